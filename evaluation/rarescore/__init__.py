@@ -1,0 +1,40 @@
+"""Scores for rare-disease detection challenges. What is exported here is the public interface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from rarescore.errors import LabelsError, RarescoreError, SubmissionError
+from rarescore.version import __version__
+
+if TYPE_CHECKING:
+    from rarescore.detection.api import ppv_at_recall, ppv_scorer, score
+    from rarescore.events.api import score_events
+
+__all__ = [
+    "LabelsError",
+    "RarescoreError",
+    "SubmissionError",
+    "__version__",
+    "ppv_at_recall",
+    "ppv_scorer",
+    "score",
+    "score_events",
+]
+
+# Loaded on first use, so that each command imports only what it needs.
+_HOMES = {
+    "ppv_at_recall": "detection.api",
+    "ppv_scorer": "detection.api",
+    "score": "detection.api",
+    "score_events": "events.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rarescore' has no attribute {name!r}")
+    return getattr(import_module(f"rarescore.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,63 @@
+"""The command line. Each command is a module with `add_arguments` and `run`, loaded on demand."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from rarescore.display import printable
+from rarescore.errors import RarescoreError
+from rarescore.version import __version__
+
+COMMANDS = {
+    "score": "Score predictions as the leaderboard would.",
+    "check": "List everything that would make a submission fail. Needs no labels.",
+    "convert": "Turn frame tables into events and back, or re-cut events.",
+    "evaluate": "The container's entry point: write the leaderboard's metrics.json.",
+}
+_EXIT_CODES = (
+    "Exit codes: 0 done; 1 the submission is at fault; 2 wrong usage; "
+    "3 the labels or settings are at fault."
+)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit code."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    parser = argparse.ArgumentParser(
+        prog="rarescore",
+        description="Scores for rare-disease detection challenges.",
+        epilog=_EXIT_CODES,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"rarescore {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(
+            name, help=summary, description=summary, epilog=_EXIT_CODES, allow_abbrev=False
+        )
+        if words[:1] == [name]:
+            module = import_module(f"rarescore.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    arguments = parser.parse_args(words)
+    if "run" not in arguments:
+        parser.print_help(sys.stderr)
+        return 2
+    try:
+        code: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except RarescoreError as error:
+        print("\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        return error.exit_code
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return code

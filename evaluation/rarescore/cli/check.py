@@ -1,0 +1,49 @@
+"""`rarescore check`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from rarescore.cli import options
+from rarescore.display import counted, printable
+from rarescore.remarks import Remarks
+from rarescore.tasks import check_submission
+
+_MOST_SHOWN = 200
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """Predictions, and what they must cover."""
+    parser.add_argument(
+        "predictions", type=Path, metavar="PREDICTIONS", help="anything that `score` reads"
+    )
+    parser.add_argument(
+        "--cases",
+        type=Path,
+        metavar="FILE",
+        help="the organisers' cases.json or a table of ids, to find missing and extra cases",
+    )
+    options.add_json(parser)
+    options.add_settings(
+        parser, "reading tables", ["positive", "id_column", "score_column", "sheet"]
+    )
+
+
+def run(arguments: Namespace) -> int:
+    """Print every problem and warning. Warnings alone leave the exit code 0."""
+    remarks = Remarks(keep_going=True)
+    flags = options.settings_of(arguments)
+    held = check_submission(arguments.predictions, arguments.cases, flags, remarks)
+    problems = [str(problem) for problem in remarks.problems]
+    lines = [f"Problem: {printable(problem)}" for problem in problems[:_MOST_SHOWN]]
+    if len(problems) > _MOST_SHOWN:
+        lines.append(f"And {len(problems) - _MOST_SHOWN:,} more, which --json lists.")
+    lines += [f"Warning: {warning}" for warning in remarks.warnings]
+    if problems:
+        lines.append(f"Not accepted: {counted(len(problems), 'problem')}.")
+    elif arguments.cases:
+        lines.append(f"Accepted: {held}, covering every case.")
+    else:
+        lines.append(f"Well formed: {held}. Add --cases to check that nothing is missing.")
+    document = {"accepted": not problems, "problems": problems, "warnings": remarks.warnings}
+    options.show(arguments, remarks.notes, "\n".join(lines), document)
+    return 1 if problems else 0

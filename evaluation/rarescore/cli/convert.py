@@ -1,0 +1,68 @@
+"""`rarescore convert`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from rarescore.cli import options
+from rarescore.display import counted
+from rarescore.errors import SubmissionError, UsageError, blame
+from rarescore.events.cuts import recut
+from rarescore.events.reading import read_side
+from rarescore.events.settings import EventSettings
+from rarescore.events.writing import write_events, write_frames
+from rarescore.files.sources import open_files
+from rarescore.remarks import Remarks
+
+_FORMATS = {"events": (".json", ".csv", ".tsv", ".xlsx"), "frames": (".csv", ".tsv", "")}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """What to read, and what to write."""
+    parser.add_argument(
+        "file", type=Path, metavar="FILE", help="events, an event table, or frame tables"
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help=".json or .xlsx for events; .csv, .tsv or a new folder for frames",
+    )
+    parser.add_argument(
+        "--cut",
+        choices=["tuple", "per-label"],
+        help="cut the events this way (default: tuple for frames; events stay as they are)",
+    )
+    parser.add_argument(
+        "--to",
+        choices=list(_FORMATS),
+        help="what a .csv or .tsv file holds (default: frames from events, events from frames)",
+    )
+    parser.add_argument(
+        "--label-names", nargs="+", metavar="NAME", help="the labels, if not RARE-VISION's"
+    )
+    options.add_force(parser)
+    options.add_settings(parser, "reading tables", ["sheet"])
+
+
+def run(arguments: Namespace) -> int:
+    """Write the same labels and frames in another form."""
+    out, suffix = arguments.out, arguments.out.suffix.lower()
+    forms = [form for form, suffixes in _FORMATS.items() if suffix in suffixes]
+    if not forms or arguments.to not in (None, *forms):
+        raise UsageError(
+            f"{out}: events are written as .json, .xlsx, .csv or .tsv, and frames as .csv, .tsv "
+            "or a folder. Change the name or --to."
+        )
+    settings = EventSettings().override({"labels": arguments.label_names, "sheet": arguments.sheet})
+    remarks = Remarks()
+    with blame(SubmissionError):
+        side = read_side(open_files(arguments.file), settings, arguments.cut or "tuple", remarks)
+    events = recut(side.events, arguments.cut) if arguments.cut else side.events
+    form = arguments.to or forms[0 if side.form == "frames" else -1]
+    (write_frames if form == "frames" else write_events)(events, out, force=arguments.force)
+    what = "frames" if form == "frames" else counted(len(events.start), "event")
+    options.show(
+        arguments, remarks.notes, f"Wrote {what} of {counted(len(events.videos), 'video')} to {out}"
+    )
+    return 0

@@ -1,0 +1,79 @@
+"""The flags and the printing that several commands share."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
+from typing import Any
+
+from rarescore.display import printable
+from rarescore.results import to_json
+
+LABELS_HELP = "a label file, or a ground-truth folder or tarball, which brings its settings"
+
+# Each flag overrides the setting of the same name.
+_SETTINGS: dict[str, dict[str, Any]] = {
+    "seed": {"type": int, "metavar": "N", "help": "seed of the draws (default 0)"},
+    "iterations": {"type": int, "metavar": "N", "help": "number of draws (default 1000)"},
+    "ratio": {"type": float, "metavar": "N", "help": "negatives per positive (default 100)"},
+    "recall": {"type": float, "metavar": "R", "help": "recall of the PPV (default 0.9)"},
+    "ppv_rule": {
+        "choices": ["interpolated", "threshold"],
+        "help": "RARE25's official rule (default), or the one that ties cannot lift",
+    },
+    "resample": {"choices": ["image", "patient"], "help": "what a draw takes (default image)"},
+    "positive": {"metavar": "CLASS", "help": "score this class against the others"},
+    "id_column": {"metavar": "COLUMN", "help": "name or number of the id column"},
+    "label_column": {"metavar": "COLUMN", "help": "name or number of the label column"},
+    "score_column": {"metavar": "COLUMN", "help": "name or number of the score column"},
+    "patient_column": {"metavar": "COLUMN", "help": "the labels' column with patient ids"},
+    "sheet": {"metavar": "NAME", "help": "the sheet of a workbook that has several"},
+    "cut": {
+        "choices": ["tuple", "per-label"],
+        "help": "how frame tables become events (default: as the labels are cut)",
+    },
+}
+PROTOCOL = ("seed", "iterations", "ratio", "recall", "ppv_rule", "resample")
+COLUMNS = ("positive", "id_column", "label_column", "score_column", "patient_column", "sheet")
+
+
+def add_settings(parser: ArgumentParser, title: str, names: Iterable[str]) -> None:
+    """Add flags that override settings, under one heading."""
+    group = parser.add_argument_group(title)
+    for name in names:
+        group.add_argument(f"--{name.replace('_', '-')}", **_SETTINGS[name])
+
+
+def add_scoring(parser: ArgumentParser) -> None:
+    """The flags of `score` and `compare`."""
+    add_json(parser)
+    parser.add_argument(
+        "--by", metavar="COLUMN", help="also score each centre, fold or other group"
+    )
+    add_settings(parser, "protocol", PROTOCOL)
+    add_settings(parser, "reading tables", [*COLUMNS, "cut"])
+
+
+def add_json(parser: ArgumentParser) -> None:
+    """`--json`."""
+    parser.add_argument("--json", action="store_true", help="print a JSON document, and no text")
+
+
+def add_force(parser: ArgumentParser) -> None:
+    """`--force`."""
+    parser.add_argument("--force", action="store_true", help="replace an output file that exists")
+
+
+def settings_of(arguments: Namespace) -> dict[str, Any]:
+    """The settings that flags gave. Those not given are `None`."""
+    return {name: getattr(arguments, name, None) for name in _SETTINGS}
+
+
+def show(arguments: Namespace, notes: Iterable[str], text: object, document: object = None) -> None:
+    """Print notes and a result. With `--json` the notes go to standard error."""
+    as_json = getattr(arguments, "json", False)
+    lines = [f"Note: {printable(note)}\n" for note in notes]
+    if as_json:
+        sys.stderr.writelines(lines)
+        sys.stdout.write(to_json(document))
+    else:
+        print(*lines, "\n" if lines else "", text, sep="")

@@ -1,0 +1,32 @@
+"""`rarescore score`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from rarescore.cli import options
+from rarescore.remarks import Remarks
+from rarescore.tasks import open_pair
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """Predictions, labels and the flags shared with `compare`."""
+    parser.add_argument(
+        "predictions",
+        type=Path,
+        metavar="PREDICTIONS",
+        help="a table, JSON file, archive, folder of files or platform input folder",
+    )
+    parser.add_argument(
+        "--labels", type=Path, help=f"{options.LABELS_HELP}; not needed if PREDICTIONS holds them"
+    )
+    options.add_scoring(parser)
+
+
+def run(arguments: Namespace) -> int:
+    """Print one submission's result."""
+    remarks = Remarks()
+    flags = options.settings_of(arguments)
+    challenge, submission = open_pair(arguments.predictions, arguments.labels, flags, remarks)
+    result = challenge.score_locally(submission, remarks, arguments.by)
+    options.show(arguments, remarks.notes, result, result.to_dict())
+    return 0

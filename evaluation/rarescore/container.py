@@ -1,0 +1,66 @@
+"""The platform's entry point: an input folder and a ground truth in, metrics.json out."""
+
+import sys
+from pathlib import Path
+
+from rarescore import grand_challenge as platform
+from rarescore.display import printable
+from rarescore.errors import LabelsError, RarescoreError, UsageError, blame
+from rarescore.files.output import write_file
+from rarescore.files.sources import open_files
+from rarescore.remarks import Remarks
+from rarescore.results import to_json
+from rarescore.tasks import open_challenge
+
+
+def find_ground_truth(given: Path | None) -> Path:
+    """The given folder, or else the platform's tarball, or else labels baked into the image."""
+    for folder in [given] if given else [platform.GROUND_TRUTH, platform.BAKED_GROUND_TRUTH]:
+        with blame(LabelsError):
+            if folder.is_file() or (folder.is_dir() and open_files(folder).sources):
+                return folder
+    message = (
+        "There are no labels: the ground truth folder is empty and none are baked into the image. "
+        "Upload the ground-truth tarball that export.sh wrote, and make it the phase's active one."
+    )
+    raise LabelsError(f"{given or platform.GROUND_TRUTH}: {message}", public=message)
+
+
+def evaluate(input_folder: Path, ground_truth: Path | None, output: Path) -> None:
+    """Score one submission. After a failure there is no metrics.json, not even an older one."""
+    target = output / platform.METRICS
+    try:
+        target.unlink(missing_ok=True)
+    except OSError as error:
+        raise UsageError(
+            f"{target}: cannot be replaced ({error.strerror}). Give a writable --output folder."
+        ) from None
+    challenge = open_challenge(find_ground_truth(ground_truth), {}, Remarks())
+    remarks = Remarks()
+    submission = challenge.read(input_folder, remarks, on_platform=True)
+    metrics = challenge.score(submission, remarks).to_metrics()
+    write_file(target, to_json(metrics))
+    print(f"Score {metrics['Score']}, written to {target}")
+    for warning in metrics["warnings"]:
+        print(f"Warning: {warning}")
+
+
+def run(input_folder: Path, ground_truth: Path | None, output: Path) -> int:
+    """`evaluate`, with the exit code and the one line that a participant may see."""
+    try:
+        evaluate(input_folder, ground_truth, output)
+    except RarescoreError as error:
+        line, code = error.public, error.exit_code
+    except Exception as error:  # its text and traceback could hold anything hidden
+        line, code = (
+            f"The evaluation stopped on an unexpected error ({type(error).__name__}). Please tell "
+            "the organisers, who can run `rarescore score` on this submission for the details.",
+            3,
+        )
+    else:
+        return 0
+    line = printable(line)
+    if len(line) >= platform.LONGEST_MESSAGE:
+        line = f"{line[:600]} ... {line[-400:]}"
+    print(line, file=sys.stderr)
+    return code

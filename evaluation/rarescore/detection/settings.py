@@ -1,0 +1,29 @@
+"""The settings of a detection challenge. The defaults are RARE25's."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from rarescore.settings import Settings
+
+PpvRule = Literal["interpolated", "threshold"]
+
+
+class DetectionSettings(Settings):
+    """docs/settings.md describes each key."""
+
+    task: str = "detection"
+    ratio: float = Field(default=100.0, ge=1, le=1e9)
+    recall: float = Field(default=0.9, gt=0, le=1)
+    ppv_rule: PpvRule = "interpolated"
+    resample: Literal["image", "patient"] = "image"
+    positive_patients: int = Field(default=10, ge=1, le=1_000_000)
+    negative_patients: int = Field(default=1000, ge=1, le=1_000_000)
+    input_socket: str = "stacked-barretts-esophagus-endoscopy-images"
+    output_socket: str = "stacked-neoplastic-lesion-likelihoods"
+    positive: str | None = None
+    negatives: list[str] | None = Field(default=None, min_length=1)
+    id_column: str | None = None
+    label_column: str | None = None
+    score_column: str | None = None
+    patient_column: str | None = None

@@ -1,0 +1,58 @@
+"""Plain text for people: counts, short lists, suggestions and aligned tables."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a user's text cannot steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def quoted(text: object, longest: int = 80) -> str:
+    """A user's text in quotes, cut in the middle when it is long."""
+    shown = str(text)
+    if len(shown) > longest:
+        shown = f"{shown[: longest // 2]}...{shown[-longest // 2 :]}"
+    return f"'{printable(shown)}'"
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """'1 frame', '1,200 frames'."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def first_few(items: Sequence[object], most: int = 5) -> str:
+    """The first items in quotes, and how many more there are."""
+    shown = ", ".join(quoted(item) for item in islice(items, most))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, with a leading space; empty if none is near."""
+    from difflib import get_close_matches
+
+    folded = {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(word[:200].casefold(), folded, n=1)
+    return f" Did you mean {quoted(folded[nearest[0]])}?" if nearest else ""
+
+
+def figure(value: float | None) -> str:
+    """A metric to four decimals, or a dash where there is none."""
+    return "-" if value is None else f"{value:.4f}"
+
+
+def aligned(rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
+    """Rows under a header row. The first `text_columns` align left, the others right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if place < text_columns else cell.rjust(width)
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in cells
+    )

@@ -1,0 +1,1 @@
+"""The event task (RARE-VISION): labelled stretches of video, judged by temporal mAP."""

@@ -1,0 +1,62 @@
+"""The event function of the Python interface."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rarescore.errors import LabelsError, SubmissionError, blame
+from rarescore.events import task
+from rarescore.events.documents import read_document
+from rarescore.events.reading import Side, on_videos, unique_videos
+from rarescore.events.result import EventResult
+from rarescore.events.settings import EventSettings
+from rarescore.files.sources import open_files
+from rarescore.grand_challenge.ground_truth import read_settings_file
+from rarescore.remarks import Remarks
+
+EventSource = str | os.PathLike[str] | Mapping[str, Any]
+
+
+def score_events(
+    truth: EventSource,
+    predicted: EventSource,
+    *,
+    labels: Sequence[str] | None = None,
+    iou_thresholds: Sequence[float] | None = None,
+    seed: int | None = None,
+    iterations: int | None = None,
+) -> EventResult:
+    """Score events by the RARE-VISION protocol.
+
+    Each side is parsed JSON, or the path of anything that `rarescore score` reads. A ground-truth
+    folder brings its settings, which the arguments override. `seed` and `iterations` affect only
+    the interval over videos. Bad input raises a `RarescoreError`, which is a `ValueError`.
+    """
+    changes = {
+        "labels": None if labels is None else list(labels),
+        "iou_thresholds": None if iou_thresholds is None else list(iou_thresholds),
+        "seed": seed,
+        "iterations": iterations,
+    }
+    remarks = Remarks()
+    with blame(LabelsError):
+        if isinstance(truth, str | os.PathLike):
+            values, name, files = read_settings_file(open_files(truth))
+            settings = EventSettings.from_file(values, name).override(changes)
+            side = task.read_truth(files, settings, remarks)
+        else:
+            settings = EventSettings().override(changes)
+            side = task.require_labels(_parsed(truth, "truth", settings), remarks)
+    with blame(SubmissionError):
+        if isinstance(predicted, str | os.PathLike):
+            events = task.read_submission(open_files(predicted), side, settings, remarks)
+        else:
+            guessed = _parsed(predicted, "predicted", settings)
+            events = on_videos(guessed, side.events.videos, side.anonymous, remarks)
+    return task.score(side, events, settings, remarks)
+
+
+def _parsed(document: Mapping[str, Any], name: str, settings: EventSettings) -> Side:
+    remarks = Remarks()
+    events = read_document(document, name, settings.labels, remarks)
+    return unique_videos(Side(name, events), remarks)

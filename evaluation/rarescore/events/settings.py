@@ -1,0 +1,77 @@
+"""The settings of an event challenge. The defaults are RARE-VISION's."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from rarescore.results import percent_name
+from rarescore.settings import Settings
+
+Cut = Literal["tuple", "per-label"]
+
+REGIONS = ("mouth", "esophagus", "stomach", "small intestine", "colon")
+LANDMARKS = ("z-line", "pylorus", "ileocecal valve")
+FINDINGS = (
+    "active bleeding",
+    "angiectasia",
+    "blood",
+    "erosion",
+    "erythema",
+    "hematin",
+    "lymphangioectasis",
+    "polyp",
+    "ulcer",
+)
+LABELS = REGIONS + LANDMARKS + FINDINGS
+
+
+def label_key(label: str) -> str:
+    """A label without what is forgiven: letter case, spaces, underscores and hyphens."""
+    return re.sub(r"[\s_-]+", "", label.casefold())
+
+
+def map_name(threshold: float) -> str:
+    """The key of the mAP at an IoU threshold, such as mAP_50."""
+    return f"mAP_{percent_name(threshold)}"
+
+
+class EventSettings(Settings):
+    """docs/settings.md describes each key."""
+
+    task: str = "events"
+    submission: Literal["file"] | None = None
+    labels: list[str] = Field(default=list(LABELS), min_length=1)
+    iou_thresholds: list[Annotated[float, Field(ge=0.01, le=1)]] = Field(
+        default=[0.5, 0.95], min_length=1
+    )
+    score_iou: float | None = None
+    cut: Cut | None = None
+    publish_tables: bool = False
+
+    @property
+    def ranked_threshold(self) -> float:
+        """The IoU threshold whose mAP is the Score."""
+        return self.iou_thresholds[0] if self.score_iou is None else self.score_iou
+
+    @field_validator("labels")
+    @classmethod
+    def _distinct_labels(cls, labels: list[str]) -> list[str]:
+        keys = set(map(label_key, labels))
+        if len(keys) < len(labels) or "" in keys or any("." in key for key in keys):
+            raise ValueError("should be distinct names without a dot")
+        return labels
+
+    @field_validator("iou_thresholds")
+    @classmethod
+    def _distinct_thresholds(cls, thresholds: list[float]) -> list[float]:
+        if len(set(map(map_name, thresholds))) < len(thresholds):
+            raise ValueError("should not repeat a value")
+        return thresholds
+
+    @field_validator("score_iou")
+    @classmethod
+    def _listed_threshold(cls, value: float | None, info: ValidationInfo) -> float | None:
+        if value is not None and value not in info.data.get("iou_thresholds", [value]):
+            raise ValueError("should be one of iou_thresholds")
+        return value

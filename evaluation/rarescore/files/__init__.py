@@ -1,0 +1,1 @@
+"""Files as people have them: archives, encodings, tables and ids in; whole files out."""

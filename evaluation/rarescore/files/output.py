@@ -1,0 +1,94 @@
+"""Writing whole files and folders or nothing, and never over a user's files unasked."""
+
+import csv
+import io
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from rarescore.errors import UsageError
+
+_FORMULA = re.compile(r"'*\s*[=+\-@]|[\t\r]")
+
+
+def require_free(path: Path, *, force: bool = False) -> None:
+    """Refuse, before any work, a file that exists."""
+    if path.is_dir():
+        raise UsageError(f"{path}: this is a folder. Give the name of a file.")
+    if os.path.lexists(path) and not force:
+        raise UsageError(f"{path}: the file exists. Choose another name, or add --force.")
+
+
+def require_empty(folder: Path) -> None:
+    """Refuse, before any work, a folder that holds anything."""
+    if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
+        raise UsageError(f"{folder}: this exists and is not an empty folder. Choose a new name.")
+
+
+@contextmanager
+def _staged(path: Path) -> Iterator[Path]:
+    final = Path(os.path.realpath(path))
+    draft = final.with_name(f".{os.urandom(4).hex()}.{final.name[-100:]}")
+    try:
+        final.parent.mkdir(parents=True, exist_ok=True)
+        yield draft
+        draft.replace(final)
+    except OSError as error:
+        raise UsageError(
+            f"{path}: cannot be written ({error.strerror or error}). Check the path, its rights "
+            "and the free space."
+        ) from None
+    finally:
+        if draft.is_dir():
+            shutil.rmtree(draft, ignore_errors=True)
+        elif os.path.lexists(draft):
+            draft.unlink()
+
+
+@contextmanager
+def new_file(path: Path, *, force: bool = False) -> Iterator[Path]:
+    """A draft with the same extension, which takes the file's name once it is whole."""
+    require_free(path, force=force)
+    with _staged(path) as draft:
+        yield draft
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """A draft folder, which takes the folder's name once it is whole."""
+    require_empty(folder)
+    if folder.exists() and folder.samefile(Path.cwd()):
+        raise UsageError(f"{folder}: this is the current folder. Give a new folder within it.")
+    with _staged(folder) as draft:
+        draft.mkdir()
+        yield draft
+        if folder.is_dir():
+            Path(os.path.realpath(folder)).rmdir()
+
+
+def write_file(path: Path, content: str | bytes, *, force: bool = False) -> None:
+    """Write a whole file, as UTF-8 if it is text."""
+    with new_file(path, force=force) as draft:
+        draft.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def guarded(text: str) -> str:
+    """Text that a spreadsheet will not run: what could start a formula gets an apostrophe."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unguarded(text: str) -> str:
+    """Undo `guarded`, so that ids in our own tables read back as they were."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text
+
+
+def csv_text(rows: Iterable[Sequence[object]], separator: str = ",") -> str:
+    """Rows as CSV, with text guarded and floats in full."""
+    stream = io.StringIO()
+    csv.writer(stream, delimiter=separator, lineterminator="\n").writerows(
+        [guarded(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
+    return stream.getvalue()

@@ -1,0 +1,207 @@
+"""A file, folder or archive as a flat set of sources. Formats are told by content, not by name."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from rarescore import limits
+from rarescore.display import counted, first_few, printable
+from rarescore.errors import InputError
+from rarescore.files.archives import Allowance, read_bounded, unpack
+from rarescore.files.jsonfile import looks_like_json, parse_json
+from rarescore.remarks import Remarks
+
+_DATA = {".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq", ".json", ".jsonl"}
+_DATA |= {".npy", ".npz", ".gz", ".tgz", ".tar", ".zip", ".pkl", ".pickle", ".ods"}
+_MAYBE_DATA = {".txt", ".dat", ""}
+_LITTER = {"__macosx", "thumbs.db", "desktop.ini", "__pycache__"}
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """One file, on disk or inside an archive."""
+
+    name: str
+    """What messages call it."""
+    path: PurePosixPath
+    """Where it is within its folder or archive."""
+    read: Callable[[], bytes]
+    beside: Callable[[str], bytes | None] = lambda _: None
+    """The content at a path relative to this file's folder, if there is a file within it."""
+
+    @cached_property
+    def json(self) -> Any:
+        """The parsed document, or `None` when the file is not JSON."""
+        data = self.read()
+        is_json = looks_like_json(data) or self.path.suffix.lower() == ".json"
+        return parse_json(data, self.name) if is_json else None
+
+
+@dataclass(frozen=True, eq=False)
+class FileSet:
+    """Everything under one path that a user gave."""
+
+    name: str
+    sources: tuple[Source, ...]
+    single: bool
+    """Whether the user named one plain file, which is then data whatever it is called."""
+    allowance: Allowance = field(default_factory=Allowance)
+
+    def named(self, name: str) -> list[Source]:
+        """The sources with this file name, at any depth."""
+        return [source for source in self.sources if source.path.name == name]
+
+    def only(self, *sources: Source) -> "FileSet":
+        """The same set, narrowed to some of its sources."""
+        return FileSet(self.name, sources, len(sources) == 1, self.allowance)
+
+    def data(self, remarks: Remarks | None = None) -> list[Source]:
+        """The sources that hold data, with nested archives unpacked. Never empty."""
+        found, skipped = self._data
+        if not found:
+            raise InputError(
+                f"{self.name}: there is no data file in it. Expected CSV, TSV, xlsx, Parquet, "
+                "JSON, npy or npz."
+            )
+        if skipped and remarks:
+            left_out = f"{counted(len(skipped), 'other file')}: {first_few(skipped, 3)}"
+            remarks.note(f"{self.name}: left out {left_out}.")
+        return found
+
+    @cached_property
+    def _data(self) -> tuple[list[Source], list[str]]:
+        skipped: list[str] = []
+
+        def expand(sources: list[Source], depth: int, single: bool) -> Iterator[Source]:
+            chosen = sources if single else _choose_data(sources)
+            kept = set(chosen)
+            skipped.extend(str(source.path) for source in sources if source not in kept)
+            for source in chosen:
+                inner, alone = _unpacked(source, self.allowance, depth)
+                yield from inner if alone else expand(inner, depth + 1, False)
+
+        return list(expand(list(self.sources), 1, self.single)), skipped
+
+
+def open_files(path: str | os.PathLike[str], *, confined: bool = False) -> FileSet:
+    """List what a path holds.
+
+    `confined` is for a participant's folder in the container: no link may lead out of it.
+    """
+    path = Path(path)
+    name = printable(str(path))
+    if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where access is denied
+        return FileSet(name, tuple(_walk(path, confined)), single=False)
+    data = _read(path, name)
+    whole = Source(name, PurePosixPath(path.name), lambda: data, partial(_read_within, path.parent))
+    allowance = Allowance()
+    sources, alone = _unpacked(whole, allowance, 0)
+    return FileSet(name, tuple(sources), alone, allowance)
+
+
+def _walk(folder: Path, confined: bool) -> Iterator[Source]:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{folder}: a folder cannot be read ({error.strerror}). Check its rights.")
+
+    seen, count = set(), 0
+    for parent, folders, files in os.walk(folder, followlinks=not confined, onerror=refuse):
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not _is_litter(name))
+        for file in sorted(name for name in files if not _is_litter(name)):
+            if (count := count + 1) > limits.FILES:
+                raise InputError(
+                    f"{folder}: the folder holds over {limits.FILES:,} files. Give the folder "
+                    "with the predictions or labels alone."
+                )
+            path = Path(parent, file)
+            relative = PurePosixPath(path.relative_to(folder).as_posix())
+            name = printable(str(relative if confined else path))
+            read = partial(_read_listed, path, name, folder if confined else None)
+            yield Source(name, relative, read, partial(_read_within, path.parent))
+
+
+def _is_litter(name: str) -> bool:
+    return name.startswith((".", "~$")) or name.casefold() in _LITTER
+
+
+def _choose_data(sources: list[Source]) -> list[Source]:
+    # The platform adds inputs.json to every upload.
+    sources = [source for source in sources if source.path.name != "inputs.json"]
+    data = [source for source in sources if source.path.suffix.lower() in _DATA]
+    return data or [
+        source
+        for source in sources
+        if source.path.suffix.lower() in _MAYBE_DATA
+        and not source.path.name.upper().startswith(("README", "LICEN"))
+    ]
+
+
+def _unpacked(source: Source, allowance: Allowance, depth: int) -> tuple[list[Source], bool]:
+    """The files within a source, and whether that is just the one file, perhaps decompressed."""
+    content = unpack(source.read(), source.name, allowance)
+    if content is None:
+        return [source], True
+    if depth > limits.ARCHIVE_NESTING:
+        raise InputError(
+            f"{source.name}: archives are nested past the limit of {limits.ARCHIVE_NESTING}. "
+            "Pack the files once."
+        )
+    if isinstance(content, bytes):
+        path = source.path.with_suffix("") if source.path.suffix.lower() == ".gz" else source.path
+        return _unpacked(Source(source.name, path, partial(bytes, content)), allowance, depth + 1)
+
+    def beside(folder: PurePosixPath, relative: str) -> bytes | None:
+        return content.get(str(folder / relative))
+
+    paths = [(PurePosixPath(member), data) for member, data in sorted(content.items())]
+    return [
+        Source(
+            f"{source.name}/{printable(str(path))}",
+            path,
+            partial(bytes, data),
+            partial(beside, path.parent),
+        )
+        for path, data in paths
+        if path.name and not any(part != ".." and _is_litter(part) for part in path.parts)
+    ], False
+
+
+def _within(path: Path, folder: Path) -> bool:
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+
+
+def _read_within(folder: Path, relative: str) -> bytes | None:
+    path = folder / relative
+    if not (os.path.isfile(path) and _within(path, folder)):  # noqa: PTH113 - never raises
+        return None
+    return _read(path, "the file")
+
+
+def _read_listed(path: Path, name: str, boundary: Path | None) -> bytes:
+    if boundary and not _within(path, boundary):
+        raise InputError(f"{name}: this link leads outside the input folder. Send the file itself.")
+    if not os.path.isfile(path):  # noqa: PTH113 - never raises
+        raise InputError(f"{name}: this is not a regular file. Put the file itself there.")
+    return _read(path, name)
+
+
+def _read(path: Path, name: str) -> bytes:
+    try:
+        if path.stat().st_size <= limits.FILE_BYTES:
+            with path.open("rb") as stream:
+                if len(data := read_bounded(stream)) <= limits.FILE_BYTES:
+                    return data
+    except FileNotFoundError:
+        raise InputError(f"{name}: there is no such file or folder. Check the path.") from None
+    except OSError as error:
+        raise InputError(f"{name}: cannot be read ({error.strerror}). Check the path.") from None
+    raise InputError(
+        f"{name}: the file is larger than the limit of {limits.FILE_BYTES >> 20:,} MiB. "
+        "Keep only the columns that are scored."
+    )

@@ -1,0 +1,64 @@
+"""A ground truth as the organiser packed it: settings and labels at any depth, among clutter."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rarescore.display import first_few, quoted
+from rarescore.errors import LabelsError
+from rarescore.files.sources import FileSet, Source
+from rarescore.files.text import decode
+from rarescore.grand_challenge import SETTINGS
+
+
+def read_settings_file(files: FileSet) -> tuple[dict[str, Any], str, FileSet]:
+    """The content and name of challenge.toml, if any, and the files that may hold the labels."""
+    found = [s for s in files.sources if s.path.name.casefold() == SETTINGS]
+    if not found:
+        # A misnamed settings file would otherwise give the defaults in silence.
+        for source in files.sources:
+            if ".toml" in source.path.name.casefold() and not files.single:
+                raise LabelsError(
+                    f"{source.name}: settings are read from {SETTINGS} alone. Rename the file, or "
+                    "remove it.",
+                    public=f"The ground truth has a settings file that is not called {SETTINGS}.",
+                )
+        return {}, SETTINGS, files
+    if len(found) > 1:
+        raise LabelsError(
+            f"{files.name}: there are {len(found)} files called {SETTINGS}. Keep one.",
+            public=f"The ground truth has more than one {SETTINGS}.",
+        )
+    import tomllib
+
+    (source,) = found
+    try:
+        values = tomllib.loads(decode(source.read(), source.name))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise LabelsError(
+            f"{source.name}: this is not valid TOML ({error}). Mend that line.",
+            public=f"{SETTINGS} is not valid TOML.",
+        ) from None
+    wanted = values.get("labels_file")
+    if not isinstance(wanted, str):
+        return values, source.name, files.only(*(s for s in files.sources if s is not source))
+    chosen = [s for s in files.sources if s.path == source.path.parent / wanted]
+    if not chosen:
+        raise LabelsError(
+            f"{source.name}: labels_file {quoted(wanted)} is not there. Give its path from the "
+            f"folder of {SETTINGS}.",
+            public=f"The labels_file of {SETTINGS} is missing.",
+        )
+    return values, source.name, files.only(*chosen)
+
+
+def find_document(files: FileSet, has_shape: Callable[[Any], bool]) -> Source | None:
+    """The one JSON file of the given shape, if there is one. Two are never chosen between."""
+    found = [source for source in files.data() if has_shape(source.json)]
+    if len(found) > 1:
+        raise LabelsError(
+            f"{files.name}: {len(found)} files hold labels: "
+            f"{first_few([source.path for source in found])}. Keep one, or name it as labels_file "
+            f"in {SETTINGS}.",
+            public="The ground truth holds more than one file of labels.",
+        )
+    return found[0] if found else None

@@ -1,0 +1,138 @@
+"""The job list of an algorithm phase, and each job's output."""
+
+from pathlib import PurePosixPath
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+
+from rarescore.display import printable, quoted
+from rarescore.errors import InputError, LabelsError
+from rarescore.files.jsonfile import parse_json
+from rarescore.files.sources import FileSet, Source
+from rarescore.grand_challenge import JOB_LIST
+
+
+class _Lenient(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True)
+
+
+class _Socket(_Lenient):
+    slug: str
+    relative_path: str = ""
+
+
+class _Image(_Lenient):
+    name: str
+
+
+class _Value(_Lenient):
+    socket: _Socket | None = None
+    interface: _Socket | None = None  # the older name
+    image: _Image | None = None
+    value: Any = None
+
+
+class Job(_Lenient):
+    """One run of a participant's algorithm. Keys that are not named here are ignored."""
+
+    pk: str
+    status: str
+    inputs: list[_Value]
+    outputs: list[_Value]
+
+    @property
+    def title(self) -> str:
+        """What messages call the job. Its key is known to the participant; its input is not."""
+        return f"Job {printable(self.pk[:64])}"
+
+    def image_name(self, slug: str) -> str:
+        """The name of the image that the job was given. It is a hidden name."""
+        found = _with_slug(self.inputs, slug)
+        if len(found) != 1 or (image := found[0][0].image) is None:
+            message = (
+                f"{self.title}: there is not exactly one image in the input socket {quoted(slug)}. "
+                "Set input_socket in challenge.toml to the phase's own."
+            )
+            raise LabelsError(message, public=message)
+        return image.name
+
+    def output(self, slug: str, job_list: Source) -> Any:
+        """The parsed output: its file, or else its inline value. Never `example_value`."""
+        if self.status.casefold() != "succeeded":
+            raise InputError(
+                f"{self.title}: the job failed or did not finish (status {quoted(self.status)}). "
+                "Read its log, mend the algorithm and submit again."
+            )
+        found = _with_slug(self.outputs, slug)
+        if len(found) != 1:
+            raise InputError(
+                f"{self.title}: there is not exactly one output in the socket {quoted(slug)}. "
+                f"Write /output/{slug}.json."
+            )
+        entry, socket = found[0]
+        path = f"{self.pk}/output/{socket.relative_path}"
+        for text in (self.pk, socket.relative_path):
+            if text.startswith("/") or "\0" in text or ".." in PurePosixPath(text).parts:
+                raise InputError(
+                    f"{self.title}: the output's path leads outside the input folder. Write the "
+                    "output directly in /output."
+                )
+        try:
+            data = job_list.beside(path)
+        except InputError as error:
+            raise InputError(f"{self.title}: {error}") from None
+        if data is not None:
+            return parse_json(data, f"{self.title}, output file")
+        if entry.value is None:
+            raise InputError(
+                f"{self.title}: the output file is missing, or is a link that leads outside the "
+                f"input folder. Write /output/{printable(socket.relative_path[:200])} as a file."
+            )
+        return entry.value
+
+
+def _with_slug(values: list[_Value], slug: str) -> list[tuple[_Value, _Socket]]:
+    described = ((value, value.socket or value.interface) for value in values)
+    return [(value, socket) for value, socket in described if socket and socket.slug == slug]
+
+
+def find_job_list(files: FileSet, submission: str | None) -> Source | None:
+    """The job list of a platform input folder, or `None` for any other submission.
+
+    `submission` is the kind of phase, where the container must keep to it; locally the content
+    decides. An upload may hold a file called predictions.json, so the name alone never does.
+    """
+    if submission == "file":
+        return None
+    lists = list(files.sources) if files.single else files.named(JOB_LIST)
+    if submission == "algorithm":
+        lists = [source for source in lists if str(source.path) == JOB_LIST]
+        if not lists:
+            raise InputError(
+                f"{JOB_LIST} is missing from the input folder. This phase scores algorithm jobs; "
+                'for uploaded files the organisers must set submission = "file" in challenge.toml.'
+            )
+        return lists[0]
+    lists = [source for source in lists if _is_job_list(source.json)]
+    if len(lists) > 1:
+        raise InputError(f"{files.name}: there are {len(lists)} job lists in it. Give one folder.")
+    return lists[0] if lists else None
+
+
+def _is_job_list(document: Any) -> bool:
+    first = document[0] if isinstance(document, list) and document else None
+    return isinstance(first, dict) and len(first.keys() & {"pk", "inputs", "outputs"}) > 1
+
+
+def read_jobs(job_list: Source) -> list[Job]:
+    """The jobs, in the order of their keys, so that the platform's order changes no message."""
+    try:
+        jobs = TypeAdapter(list[Job]).validate_python(job_list.json)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = "".join(f"[{part!r}]" for part in fault["loc"]) or "the top level"
+        raise InputError(
+            f"{job_list.name}: this is not the platform's list of jobs (at {place}: "
+            f"{fault['msg']}). Give the file as the platform or `rarescore rehearse` wrote it."
+        ) from None
+    return sorted(jobs, key=lambda job: job.pk)

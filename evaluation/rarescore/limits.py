@@ -1,0 +1,14 @@
+"""Limits on input, far above real use. Past one, the input is refused before it is unpacked."""
+
+FILE_BYTES = 1 << 30
+UNPACKED_BYTES = 2 << 30
+FILES = 100_000
+ARCHIVE_NESTING = 3
+JSON_NESTING = 32
+TABLE_CELLS = 200_000_000
+SHEET_CELLS = 50_000_000
+TABLE_COLUMNS = 20_000
+ITERATIONS = 1_000_000
+CASES_DRAWN = 5_000_000_000
+LAST_FRAME = 10**15
+FRAME_ROWS = 50_000_000

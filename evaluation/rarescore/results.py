@@ -1,0 +1,59 @@
+"""What the results of every task share: signature, rounding and the JSON text."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from rarescore.version import __version__
+
+Document = dict[str, Any]
+
+
+class Result(ABC):
+    """The outcome of scoring one submission."""
+
+    @abstractmethod
+    def to_metrics(self) -> Document:
+        """The public metrics.json."""
+
+    @abstractmethod
+    def to_dict(self) -> Document:
+        """The document of `score --json`: metrics.json, and what is safe only locally."""
+
+
+def sign(settings: Mapping[str, object]) -> str:
+    """One line with the version and the given settings, less those that are unset."""
+    parts = [f"{key}:{plain(value)}" for key, value in settings.items() if value is not None]
+    return "|".join([f"rarescore:{__version__}", *parts])
+
+
+def plain(value: Any) -> Any:
+    """A whole float as an int, so that 100 and 100.0 are written alike."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def percent_name(share: float) -> str:
+    """A share as it appears in a key: 0.9 is '90'. The platform splits on dots, so '92_5'."""
+    return f"{share * 100:.10f}".rstrip("0").rstrip(".").replace(".", "_")
+
+
+def rounded(document: Any, decimals: int | None) -> Any:
+    """A copy with every float rounded. With `None`, the document itself."""
+    if decimals is None:
+        return document
+    if isinstance(document, dict):
+        return {key: rounded(value, decimals) for key, value in document.items()}
+    if isinstance(document, list):
+        return [rounded(value, decimals) for value in document]
+    return round(document, decimals) if isinstance(document, float) else document
+
+
+def to_json(document: object) -> str:
+    """Strict JSON, in the one layout that every command writes."""
+    return json.dumps(document, indent=2, allow_nan=False) + "\n"
+
+
+def closing_lines(warnings: Iterable[str], signature: str) -> str:
+    """How every printed result ends."""
+    return "\n".join([*(f"Warning: {warning}" for warning in warnings), f"Signature: {signature}"])
