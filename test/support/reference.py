@@ -40,7 +40,9 @@ def thirteen_values(labels, scores, iterations=1000, seed=0, ratio=100, recall=0
     table = np.array([three_metrics(labels[rows], scores[rows], recall) for rows in draws])
     values = {"Score": np.median(table[:, 0])}
     names = f"PPV@{round(recall * 100)}RECALL", "AUROC", "AUPRC"
-    for name, column, full in zip(names, table.T, three_metrics(labels, scores, recall), strict=True):
+    for name, column, full in zip(
+        names, table.T, three_metrics(labels, scores, recall), strict=True
+    ):
         values[name] = np.median(column)
         values[f"{name} 95% CI Lower Bound"] = np.percentile(column, 2.5)
         values[f"{name} 95% CI Upper Bound"] = np.percentile(column, 97.5)

@@ -118,7 +118,8 @@ def as_tuples(runs):
     edges = sorted({frame for start, end, _ in runs for frame in (start, end + 1)})
     events = []
     for start, stop in pairwise(edges):
-        labels = sorted({label for first, last, label in runs if first <= start <= last})
+        active = {label for first, last, label in runs if first <= start <= last}
+        labels = [label for label in [*REGIONS, "pylorus", *FINDINGS] if label in active]
         if events and events[-1]["label"] == labels and events[-1]["end"] == start - 1:
             events[-1]["end"] = stop - 1
         elif labels:

@@ -28,6 +28,32 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        parser = _parser(words[0] if words else None)
+        arguments = parser.parse_args(words)
+        if "run" not in arguments:
+            parser.print_help(sys.stderr)
+            return 2
+        code: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except ModuleNotFoundError as error:
+        extra = "[baseline]" if words[:1] == ["baseline"] else ""
+        remedy = f'Run `pip install ".{extra}"` in a checkout of rarescore.'
+        print(f"This command needs {error.name}, which is not installed. {remedy}", file=sys.stderr)
+        return 2
+    except RarescoreError as error:
+        print("\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        return error.exit_code
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return code
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="rarescore",
         description="Scores for rare-disease detection challenges.",
@@ -40,24 +66,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = commands.add_parser(
             name, help=summary, description=summary, epilog=_EXIT_CODES, allow_abbrev=False
         )
-        if words[:1] == [name]:
+        if name == chosen:
             module = import_module(f"rarescore.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    arguments = parser.parse_args(words)
-    if "run" not in arguments:
-        parser.print_help(sys.stderr)
-        return 2
-    try:
-        code: int = arguments.run(arguments)
-        sys.stdout.flush()
-    except RarescoreError as error:
-        print("\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
-        return error.exit_code
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
-        return 130
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    return code
+    return parser

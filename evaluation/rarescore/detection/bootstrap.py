@@ -22,9 +22,10 @@ def bootstrap(
     size = draws.positives_per_draw(levels.negatives, settings.ratio)
     _check_size(settings.iterations, size)
     blocks = draws.positive_draws(len(levels.of_positive), size, settings.iterations, settings.seed)
-    return kernel.stack_metrics(
-        kernel.measure(kernel.count_draws(levels, drawn), settings.recall) for drawn in blocks
-    )
+    # Each block's counts outlive the making of the next. Were they freed first, the allocator would
+    # hand their pages back to the system and fault them in again, which doubles the time.
+    counts = (kernel.count_draws(levels, drawn) for drawn in blocks)
+    return kernel.stack_metrics(kernel.measure(block, settings.recall) for block in counts)
 
 
 def require_patients(truth: Truth) -> None:

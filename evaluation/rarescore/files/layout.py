@@ -1,5 +1,6 @@
 """Finding the table in a grid of text: titles above it, its header if any, and its rows."""
 
+import re
 from collections.abc import Sequence
 from statistics import median_low
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from rarescore.files.numbers import MISSING, is_number
 from rarescore.remarks import Remarks
 
 HEAD = 60
+_MOST_DETAIL_ROWS = 4
 
 
 class Row(NamedTuple):
@@ -42,6 +44,12 @@ def find_layout(rows: Sequence[Row], words: Vocabulary, name: str, remarks: Rema
         layout = Layout(None, titles)
     else:
         titles, layout = header, Layout(grid[header], header + 1)
+    for row in rows[layout.first : HEAD]:
+        if _known_names(row.cells, words) > 1 and not _numbers(row.cells):
+            raise InputError(
+                f"{name}, row {row.number}: this is a header, but other rows stand above it. "
+                "Keep one header, and put it first."
+            )
     if titles:
         remarks.note(f"{name}: skipped {counted(titles, 'row')} above the table.")
     if layout.first >= len(rows):
@@ -81,19 +89,23 @@ def _named_header(grid: list[list[str]], words: Vocabulary) -> int | None:
     # A header cannot come after a row that looks like data: those rows would be lost.
     data = (n for n, row in enumerate(grid) if numeric and _is_data(row, numeric, usual))
     first_data = next(data, len(grid))
-    wide = [n for n, row in enumerate(grid[: first_data + 1]) if _filled(row) >= min(2, usual)]
-    known = {n: sum(name_key(cell) in words.names for cell in grid[n]) for n in wide}
+    # The header of a pandas index is blank, and counts as filled.
+    filled = [_filled(row) + (row[0] == "") for row in grid[: first_data + 1]]
+    wide = [n for n, count in enumerate(filled) if count >= min(2, usual)]
     if not numeric:
-        known = {
-            n: count for n, count in known.items() if all(m >= n or known[m] for m in wide[2:])
-        }
+        wide = wide[:_MOST_DETAIL_ROWS]
+    known = {n: _known_names(grid[n], words) for n in wide}
     if any(known.values()):
         return max(known, key=known.__getitem__)
-    for least in (usual, usual - 1):
+    for least in (usual, usual - 1) if numeric or usual > 1 else ():
         for n in wide:
-            if n < first_data and _filled(grid[n]) >= least:
+            if n < first_data and filled[n] >= least:
                 return n if _could_be_names(grid[n], grid[n + 1 :], words, numeric) else None
     return None
+
+
+def _known_names(cells: list[str], words: Vocabulary) -> int:
+    return sum(name_key(cell) in words.names for cell in cells)
 
 
 def _is_data(cells: list[str], numeric: set[int], usual: int) -> bool:
@@ -104,7 +116,9 @@ def _could_be_names(
     cells: list[str], below: list[list[str]], words: Vocabulary, numeric: set[int]
 ) -> bool:
     for place, cell in enumerate(cells):
-        recurs = any(row[place : place + 1] == [cell] for row in below)
+        # img_01 above img_02 is data: names differ from their column in more than digits.
+        shapes = {re.sub(r"\d+", "0", row[place]) for row in below if place < len(row)}
+        recurs = re.sub(r"\d+", "0", cell) in shapes
         is_value = place not in numeric and name_key(cell) in words.values
         if cell and (is_number(cell) or cell.casefold() in MISSING or recurs or is_value):
             return False

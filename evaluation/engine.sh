@@ -1,0 +1,121 @@
+# shellcheck shell=bash
+# What build.sh, test.sh and export.sh share: one way to drive Docker, Podman or Buildah.
+#
+#   RARESCORE_ENGINE  docker, podman or buildah (default: the first that works)
+#   RARESCORE_IMAGE   the image's name (default: rarescore)
+#   BASE_IMAGE        an image with Python 3.11 or later (default: the Dockerfile's)
+
+root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
+image=${RARESCORE_IMAGE:-rarescore}
+scratch=$(mktemp -d)
+trap 'chmod -R u+w "$scratch" 2>/dev/null || true; rm -rf "$scratch"' EXIT
+
+fail() {
+  echo "$2" >&2
+  exit "$1"
+}
+
+usage() {
+  sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"
+}
+
+find_engine() {
+  for engine in ${RARESCORE_ENGINE:-docker podman buildah}; do
+    if "$engine" info >/dev/null 2>&1; then
+      return
+    fi
+  done
+  fail 2 "No container engine answers (tried ${RARESCORE_ENGINE:-docker, podman and buildah}). Install or start one."
+}
+
+# Copy labels (a folder, a tarball or one file) to $scratch/labels, readable by the image's user.
+stage_labels() {
+  local given=$1 staged=$scratch/labels sample file
+  [[ -e $given ]] || fail 2 "$given: there is no such file or folder. Give the path of the labels."
+  [[ $given == /* ]] || given=$PWD/$given
+  mkdir "$staged"
+  if [[ -d $given ]]; then
+    cp -RL "$given/." "$staged"
+  elif [[ $given == *.tar.gz || $given == *.tgz ]]; then
+    tar -xzf - -C "$staged" <"$given" || fail 3 "$given: this is no readable tarball. Pack it again."
+  elif [[ -e $(dirname "$given")/challenge.toml ]]; then
+    fail 2 "$given: there is a challenge.toml beside it. Give the folder, so that its settings come too."
+  else
+    cp -L "$given" "$staged"
+  fi
+  chmod -R a+rX,u+w "$staged"
+  [[ ${2:-} != --sample ]] || return 0
+  for sample in "$root"/ground-truth/*/val_metadata.json "$root"/test/event-sample/ground-truth/*.json; do
+    while IFS= read -r -d '' file; do
+      if cmp -s "$sample" "$file"; then
+        fail 2 "$1: this holds the simulated sample labels. Give the real ones, or say --sample on purpose."
+      fi
+    done < <(find "$staged" -type f -print0)
+  done
+}
+
+build() {
+  local flags=(--platform linux/amd64 --tag "$image")
+  if [[ $engine == docker ]]; then
+    # With an attestation the saved image is an index, not the single image that the platform takes.
+    export BUILDX_NO_DEFAULT_ATTESTATIONS=1
+  else
+    flags+=(--format docker --layers)
+  fi
+  if [[ $engine != docker && ${BUILDAH_ISOLATION:-} == chroot ]]; then
+    flags+=(--ulimit nofile=1024:1024 --ulimit nproc=1024:1024)
+  fi
+  "$engine" build "${flags[@]}" ${BASE_IMAGE:+--build-arg "BASE_IMAGE=$BASE_IMAGE"} "$@"
+}
+
+build_image() {
+  build "$root"
+}
+
+# Add the staged labels as a last layer, from outside the checkout.
+bake_labels() {
+  mkdir "$scratch/context"
+  cp -R "$scratch/labels" "$scratch/context/labels"
+  printf 'FROM %s\nCOPY labels /opt/app/ground-truth\n' "$image" >"$scratch/context/Dockerfile"
+  BASE_IMAGE='' build "$scratch/context"
+}
+
+# run_image [-v HOST:PATH[:ro]]... [-- ARGUMENT...]: the entry point, as its user, with no network.
+run_image() {
+  local mounts=() container entry isolate=() network=(--network none) status=0
+  while [[ $# -gt 0 && $1 != -- ]]; do
+    mounts+=("$1")
+    shift
+  done
+  [[ $# -eq 0 ]] || shift
+  if [[ $engine != buildah ]]; then
+    "$engine" run --rm --platform linux/amd64 --network none --read-only --tmpfs /tmp \
+      --security-opt label=disable "${mounts[@]}" "$image" "$@"
+    return
+  fi
+  # Buildah neither applies the entry point nor, in a chroot, cuts the network by itself.
+  read -ra entry <<<"$(buildah inspect --type image --format '{{range .Docker.Config.Entrypoint}}{{.}} {{end}}' "$image")"
+  if [[ ${BUILDAH_ISOLATION:-} == chroot ]]; then
+    network=()
+    isolate=(unshare --net)
+    [[ $EUID -eq 0 ]] || isolate=(buildah unshare unshare --net)
+  fi
+  container=$(buildah from --pull-never "$image")
+  "${isolate[@]}" buildah run "${network[@]}" "${mounts[@]}" "$container" -- "${entry[@]}" "$@" \
+    </dev/null || status=$?
+  buildah rm "$container" >/dev/null
+  return "$status"
+}
+
+# Have the image read the staged labels, and show any fault in full.
+check_labels() {
+  run_image -v "$scratch/labels:/opt/ml/input/data/ground_truth:ro" -- --check-labels || exit 3
+}
+
+save_image() {
+  if [[ $engine == buildah ]]; then
+    buildah push --quiet "$image" "docker-archive:$1:$image"
+  else
+    "$engine" save --output "$1" "$image"
+  fi
+}

@@ -1,0 +1,58 @@
+#!/usr/bin/env bash
+# Usage: export.sh LABELS [--out DIR] [--bake]
+#        export.sh --sample [--out DIR]
+#
+# Builds the image, has it read the labels, and writes the two files to upload: the image and the
+# ground-truth tarball. LABELS is a folder, a tarball or one file, best outside this checkout.
+#
+#   --out DIR   where to write (default: the current folder)
+#   --bake      also put the labels in the image, for a phase that takes no tarball
+#   --sample    pack the simulated sample labels, to try the platform
+set -euo pipefail
+# shellcheck source=evaluation/engine.sh
+source "$(dirname -- "${BASH_SOURCE[0]}")/evaluation/engine.sh"
+
+labels='' out=. bake='' sample=''
+while [[ $# -gt 0 ]]; do
+  case $1 in
+    --out)
+      [[ -n ${2:-} ]] || fail 2 "--out needs a folder."
+      out=$2
+      shift
+      ;;
+    --bake) bake=yes ;;
+    --sample) sample=--sample ;;
+    -h | --help) usage && exit ;;
+    -*) fail 2 "$(usage)" ;;
+    *)
+      [[ -z $labels ]] || fail 2 "$(usage)"
+      labels=$1
+      ;;
+  esac
+  shift
+done
+[[ -n $labels$sample ]] || fail 2 "Give the path of the real labels, or --sample for the simulated ones."
+[[ -z $labels || -z $sample ]] || fail 2 "Give either the path of the labels or --sample, not both."
+stage_labels "${labels:-$root/ground-truth}" "$sample"
+
+find_engine
+build_image
+check_labels
+[[ -z $bake ]] || bake_labels
+
+stamp=$(date -u +%Y%m%dT%H%M%SZ)
+names=("rarescore-$stamp.tar.gz" "${sample:+sample-}ground-truth-$stamp.tar.gz")
+save_image "$scratch/image.tar"
+gzip -c "$scratch/image.tar" >"$scratch/${names[0]}"
+# The platform refuses a tarball that it has seen before, in any phase. This makes each one new.
+echo "$stamp $RANDOM$RANDOM" >"$scratch/labels/.exported"
+(umask 077 && COPYFILE_DISABLE=1 tar -czf "$scratch/${names[1]}" -C "$scratch/labels" .)
+
+mkdir -p -- "$out"
+for name in "${names[@]}"; do
+  [[ ! -e $out/$name ]] || fail 2 "$out/$name exists. Run export.sh again."
+done
+mv -- "$scratch/${names[0]}" "$scratch/${names[1]}" "$out"
+echo "Upload as the evaluation method: $out/${names[0]}"
+echo "Upload as the ground truth:      $out/${names[1]}"
+[[ -z $sample ]] || echo "These labels are simulated. Never use them for a real leaderboard."
