@@ -9,12 +9,14 @@ from rarescore.version import __version__
 if TYPE_CHECKING:
     from rarescore.detection.api import ppv_at_recall, ppv_scorer, score
     from rarescore.events.api import score_events
+    from rarescore.ranking.api import compare
 
 __all__ = [
     "LabelsError",
     "RarescoreError",
     "SubmissionError",
     "__version__",
+    "compare",
     "ppv_at_recall",
     "ppv_scorer",
     "score",
@@ -23,6 +25,7 @@ __all__ = [
 
 # Loaded on first use, so that each command imports only what it needs.
 _HOMES = {
+    "compare": "ranking.api",
     "ppv_at_recall": "detection.api",
     "ppv_scorer": "detection.api",
     "score": "detection.api",

@@ -44,6 +44,16 @@ def figure(value: float | None) -> str:
     return "-" if value is None else f"{value:.4f}"
 
 
+def span(bounds: Sequence[float] | None, style: str = ".4f") -> str:
+    """An interval, or a dash where there is none."""
+    return "-" if bounds is None else f"{bounds[0]:{style}} to {bounds[1]:{style}}"
+
+
+def p_text(p_value: float | None) -> str:
+    """A p-value as papers print it."""
+    return "-" if p_value is None else "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
 def aligned(rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
     """Rows under a header row. The first `text_columns` align left, the others right."""
     cells = [[printable(cell) for cell in row] for row in rows]

@@ -13,6 +13,17 @@ Document = dict[str, Any]
 class Result(ABC):
     """The outcome of scoring one submission."""
 
+    signature: str
+    warnings: tuple[str, ...]
+
+    @abstractmethod
+    def interval_of(self, metric: str) -> tuple[float, float] | None:
+        """The 95% interval of the metric with this key, where there is one."""
+
+    def groups_text(self) -> str:
+        """The table of `--by`, where there is one."""
+        return ""
+
     @abstractmethod
     def to_metrics(self) -> Document:
         """The public metrics.json."""

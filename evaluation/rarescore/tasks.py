@@ -1,11 +1,12 @@
 """What a task must offer, and the way from paths to a result that all tasks share."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any, Protocol, cast
 
+from rarescore.arrays import Floats
 from rarescore.display import first_few, suggestion
 from rarescore.errors import InputError, LabelsError, SubmissionError, blame
 from rarescore.files.sources import FileSet, open_files
@@ -13,6 +14,7 @@ from rarescore.grand_challenge import SETTINGS
 from rarescore.grand_challenge.cases import CaseList, read_case_list
 from rarescore.grand_challenge.ground_truth import read_settings_file
 from rarescore.remarks import Remarks
+from rarescore.resamples import PairedDraws
 from rarescore.results import Result
 from rarescore.settings import Settings
 
@@ -57,6 +59,14 @@ class Task(Protocol):
         self, result: Any, truth: Any, submission: Any, by: str | None, remarks: Remarks
     ) -> Result:
         """The result with what is safe only locally."""
+
+    def leaderboard_draws(self, truth: Any, submission: Any, result: Any) -> Mapping[str, Floats]:
+        """Metrics by key, the ranked one first, on draws that are the same for every team."""
+
+    def paired_draws(
+        self, truth: Any, submissions: Sequence[Any], results: Sequence[Any], settings: Any
+    ) -> PairedDraws:
+        """The draws that tell whether one submission is better than another."""
 
     def read_cases(self, listed: CaseList | FileSet, settings: Any, remarks: Remarks) -> Any:
         """What a submission must cover."""

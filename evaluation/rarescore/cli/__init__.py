@@ -14,7 +14,13 @@ from rarescore.version import __version__
 COMMANDS = {
     "score": "Score predictions as the leaderboard would.",
     "check": "List everything that would make a submission fail. Needs no labels.",
+    "compare": "Rank submissions, and test which differences are real.",
+    "calibrate": "Fit or apply a recalibration to the target prevalence.",
     "convert": "Turn frame tables into events and back, or re-cut events.",
+    "pack": "Turn labels and images into shuffled stacks and a ground truth.",
+    "audit": "Show what a ground truth gives away, and how small a gap it can resolve.",
+    "rehearse": "Run an algorithm on each stack, as the platform would.",
+    "baseline": "The reference entry: extract, train, tune, predict and ablate.",
     "evaluate": "The container's entry point: write the leaderboard's metrics.json.",
 }
 _EXIT_CODES = (

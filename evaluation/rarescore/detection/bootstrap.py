@@ -20,7 +20,7 @@ def bootstrap(
     if settings.resample == "patient":
         return _by_patient(truth, scores, settings)
     size = draws.positives_per_draw(levels.negatives, settings.ratio)
-    _check_size(settings.iterations, size)
+    check_size(settings.iterations, size)
     blocks = draws.positive_draws(len(levels.of_positive), size, settings.iterations, settings.seed)
     # Each block's counts outlive the making of the next. Were they freed first, the allocator would
     # hand their pages back to the system and fault them in again, which doubles the time.
@@ -51,7 +51,7 @@ def _by_patient(truth: Truth, scores: Floats, settings: DetectionSettings) -> ke
     patient = truth.patient_numbers
     assert patient is not None
     sizes = settings.positive_patients, settings.negative_patients
-    _check_size(settings.iterations, max(len(scores), sum(sizes)))
+    check_size(settings.iterations, max(len(scores), sum(sizes)))
     counter = kernel.WeightedCounter(truth.positive, scores, patient)
     stratum = draws.positive_units(truth.positive, patient)
     blocks = draws.stratified_weights(
@@ -62,7 +62,8 @@ def _by_patient(truth: Truth, scores: Floats, settings: DetectionSettings) -> ke
     )
 
 
-def _check_size(iterations: int, size: int) -> None:
+def check_size(iterations: int, size: int) -> None:
+    """Refuse work past the limit."""
     if iterations * size > limits.CASES_DRAWN:
         raise UsageError(
             f"{iterations:,} iterations would draw more than the limit of "

@@ -33,6 +33,11 @@ def positive_units(positive: Bools, unit: Ints) -> Bools:
     return np.bincount(unit, weights=positive) > 0
 
 
+def weight_rows(cases: int) -> int:
+    """How many draws a block of `stratified_weights` holds."""
+    return max(1, _WEIGHT_CELLS // cases)
+
+
 def stratified_weights(
     stratum: Bools, sizes: tuple[int, int], iterations: int, seed: int, cases: int
 ) -> Iterator[Ints]:
@@ -43,7 +48,7 @@ def stratified_weights(
     """
     stream = np.random.RandomState(seed)
     members = np.flatnonzero(stratum), np.flatnonzero(~stratum)
-    step = max(1, _WEIGHT_CELLS // cases)
+    step = weight_rows(cases)
     for done in range(0, iterations, step):
         weights = np.zeros((min(step, iterations - done), len(stratum)), dtype=np.int64)
         for row in weights:

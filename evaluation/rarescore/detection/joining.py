@@ -105,7 +105,12 @@ def _by_key(rows: Rows, cases: Cases, known: Sequence[Column], remarks: Remarks)
     counts = [
         index is not None and _counts_rows(index) for index in (rows.row_numbers, cases.row_numbers)
     ]
-    if ours and theirs and ours != theirs and (set(ours) == set(theirs) or not any(counts)):
+    index = rows.row_numbers
+    permuted = index and not counts[0] and _counts_rows(sorted(index, key=lambda n: (len(n), n)))
+    same = ours and theirs and set(ours) == set(theirs)
+    if permuted and not same:
+        raise _unsure(rows.name, "its index column shows that the rows were reordered")
+    if ours and theirs and ours != theirs and (same or not any(counts)):
         if any(counts) and (rows.ids or cases.ids):
             raise _unsure(rows.name, "an index column could hold ids or only count the rows")
         check_unique(ours, rows.name, "id", rows.place, remarks)
@@ -115,9 +120,6 @@ def _by_key(rows: Rows, cases: Cases, known: Sequence[Column], remarks: Remarks)
         return match_ids(ours, theirs, rows.name, "id", remarks)
     if ours and ours == theirs:
         return np.arange(rows.count)
-    index = rows.row_numbers
-    if index and not counts[0] and _counts_rows(sorted(index, key=lambda n: (len(n), n))):
-        raise _unsure(rows.name, "its index column shows that the rows were reordered")
     return _by_position(rows, cases, known, remarks)
 
 

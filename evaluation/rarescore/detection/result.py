@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass
 
 from rarescore.detection.settings import DetectionSettings
-from rarescore.display import aligned, counted, figure, printable
-from rarescore.results import Document, Result, closing_lines, percent_name, plain, rounded
+from rarescore.display import aligned, counted, figure, printable, span
+from rarescore.results import Document, Result, closing_lines, plain, rounded
 
 
 @dataclass(frozen=True)
@@ -93,16 +93,20 @@ class DetectionResult(Result):
         return self.ppv.median
 
     @property
-    def ppv_name(self) -> str:
-        """The key of the PPV, such as PPV@90RECALL."""
-        return f"PPV@{percent_name(self.settings.recall)}RECALL"
+    def estimates(self) -> dict[str, Estimate]:
+        """The three metrics under their keys, the ranked one first."""
+        return {self.settings.ppv_name: self.ppv, "AUROC": self.auroc, "AUPRC": self.auprc}
+
+    def interval_of(self, metric: str) -> tuple[float, float]:
+        """The 95% interval over the draws."""
+        return self.estimates[metric].lower, self.estimates[metric].upper
 
     def to_metrics(self) -> Document:
         """The public metrics.json."""
         settings = self.settings
         figures = {
             "Score": self.score,
-            **self.ppv.entries(self.ppv_name),
+            **self.ppv.entries(settings.ppv_name),
             **self.auroc.entries("AUROC"),
             **self.auprc.entries("AUPRC"),
             "operating_point": asdict(self.operating_point),
@@ -125,7 +129,7 @@ class DetectionResult(Result):
         """The document of `score --json`: metrics.json, the threshold and any groups."""
         document = {**self.to_metrics(), "threshold": self.threshold}
         if self.grouped_by is not None:
-            document["groups"] = [group.to_dict(self.ppv_name) for group in self.groups]
+            document["groups"] = [group.to_dict(self.settings.ppv_name) for group in self.groups]
         return document
 
     def __repr__(self) -> str:
@@ -150,7 +154,7 @@ class DetectionResult(Result):
             ("AUROC", self.auroc, 0.5),
             ("AUPRC", self.auprc, self.chance),
         ):
-            interval = f"{figure(estimate.lower)} to {figure(estimate.upper)}"
+            interval = span((estimate.lower, estimate.upper))
             rows.append(
                 [name, figure(estimate.median), interval, figure(chance), figure(estimate.full)]
             )
@@ -168,11 +172,14 @@ class DetectionResult(Result):
             f"{point.false_positive_rate:.1%},\n{point.false_alarms_per_detection:.1f} false "
             f"alarms per detection. The full set's threshold is {self.threshold:.6g}.",
         ]
-        if self.grouped_by is not None:
-            parts.append(self._groups_text(self.grouped_by))
+        if groups := self.groups_text():
+            parts.append(groups)
         return "\n\n".join([*parts, closing_lines(self.warnings, self.signature)])
 
-    def _groups_text(self, column: str) -> str:
+    def groups_text(self) -> str:
+        """The table of `--by`."""
+        if (column := self.grouped_by) is None:
+            return ""
         rows = [[column, "positives", "negatives", "drawn", "Score", "AUROC", "recall*", "FPR*"]]
         for group in self.groups:
             result = group.result

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from rarescore.results import percent_name
 from rarescore.settings import Settings
 
 PpvRule = Literal["interpolated", "threshold"]
@@ -27,3 +28,8 @@ class DetectionSettings(Settings):
     label_column: str | None = None
     score_column: str | None = None
     patient_column: str | None = None
+
+    @property
+    def ppv_name(self) -> str:
+        """The key of the PPV, such as PPV@90RECALL."""
+        return f"PPV@{percent_name(self.recall)}RECALL"

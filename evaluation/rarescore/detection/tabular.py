@@ -170,7 +170,7 @@ def _finite(table: Table, column: Column, ids: Column | None, remarks: Remarks) 
     values = column.numbers()
     for row in np.flatnonzero(~np.isfinite(values)).tolist():
         cell = column.text()[row]
-        whose = f" of {quoted(ids.text()[row])}" if ids else ""
+        whose = f" of {quoted(ids.text()[row])}" if ids and ids.text()[row] else ""
         remedy = "Give every case a finite number."
         if not cell:
             fault = "is blank, null or NaN"

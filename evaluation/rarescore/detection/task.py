@@ -1,10 +1,12 @@
 """The detection task as `rarescore.tasks` sees it: files in, results out."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from rarescore.detection import cautions, groups
+from rarescore.arrays import Floats
+from rarescore.detection import cautions, groups, paired
 from rarescore.detection.bootstrap import require_patients
 from rarescore.detection.job_scores import read_job_scores
 from rarescore.detection.joining import align
@@ -21,6 +23,7 @@ from rarescore.grand_challenge.cases import CaseList
 from rarescore.grand_challenge.ground_truth import find_document
 from rarescore.grand_challenge.jobs import find_job_list
 from rarescore.remarks import Remarks
+from rarescore.resamples import PairedDraws
 
 settings_type = DetectionSettings
 
@@ -116,6 +119,23 @@ def explain(
     if by is None:
         return result
     return groups.with_groups(result, truth, submission.scores, columns, by)
+
+
+def leaderboard_draws(
+    truth: Truth, submission: Submission, result: DetectionResult
+) -> dict[str, Floats]:
+    """The three metrics in each of the leaderboard's draws."""
+    return paired.leaderboard_draws(truth, submission.scores, result.settings)
+
+
+def paired_draws(
+    truth: Truth,
+    submissions: Sequence[Submission],
+    results: Sequence[DetectionResult],
+    settings: DetectionSettings,
+) -> PairedDraws:
+    """Draws of both classes."""
+    return paired.paired_draws(truth, [each.scores for each in submissions], settings)
 
 
 def read_cases(listed: CaseList | FileSet, settings: DetectionSettings, remarks: Remarks) -> Cases:

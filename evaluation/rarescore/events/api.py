@@ -7,6 +7,7 @@ from typing import Any
 from rarescore.errors import LabelsError, SubmissionError, blame
 from rarescore.events import task
 from rarescore.events.documents import read_document
+from rarescore.events.model import Events
 from rarescore.events.reading import Side, on_videos, unique_videos
 from rarescore.events.result import EventResult
 from rarescore.events.settings import EventSettings
@@ -39,21 +40,33 @@ def score_events(
         "iterations": iterations,
     }
     remarks = Remarks()
+    side, settings = as_true_side(truth, changes, remarks)
+    events = as_predicted(predicted, "predicted", side, settings, remarks)
+    return task.score(side, events, settings, remarks)
+
+
+def as_true_side(
+    truth: EventSource, changes: Mapping[str, Any], remarks: Remarks
+) -> tuple[Side, EventSettings]:
+    """Checked labels, and their settings with the changes made."""
     with blame(LabelsError):
         if isinstance(truth, str | os.PathLike):
             values, name, files = read_settings_file(open_files(truth))
             settings = EventSettings.from_file(values, name).override(changes)
-            side = task.read_truth(files, settings, remarks)
-        else:
-            settings = EventSettings().override(changes)
-            side = task.require_labels(_parsed(truth, "truth", settings), remarks)
+            return task.read_truth(files, settings, remarks), settings
+        settings = EventSettings().override(changes)
+        return task.require_labels(_parsed(truth, "truth", settings), remarks), settings
+
+
+def as_predicted(
+    predicted: EventSource, name: str, truth: Side, settings: EventSettings, remarks: Remarks
+) -> Events:
+    """Checked predictions on the videos of the labels."""
     with blame(SubmissionError):
         if isinstance(predicted, str | os.PathLike):
-            events = task.read_submission(open_files(predicted), side, settings, remarks)
-        else:
-            guessed = _parsed(predicted, "predicted", settings)
-            events = on_videos(guessed, side.events.videos, side.anonymous, remarks)
-    return task.score(side, events, settings, remarks)
+            return task.read_submission(open_files(predicted), truth, settings, remarks)
+        guessed = _parsed(predicted, name, settings)
+        return on_videos(guessed, truth.events.videos, truth.anonymous, remarks)
 
 
 def _parsed(document: Mapping[str, Any], name: str, settings: EventSettings) -> Side:

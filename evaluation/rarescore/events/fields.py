@@ -69,7 +69,7 @@ def read_frames(values: Floats, what: str, place: Place, remarks: Remarks) -> In
             fault = f"is past the limit of {limits.LAST_FRAME:.0e}"
         else:
             fault = f"is fractional ({value:.15g})"
-        remedy = "Give a whole frame number, 0 or more."
+        remedy = "Give a whole frame number, 0 or more, with no thousands separator."
         remarks.problem(fault_at(place(row), f"the {what} {fault}. {remedy}"))
     return np.where(valid, values, -1).astype(np.int64)
 

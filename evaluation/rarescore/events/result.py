@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rarescore.display import aligned, counted, figure
+from rarescore.display import aligned, counted, figure, span
 from rarescore.events.settings import EventSettings, map_name
 from rarescore.results import Document, Result, closing_lines, rounded
 
@@ -50,6 +50,10 @@ class EventResult(Result):
     def map_names(self) -> list[str]:
         """The keys of the mAPs, such as mAP_50."""
         return [map_name(threshold) for threshold in self.settings.iou_thresholds]
+
+    def interval_of(self, metric: str) -> tuple[float, float] | None:
+        """The 95% interval over videos."""
+        return self.intervals[self.map_names.index(metric)] if self.intervals else None
 
     def to_metrics(self) -> Document:
         """The public metrics.json."""
@@ -106,8 +110,7 @@ class EventResult(Result):
         names = self.map_names
         summary = [["", *names], ["official", *map(figure, self.mean_ap)]]
         if self.intervals:
-            bounds = (f"{figure(low)} to {figure(high)}" for low, high in self.intervals)
-            summary.append(["95% interval over videos", *bounds])
+            summary.append(["95% interval over videos", *map(span, self.intervals)])
         summary += [
             ["only labels that a video has", *map(figure, self.present_only)],
             ["both sides cut per label", *map(figure, self.per_label_cut)],

@@ -1,6 +1,6 @@
 """From checked events to a result."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -23,12 +23,13 @@ def scored_videos(truth: Events) -> list[str]:
     return sorted(truth.videos[video] for video in labelled)
 
 
-def video_draws(videos: int, iterations: int, seed: int) -> Iterator[Ints]:
-    """Videos drawn with replacement, one row per draw, in blocks."""
-    stream = np.random.RandomState(seed)
+def means_over_draws(per_video: Floats, settings: EventSettings) -> Floats:
+    """Each row's mean in each draw of the videos (its columns), with replacement."""
+    stream, videos = np.random.RandomState(settings.seed), per_video.shape[1]
     step = max(1, (1 << 18) // videos)
-    for done in range(0, iterations, step):
-        yield stream.randint(0, videos, size=(min(step, iterations - done), videos))
+    sizes = (min(step, settings.iterations - done) for done in range(0, settings.iterations, step))
+    blocks = (stream.randint(0, videos, size=(size, videos)) for size in sizes)
+    return np.concatenate([per_video[:, drawn].mean(axis=2) for drawn in blocks], axis=1)
 
 
 def score_checked(
@@ -108,9 +109,7 @@ def _row(name: str, ap: Floats, counts: Ints) -> Row:
 def _intervals(
     per_video: Floats, settings: EventSettings
 ) -> tuple[tuple[float, float], ...] | None:
-    videos = per_video.shape[1]
-    if videos < 2:
+    if per_video.shape[1] < 2:
         return None
-    blocks = video_draws(videos, settings.iterations, settings.seed)
-    means = np.concatenate([per_video[:, drawn].mean(axis=2) for drawn in blocks], axis=1)
+    means = means_over_draws(per_video, settings)
     return tuple((low, high) for low, high in np.percentile(means, [2.5, 97.5], axis=1).T.tolist())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rarescore.arrays import Bools, Floats, Ints
-from rarescore.display import first_few, quoted
+from rarescore.display import counted, first_few, quoted
 from rarescore.errors import InputError
 from rarescore.events.cuts import from_frames
 from rarescore.events.fields import (
@@ -85,6 +85,11 @@ def _read_event_table(table: Table, labels: Sequence[str], remarks: Remarks) -> 
     if found := table.find(LABEL):
         cells, codes = found[0].codes()
         sets = [split_labels(unguarded(cell), labels) for cell in cells]
+        if not any(cells) and any(start.text()):
+            raise InputError(
+                f"{table.name}: the column {quoted(found[0].name)} is blank throughout. Fill it "
+                "in; write [] for an event that is meant to have no label."
+            )
         active = read_label_sets([sets[code] for code in codes], labels, _place(table), remarks)
     else:
         active = _marks(table, labels, remarks)
@@ -159,7 +164,10 @@ def label_columns(table: Table, labels: Sequence[str], remarks: Remarks) -> dict
                 InputError(f"{table.name}: column with {unknown_label(column.name, absent)}")
             )
     if not found:
-        raise InputError(f"{table.name}: no column is named after a label, such as {labels[0]}.")
+        raise InputError(
+            f"{table.name}: no column holds labels. Add one called label for events, or one per "
+            f"label, such as {quoted(labels[0])}, for frames."
+        )
     if absent:
         remarks.note(f"No column, so never active: {first_few(absent)}.")
     if others:
@@ -177,9 +185,9 @@ def _marks(table: Table, labels: Sequence[str], remarks: Remarks) -> Bools:
         active[:, number] = marks == 1
         if len(wrong := np.flatnonzero((marks != 0) & (marks != 1))):
             fault = (
-                f"{quoted(column.name)} is {quoted(cells[codes[wrong[0]]])}, not 0 or 1 (as in "
-                f"{len(wrong):,} rows in all). Write 0 or 1; `rarescore baseline predict` turns "
-                "probabilities into events."
+                f"{quoted(column.name)} is {quoted(cells[codes[wrong[0]]])}, not 0 or 1 "
+                f"({counted(len(wrong), 'such row')}). Write 0 or 1; `rarescore baseline predict` "
+                "turns probabilities into events."
             )
             remarks.problem(fault_at(_place(table)(int(wrong[0])), fault))
     return active

@@ -1,8 +1,11 @@
 """The event task as `rarescore.tasks` sees it: files in, results out."""
 
+from collections.abc import Sequence
+
+from rarescore.arrays import Floats
 from rarescore.display import counted, first_few
 from rarescore.errors import InputError, LabelsError, UsageError
-from rarescore.events import cautions, tables
+from rarescore.events import cautions, paired, tables
 from rarescore.events.cuts import apparent_cut
 from rarescore.events.documents import is_event_document
 from rarescore.events.model import Events
@@ -15,6 +18,7 @@ from rarescore.files.tables import read_tables
 from rarescore.grand_challenge.cases import CaseList
 from rarescore.grand_challenge.ground_truth import find_document
 from rarescore.remarks import Remarks
+from rarescore.resamples import PairedDraws
 
 settings_type = EventSettings
 
@@ -104,6 +108,21 @@ def explain(
     if off := cautions.off_axis(truth.events, submission):
         remarks.note(f"Videos with a range of frames far from the true one: {first_few(off, 10)}.")
     return result
+
+
+def leaderboard_draws(truth: Side, submission: Events, result: EventResult) -> dict[str, Floats]:
+    """Each mAP in each draw of the videos."""
+    return paired.leaderboard_draws(result)
+
+
+def paired_draws(
+    truth: Side,
+    submissions: Sequence[Events],
+    results: Sequence[EventResult],
+    settings: EventSettings,
+) -> PairedDraws:
+    """Draws of the videos."""
+    return paired.paired_draws(results)
 
 
 def read_cases(listed: CaseList | FileSet, settings: EventSettings, remarks: Remarks) -> list[str]:

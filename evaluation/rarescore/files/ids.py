@@ -112,6 +112,8 @@ def _mismatch(missing: list[str], extra: list[str], name: str, noun: str) -> Inp
     # The hint depends on how hidden ids are spelled, so it is not public.
     if {each.lstrip("0") for each in missing} & {each.lstrip("0") for each in extra}:
         hint = " Ids are text: a spreadsheet may have dropped their leading zeros."
+    elif set(missing) & {each.removesuffix(".0") for each in extra}:
+        hint = " Ids are text: some were saved as decimals, such as 1.0 for 1."
     elif set(map(stem, missing)) & set(map(stem, extra)):
         hint = " Some differ only by folder or extension, but not one-to-one."
     else:

@@ -129,6 +129,8 @@ def _is_title(row: Row, following: Row, last: list[str]) -> bool:
     """In a file with no header, whether a top row is plainly no data."""
     if row.cells[0].startswith("#") and not last[0].startswith("#"):
         return True
+    if row.number == 1 and re.fullmatch(r"sep=.?", "".join(row.cells)):
+        return True
     alone = _filled(row.cells) == 1 and _filled(last) > 1 and not _numbers(row.cells)
     return alone and (len(row.cells) == 1 or following.number > row.number + 1)
 

@@ -112,8 +112,8 @@ def _walk(folder: Path, confined: bool) -> Iterator[Source]:
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(name for name in folders if not _is_litter(name))
-        for file in sorted(name for name in files if not _is_litter(name)):
+        folders[:] = sorted(name for name in folders if not is_litter(name))
+        for file in sorted(name for name in files if not is_litter(name)):
             if (count := count + 1) > limits.FILES:
                 raise InputError(
                     f"{folder}: the folder holds over {limits.FILES:,} files. Give the folder "
@@ -126,7 +126,8 @@ def _walk(folder: Path, confined: bool) -> Iterator[Source]:
             yield Source(name, relative, read, partial(_read_within, path.parent))
 
 
-def _is_litter(name: str) -> bool:
+def is_litter(name: str) -> bool:
+    """Whether a file or folder is hidden, or is one that a system or editor leaves behind."""
     return name.startswith((".", "~$")) or name.casefold() in _LITTER
 
 
@@ -168,7 +169,7 @@ def _unpacked(source: Source, allowance: Allowance, depth: int) -> tuple[list[So
             partial(beside, path.parent),
         )
         for path, data in paths
-        if path.name and not any(part != ".." and _is_litter(part) for part in path.parts)
+        if path.name and not any(part != ".." and is_litter(part) for part in path.parts)
     ], False
 
 

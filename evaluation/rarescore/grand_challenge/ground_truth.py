@@ -32,7 +32,8 @@ def read_settings_file(files: FileSet) -> tuple[dict[str, Any], str, FileSet]:
 
     (source,) = found
     try:
-        values = tomllib.loads(decode(source.read(), source.name))
+        text = decode(source.read(), source.name)
+        values = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise LabelsError(
             f"{source.name}: this is not valid TOML ({error}). Mend that line.",

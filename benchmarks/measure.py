@@ -1,0 +1,86 @@
+"""Timing for every benchmark. A figure is a ratio beside a peer that ran in the same minute."""
+
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared"
+sys.path.insert(0, str(ROOT / "test"))  # for the simulators and slow references in test/support
+
+RARESCORE = [sys.executable, "-m", "rarescore"]
+IMPORTS = "import numpy; from pydantic import BaseModel"
+
+# A child starts with its parent's peak memory, so a small process stands between the two.
+_WATCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    mebibytes: float
+
+    def __str__(self):
+        return f"{self.seconds:.3f} s, {self.mebibytes:,.0f} MiB"
+
+
+def python(code, *words):
+    """The command that runs a few lines of Python, with test/support at hand."""
+    path = f"import sys; sys.path[:0] = [{str(ROOT / 'test')!r}, {str(ROOT / 'benchmarks')!r}]\n"
+    return [sys.executable, "-c", path + code, *words]
+
+
+def process(command):
+    """Wall time and peak resident memory of one process."""
+    words = [sys.executable, "-S", "-c", _WATCHER, *map(str, command)]
+    done = subprocess.run(words, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    seconds, peak = map(float, done.stdout.split())
+    return Cost(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def processes(*commands, repeats=9):
+    """The median cost of each command. They take turns, so that noise falls on all alike."""
+    rounds = [[process(command) for command in commands] for _ in range(repeats)]
+    return [
+        Cost(*map(statistics.median, zip(*costs, strict=True)))
+        for costs in zip(*rounds, strict=True)
+    ]
+
+
+def seconds(call, repeats=1):
+    """The median wall time of a call."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def begin(title):
+    print(f"{title}\n({os.cpu_count()} cores, {platform.machine()}, Python {sys.version[:6]})\n")
+
+
+def verdict(what, value, *, at_least=None, at_most=None):
+    """Print a figure beside its target."""
+    met = value >= at_least if at_most is None else value <= at_most
+    target = f"at least {at_least:,}" if at_most is None else f"at most {at_most:,}"
+    print(f"{what}: {value:,.3f} ({target}: {'met' if met else 'MISSED'})", flush=True)
+
+
+def galar():
+    path = SHARED / "data" / "galar-events.json"
+    if not path.exists():
+        sys.exit(f"This benchmark needs the Galar labels as events, at {path}.")
+    return path

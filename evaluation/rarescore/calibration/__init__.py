@@ -1,0 +1,1 @@
+"""Probabilities at the target prevalence: how good they are, and how to mend them."""

@@ -1,0 +1,35 @@
+"""The draws on which event submissions are compared. Both kinds resample the videos."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rarescore.arrays import Floats
+from rarescore.events.result import EventResult
+from rarescore.events.scoring import means_over_draws
+from rarescore.events.settings import map_name
+from rarescore.resamples import PairedDraws
+
+
+def leaderboard_draws(result: EventResult) -> dict[str, Floats]:
+    """Each mAP in each draw, the ranked one first."""
+    per_video = np.array([row.mean_ap for row in result.per_video]).T
+    means = dict(zip(result.map_names, means_over_draws(per_video, result.settings), strict=True))
+    ranked = map_name(result.settings.ranked_threshold)
+    return {ranked: means[ranked], **means}
+
+
+def paired_draws(results: Sequence[EventResult]) -> PairedDraws:
+    """The same draws. A mean over videos is close to normal as it is."""
+    first, drawn = results[0], list(map(leaderboard_draws, results))
+    metrics = {
+        name: np.array(
+            [
+                np.r_[result.mean_ap[first.map_names.index(name)], means[name]]
+                for result, means in zip(results, drawn, strict=True)
+            ]
+        )
+        for name in drawn[0]
+    }
+    ranked = next(iter(metrics))
+    return PairedDraws(metrics, metrics[ranked], ranked, "video", len(first.per_video), "video")

@@ -1,0 +1,56 @@
+"""Which submissions some paths stand for, and what each is called."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from rarescore.display import counted, first_few
+from rarescore.errors import UsageError
+from rarescore.files.ids import repeated
+from rarescore.files.sources import is_litter
+from rarescore.grand_challenge import JOB_LIST
+from rarescore.remarks import Remarks
+
+_EXTENSION = re.compile(r"(?<=.)(\.[a-z][a-z0-9]*)?(\.gz)?$", re.IGNORECASE)
+_PROSE = (".md", ".pdf", ".html")
+
+
+def own_name(path: Path) -> str:
+    """A folder's name, or a file's without its extension."""
+    name = Path(os.path.abspath(path)).name  # noqa: PTH100 - a link keeps its own name
+    return name if path.is_dir() else _EXTENSION.sub("", name, 1)
+
+
+def name_submissions(paths: Sequence[Path], labels: Path, remarks: Remarks) -> dict[str, Path]:
+    """Each after its file or folder. A single folder stands for what it holds."""
+    if len(paths) == 1 and paths[0].is_dir() and not (paths[0] / JOB_LIST).exists():
+        paths = _contents(paths[0], labels, remarks)
+    whole = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 - links keep their names
+    if twice := repeated(list(map(str, whole))):
+        raise UsageError(f"{twice[0]}: this submission is given twice. Give each once.")
+    names = list(map(own_name, whole))
+    # Namesakes are told apart by their folders, and failing that by their extensions.
+    for depth in range(1, max(len(path.parts) for path in whole) + 1):
+        for name in repeated(names):
+            alike = [n for n, other in enumerate(names) if other == name]
+            for n in alike:
+                shared = sum(whole[m].parent == whole[n].parent for m in alike) > 1
+                last = whole[n].name if shared else name.rpartition("/")[2]
+                names[n] = (
+                    last
+                    if shared and depth == 1
+                    else "/".join([*whole[n].parts[-depth - 1 : -1], last])
+                )
+    return dict(zip(names, paths, strict=True))
+
+
+def _contents(folder: Path, labels: Path, remarks: Remarks) -> list[Path]:
+    listed = sorted(path for path in folder.iterdir() if not is_litter(path.name))
+    other = [p for p in listed if p.suffix.lower() in _PROSE or p.resolve() == labels.resolve()]
+    found = [path for path in listed if path not in other]
+    if not found:
+        raise UsageError(f"{folder}: there is no submission in it. Give their files or folders.")
+    left_out = f" Left out: {first_few([path.name for path in other])}." if other else ""
+    remarks.note(f"{folder}: taken to hold {counted(len(found), 'submission')}.{left_out}")
+    return found

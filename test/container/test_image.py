@@ -1,0 +1,148 @@
+"""The real image, built, run and exported by the project's own scripts."""
+
+import copy
+import json
+import os
+import shutil
+import subprocess
+import tarfile
+
+import pytest
+
+from support import reference, simulate
+from support.commands import ROOT, assert_holds, shared, skip_unless
+from support.engine import find_engine
+
+IMAGE = "rarescore-test"
+
+
+def script(name, *words, cwd, image=IMAGE):
+    return subprocess.run(
+        [ROOT / name, *map(str, words)],
+        cwd=cwd,
+        env={**os.environ, "RARESCORE_IMAGE": image},
+        capture_output=True,
+        text=True,
+    )
+
+
+def run_image(image, work, truth=None):
+    """Run an image as test.sh does, on work/input."""
+    (work / "output").mkdir(exist_ok=True)
+    subprocess.run(["chmod", "-R", "a+rwX", work], check=True)
+    mounts = ["-v", f"{work}/input:/input:ro", "-v", f"{work}/output:/output"]
+    mounts += ["-v", f"{truth}:/opt/ml/input/data/ground_truth:ro"] if truth else []
+    code = 'source "$0/evaluation/engine.sh" && find_engine && run_image "$@"'
+    return subprocess.run(
+        ["bash", "-c", code, ROOT, *mounts],
+        env={**os.environ, "RARESCORE_IMAGE": image},
+        capture_output=True,
+        text=True,
+    )
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    """Labels of the test set's size, and the two files that export.sh makes of them."""
+    find_engine()
+    folder = tmp_path_factory.mktemp("export")
+    labels, scores = simulate.scored_cases(*simulate.TEST_SET)
+    stacks = simulate.stack_labels(labels)
+    simulate.write_labels(folder / "real labels", stacks)
+    done = script("export.sh", "real labels", "--out", "up load", cwd=folder)
+    assert done.returncode == 0, done.stderr
+    (image,), (truth,) = (
+        list(folder.glob(f"up load/{n}-*.tar.gz")) for n in ("rarescore", "*truth")
+    )
+    return image, truth, stacks, scores
+
+
+def test_both_samples_score_in_the_image(tmp_path):
+    find_engine()
+    done = script("test.sh", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("gives the expected metrics.json") == 2
+
+
+def test_the_archive_is_what_the_platform_takes_and_holds_only_the_evaluator(exported):
+    with tarfile.open(exported[0]) as archive:
+        (manifest,) = json.load(archive.extractfile("manifest.json"))
+        image = json.load(archive.extractfile(manifest["Config"]))
+        with tarfile.open(fileobj=archive.extractfile(manifest["Layers"][-1])) as layer:
+            names = layer.getnames()
+    assert (image["os"], image["architecture"]) == ("linux", "amd64")
+    assert image["config"]["User"] == "1000:1000"
+    assert image["config"]["Labels"]["org.grand-challenge.api-method"] == "exec"
+    inside = {name.partition("site-packages/")[2] for name in names}
+    assert {"numpy", "pydantic", "rarescore/container.py"} <= inside
+    assert not inside & {"sklearn", "SimpleITK", "torch", "altair", "rarescore/baseline"}
+    assert not [name for name in names if "ground-truth" in name or "val_metadata" in name]
+
+
+def test_the_exported_image_scores_a_test_set_in_the_templates_job_format(exported, tmp_path):
+    image, truth, stacks, scores = exported
+    template = json.loads(shared("data/rare25-template-predictions.json").read_text())[0]
+
+    def job(pk, stack):
+        entry = copy.deepcopy(template) | {"pk": pk}
+        entry["inputs"][0]["image"]["name"] = stack
+        return entry
+
+    simulate.write_input(tmp_path / "input", stacks, scores, job)
+    (tmp_path / "truth").mkdir()
+    subprocess.run(["tar", "-xzf", truth, "-C", tmp_path / "truth"], check=True)
+    engine = find_engine()
+    subprocess.run([engine, "rmi", IMAGE], check=True, capture_output=True)
+    load = ["pull", f"docker-archive:{image}"] if engine == "buildah" else ["load", "-i", image]
+    subprocess.run([engine, *load], check=True, capture_output=True)
+
+    done = run_image(IMAGE, tmp_path, tmp_path / "truth")
+    assert (done.returncode, done.stderr) == (0, "")
+    frames = [frame for records in stacks.values() for frame in records]
+    cases = zip(frames, scores, strict=True)
+    _, labels, scores = zip(
+        *sorted((f["filename"], f["class"] == "neo", s) for f, s in cases), strict=True
+    )
+    metrics = json.loads((tmp_path / "output/metrics.json").read_text())
+    assert_holds(metrics, reference.thirteen_values(labels, scores))
+
+
+def test_without_labels_the_image_fails_and_says_so(exported, tmp_path):
+    shutil.copytree(ROOT / "test/input", tmp_path / "input")
+    done = run_image(IMAGE, tmp_path)
+    assert done.returncode == 3
+    assert "There are no labels" in done.stderr
+    assert not list((tmp_path / "output").iterdir())
+
+
+def test_baked_labels_score_an_uploaded_workbook_and_a_tarball_wins(tmp_path):
+    import pandas as pd
+
+    find_engine()
+    simulate.write(tmp_path / "baked.csv", "id,label\na,1\nb,0\n")
+    simulate.write(tmp_path / "truth/labels.csv", "id,label\na,0\nb,1\n")
+    pd.DataFrame({"id": ["b", "a"], "score": [0.1, 0.9]}).to_excel(tmp_path / "s.xlsx", index=False)
+    simulate.write(tmp_path / "input/predictions.csv", (tmp_path / "s.xlsx").read_bytes())
+    done = script("build.sh", "--bake", "baked.csv", cwd=tmp_path, image=f"{IMAGE}-baked")
+    assert done.returncode == 0, done.stderr
+    for truth, auroc in ((None, 1), (tmp_path / "truth", 0)):
+        done = run_image(f"{IMAGE}-baked", tmp_path, truth)
+        assert (done.returncode, done.stderr) == (0, "")
+        assert json.loads((tmp_path / "output/metrics.json").read_text())["AUROC"] == auroc
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ([], "Give the path of the real labels"),
+        ([ROOT / "ground-truth"], "simulated sample"),
+        ([ROOT / "test/event-sample/ground-truth/events.json"], "simulated sample"),
+        (["absent"], "no such file"),
+    ],
+)
+def test_export_never_packs_the_sample_by_accident(words, message, tmp_path):
+    skip_unless(os.name == "posix", "needs bash")
+    done = script("export.sh", *words, cwd=tmp_path)
+    assert done.returncode == 2
+    assert message in done.stderr
+    assert not list(tmp_path.iterdir())
