@@ -1,5 +1,6 @@
 """Timing for every benchmark. A figure is a ratio beside a peer that ran in the same minute."""
 
+import compileall
 import os
 import platform
 import statistics
@@ -69,6 +70,8 @@ def seconds(call, repeats=1):
 
 
 def begin(title):
+    # An installed package is compiled, and so are the peers.
+    compileall.compile_dir(ROOT / "evaluation", quiet=1)
     print(f"{title}\n({os.cpu_count()} cores, {platform.machine()}, Python {sys.version[:6]})\n")
 
 

@@ -43,7 +43,7 @@ def test_an_installed_copy_scores_the_sample(route, tmp_path):
 
     # -S leaves out the .pth file of the checkout's own editable install.
     path = [str(site), sysconfig.get_path("purelib"), sysconfig.get_path("platlib")]
-    start = f"import runpy, sys; sys.path += {path}; runpy.run_path('site/bin/rarescore', run_name='__main__')"
+    start = f"import sys; sys.path += {path}; exec(open('site/bin/rarescore').read())"
     words = ["score", ROOT / "test/input", "--labels", ROOT / "ground-truth", "--json"]
     printed = call(sys.executable, "-S", "-c", start, *words, "--report", "report", cwd=tmp_path)
     expected = json.loads((ROOT / "test/expected/metrics.json").read_text())

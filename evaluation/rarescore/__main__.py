@@ -1,8 +1,6 @@
 """`python -m rarescore` is the same as `rarescore`."""
 
-import sys
-
-from rarescore.cli import main
+from rarescore.cli import launch
 
 if __name__ == "__main__":
-    sys.exit(main())
+    launch()

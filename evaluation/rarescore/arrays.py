@@ -1,8 +1,17 @@
-"""Names for the array types that the package passes around."""
+"""The array types that the package passes around, and their summary over draws."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+
+
+def percentiles(rows: ArrayLike, percents: list[float]) -> Floats:
+    """`np.percentile(rows, percents, axis=1)`, whose imports cost more than the whole bootstrap."""
+    ordered = np.sort(rows, axis=1)
+    steps = np.arange(ordered.shape[1])
+    return np.array(
+        [np.interp(np.array(percents) / 100 * steps[-1], steps, row) for row in ordered]
+    ).T

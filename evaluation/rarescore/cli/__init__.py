@@ -1,11 +1,13 @@
 """The command line. Each command is a module with `add_arguments` and `run`, loaded on demand."""
 
 import argparse
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from rarescore.display import printable
 from rarescore.errors import RarescoreError
@@ -27,6 +29,22 @@ _EXIT_CODES = (
     "Exit codes: 0 done; 1 the submission is at fault; 2 wrong usage; "
     "3 the labels or settings are at fault."
 )
+
+
+def launch() -> NoReturn:
+    """Run as a process of its own, which may be tuned as a caller's may not.
+
+    Start-up is most of a short run. Searching every installed package for pydantic plugins, and
+    collecting garbage among fresh imports and at exit, are a good part of that. So is starting
+    the threads of a linear algebra library, which scoring does not use.
+    """
+    if sys.argv[1:2] in (["evaluate"], ["score"], ["check"]):
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    gc.set_threshold(200_000)
+    code = main()
+    gc.freeze()
+    sys.exit(code)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,11 +1,17 @@
 """The metrics of each draw of the leaderboard's bootstrap, under either scheme."""
 
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+
 from rarescore import limits
-from rarescore.arrays import Floats
+from rarescore.arrays import Floats, Ints
 from rarescore.detection import draws, kernel
 from rarescore.detection.model import Truth
 from rarescore.detection.settings import DetectionSettings
 from rarescore.errors import LabelsError, UsageError
+
+_THREADS_PAY = 10_000  # positives in a draw
 
 
 def levels_of(truth: Truth, scores: Floats) -> kernel.Levels:
@@ -22,10 +28,34 @@ def bootstrap(
     size = draws.positives_per_draw(levels.negatives, settings.ratio)
     check_size(settings.iterations, size)
     blocks = draws.positive_draws(len(levels.of_positive), size, settings.iterations, settings.seed)
+    if size >= _THREADS_PAY:
+        return kernel.stack_metrics(_in_threads(levels, blocks, settings.recall))
     # Each block's counts outlive the making of the next. Were they freed first, the allocator would
     # hand their pages back to the system and fault them in again, which doubles the time.
     counts = (kernel.count_draws(levels, drawn) for drawn in blocks)
     return kernel.stack_metrics(kernel.measure(block, settings.recall) for block in counts)
+
+
+def _in_threads(
+    levels: kernel.Levels, blocks: Iterator[Ints], recall: float
+) -> Iterator[kernel.Metrics]:
+    """Measure some draws while the next are made. Their order, and so the result, is the same."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    def measure(batch: list[Ints]) -> list[kernel.Metrics]:
+        return [
+            kernel.measure(counts, recall)
+            for counts in map(partial(kernel.count_draws, levels), batch)
+        ]
+
+    with ThreadPoolExecutor(2) as pool:
+        pending = []
+        while batch := list(islice(blocks, 8)):
+            pending.append(pool.submit(measure, batch))
+            if len(pending) > 3:
+                yield from pending.pop(0).result()
+        for future in pending:
+            yield from future.result()
 
 
 def require_patients(truth: Truth) -> None:

@@ -91,7 +91,6 @@ def _by_stack(
 
 
 def _by_key(rows: Rows, cases: Cases, known: Sequence[Column], remarks: Remarks) -> Ints | None:
-    ours, theirs = rows.ids or rows.row_numbers, cases.ids or cases.row_numbers
     if rows.ids and cases.ids:
         if cases.stacks and (twice := repeated(cases.ids)):
             raise LabelsError(
@@ -101,6 +100,9 @@ def _by_key(rows: Rows, cases: Cases, known: Sequence[Column], remarks: Remarks)
             )
         return match_ids(rows.ids, cases.ids, rows.name, "id", remarks)
 
+    ours, theirs = (
+        list(side or ()) for side in (rows.ids or rows.row_numbers, cases.ids or cases.row_numbers)
+    )
     # A pandas index that just counts the rows says nothing. Any other is taken for ids.
     counts = [
         index is not None and _counts_rows(index) for index in (rows.row_numbers, cases.row_numbers)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from rarescore.arrays import Bools, Floats, Ints
-from rarescore.files.columns import Column
+from rarescore.files.columns import BulkText, Column
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ class Truth:
         return None if self.patients is None else self.patients.sorted_codes()[1]
 
     def _by_id(self, rows: Ints) -> Ints:
+        if isinstance(self.cases.ids, BulkText):
+            return self.cases.ids.in_order(rows)
         ordered: list[int] = rows.tolist()
         if stacks := self.cases.stacks:
             stack = np.repeat(np.array(list(stacks), dtype=object), list(stacks.values()))

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from rarescore.arrays import Floats
+from rarescore.arrays import Floats, percentiles
 from rarescore.detection import cautions, kernel
 from rarescore.detection.bootstrap import bootstrap, levels_of
 from rarescore.detection.model import Truth
@@ -26,9 +24,7 @@ def score_checked(
     levels = levels_of(truth, scores)
     full = kernel.measure(kernel.count_full_set(levels), settings.recall)
     drawn = bootstrap(truth, scores, levels, settings)
-    lower, median, upper = (
-        kernel.Metrics(*row[:, None]) for row in np.percentile(drawn, [2.5, 50, 97.5], axis=1)
-    )
+    lower, median, upper = map(kernel.Metrics._make, percentiles(drawn, [2.5, 50, 97.5])[..., None])
     summaries = median, lower, upper, full
     size = round(median.positives.item())
     return DetectionResult(

@@ -59,10 +59,10 @@ class Rows:
         return self.parts[part].table.place(row - self._starts[part])
 
     @cached_property
-    def ids(self) -> list[str] | None:
+    def ids(self) -> Sequence[str] | None:
         """The ids, where the parts have them."""
         columns = [part.ids for part in self.parts if part.ids]
-        return joined(columns).text() if columns else None
+        return joined(columns).ids() if columns else None
 
     @property
     def row_numbers(self) -> list[str] | None:

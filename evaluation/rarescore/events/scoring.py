@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rarescore.arrays import Floats, Ints
+from rarescore.arrays import Floats, Ints, percentiles
 from rarescore.events import cautions
 from rarescore.events.cuts import merged
 from rarescore.events.matching import match
@@ -112,4 +112,4 @@ def _intervals(
     if per_video.shape[1] < 2:
         return None
     means = means_over_draws(per_video, settings)
-    return tuple((low, high) for low, high in np.percentile(means, [2.5, 97.5], axis=1).T.tolist())
+    return tuple((low, high) for low, high in percentiles(means, [2.5, 97.5]).T.tolist())

@@ -1,6 +1,7 @@
 """A table as every reader returns it. A cell is text until a caller asks for numbers."""
 
 import re
+from abc import abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,22 @@ def name_key(name: str) -> str:
     return "" if re.fullmatch(r"unnamed_\d+|index_level_\d+", key) else key
 
 
+class BulkText(Sequence[str]):
+    """Very many ids, with quick ways to do what is otherwise done on a list."""
+
+    @abstractmethod
+    def surely_distinct(self) -> bool:
+        """True only if no id is blank or repeated."""
+
+    @abstractmethod
+    def places_of(self, wanted: Sequence[str]) -> Ints | None:
+        """Where each wanted id is, if both sides plainly hold the same ids."""
+
+    @abstractmethod
+    def in_order(self, rows: Ints) -> Ints:
+        """The rows in the sorted order of their ids."""
+
+
 class Column:
     """A named column of text. The cells may be given as a function, to make them when needed."""
 
@@ -36,6 +53,10 @@ class Column:
         if callable(self._cells):
             self._cells = self._cells()
         return self._cells
+
+    def ids(self) -> Sequence[str]:
+        """Every cell, to be checked and joined as an id."""
+        return self.text()
 
     def sample(self) -> list[str]:
         """The first cells, from which a column's role can be told."""

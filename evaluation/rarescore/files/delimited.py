@@ -1,5 +1,6 @@
 """CSV, TSV and their relatives, with the separator read off the file."""
 
+import codecs
 import csv
 import io
 import re
@@ -9,13 +10,13 @@ from itertools import groupby, islice
 from rarescore import limits
 from rarescore.errors import InputError
 from rarescore.files.columns import Table, Vocabulary, name_key
-from rarescore.files.layout import HEAD, Row, build_table, even_rows, find_layout
+from rarescore.files.layout import HEAD, Layout, Row, build_table, even_rows, find_layout
 from rarescore.files.numbers import is_number
 from rarescore.files.text import decode
 from rarescore.remarks import Remarks
 
 LARGE = 1 << 20
-"""From this many characters on, importing pandas and Arrow pays for itself."""
+"""From this many characters on, importing Arrow pays for itself."""
 
 _HEAD_CHARACTERS = 1 << 18
 _SEPARATORS = "\t;|,"
@@ -26,9 +27,47 @@ def read_delimited(
     data: bytes, name: str, words: Vocabulary, remarks: Remarks, *, peek: bool = False
 ) -> Table:
     """The table in a text file. With `peek`, its first rows only, unchecked."""
+    if len(data) >= LARGE and (start := _utf8_start(data)):
+        # The bytes of a large file go to Arrow as they are, where they need no mending.
+        said = Remarks()
+        _, separator, head, layout = _prepared(_head(start), name, words, said)
+        table = (
+            build_table(name, head, layout)
+            if peek
+            else _by_arrow(data, separator, name, head, layout)
+        )
+        if table:
+            for note in said.notes:
+                remarks.note(note)
+            return table
     text = decode(data, name)
+    text, separator, head, layout = _prepared(_head(text) if peek else text, name, words, remarks)
     if peek:
-        text = _head(text)
+        return build_table(name, head, layout)
+    if len(text) >= LARGE and (table := _by_arrow(text.encode(), separator, name, head, layout)):
+        return table
+    rows = list(_rows(text, separator, name, strict=True))
+    return build_table(name, even_rows(name, rows, layout, remarks), layout)
+
+
+def _utf8_start(data: bytes) -> str | None:
+    """More than the head of the text, if it is plain ASCII so far and so can be UTF-8."""
+    start = data[: 2 * _HEAD_CHARACTERS].removeprefix(codecs.BOM_UTF8)
+    return start.decode() if start.isascii() and b"\0" not in start else None
+
+
+def _by_arrow(
+    data: bytes, separator: str, name: str, head: list[Row], layout: Layout
+) -> Table | None:
+    from rarescore.files.arrow_tables import read_regular
+
+    return read_regular(data, separator, name, head, layout)
+
+
+def _prepared(
+    text: str, name: str, words: Vocabulary, remarks: Remarks
+) -> tuple[str, str, list[Row], Layout]:
+    """The text with plain line ends, its separator, its first rows and their layout."""
     if "\r" in text:
         text = re.sub(r"\r\r?\n?", "\n", text) if "\r\r\n" in text else text.replace("\r\n", "\n")
         text = text.replace("\r", "\n")
@@ -39,20 +78,10 @@ def read_delimited(
         raise too_many_cells(name)
     if '" ' in text and separator != " ":
         text = re.sub(rf'" +(?=[{separator}\n]|$)', '"', text)
-
     head = list(islice(_rows(_head(text), separator, name, strict=False), HEAD))
     if any(len(row.cells) > limits.TABLE_COLUMNS for row in head):
         raise too_many_cells(name)
-    layout = find_layout(head, words, name, remarks)
-    if peek:
-        return build_table(name, head, layout)
-    if len(text) >= LARGE:
-        from rarescore.files.frames import read_regular
-
-        if table := read_regular(text, separator, name, head, layout):
-            return table
-    rows = list(_rows(text, separator, name, strict=True))
-    return build_table(name, even_rows(name, rows, layout, remarks), layout)
+    return text, separator, head, find_layout(head, words, name, remarks)
 
 
 def too_many_cells(name: str) -> InputError:

@@ -10,6 +10,7 @@ import numpy as np
 from rarescore.arrays import Ints
 from rarescore.display import counted, first_few
 from rarescore.errors import InputError
+from rarescore.files.columns import BulkText
 from rarescore.files.output import unguarded
 from rarescore.remarks import Remarks
 
@@ -42,6 +43,9 @@ def check_unique(
     ids: Sequence[str], name: str, noun: str, place: Callable[[int], str], remarks: Remarks
 ) -> None:
     """Refuse blank and repeated ids. The public message gives a place, never an id."""
+    if isinstance(ids, BulkText) and ids.surely_distinct():
+        return
+    ids = list(ids)
     if "" in ids:
         remarks.problem(InputError(f"{place(ids.index(''))}: the {noun} is blank. Fill it in."))
     if twice := [each for each in repeated(ids) if each]:
@@ -60,6 +64,9 @@ def match_ids(
 
     Ids that differ only by folder or extension match where that is one-to-one.
     """
+    if isinstance(given, BulkText) and (places := given.places_of(wanted)) is not None:
+        return places
+    given, wanted = list(given), list(wanted)
     if given == wanted:
         return np.arange(len(given))
     best: tuple[list[str], list[str]] | None = None

@@ -194,10 +194,12 @@ def _read_listed(path: Path, name: str, boundary: Path | None) -> bytes:
 
 def _read(path: Path, name: str) -> bytes:
     try:
-        if path.stat().st_size <= limits.FILE_BYTES:
+        if (size := path.stat().st_size) <= limits.FILE_BYTES:
             with path.open("rb") as stream:
-                if len(data := read_bounded(stream)) <= limits.FILE_BYTES:
-                    return data
+                # A pipe has no size, and may never end.
+                data = stream.read(size) + read_bounded(stream)
+            if len(data) <= limits.FILE_BYTES:
+                return data
     except FileNotFoundError:
         raise InputError(f"{name}: there is no such file or folder. Check the path.") from None
     except OSError as error:

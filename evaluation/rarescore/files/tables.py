@@ -31,7 +31,7 @@ def read_tables(
     elif kind == "npz" or data.startswith(b"\x93NUMPY"):
         tables = read_arrays(data, name, words)
     elif data.startswith(b"PAR1") and b"\0" in data:
-        from rarescore.files.frames import read_parquet
+        from rarescore.files.arrow_tables import read_parquet
 
         tables = [read_parquet(data, name)]
     elif re.match(rb"\x80[\x02-\x05]", data):

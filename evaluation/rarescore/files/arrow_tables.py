@@ -1,60 +1,40 @@
-"""Tables read through pandas and Arrow: Parquet, and large delimited files."""
+"""Tables read through Arrow: Parquet, and large delimited files."""
 
 import io
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from pyarrow import compute, csv
 
 from rarescore import limits
-from rarescore.arrays import Floats, Ints
 from rarescore.errors import InputError
 from rarescore.files.archives import reading
-from rarescore.files.columns import SAMPLE, ArrayColumn, Column, Table
+from rarescore.files.arrow_text import ArrowColumn, as_numpy
+from rarescore.files.columns import ArrayColumn, Column, Table
 from rarescore.files.layout import Layout, Row, named_width
 from rarescore.files.numbers import as_text
 
-
-class SeriesColumn(Column):
-    """A column of Arrow strings, which become Python strings only when asked for."""
-
-    def __init__(self, name: str, cells: Any) -> None:
-        super().__init__(name, lambda: cells.to_numpy(zero_copy_only=False).tolist())
-        self._series = pd.Series(pd.arrays.ArrowExtensionArray(cells))
-
-    def sample(self) -> list[str]:
-        """The first cells."""
-        return list(self._series.iloc[:SAMPLE])
-
-    def numbers(self) -> Floats:
-        """Plain numbers at Arrow's speed, correctly rounded; other spellings as in any column."""
-        try:
-            values: Floats = compute.cast(pa.array(self._series), pa.float64()).to_numpy()
-        except pa.ArrowInvalid:
-            return super().numbers()
-        return values
-
-    def codes(self) -> tuple[list[str], Ints]:
-        """The distinct cells in order of appearance, and each row's place among them."""
-        codes, values = self._series.factorize()
-        return values.tolist(), codes.astype(np.int64)
+_SPACES = b" \t\v\f\x1c\x1d\x1e\x1f"
 
 
 def read_regular(
-    text: str, separator: str, name: str, head: list[Row], layout: Layout
+    data: bytes, separator: str, name: str, head: list[Row], layout: Layout
 ) -> Table | None:
-    """A file with one full row per line. `None` leaves any other to the general reader."""
+    """UTF-8 with one full row per line. `None` leaves any other file to the general reader."""
     first = head[layout.first]
     names = layout.names or [""] * len(first.cells)
     used = named_width(layout.names or first.cells)
-    if separator == " " or len(names) != len(first.cells) or ' "' in text or text.count('"') % 2:
+    if separator == " " or len(names) != len(first.cells) or b"\0" in data:
         return None
-    data = text.encode()
+    if b'"' in data and (b' "' in data or b'" ' in data or data.count(b'"') % 2):
+        return None
     end = len(data)
-    while data[end - 1 : end] == b"\n":
+    while data[end - 1 : end] in (b"\n", b"\r"):
         end -= 1
+    lines = data.count(b"\n", 0, end) + 1
+    if lines * len(names) > limits.TABLE_CELLS:
+        return None
     keys = [str(place) for place in range(len(names))]
     try:
         table = csv.read_csv(
@@ -65,15 +45,19 @@ def read_regular(
         )
     except pa.ArrowInvalid:
         return None
-    if table.num_rows != data.count(b"\n", 0, end) + 2 - first.number:
+    if table.num_rows != lines + 1 - first.number:
         return None
-    cells = [compute.utf8_trim_whitespace(column) for column in table.columns]
-    filled = np.array([compute.not_equal(column, "").to_numpy() for column in cells])
+    cells = table.columns
+    if not data.isascii() or any(
+        space in data for space in _SPACES.replace(separator.encode(), b"")
+    ):
+        cells = [compute.utf8_trim_whitespace(column) for column in cells]
+    filled = np.array([as_numpy(compute.binary_length(column)) > 0 for column in cells])
     if filled[used:].any():
         return None
     kept = filled.any(axis=0)
     columns = [
-        SeriesColumn(title, column if kept.all() else column.filter(kept))
+        ArrowColumn(title, column if kept.all() else column.filter(kept))
         for title, column, marks in zip(names, cells, filled, strict=True)
         if title or marks.any()
     ]
@@ -107,7 +91,7 @@ def _stored_column(name: str, cells: Any) -> Column:
         cells = cells.cast(cells.type.value_type)
     if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
         cells.validate(full=True)
-        return SeriesColumn(name, compute.utf8_trim_whitespace(cells.fill_null("")))
+        return ArrowColumn(name, compute.utf8_trim_whitespace(cells.fill_null("")))
     if pa.types.is_floating(cells.type) or (
         pa.types.is_integer(cells.type) and not cells.null_count
     ):
