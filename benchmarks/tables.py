@@ -17,14 +17,14 @@ def main():
     read = "import pandas; [pandas.read_csv(path) for path in sys.argv[1:]]"
     with tempfile.TemporaryDirectory() as folder:
         both, truth, guesses = (Path(folder, f"{name}.csv") for name in ("both", "truth", "scores"))
-        table.to_csv(both, index=False)
+        table.sample(frac=1, random_state=1).to_csv(both, index=False)
         table[["filename", "label"]].to_csv(truth, index=False)
         table[["filename", "score"]].sample(frac=1, random_state=0).to_csv(guesses, index=False)
         for title, words, files in (
             ("One file", [both], [both]),
             ("Two files, in different orders", [guesses, "--labels", truth], [guesses, truth]),
         ):
-            ours, peer = processes([*RARESCORE, "score", *words], python(read, *files), repeats=3)
+            ours, peer = processes([*RARESCORE, "score", *words], python(read, *files), repeats=5)
             print(f"{title}: score {ours}; pandas {peer}")
             verdict("score / pandas", ours.seconds / peer.seconds, at_most=4)
             verdict("peak MiB", ours.mebibytes, at_most=1536)

@@ -32,6 +32,8 @@ class Settings(BaseModel):
     @classmethod
     def from_file(cls, values: Mapping[str, Any], name: str) -> Self:
         """Check the content of a settings file. The public message repeats no value."""
+        if not values:
+            return cls.model_construct()  # spares building the validator
         try:
             return cls.model_validate(values)
         except ValidationError as error:
@@ -56,6 +58,8 @@ class Settings(BaseModel):
             for key, value in values.items()
             if value is not None
         }
+        if not given:
+            return self
         try:
             return self.model_validate({**self.model_dump(exclude_unset=True), **given})
         except ValidationError as error:

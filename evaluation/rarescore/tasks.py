@@ -19,10 +19,10 @@ from rarescore.results import Result
 from rarescore.settings import Settings
 
 # To add a task, write a package with a module that fits `Task`, and list it here. Where the
-# settings name no task, the first that claims the files gets them.
+# settings name no task, the first that claims the files gets them, and failing that the first.
 TASKS = {
-    "events": "rarescore.events.task",
     "detection": "rarescore.detection.task",
+    "events": "rarescore.events.task",
 }
 
 PathLike = str | os.PathLike[str]
@@ -116,7 +116,7 @@ def choose_task(values: Mapping[str, Any], name: str, files: FileSet) -> tuple[T
     """The task that the settings name, or else the first that claims the files."""
     wanted = values.get("task")
     if wanted is None:
-        task = next(task for task in _tasks() if task.claims(files))
+        task = next((task for task in _tasks() if task.claims(files)), next(_tasks()))
     elif isinstance(wanted, str) and wanted in TASKS:
         task = cast(Task, import_module(TASKS[wanted]))
     else:

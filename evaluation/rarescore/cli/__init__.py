@@ -40,8 +40,8 @@ def launch() -> NoReturn:
     """
     if sys.argv[1:2] in (["evaluate"], ["score"], ["check"]):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    gc.set_threshold(200_000)
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+        gc.disable()
     code = main()
     gc.freeze()
     sys.exit(code)

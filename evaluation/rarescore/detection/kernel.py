@@ -23,8 +23,8 @@ class Levels:
     """The distinct scores of the positives, highest first, and where each case stands."""
 
     scores: Floats
-    of_positive: Ints
-    """The level of each positive, in the order given."""
+    of_positive: NDArray[np.int32]
+    """The level of each positive, in the order given. 32 bits sort twice as fast as 64."""
     above: Floats
     """The negatives strictly above each level."""
     flagged: Floats
@@ -62,11 +62,12 @@ def rank_levels(positives: Floats, negatives: Floats) -> Levels:
     ordered = np.sort(negatives)
     above = len(ordered) - np.searchsorted(ordered, rising, side="right")
     flagged = len(ordered) - np.searchsorted(ordered, rising, side="left")
+    strictly = above[::-1].astype(np.float64)
     return Levels(
         scores=rising[::-1],
-        of_positive=len(rising) - 1 - place,
-        above=above[::-1].astype(np.float64),
-        flagged=flagged[::-1].astype(np.float64),
+        of_positive=(len(rising) - 1 - place).astype(np.int32),
+        above=strictly,
+        flagged=strictly if (above == flagged).all() else flagged[::-1].astype(np.float64),
         negatives=len(ordered),
     )
 
@@ -81,7 +82,7 @@ def count_full_set(levels: Levels) -> Counts:
 
 def count_draws(levels: Levels, drawn: NDArray[np.integer[Any]]) -> Counts:
     """Draws that keep every negative. `drawn` holds positives' numbers, one row per draw."""
-    narrow = levels.of_positive.take(drawn).astype(np.int32)  # 32 bits sort twice as fast
+    narrow = levels.of_positive.take(drawn)
     narrow.sort(axis=1)
     level = narrow.astype(np.intp)
     draws, size = level.shape
@@ -90,12 +91,9 @@ def count_draws(levels: Levels, drawn: NDArray[np.integer[Any]]) -> Counts:
     hits[:] = np.arange(1, size + 1, dtype=np.int32)
     np.copyto(hits[:, :-1], size, where=narrow[:, :-1] == narrow[:, 1:])
     np.minimum.accumulate(hits[:, ::-1], axis=1, out=hits[:, ::-1])
-    return Counts(
-        hits.astype(np.float64),
-        levels.above.take(level),
-        levels.flagged.take(level),
-        np.full(draws, float(levels.negatives)),
-    )
+    above = levels.above.take(level)
+    flagged = above if levels.flagged is levels.above else levels.flagged.take(level)
+    return Counts(hits.astype(np.float64), above, flagged, np.full(draws, float(levels.negatives)))
 
 
 class WeightedCounter:

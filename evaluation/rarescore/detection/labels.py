@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate
+from operator import itemgetter
 from typing import Any
 
 from rarescore.detection import roles
@@ -64,8 +65,10 @@ def read_stack_labels(
         return f"{name}, stack {quoted(list(stacks)[stack])}, index {row - starts[stack]}"
 
     def cells(key: str) -> list[str]:
-        values = [record.get(key) for record in records]
-        return [value.strip() if type(value) is str else as_text(value) for value in values]
+        try:
+            return list(map(str.strip, map(itemgetter(key), records)))
+        except (KeyError, TypeError):
+            return [as_text(record.get(key)).strip() for record in records]
 
     keys = {"class": None, **dict.fromkeys(sorted(set().union(*records)))}
     columns = [Column(key, partial(cells, key)) for key in keys]
@@ -82,6 +85,9 @@ def _in_frame_order(records: Any, place: str) -> list[dict[str, Any]]:
             "index and class.",
             public=public,
         )
+    given = [record.get("index") for record in records]
+    if given == list(range(len(given))) and set(map(type, given)) == {int}:
+        return records
     slots: list[Any] = [None] * len(records)
     for number, record in enumerate(records, 1):
         index = record.get("index")

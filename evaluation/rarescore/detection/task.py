@@ -2,20 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rarescore.arrays import Floats
-from rarescore.detection import cautions, groups, paired
+from rarescore.detection import cautions
 from rarescore.detection.bootstrap import require_patients
 from rarescore.detection.job_scores import read_job_scores
-from rarescore.detection.joining import align
 from rarescore.detection.labels import is_stack_labels, read_stack_labels
 from rarescore.detection.model import Cases, Submission, Truth
 from rarescore.detection.result import DetectionResult
 from rarescore.detection.scoring import score_checked
 from rarescore.detection.settings import DetectionSettings
-from rarescore.detection.tabular import read_rows
 from rarescore.display import counted, first_few
 from rarescore.errors import InputError, LabelsError, UsageError
 from rarescore.files.sources import FileSet
@@ -25,12 +24,22 @@ from rarescore.grand_challenge.jobs import find_job_list
 from rarescore.remarks import Remarks
 from rarescore.resamples import PairedDraws
 
+if TYPE_CHECKING:
+    from rarescore.detection.tabular import Holds, Rows
+
 settings_type = DetectionSettings
 
 
+def read_rows(files: FileSet, holds: "Holds", settings: DetectionSettings, remarks: Remarks) -> "Rows":
+    """Tables. Their readers, like all that an algorithm phase does not use, load on demand."""
+    from rarescore.detection import tabular
+
+    return tabular.read_rows(files, holds, settings, remarks)
+
+
 def claims(files: FileSet) -> bool:
-    """Anything may be a table of labels or scores, so this task is asked last."""
-    return True
+    """Whether the files hold stack labels. Tables that no other task claims come here too."""
+    return any(is_stack_labels(source.json) for source in files.data())
 
 
 def usual_phase(truth: Truth) -> str:
@@ -82,6 +91,8 @@ def _read(
             )
         submission = read_job_scores(job_list, cases.stacks if cases else None, settings, remarks)
     else:
+        from rarescore.detection.joining import align
+
         rows = read_rows(files, "scores", settings, remarks)
         submission = align(rows, cases, truth.columns if truth else (), settings, remarks)
     for warning in cautions.about_scales(submission.parts):
@@ -113,6 +124,8 @@ def explain(
     result: DetectionResult, truth: Truth, submission: Submission, by: str | None, remarks: Remarks
 ) -> DetectionResult:
     """Add what is safe only locally: a participant's own columns could probe hidden labels."""
+    from rarescore.detection import groups
+
     columns = [*truth.columns, *submission.columns]
     pooling = groups.about_folds(truth, submission.scores, columns, result.settings)
     result = replace(result, warnings=(*result.warnings, *pooling))
@@ -125,6 +138,8 @@ def leaderboard_draws(
     truth: Truth, submission: Submission, result: DetectionResult
 ) -> dict[str, Floats]:
     """The three metrics in each of the leaderboard's draws."""
+    from rarescore.detection import paired
+
     return paired.leaderboard_draws(truth, submission.scores, result.settings)
 
 
@@ -135,6 +150,8 @@ def paired_draws(
     settings: DetectionSettings,
 ) -> PairedDraws:
     """Draws of both classes."""
+    from rarescore.detection import paired
+
     return paired.paired_draws(truth, [each.scores for each in submissions], settings)
 
 

@@ -108,7 +108,7 @@ def _walk(folder: Path, confined: bool) -> Iterator[Source]:
 
     seen, count = set(), 0
     for parent, folders, files in os.walk(folder, followlinks=not confined, onerror=refuse):
-        if (real := os.path.realpath(parent)) in seen:
+        if (real := parent if confined else os.path.realpath(parent)) in seen:
             folders.clear()
             continue
         seen.add(real)
@@ -120,7 +120,7 @@ def _walk(folder: Path, confined: bool) -> Iterator[Source]:
                     "with the predictions or labels alone."
                 )
             path = Path(parent, file)
-            relative = PurePosixPath(path.relative_to(folder).as_posix())
+            relative = PurePosixPath(*path.parts[len(folder.parts) :])
             name = printable(str(relative if confined else path))
             read = partial(_read_listed, path, name, folder if confined else None)
             yield Source(name, relative, read, partial(_read_within, path.parent))
