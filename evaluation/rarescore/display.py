@@ -44,6 +44,11 @@ def figure(value: float | None) -> str:
     return "-" if value is None else f"{value:.4f}"
 
 
+def natural(name: str) -> tuple[int, str]:
+    """A sort key that puts 2 before 10, and text after numbers."""
+    return len(name) if name.isdigit() else 99, name
+
+
 def span(bounds: Sequence[float] | None, style: str = ".4f") -> str:
     """An interval, or a dash where there is none."""
     return "-" if bounds is None else f"{bounds[0]:{style}} to {bounds[1]:{style}}"

@@ -143,3 +143,18 @@ def event_pair(videos=3, frames=3000, jitter=4, seed=0, noise_seed=0):
         truth.append({"video_id": str(number), "events": as_tuples(runs)})
         predicted.append({"video_id": str(number), "events": as_tuples(runs[:5] + moved)})
     return {"videos": truth}, {"videos": predicted}
+
+
+def write_teams(folder, aurocs, negatives=2937, positives=300, seed=0):
+    """labels.csv with patients in four centres, and teams/NAME.csv with correlated scores."""
+    rng = np.random.RandomState(seed)
+    labels, _ = scored_cases(negatives, positives, seed=seed)
+    frames = next(iter(stack_labels(labels, len(labels), seed).values()))
+    lines = (f"{f['filename']},{f['class']},{f['patient_id']}\n" for f in frames)
+    write(folder / "labels.csv", "filename,label,patient_id\n" + "".join(lines))
+    common = rng.normal(size=len(labels))
+    for name, auroc in aurocs.items():
+        logits = (common + rng.normal(size=len(labels))) / 2**0.5 + separation(auroc) * labels
+        scores = 1 / (1 + np.exp(rng.uniform(3, 6) - 1.8 * logits))
+        lines = (f"{f['filename']},{score}\n" for f, score in zip(frames, scores, strict=True))
+        write(folder / "teams" / f"{name}.csv", "filename,score\n" + "".join(lines))

@@ -11,7 +11,7 @@ from rarescore.detection.model import Cases, Truth
 from rarescore.detection.result import DetectionResult, Group
 from rarescore.detection.scoring import score_checked
 from rarescore.detection.settings import DetectionSettings
-from rarescore.display import first_few, suggestion
+from rarescore.display import first_few, natural, suggestion
 from rarescore.errors import LabelsError, UsageError
 from rarescore.files.columns import Column, Table, name_key
 
@@ -30,7 +30,7 @@ def members_of(column: Column) -> Iterator[tuple[str, Ints]]:
     values, codes = column.codes()
     groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     pairs = zip(values, groups, strict=True)
-    yield from sorted(pairs, key=lambda pair: (len(pair[0]) if pair[0].isdigit() else 99, pair[0]))
+    yield from sorted(pairs, key=lambda pair: natural(pair[0]))
 
 
 def with_groups(

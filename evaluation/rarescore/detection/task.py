@@ -30,7 +30,9 @@ if TYPE_CHECKING:
 settings_type = DetectionSettings
 
 
-def read_rows(files: FileSet, holds: "Holds", settings: DetectionSettings, remarks: Remarks) -> "Rows":
+def read_rows(
+    files: FileSet, holds: "Holds", settings: DetectionSettings, remarks: Remarks
+) -> "Rows":
     """Tables. Their readers, like all that an algorithm phase does not use, load on demand."""
     from rarescore.detection import tabular
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rarescore.display import first_few
 from rarescore.errors import LabelsError, SubmissionError
 from rarescore.progress import track
 from rarescore.ranking.pairs import compare_pairs
@@ -21,14 +22,21 @@ def rank_submissions(
 ) -> Ranking:
     """Read, score and rank. One that cannot be read is listed, and the rest go on."""
     entries, rejected = [], []
+    noted: dict[str, list[str]] = {}
     for name, read in track(readers.items(), "Scoring", len(readers)):
-        own = Remarks(notes=remarks.notes)
+        own = Remarks()
         try:
             submission = read(own)
         except (SubmissionError, LabelsError) as error:  # the second: its jobs do not fit
             rejected.append((name, str(error)))
         else:
             entries.append(Entry(name, challenge.score_locally(submission, own, by), submission))
+        for note in own.notes:
+            # A note that opens with its file's path is said once for all who share it.
+            path, _, rest = note.partition(": ")
+            noted.setdefault(rest if rest and name in path else note, []).append(name)
+    for text, names in noted.items():
+        remarks.note(f"{first_few(names, 3)}: {text}")
     return rank_entries(challenge, entries, rejected)
 
 

@@ -1,0 +1,43 @@
+"""JSON files that users keep from one release to the next. Each carries its format's version."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from rarescore.errors import LabelsError, blame
+from rarescore.files.sources import open_files
+from rarescore.results import to_json
+
+
+class Stored(BaseModel):
+    """A checked, frozen document. When a format changes, migrate the older one in `read`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    format_version: Literal[1]
+
+    @classmethod
+    def read(cls, path: Path, maker: str) -> Self:
+        """Open a file that the command `maker` wrote."""
+        with blame(LabelsError):
+            files = open_files(path)
+            document = files.sources[0].json if files.single else None
+        version = document.get("format_version") if isinstance(document, dict) else None
+        if isinstance(version, int) and version > 1:
+            raise LabelsError(
+                f"{path}: format_version {version} is from a newer release. Upgrade rarescore."
+            )
+        try:
+            return cls.model_validate(document)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            place = ".".join(map(str, fault["loc"])) or "the top level"
+            raise LabelsError(
+                f"{path}: this is not what `{maker}` writes (at {place}: {fault['msg']}). Give "
+                "that file, or make it again."
+            ) from None
+
+    def to_json(self) -> str:
+        """The file's text."""
+        return to_json(self.model_dump(mode="json"))
