@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+Pixels = NDArray[np.uint8]
 
 
 def percentiles(rows: ArrayLike, percents: list[float]) -> Floats:

@@ -1,6 +1,7 @@
 """The real image, built, run and exported by the project's own scripts."""
 
 import copy
+import gzip
 import json
 import os
 import shutil
@@ -93,7 +94,11 @@ def test_the_exported_image_scores_a_test_set_in_the_templates_job_format(export
     subprocess.run(["tar", "-xzf", truth, "-C", tmp_path / "truth"], check=True)
     engine = find_engine()
     subprocess.run([engine, "rmi", IMAGE], check=True, capture_output=True)
-    load = ["pull", f"docker-archive:{image}"] if engine == "buildah" else ["load", "-i", image]
+    load = ["load", "-i", image]
+    if engine == "buildah":  # it reads no compressed archive
+        with gzip.open(image) as packed, (tmp_path / "image.tar").open("wb") as plain:
+            shutil.copyfileobj(packed, plain)
+        load = ["pull", f"docker-archive:{tmp_path / 'image.tar'}"]
     subprocess.run([engine, *load], check=True, capture_output=True)
 
     done = run_image(IMAGE, tmp_path, tmp_path / "truth")

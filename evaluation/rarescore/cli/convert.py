@@ -38,11 +38,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         choices=list(_FORMATS),
         help="what a .csv or .tsv file holds (default: frames from events, events from frames)",
     )
-    parser.add_argument(
-        "--label-names", nargs="+", metavar="NAME", help="the labels, if not RARE-VISION's"
-    )
     options.add_force(parser)
-    options.add_settings(parser, "reading tables", ["sheet"])
+    options.add_settings(parser, "reading tables", ["label_names", "sheet"])
 
 
 def run(arguments: Namespace) -> int:

@@ -1,7 +1,7 @@
 """The flags and the printing that several commands share."""
 
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,11 @@ _SETTINGS: dict[str, dict[str, Any]] = {
         "help": "RARE25's official rule (default), or the one that ties cannot lift",
     },
     "resample": {"choices": ["image", "patient"], "help": "what a draw takes (default image)"},
+    "decimals": {"type": int, "metavar": "N", "help": "round the public figures to this"},
+    "shuffle_seed": {"type": int, "metavar": "N", "help": "seed of the order (default: random)"},
+    "input_socket": {"metavar": "SLUG", "help": "the socket of the stack (default: RARE25's)"},
+    "output_socket": {"metavar": "SLUG", "help": "the socket of the scores (default: RARE25's)"},
+    "label_names": {"nargs": "+", "metavar": "NAME", "help": "event labels, if not RARE-VISION's"},
     "positive": {"metavar": "CLASS", "help": "score this class against the others"},
     "id_column": {"metavar": "COLUMN", "help": "name or number of the id column"},
     "label_column": {"metavar": "COLUMN", "help": "name or number of the label column"},
@@ -72,7 +77,16 @@ def add_force(parser: ArgumentParser) -> None:
 
 def settings_of(arguments: Namespace) -> dict[str, Any]:
     """The settings that flags gave. Those not given are `None`."""
-    return {name: getattr(arguments, name, None) for name in _SETTINGS}
+    given = {name: getattr(arguments, name, None) for name in _SETTINGS}
+    given["labels"] = given.pop("label_names")
+    return given
+
+
+def count(text: str) -> int:
+    """The type of a flag that takes a whole number from 1."""
+    if not text.isdecimal() or not 0 < int(text) < 2**31:
+        raise ArgumentTypeError("give a whole number, 1 or more")
+    return int(text)
 
 
 def show(arguments: Namespace, notes: Iterable[str], text: object, document: object = None) -> None:

@@ -91,6 +91,17 @@ def _by_stack(
 
 
 def _by_key(rows: Rows, cases: Cases, known: Sequence[Column], remarks: Remarks) -> Ints | None:
+    if rows.ids and cases.public_ids:
+        # The hidden ids serve only when all fit, so that no message can confirm a guess at one.
+        trial = Remarks(keep_going=True)
+        order = match_ids(rows.ids, cases.public_ids, rows.name, "id", trial)
+        if order is None and cases.ids:
+            order = match_ids(rows.ids, cases.ids, rows.name, "id", trial)
+        if order is None:
+            remarks.problem(trial.problems[0])
+        for note in trial.notes:
+            remarks.note(note)
+        return order
     if rows.ids and cases.ids:
         if cases.stacks and (twice := repeated(cases.ids)):
             raise LabelsError(

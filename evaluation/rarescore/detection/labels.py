@@ -33,7 +33,7 @@ def build_truth(
     if patients is not None and "" in patients.text():
         remarks.note(f"{name}: some cases have no patient, so patients count as unknown.")
         patients = None
-    return Truth(cases, positive, patients, roles.with_centre(columns, patients))
+    return Truth(cases, positive, patients, roles.with_centre(columns, patients), classes)
 
 
 def is_stack_labels(document: Any) -> bool:

@@ -22,6 +22,8 @@ class Cases:
     """A saved pandas index of whole numbers, which may or may not be meant as ids."""
     chose_ids: bool = False
     """Whether `--id-column` named the column that the ids came from."""
+    public_ids: Sequence[str] | None = None
+    """What participants call the cases, where `ids` are hidden. The draws still follow `ids`."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Truth:
     patients: Column | None = None
     columns: Sequence[Column] = ()
     """What else is known of each case, for `--by`."""
+    classes: Column | None = None
+    """Each case's class, as the labels spell it."""
 
     @cached_property
     def positives_in_draw_order(self) -> Ints:

@@ -96,7 +96,12 @@ class Rows:
     def truth(self, settings: DetectionSettings, remarks: Remarks) -> Truth:
         """The labels, from rows that were read with them."""
         labels = joined([part.label for part in self.parts if part.label])
-        cases = Cases(self.count, self.ids, None, self.row_numbers, self.chose_ids(settings))
+        public = None
+        if wanted := settings.public_id_column:
+            public = Table(self.name, self.columns, ()).require(wanted, "public_id_column").text()
+            check_unique(public, self.name, "public id", self.place, remarks)
+        chose_ids = self.chose_ids(settings)
+        cases = Cases(self.count, self.ids, None, self.row_numbers, chose_ids, public)
         return build_truth(cases, labels, self.columns, self.name, self.place, settings, remarks)
 
 

@@ -167,6 +167,8 @@ def read_cases(listed: CaseList | FileSet, settings: DetectionSettings, remarks:
     rows = read_rows(listed, "ids", settings, remarks)
     if rows.ids is None:
         raise InputError(f"{listed.name}: no column holds ids. Name it with --id-column.")
+    if settings.public_id_column:
+        return read_truth(listed, settings, remarks).cases
     return Cases(rows.count, rows.ids, chose_ids=rows.chose_ids(settings))
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 INPUT = Path("/input")
 OUTPUT = Path("/output")
+MODEL = Path("/opt/ml/model")
 GROUND_TRUTH = Path("/opt/ml/input/data/ground_truth")
 BAKED_GROUND_TRUTH = Path("/opt/app/ground-truth")
 """Where `build.sh --bake` puts labels. A tarball wins over them."""

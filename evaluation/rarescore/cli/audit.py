@@ -1,0 +1,37 @@
+"""`rarescore audit`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from rarescore.cli import options
+from rarescore.errors import LabelsError
+from rarescore.organiser.auditing import audit
+from rarescore.remarks import Remarks
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """A ground truth, and what to hold it against."""
+    parser.add_argument("labels", type=Path, metavar="GROUND_TRUTH", help=options.LABELS_HELP)
+    parser.add_argument(
+        "--stacks", type=Path, metavar="DIR", help="check each stack's frames against its labels"
+    )
+    parser.add_argument(
+        "--against",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="LABELS",
+        help="look for patients shared with this other split; may be repeated",
+    )
+    options.add_json(parser)
+    options.add_settings(parser, "protocol", options.PROTOCOL)
+    reading = [name for name in options.COLUMNS if name != "score_column"]
+    options.add_settings(parser, "reading tables", [*reading, "cut"])
+
+
+def run(arguments: Namespace) -> int:
+    """Print the audit. A leak or a mismatch is the labels' fault."""
+    remarks, flags = Remarks(), options.settings_of(arguments)
+    result = audit(arguments.labels, arguments.stacks, arguments.against, flags, remarks)
+    options.show(arguments, remarks.notes, result, result.to_dict())
+    return LabelsError.exit_code if result.errors else 0

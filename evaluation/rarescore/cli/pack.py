@@ -1,0 +1,86 @@
+"""`rarescore pack`."""
+
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from dataclasses import fields
+from pathlib import Path
+
+from rarescore.cli import options
+from rarescore.detection.model import Truth
+from rarescore.display import aligned, printable
+from rarescore.files.images import Size
+from rarescore.organiser.leaks import find_leaks
+from rarescore.organiser.packing import FRAMES, PRESETS, Layout, pack
+from rarescore.remarks import Remarks
+
+_USES = {
+    "stacks": ("hidden", "upload to the phase's archive"),
+    "images": ("public", "give to the participants"),
+    "ground-truth": ("hidden", "keep, for `score`, `compare` and `audit`"),
+    "ground-truth.tar.gz": ("hidden", "upload as the phase's ground truth"),
+    "cases.json": ("public", "give to the participants, for `check --cases`"),
+    "leaderboard.json": ("public", "paste into the phase's leaderboard settings"),
+    "output-schema.json": ("public", "the JSON schema of an output"),
+}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """Labels, images and the settings to fix."""
+    parser.add_argument(
+        "labels", type=Path, metavar="LABELS", help="a label table, events, or class-named folders"
+    )
+    parser.add_argument("--images", type=Path, metavar="DIR", help="the images that a table names")
+    parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="a new folder")
+    parser.add_argument(
+        "--preset",
+        choices=list(PRESETS),
+        help="the official settings (default: the threshold rule and 4 decimals)",
+    )
+    group = parser.add_argument_group("layout")
+    group.add_argument(
+        "--phase",
+        choices=["algorithm", "file"],
+        help="what participants submit (default: algorithm with images, else file)",
+    )
+    group.add_argument(
+        "--frames", type=options.count, metavar="N", help=f"frames in a stack (default {FRAMES})"
+    )
+    group.add_argument("--format", choices=["tiff", "mha"], help="of the stacks (default tiff)")
+    group.add_argument(
+        "--size", type=_size, metavar="WxH", help="stretch images to this (default: the commonest)"
+    )
+    group.add_argument(
+        "--keep-ids", action="store_true", default=None, help="publish a file phase's own ids"
+    )
+    own = ["decimals", "shuffle_seed", "input_socket", "output_socket", "label_names"]
+    options.add_settings(parser, "settings", [*options.PROTOCOL, *own])
+    reading = [name for name in options.COLUMNS if name != "score_column"]
+    options.add_settings(parser, "reading tables", [*reading, "cut"])
+
+
+def _size(text: str) -> Size:
+    if not (sides := re.fullmatch(r"([1-9]\d{0,3})(?:x([1-9]\d{0,3}))?", text)):
+        raise ArgumentTypeError("give a width and a height, such as 512x512")
+    return int(sides[1]), int(sides[2] or sides[1])
+
+
+def run(arguments: Namespace) -> int:
+    """Pack, and say what each file is for."""
+    remarks, out = Remarks(), arguments.out
+    layout = Layout(*(getattr(arguments, field.name) for field in fields(Layout)))
+    flags = options.settings_of(arguments)
+    packed = pack(arguments.labels, out, layout, arguments.preset, flags, remarks)
+    leaks = find_leaks(packed.truth) if isinstance(packed.truth, Truth) else ()
+    warnings = [*remarks.warnings, *(leak.fault for leak in leaks)]
+    rows = [[name, *use] for name, use in _USES.items() if (out / name).exists()]
+    stacks = " --stacks " + str(out / "stacks") if (out / "stacks").exists() else ""
+    lines = [
+        printable(f"Packed {packed.task.describe(packed.truth)} into {out}."),
+        "",
+        aligned([["File", "Kept", "Use"], *rows], text_columns=3),
+        "",
+        *(f"Warning: {printable(warning)}" for warning in warnings),
+        printable(f"Next: rarescore audit {out / 'ground-truth'}{stacks}"),
+    ]
+    options.show(arguments, remarks.notes, "\n".join(lines))
+    return 0

@@ -1,0 +1,112 @@
+"""`rarescore rehearse`."""
+
+import math
+import re
+import signal
+import sys
+import threading
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from rarescore.cli import options
+from rarescore.detection.settings import DetectionSettings
+from rarescore.display import counted, printable, quoted
+from rarescore.errors import LabelsError, SubmissionError, UsageError, blame
+from rarescore.files.sources import open_files
+from rarescore.files.stacks import list_stacks
+from rarescore.grand_challenge.cases import read_case_list
+from rarescore.organiser.algorithms import ENGINES, Command, Image, find_engine
+from rarescore.organiser.rehearsing import Rehearsal, Run, Sockets
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """Stacks, an algorithm and where its jobs go."""
+    parser.add_argument("--stacks", type=Path, metavar="DIR", required=True, help="as `pack` wrote")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", required=True, help="a new folder, or one to resume"
+    )
+    parser.add_argument("--image", metavar="NAME", help="the algorithm's container image")
+    parser.add_argument(
+        "command",
+        nargs="*",
+        metavar="-- COMMAND",
+        help="or a command, which finds its folders in RARESCORE_INPUT and RARESCORE_OUTPUT",
+    )
+    parser.add_argument(
+        "--timeout", type=float, default=600, metavar="SECONDS", help="for each job (default 600)"
+    )
+    parser.add_argument(
+        "--model", type=Path, metavar="DIR", help="weights, at /opt/ml/model or RARESCORE_MODEL"
+    )
+    parser.add_argument("--engine", choices=ENGINES, help="default: the first that answers")
+    parser.add_argument("--gpus", action="store_true", help="give the image every NVIDIA GPU")
+    parser.add_argument("--force", action="store_true", help="run finished jobs again")
+    options.add_json(parser)
+    options.add_settings(parser, "sockets", ["input_socket", "output_socket"])
+    parser.add_argument(
+        "--input-path",
+        metavar="PATH",
+        help="the stack's folder under /input (default: images/ and the slug, less '-images')",
+    )
+
+
+def run(arguments: Namespace) -> int:
+    """Run every job, with a line for each as it ends."""
+    if not 0 < arguments.timeout < math.inf:
+        raise UsageError("--timeout must be a number of seconds above 0.")
+    if arguments.model and not arguments.model.is_dir():
+        raise UsageError(f"{arguments.model}: --model takes a folder. Check the path.")
+    with blame(UsageError):
+        stacks = list_stacks(arguments.stacks)
+    sockets = _sockets(arguments, stacks[0].absolute().parent.parent / "cases.json")
+    out, limit = arguments.out, arguments.timeout
+    rehearsal = Rehearsal(_algorithm(arguments), out, sockets, arguments.model, limit)
+    numbers = iter(range(1, len(stacks) + 1))
+
+    def tell(run: Run, earlier: bool) -> None:
+        outcome = "done earlier" if earlier else run.fault or "done"
+        line = f"[{next(numbers)}/{len(stacks)}] {run.stack}, {run.seconds:.1f} s: {outcome}"
+        print(printable(line), file=sys.stderr if arguments.json else sys.stdout, flush=True)
+
+    if threading.current_thread() is threading.main_thread():
+        # Being terminated must stop the running job too, as Ctrl-C does.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    runs = rehearsal.run(stacks, arguments.force, tell)
+    document = {"jobs": [run.model_dump(mode="json", exclude={"version"}) for run in runs]}
+    if failed := [run for run in runs if run.fault]:
+        if arguments.json:
+            options.show(arguments, [], "", document)
+        raise SubmissionError(
+            f"{len(failed):,} of {counted(len(runs), 'job')} failed. {failed[0].stack}: "
+            f"{failed[0].fault} The log is {out / failed[0].log}; the same command resumes."
+        )
+    text = (
+        f"{counted(len(runs), 'job')} succeeded; the slowest took "
+        f"{max(run.seconds for run in runs):.1f} s of {limit:g}. {out} is an input folder for "
+        "`evaluate`, `score` and `check`."
+    )
+    options.show(arguments, [], printable(text), document)
+    return 0
+
+
+def _algorithm(arguments: Namespace) -> Command | Image:
+    if bool(arguments.image) == bool(arguments.command):
+        raise UsageError("Give either --image NAME, or a command after --.")
+    if arguments.image:
+        return Image(arguments.image, find_engine(arguments.engine), arguments.gpus)
+    if arguments.engine or arguments.gpus:
+        raise UsageError("--engine and --gpus apply to --image alone. Leave them out.")
+    return Command(arguments.command)
+
+
+def _sockets(arguments: Namespace, cases: Path) -> Sockets:
+    """The sockets that flags give, or else the cases.json beside the stacks, or else RARE25's."""
+    with blame(LabelsError):
+        listed = read_case_list(open_files(cases)) if cases.is_file() else None
+    values = listed.settings if listed and listed.stacks else {}
+    settings = DetectionSettings.from_file(values, str(cases))
+    settings = settings.override(options.settings_of(arguments), flags=True)
+    path = arguments.input_path or f"images/{settings.input_socket.removesuffix('-images')}"
+    if not re.fullmatch(r"[\w-]+(/[\w-]+)*", path):
+        raise UsageError(f"{quoted(path)} is no folder under /input. Give one, such as images/ct.")
+    return Sockets(settings.input_socket, settings.output_socket, path)

@@ -1,0 +1,80 @@
+"""Stacks of RGB frames, read and written with SimpleITK, as participants' algorithms read them."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import SimpleITK
+
+from rarescore.arrays import Pixels
+from rarescore.display import printable
+from rarescore.errors import InputError
+from rarescore.files.sources import is_litter
+
+SUFFIXES = (".tif", ".tiff", ".mha")
+
+SimpleITK.ProcessObject.SetGlobalWarningDisplay(False)
+
+
+def list_stacks(folder: Path) -> list[Path]:
+    """The stacks in a folder, or in its `stacks` folder, in sorted order."""
+    inner = folder / "stacks"
+    try:
+        listed = sorted((inner if inner.is_dir() else folder).iterdir())
+    except OSError as error:
+        raise InputError(
+            f"{folder}: cannot be listed ({error.strerror}). Give the folder with the stacks."
+        ) from None
+    found = [p for p in listed if p.suffix.lower() in SUFFIXES and not is_litter(p.name)]
+    if not found:
+        raise InputError(
+            f"{folder}: there is no .tif, .tiff or .mha file in it. Give the folder with the "
+            f"stacks."
+        )
+    return found
+
+
+def count_frames(path: Path) -> int:
+    """The frames of a stack, from its header. A single page reads as an image of two dimensions."""
+    reader = _reader(path)
+    return int(reader.GetSize()[2]) if reader.GetDimension() > 2 else 1
+
+
+def read_stack(path: Path) -> Pixels:
+    """Frames, rows, columns and three channels."""
+    try:
+        image = _reader(path).Execute()
+    except RuntimeError:
+        raise _unreadable(path) from None
+    frames: Pixels = SimpleITK.GetArrayFromImage(image)
+    channels = image.GetNumberOfComponentsPerPixel()
+    if frames.dtype != np.uint8 or image.GetDimension() > 3:
+        raise InputError(f"{printable(str(path))}: these are not 8-bit frames. Save them as such.")
+    frames = frames.reshape(-1, image.GetHeight(), image.GetWidth(), channels)
+    return frames[..., :3] if channels > 2 else frames[..., :1].repeat(3, axis=3)
+
+
+def write_stack(path: Path, frames: Pixels) -> None:
+    """Write frames in the format that the path's extension names, without compression."""
+    try:
+        SimpleITK.WriteImage(SimpleITK.GetImageFromArray(frames, isVector=True), str(path), False)
+    except RuntimeError:
+        raise OSError("SimpleITK could not write a stack") from None
+    if count_frames(path) != len(frames):
+        raise OSError("a stack was cut off")
+
+
+def _reader(path: Path) -> Any:
+    reader = SimpleITK.ImageFileReader()
+    try:
+        if not path.is_file():
+            raise _unreadable(path)
+        reader.SetFileName(str(path))
+        reader.ReadImageInformation()
+    except (RuntimeError, TypeError):
+        raise _unreadable(path) from None
+    return reader
+
+
+def _unreadable(path: Path) -> InputError:
+    return InputError(f"{printable(str(path))}: SimpleITK cannot read this. Copy or pack it again.")

@@ -1,0 +1,63 @@
+"""The files of a packed challenge, other than its images."""
+
+import io
+import secrets
+import tarfile
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import tomli_w
+
+from rarescore.grand_challenge import SETTINGS
+from rarescore.grand_challenge.cases import CaseList
+from rarescore.organiser import leaderboard
+from rarescore.results import plain, to_json
+from rarescore.settings import Settings
+
+LABELS_FILE = "labels.json"
+# These described the organiser's own sheet, not the labels that are written.
+_OF_THE_SHEET = {"sheet", "id_column", "label_column", "patient_column", "public_id_column"}
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """A challenge as it will be written."""
+
+    settings: Settings
+    labels: object
+    cases: CaseList
+    hidden: Mapping[str, str] = field(default_factory=dict)
+    """Further files for the ground truth, by name."""
+
+
+def for_bundle(settings: Settings, **changes: object) -> Settings:
+    """The settings that go with the written labels."""
+    cleared = dict.fromkeys(_OF_THE_SHEET & set(type(settings).model_fields))
+    return settings.model_copy(update={**cleared, "labels_file": LABELS_FILE, **changes})
+
+
+def write_bundle(bundle: Bundle, folder: Path) -> None:
+    """The ground truth and its tarball, cases.json, and what to paste into the platform."""
+    values = {key: plain(v) for key, v in bundle.settings.model_dump(exclude_none=True).items()}
+    hidden = {SETTINGS: tomli_w.dumps(values), LABELS_FILE: to_json(bundle.labels), **bundle.hidden}
+    files = {f"ground-truth/{name}": text for name, text in hidden.items()}
+    files["cases.json"] = to_json(bundle.cases.model_dump(exclude_none=True))
+    files["leaderboard.json"] = to_json(leaderboard.phase_settings(bundle.settings))
+    if schema := leaderboard.output_schema(bundle.settings, bundle.cases):
+        files["output-schema.json"] = to_json(schema)
+    (folder / "ground-truth").mkdir()
+    for name, text in files.items():
+        (folder / name).write_bytes(text.encode(errors="backslashreplace"))
+    # The platform refuses a tarball that it has seen before, in any phase. This makes each one new.
+    _write_tarball(folder / "ground-truth.tar.gz", {**hidden, ".packed": secrets.token_hex(8)})
+
+
+def _write_tarball(path: Path, files: Mapping[str, str]) -> None:
+    with tarfile.open(path, "w:gz") as archive:
+        for name, text in files.items():
+            data = text.encode(errors="backslashreplace")
+            member = tarfile.TarInfo(name)
+            member.size, member.mtime = len(data), int(time.time())
+            archive.addfile(member, io.BytesIO(data))

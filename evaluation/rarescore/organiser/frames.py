@@ -1,0 +1,129 @@
+"""The images of a challenge: decoded side by side, checked, and written under public names."""
+
+import hashlib
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from PIL import Image
+
+from rarescore.arrays import Bools, Ints, Pixels
+from rarescore.display import counted, first_few
+from rarescore.errors import InputError, LabelsError, UsageError
+from rarescore.files.images import Size, image_size, read_image
+from rarescore.files.stacks import write_stack
+from rarescore.progress import track
+from rarescore.remarks import Remarks
+
+Outcome = TypeVar("Outcome")
+
+_AT_ONCE = 64
+_CHANGES = {
+    "grey": "grey, repeated in three channels",
+    "alpha": "with an alpha channel, which was dropped, so what was transparent shows",
+    "resized": "of another size, stretched to {} x {} (--size)",
+}
+
+
+class Frames:
+    """The image of each case. At the first that cannot be read, all such are listed."""
+
+    def __init__(self, images: Sequence[Path | InputError], size: Size | None) -> None:
+        self._images = images
+        self._digests: dict[int, bytes] = {}
+        self._changed: dict[str, list[int]] = {change: [] for change in _CHANGES}
+        try:
+            sizes = Counter(image_size(self._path(row)) for row in range(len(images)))
+        except InputError as error:
+            raise self._all_faults(error) from None
+        self.size = size or max(sizes, key=lambda each: (sizes[each], each))
+
+    def write_stacks(self, folder: Path, stacks: Mapping[str, Ints]) -> None:
+        """Write each stack, with one in memory at a time."""
+        longest = max(map(len, stacks.values()))
+        try:
+            frames = np.empty((longest, self.size[1], self.size[0], 3), dtype=np.uint8)
+        except MemoryError:
+            raise UsageError(
+                f"A stack of {longest:,} frames does not fit in memory. Lower --frames or --size."
+            ) from None
+        folder.mkdir()
+        for name, rows in track(stacks.items(), "Writing stacks", len(stacks)):
+            self._deliver(rows, frames.__setitem__)
+            write_stack(folder / name, frames[: len(rows)])
+
+    def write_images(self, folder: Path, rows: Ints, names: Sequence[str]) -> None:
+        """Write each image as a PNG of its pixels alone, without what its file said of it."""
+        folder.mkdir()
+        for first in track(range(0, len(rows), _AT_ONCE), "Writing images"):
+
+            def save(place: int, pixels: Pixels, first: int = first) -> None:
+                Image.fromarray(pixels).save(folder / f"{names[first + place]}.png")
+
+            self._deliver(rows[first : first + _AT_ONCE], save)
+
+    def report(self, ids: Sequence[str], positive: Bools, remarks: Remarks) -> None:
+        """Say which images were changed, and which are identical."""
+        for change, rows in self._changed.items():
+            if rows:
+                what = _CHANGES[change].format(*self.size)
+                remarks.note(
+                    f"{counted(len(rows), 'image')} ({positive[rows].sum():,} positive) {what}: "
+                    f"{first_few(sorted(ids[row] for row in rows))}."
+                )
+        copies: dict[bytes, list[int]] = defaultdict(list)
+        for row, digest in sorted(self._digests.items()):
+            copies[digest].append(row)
+        for rows in (rows for rows in copies.values() if len(rows) > 1):
+            clash = ", yet their classes differ" if len(set(positive[rows])) > 1 else ""
+            remarks.warn(
+                f"Identical images{clash}: {first_few([ids[row] for row in rows], 20)}. All were "
+                "packed; keep one and pack again."
+            )
+
+    def _path(self, row: int) -> Path:
+        if isinstance(image := self._images[row], InputError):
+            raise image
+        return image
+
+    def _deliver(self, rows: Ints, take: Callable[[int, Pixels], None]) -> None:
+        def load(place: int) -> None:
+            row = int(rows[place])
+            picture = read_image(self._path(row), self.size)
+            self._digests[row] = hashlib.sha256(picture.pixels.data).digest()
+            for change, changed in self._changed.items():
+                if getattr(picture, change):
+                    changed.append(row)
+            take(place, picture.pixels)
+
+        try:
+            list(_side_by_side(load, len(rows)))
+        except InputError as error:
+            raise self._all_faults(error) from None
+
+    def _all_faults(self, first: InputError) -> LabelsError:
+        def fault(row: int) -> str:
+            try:
+                if row not in self._digests:
+                    read_image(self._path(row))
+            except InputError as error:
+                return str(error)
+            return ""
+
+        total = len(self._images)
+        found = list(filter(None, track(_side_by_side(fault, total), "Checking images", total)))
+        found = found or [str(first)]
+        return LabelsError(
+            "\n".join(found) + f"\n{len(found):,} of {counted(total, 'image')} cannot be used, "
+            "so nothing was written. Replace each with one 8-bit image, or remove its label."
+        )
+
+
+def _side_by_side(work: Callable[[int], Outcome], count: int) -> Iterator[Outcome]:
+    """`map(work, range(count))` in threads. Decoders release the interpreter's lock."""
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        yield from pool.map(work, range(count))

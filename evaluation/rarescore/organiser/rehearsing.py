@@ -1,0 +1,234 @@
+"""`rehearse`: one job per stack, and the input folder that the platform would make of them."""
+
+import os
+import shutil
+import tempfile
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from rarescore import limits
+from rarescore.detection.job_scores import read_output, require_frames
+from rarescore.display import counted, quoted
+from rarescore.errors import InputError, LabelsError, UsageError, blame
+from rarescore.files.jsonfile import parse_json
+from rarescore.files.output import require_empty, write_file
+from rarescore.files.stacks import count_frames
+from rarescore.files.stored import Stored
+from rarescore.grand_challenge import JOB_LIST
+from rarescore.organiser.algorithms import Command, Folders, Image, fingerprint
+from rarescore.remarks import Remarks
+from rarescore.results import Document, to_json
+
+RECORD = "rehearsal.json"
+
+
+@dataclass(frozen=True)
+class Sockets:
+    """The slugs of a phase's sockets, and the folder under /input that holds the stack."""
+
+    input: str
+    output: str
+    input_path: str
+
+    @property
+    def output_path(self) -> str:
+        """The file under /output that an algorithm writes."""
+        return f"{self.output}.json"
+
+    def job_input(self, name: str) -> Document:
+        """A stack as the platform lists it."""
+        return {"file": None, "image": {"name": name}, "value": None} | _socket(
+            self.input, "Image", "Image", self.input_path
+        )
+
+    def job_output(self, pk: str) -> Document:
+        """An output as the platform lists it."""
+        file = f"{pk}/output/{self.output_path}"
+        return {"file": file, "image": None, "value": None} | _socket(
+            self.output, "Anything", "File", self.output_path
+        )
+
+
+def _socket(slug: str, kind: str, super_kind: str, path: str) -> Document:
+    described = {"slug": slug, "kind": kind, "super_kind": super_kind, "relative_path": path}
+    return {"socket": described, "interface": described}
+
+
+class Run(BaseModel, frozen=True):
+    """How the job on one stack went."""
+
+    stack: str
+    frames: int
+    version: str
+    """A fingerprint of the stack, the algorithm and its model."""
+    started_at: datetime
+    seconds: float
+    fault: str | None
+    log: str
+
+    @property
+    def pk(self) -> str:
+        """The job's key."""
+        return _pk(self.stack)
+
+
+class Record(Stored):
+    """What a folder holds so far, so that a rehearsal can resume."""
+
+    algorithm: str
+    runs: list[Run]
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """An algorithm, and where and how it runs."""
+
+    algorithm: Command | Image
+    out: Path
+    sockets: Sockets
+    model: Path | None
+    seconds: float
+
+    def run(
+        self, stacks: Sequence[Path], force: bool, tell: Callable[[Run, bool], None]
+    ) -> list[Run]:
+        """Run the jobs that are not done. `tell` hears of each, and whether it was done before.
+
+        The job list exists only while every job has succeeded, as on the platform.
+        """
+        with blame(LabelsError):
+            frames = [count_frames(stack) for stack in stacks]
+        weights = sorted(filter(Path.is_file, self.model.rglob("*"))) if self.model else []
+        version = f"{self.algorithm.version()} {fingerprint(weights)}"
+        known = self._earlier_runs(force)
+        self._save(known)
+        (self.out / JOB_LIST).unlink(missing_ok=True)
+        runs = []
+        for stack, count in zip(stacks, frames, strict=True):
+            current = f"{version} {fingerprint([stack])}"
+            run = known.get(stack.name)
+            if run and self._still_holds(run, current):
+                tell(run, True)
+            else:
+                known.pop(stack.name, None)
+                self._save(known)
+                run = known[stack.name] = self._run_job(stack, count, current)
+                self._save(known)
+                tell(run, False)
+            runs.append(run)
+        if not any(run.fault for run in runs):
+            write_file(self.out / JOB_LIST, to_json([self._listed(run) for run in runs]))
+        return runs
+
+    def _earlier_runs(self, force: bool) -> dict[str, Run]:
+        if not (self.out / RECORD).is_file():
+            require_empty(self.out)
+            return {}
+        record = Record.read(self.out / RECORD, "rarescore rehearse")
+        done = sum(run.fault is None for run in record.runs)
+        if record.algorithm == self.algorithm.name and not force:
+            return {run.stack: run for run in record.runs}
+        if done and not force:
+            raise UsageError(
+                f"{self.out}: this holds {counted(done, 'job')} of {quoted(record.algorithm)}. "
+                "Choose a new folder, or add --force to run every job anew."
+            )
+        return {}
+
+    def _save(self, runs: dict[str, Run]) -> None:
+        record = Record(format_version=1, algorithm=self.algorithm.name, runs=list(runs.values()))
+        write_file(self.out / RECORD, record.to_json(), force=True)
+
+    def _kept_output(self, stack: str) -> Path:
+        return self.out / _pk(stack) / "output" / self.sockets.output_path
+
+    def _still_holds(self, run: Run, version: str) -> bool:
+        fits = run.fault is None and run.version == version and run.seconds <= self.seconds
+        return fits and self._check(self._kept_output(run.stack), run.frames) is None
+
+    def _run_job(self, stack: Path, frames: int, version: str) -> Run:
+        log, kept = Path("logs", f"{stack.name}.log"), self._kept_output(stack.name)
+        try:
+            (self.out / "logs").mkdir(exist_ok=True)
+            kept.unlink(missing_ok=True)
+            with (
+                tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as work,
+                (self.out / log).open("wb") as stream,
+            ):
+                folders = self._prepare(Path(work), stack)
+                started_at, start = datetime.now(UTC), time.monotonic()
+                code = self.algorithm.run(folders, stream, self.seconds)
+                seconds = min(round(time.monotonic() - start, 3), self.seconds)
+                written = folders.output / self.sockets.output_path
+                if code is None:
+                    fault: str | None = (
+                        f"it was stopped at the time limit of {self.seconds:g} s. Make the "
+                        "algorithm faster, or raise --timeout."
+                    )
+                elif code:
+                    fault = f"it failed with exit code {code}. Read its log."
+                elif (fault := self._check(written, frames)) is None:
+                    write_file(kept, written.read_bytes())
+        except OSError as error:
+            raise UsageError(
+                f"{error.filename or self.out}: cannot be used ({error.strerror}). Check the "
+                f"rights "
+                "and the free space, then run the same command to resume."
+            ) from None
+        return Run(
+            stack=stack.name,
+            frames=frames,
+            version=version,
+            started_at=started_at,
+            seconds=seconds,
+            fault=fault,
+            log=log.as_posix(),
+        )
+
+    def _prepare(self, work: Path, stack: Path) -> Folders:
+        """A copy of the stack under a new name, as on the platform, for any user to read."""
+        folders = Folders(work / "input", work / "output", self.model and self.model.resolve())
+        images = folders.input / self.sockets.input_path
+        images.mkdir(parents=True)
+        folders.output.mkdir()
+        name = f"{uuid.uuid4()}{stack.suffix.lower()}"
+        shutil.copyfile(stack, images / name)
+        (folders.input / "inputs.json").write_text(to_json([self.sockets.job_input(name)]))
+        for path in (work, folders.input, *folders.input.rglob("*")):
+            path.chmod(0o755 if path.is_dir() else 0o444)
+        folders.output.chmod(0o777)
+        return folders
+
+    def _check(self, output: Path, frames: int) -> str | None:
+        """What is wrong with an output, if anything."""
+        if output.is_symlink() or not output.is_file() or not os.access(output, os.R_OK):
+            where = "/output" if isinstance(self.algorithm, Image) else "$RARESCORE_OUTPUT"
+            return f"there is no output. Write {where}/{output.name} as a file that all can read."
+        if output.stat().st_size > limits.FILE_BYTES:
+            return "the output is past the limit on file size. Write one score per frame."
+        try:
+            document = parse_json(output.read_bytes(), output.name)
+            require_frames(len(read_output(document, output.name, Remarks())), frames, "the output")
+        except InputError as error:
+            return str(error)
+        return None
+
+    def _listed(self, run: Run) -> Document:
+        return {
+            "pk": run.pk,
+            "inputs": [self.sockets.job_input(run.stack)],
+            "outputs": [self.sockets.job_output(run.pk)],
+            "status": "Succeeded",
+            "started_at": run.started_at.isoformat(),
+            "completed_at": (run.started_at + timedelta(seconds=run.seconds)).isoformat(),
+        }
+
+
+def _pk(stack: str) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, f"rarescore:{stack}"))

@@ -1,0 +1,158 @@
+"""`rehearse`, by itself and between `pack` and `evaluate`."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import pictures, simulate
+from support.commands import run
+from support.engine import find_engine
+
+pytestmark = pytest.mark.usefixtures("here")
+REHEARSE = "rehearse", "--stacks", "out/stacks", "--out", "jobs"
+# Needs no library: the header of an MHA file gives the number of frames.
+QUICK = """
+import json, os, pathlib, re, sys, time
+(stack,) = pathlib.Path(os.environ.get("RARESCORE_INPUT", "/input")).glob("images/*/*.mha")
+frames = int(re.search(rb"DimSize = 12 8 (\\d+)", stack.read_bytes())[1])
+output = pathlib.Path(os.environ.get("RARESCORE_OUTPUT", "/output"))
+output /= "stacked-neoplastic-lesion-likelihoods.json"
+scores = [0.5] * frames
+print("saw", stack.name)
+{}
+output.write_text(json.dumps(scores))
+"""
+
+
+@pytest.fixture
+def pixels(here):
+    found = pictures.write_images(Path())
+    flags = "--frames", 24, "--format", "mha"
+    assert run("pack", "labels.csv", "--images", "images", "--out", "out", *flags).code == 0
+    return found
+
+
+def rehearse(middle="", *flags):
+    simulate.write(Path("quick.py"), QUICK.format(middle))
+    return run(*REHEARSE, *flags, "--", sys.executable, "quick.py")
+
+
+def test_pack_rehearse_and_evaluate_give_the_values_of_the_per_image_table():
+    pixels = pictures.write_images(Path(), 260, 29)
+    flags = "--frames", 96, "--preset", "rare25", "--ratio", 10  # the last stack has one frame
+    assert run("pack", "labels.csv", "--images", "images", "--out", "out", *flags).code == 0
+    assert run(*REHEARSE, "--", sys.executable, "-c", pictures.ALGORITHM).code == 0
+    truth = "--ground-truth", "out/ground-truth.tar.gz"
+    assert run("evaluate", "--input", "jobs", *truth, "--output", ".").code == 0
+    assert run("check", "jobs", "--cases", "out/cases.json").code == 0
+
+    rows = "".join(f"{name},{pictures.redness(image)}\n" for name, image in pixels.items())
+    simulate.write(Path("table.csv"), "filename,score\n" + rows)
+    expected = run("score", "table.csv", "--labels", "labels.csv", "--ratio", 10, "--json").json
+    metrics = json.loads(Path("metrics.json").read_text())
+    assert list(metrics.items())[:13] == list(expected.items())[:13]
+    assert 0.8 < metrics["AUROC"] < 1
+
+
+@pytest.mark.parametrize(
+    ("middle", "words"),
+    [
+        ("scores.pop()", "23 scores but the stack has 24 frames"),
+        ("scores[0] = float('nan')", "NaN"),
+        ("sys.exit()", "there is no output"),
+        ("output.symlink_to(stack); sys.exit()", "there is no output"),
+        ("sys.exit(7)", "exit code 7"),
+    ],
+)
+def test_a_bad_job_is_named_and_leaves_no_job_list(pixels, middle, words):
+    assert rehearse().code == 0
+    done = rehearse(middle)
+    assert done.code == 1
+    assert words in done.err
+    assert not Path("jobs/predictions.json").exists()
+
+
+def test_the_time_limit_stops_the_algorithm_and_what_it_started(pixels):
+    # The child holds a lock until it dies, so taking the lock shows that it did.
+    child = "import subprocess; subprocess.run(['flock', 'lock', 'sleep', '600'])"
+    done = rehearse(f"if frames == 1: {child}", "--timeout", 3)
+    assert (done.code, done.err.count("time limit of 3 s")) == (1, 1)
+    assert Path("lock").exists()
+    assert subprocess.run(["flock", "--wait", "20", "lock", "true"]).returncode == 0
+
+
+def test_it_keeps_logs_and_times_and_resumes_only_what_still_holds(pixels):
+    middle = "open('calls', 'a').write('x'); assert frames > 1 or os.path.exists('mended')"
+
+    def calls(*flags, middle=middle):
+        Path("calls").write_text("")
+        return rehearse(middle, *flags).code, len(Path("calls").read_text())
+
+    assert calls() == (1, 3)
+    logs = [path.read_text() for path in sorted(Path("jobs/logs").iterdir())]
+    assert ["AssertionError" in log for log in logs] == [False, False, True]
+    assert all("saw" in log and "stack_" not in log for log in logs)
+    Path("mended").touch()
+    assert calls() == (0, 1)
+    assert calls() == (0, 0)
+    jobs = rehearse(middle, "--json").json["jobs"]
+    assert [(job["frames"], job["seconds"] > 0) for job in jobs] == [
+        (24, True),
+        (24, True),
+        (1, True),
+    ]
+    next(Path("jobs").glob("*/output/*.json")).write_text("[1")
+    assert calls() == (0, 1)
+    os.utime(next(Path("out/stacks").iterdir()), (1, 1))
+    assert calls() == (0, 1)
+    assert calls("--force") == (0, 3)
+    assert calls(middle=middle + "  # edited") == (0, 3)
+    run(*REHEARSE, "--", sys.executable, "-V").refused(2, "3 jobs", "--force")
+    assert Path("jobs/predictions.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ([], "either --image"),
+        (["--", "no-such-program"], "no such program"),
+        (["--out", "images", "--", "true"], "not an empty folder"),
+        (["--stacks", "images", "--", "true"], "no .tif"),
+        (["--timeout", "nan", "--", "true"], "--timeout"),
+    ],
+)
+def test_wrong_usage(pixels, words, message):
+    run(*REHEARSE, *words).refused(2, message)
+    assert not Path("jobs").exists()
+
+
+def test_an_image_runs_at_the_platforms_paths_without_a_network_and_within_the_limit(pixels):
+    engine = find_engine()
+    middle = """
+assert [line.split(":")[0].strip() for line in open("/proc/net/dev") if ":" in line][:1] == ["lo"]
+assert len(open("/proc/net/route").readlines()) <= 1 and os.getuid() == 1000
+assert not os.access(stack, os.W_OK)
+time.sleep(float(open("/opt/ml/model/wait").read()) * (frames == 1))
+"""
+    simulate.write(Path("algorithm/quick.py"), QUICK.format(middle))
+    base = os.environ.get("BASE_IMAGE", "python:3.11-slim")
+    recipe = 'COPY quick.py /\nUSER 1000:1000\nENTRYPOINT ["python3"]\nCMD ["/quick.py"]\n'
+    simulate.write(Path("algorithm/Dockerfile"), f"FROM {base}\n{recipe}")
+    name = "rarescore-test-algorithm"
+    subprocess.run([engine, "build", "-t", name, "algorithm"], check=True, capture_output=True)
+
+    simulate.write(Path("model/wait"), "0")
+    done = run(*REHEARSE, "--image", name, "--model", "model")
+    assert done.code == 0, [log.read_text() for log in Path("jobs/logs").iterdir()]
+    assert run("score", "jobs", "--labels", "out/ground-truth", "--json").json["AUROC"] == 0.5
+    simulate.write(Path("model/wait"), "600")
+    done = run(*REHEARSE, "--image", name, "--model", "model", "--timeout", 10)
+    assert "time limit" in done.err
+    assert (
+        subprocess.run(["pgrep", "-f", "^python3 /quick.py"], capture_output=True).returncode == 1
+    )
+    run(*REHEARSE, "--image", "rarescore-absent").refused(2, "rarescore-absent", "Build or load")
