@@ -73,7 +73,7 @@ def test_a_bad_job_is_named_and_leaves_no_job_list(pixels, middle, words):
     done = rehearse(middle)
     assert done.code == 1
     assert words in done.err
-    assert not Path("jobs/predictions.json").exists()
+    run("score", "jobs", "--labels", "out/ground-truth").refused(1, "failed or has not run")
 
 
 def test_the_time_limit_stops_the_algorithm_and_what_it_started(pixels):

@@ -10,6 +10,8 @@ BAKED_GROUND_TRUTH = Path("/opt/app/ground-truth")
 """Where `build.sh --bake` puts labels. A tarball wins over them."""
 
 JOB_LIST = "predictions.json"
+REHEARSAL = "rehearsal.json"
+"""What `rarescore rehearse` keeps beside the job list."""
 METRICS = "metrics.json"
 SETTINGS = "challenge.toml"
 LONGEST_MESSAGE = 1024

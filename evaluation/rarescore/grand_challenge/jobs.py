@@ -9,7 +9,7 @@ from rarescore.display import printable, quoted
 from rarescore.errors import InputError, LabelsError
 from rarescore.files.jsonfile import parse_json
 from rarescore.files.sources import FileSet, Source
-from rarescore.grand_challenge import JOB_LIST
+from rarescore.grand_challenge import JOB_LIST, REHEARSAL
 
 
 class _Lenient(BaseModel):
@@ -105,6 +105,11 @@ def find_job_list(files: FileSet, submission: str | None) -> Source | None:
     if submission == "file":
         return None
     lists = list(files.sources) if files.single else files.named(JOB_LIST)
+    if not lists and files.named(REHEARSAL):
+        raise InputError(
+            f"{files.name}: a job of this rehearsal failed or has not run. Run `rarescore "
+            "rehearse` again to finish it."
+        )
     if submission == "algorithm":
         lists = [source for source in lists if str(source.path) == JOB_LIST]
         if not lists:

@@ -35,7 +35,6 @@ def phase_settings(settings: Settings) -> Document:
         "score_jsonpath": "Score",
         "score_default_sort": "desc",
         "score_decimal_places": settings.decimals or 4,
-        "scoring_method_choice": "abs",
         "extra_results_columns": [
             {
                 "title": name,

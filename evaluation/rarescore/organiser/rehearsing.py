@@ -20,12 +20,10 @@ from rarescore.files.jsonfile import parse_json
 from rarescore.files.output import require_empty, write_file
 from rarescore.files.stacks import count_frames
 from rarescore.files.stored import Stored
-from rarescore.grand_challenge import JOB_LIST
+from rarescore.grand_challenge import JOB_LIST, REHEARSAL
 from rarescore.organiser.algorithms import Command, Folders, Image, fingerprint
 from rarescore.remarks import Remarks
 from rarescore.results import Document, to_json
-
-RECORD = "rehearsal.json"
 
 
 @dataclass(frozen=True)
@@ -127,10 +125,10 @@ class Rehearsal:
         return runs
 
     def _earlier_runs(self, force: bool) -> dict[str, Run]:
-        if not (self.out / RECORD).is_file():
+        if not (self.out / REHEARSAL).is_file():
             require_empty(self.out)
             return {}
-        record = Record.read(self.out / RECORD, "rarescore rehearse")
+        record = Record.read(self.out / REHEARSAL, "rarescore rehearse")
         done = sum(run.fault is None for run in record.runs)
         if record.algorithm == self.algorithm.name and not force:
             return {run.stack: run for run in record.runs}
@@ -143,7 +141,7 @@ class Rehearsal:
 
     def _save(self, runs: dict[str, Run]) -> None:
         record = Record(format_version=1, algorithm=self.algorithm.name, runs=list(runs.values()))
-        write_file(self.out / RECORD, record.to_json(), force=True)
+        write_file(self.out / REHEARSAL, record.to_json(), force=True)
 
     def _kept_output(self, stack: str) -> Path:
         return self.out / _pk(stack) / "output" / self.sockets.output_path

@@ -1,0 +1,121 @@
+"""What `extract` reads: video files, folders of numbered frames, and still images."""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import av
+import numpy as np
+
+from rarescore.arrays import Ints, Pixels
+from rarescore.baseline.features import STILLS_PER_FILE
+from rarescore.display import first_few, natural, printable, quoted
+from rarescore.errors import InputError, UsageError
+from rarescore.files.ids import repeated
+from rarescore.files.images import list_images, read_image
+from rarescore.files.sources import is_litter
+
+_VIDEOS = (".mp4", ".avi", ".mov", ".mkv", ".mpg", ".mpeg", ".webm", ".m4v", ".wmv")
+_AHEAD = 64
+
+
+@dataclass(frozen=True)
+class Footage:
+    """What goes into one file of features: a video file, or images in order."""
+
+    name: str
+    source: Path | Sequence[Path]
+    frames: Ints | None = None
+
+    def pictures(self, shrink: Callable[[Pixels], Pixels]) -> Iterator[Pixels]:
+        """Every frame, shrunk. Threads keep a little ahead of the reader."""
+        with ThreadPoolExecutor(8) as pool:
+            if isinstance(self.source, Path):
+                jobs = (pool.submit(shrink, frame) for frame in _decoded(self.source))
+            else:
+                jobs = (pool.submit(lambda p: shrink(_still(p)), path) for path in self.source)
+            waiting = deque(islice(jobs, _AHEAD))
+            while waiting:
+                waiting.extend(islice(jobs, 1))
+                yield waiting.popleft().result()
+
+
+def _still(path: Path) -> Pixels:
+    try:
+        return read_image(path).pixels
+    except InputError as error:
+        raise InputError(f"{error} Replace it with one 8-bit image.") from None
+
+
+def _decoded(path: Path) -> Iterator[Pixels]:
+    count = 0
+    try:
+        # An open file, so that the name is never taken for an address.
+        with path.open("rb") as stream, av.open(stream) as container:
+            video = container.streams.video[0]
+            for count, frame in enumerate(container.decode(video), 1):  # noqa: B007
+                yield frame.to_ndarray(format="rgb24")
+            whole = 0 < count >= 0.99 * video.frames
+    except (av.FFmpegError, OSError, IndexError):
+        whole = False
+    if not whole:
+        raise InputError(
+            f"{printable(str(path))}: the video is damaged or cut off after {count:,} frames. "
+            "Copy it again."
+        )
+
+
+def find_videos(paths: Iterable[Path], by_name: bool) -> list[Footage]:
+    """Video files and frame folders: those given, or those in a given folder."""
+    found: list[Footage] = []
+    for path in paths:
+        if not path.is_dir():
+            if not path.is_file():
+                raise UsageError(f"{path}: there is no such file or folder. Check the path.")
+            found.append(Footage(path.stem, path))
+            continue
+        files = (p for p in sorted(path.iterdir()) if p.is_file() and not is_litter(p.name))
+        within = [Footage(p.stem, p) for p in files if p.suffix.lower() in _VIDEOS]
+        folders: dict[Path, list[Path]] = {}
+        for image in list_images(path):
+            folders.setdefault(image.parent, []).append(image)
+        within += [_numbered(folder, images, by_name) for folder, images in folders.items()]
+        if not within:
+            raise UsageError(f"{path}: there is no video and no image in it. Check the path.")
+        found += within
+    if twice := repeated([footage.name for footage in found]):
+        raise UsageError(
+            f"More than one video is called {first_few(twice)}. Name each file or folder after its "
+            "video's id; for still images, add --stills."
+        )
+    return sorted(found, key=lambda footage: natural(footage.name))
+
+
+def _numbered(folder: Path, images: Sequence[Path], by_name: bool) -> Footage:
+    at: dict[int, Path] = {}
+    for image in images:
+        digits = re.search(r"([0-9]{1,15})\D*$", image.stem)
+        if digits is None or at.setdefault(int(digits[1]), image) != image:
+            raise UsageError(
+                f"{folder}: {quoted(image.name)} ends in no frame number of its own. Number the "
+                "frames of a video; for still images, add --stills."
+            )
+    frames = sorted(at)
+    return Footage(
+        folder.resolve().name, [at[n] for n in frames], np.array(frames) if by_name else None
+    )
+
+
+def find_stills(paths: Sequence[Path]) -> tuple[list[str], list[Footage]]:
+    """The images under one folder, by their paths from it and in batches."""
+    if len(paths) > 1 or not (images := list_images(paths[0])):
+        raise UsageError(f"{paths[-1]}: with --stills, give one folder that holds all the images.")
+    batches = [
+        Footage(f"part-{first // STILLS_PER_FILE:06}", images[first : first + STILLS_PER_FILE])
+        for first in range(0, len(images), STILLS_PER_FILE)
+    ]
+    return [image.relative_to(paths[0]).as_posix() for image in images], batches

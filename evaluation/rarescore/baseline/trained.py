@@ -1,0 +1,126 @@
+"""A folder of trained heads: heads.json, and their weights in heads.safetensors."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import safetensors.torch
+from pydantic import BaseModel, ConfigDict, Field
+from torch import Tensor, nn
+
+from rarescore.baseline.features import Features, Origin
+from rarescore.display import counted, first_few, quoted
+from rarescore.errors import LabelsError, UsageError
+from rarescore.files.stored import Stored
+
+DESCRIPTION, WEIGHTS = "heads.json", "heads.safetensors"
+Module = TypeVar("Module", bound=nn.Module)
+
+
+class Backbone(BaseModel):
+    """The features that some heads were trained on."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    name: str
+    width: int = Field(ge=1)
+    origin: Origin | None
+
+    @classmethod
+    def of(cls, features: Features) -> "Backbone":
+        """The description of a folder of features."""
+        origin = features.manifest.origin if features.manifest else None
+        return cls(name=features.name, width=features.width, origin=origin)
+
+
+class Description(Stored):
+    """heads.json."""
+
+    kind: Literal["videos", "stills"]
+    backbones: list[Backbone] = Field(min_length=1)
+    schedule: dict[str, float]
+    labels: list[str] = []
+    trained_on: list[str] = []
+    """The videos that the heads have seen."""
+    folds: int = Field(default=1, ge=1)
+    weights_sha256: str = ""
+
+
+@dataclass(frozen=True)
+class Trained:
+    """An opened folder of heads."""
+
+    folder: Path
+    description: Description
+    tensors: Mapping[str, Tensor]
+
+    def restore(self, module: Module, prefix: str) -> Module:
+        """The module with the weights that were saved under a prefix."""
+        own = {
+            k.removeprefix(f"{prefix}."): v
+            for k, v in self.tensors.items()
+            if k.startswith(f"{prefix}.")
+        }
+        try:
+            module.load_state_dict(own)
+        except RuntimeError:
+            raise _unfit(self.folder) from None
+        return module
+
+    def in_order(self, given: Sequence[Features]) -> list[Features]:
+        """The features of each backbone: by name if the names are the same, else as given."""
+        wanted = self.description.backbones
+        names = [backbone.name for backbone in wanted]
+        if len(given) != len(wanted):
+            raise UsageError(
+                f"{self.folder}: these heads take {counted(len(wanted), 'folder')} of features, "
+                f"like {first_few(names)}. Give as many, in that order."
+            )
+        if {features.name for features in given} == set(names):
+            given = sorted(given, key=lambda features: names.index(features.name))
+        for theirs, features in zip(wanted, given, strict=True):
+            ours = Backbone.of(features)
+            other = ours.origin and theirs.origin and not ours.origin.matches(theirs.origin)
+            if other or ours.width != theirs.width:
+                model = f"{theirs.origin.model}, " if theirs.origin else ""
+                raise UsageError(
+                    f"{features.folder}: these features are not like those of "
+                    f"{quoted(theirs.name)} "
+                    f"({model}{theirs.width} values), which {self.folder} was trained on. Extract "
+                    "them with the same model and flags, and give the folders in the same order."
+                )
+        return list(given)
+
+
+def save(folder: Path, description: Description, modules: Mapping[str, nn.Module]) -> None:
+    """Write both files into a folder that exists."""
+    tensors = {
+        f"{prefix}.{key}": value.cpu().contiguous()
+        for prefix, module in modules.items()
+        for key, value in module.state_dict().items()
+    }
+    data = safetensors.torch.save(tensors)
+    (folder / WEIGHTS).write_bytes(data)
+    signed = description.model_copy(update={"weights_sha256": hashlib.sha256(data).hexdigest()})
+    (folder / DESCRIPTION).write_text(signed.to_json(), encoding="utf-8")
+
+
+def open_trained(folder: Path) -> Trained:
+    """Read and check a folder that `baseline train` wrote."""
+    description = Description.read(folder / DESCRIPTION, "rarescore baseline train")
+    try:
+        data = (folder / WEIGHTS).read_bytes()
+    except OSError:
+        raise _unfit(folder) from None
+    if hashlib.sha256(data).hexdigest() != description.weights_sha256:
+        raise _unfit(folder)
+    return Trained(folder, description, safetensors.torch.load(data))
+
+
+def _unfit(folder: Path) -> LabelsError:
+    return LabelsError(
+        f"{folder / WEIGHTS}: this is missing, damaged or not the file that {DESCRIPTION} "
+        "describes. Copy the whole folder again, or train anew."
+    )

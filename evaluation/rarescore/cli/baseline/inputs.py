@@ -1,0 +1,123 @@
+"""The inputs that `tune`, `predict` and `ablate` share."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from dataclasses import dataclass
+from pathlib import Path
+
+from rarescore.baseline.probabilities import Evidence, evidence_of_tables
+from rarescore.baseline.recipe import Order
+from rarescore.baseline.targets import labelled_rows, labelled_videos, split
+from rarescore.baseline.tuning import Tuner, Video
+from rarescore.cli import options
+from rarescore.display import first_few
+from rarescore.errors import LabelsError, SubmissionError, UsageError
+from rarescore.events.api import as_true_side
+from rarescore.events.cuts import apparent_cut
+from rarescore.events.model import Events
+from rarescore.events.settings import REGIONS, Cut, EventSettings, label_key
+from rarescore.remarks import Remarks
+
+
+def share(text: str) -> float:
+    """The type of a flag that takes a share from 0 up to 1."""
+    if not 0 <= float(text) < 1:
+        raise ArgumentTypeError("give a share from 0 up to 1, such as 0.3")
+    return float(text)
+
+
+def add_evidence(parser: ArgumentParser, nargs: str = "+") -> None:
+    """Features with heads, or tables."""
+    parser.add_argument(
+        "inputs",
+        type=Path,
+        nargs=nargs,
+        metavar="INPUT",
+        help="for each backbone, a folder of features (with --heads) or of frame probabilities",
+    )
+    parser.add_argument("--heads", type=Path, metavar="DIR", help="what `baseline train` wrote")
+    options.add_settings(parser, "reading tables", ["label_names", "sheet"])
+
+
+def add_validation(parser: ArgumentParser) -> None:
+    """Evidence, labels, and which videos to tune on."""
+    add_evidence(parser)
+    parser.add_argument("--labels", type=Path, required=True, help=options.LABELS_HELP)
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--videos", nargs="+", metavar="ID", help="tune on these, score the others")
+    choice.add_argument(
+        "--hold-out", type=share, metavar="SHARE", help="of the videos, for scoring (default 0.5)"
+    )
+    parser.add_argument("--seed", type=int, metavar="N", help="of that choice (default 0)")
+    options.add_json(parser)
+
+
+def open_evidence(arguments: Namespace, settings: EventSettings, remarks: Remarks) -> Evidence:
+    """The probabilities that the arguments name."""
+    if arguments.heads is None:
+        return evidence_of_tables(arguments.inputs, settings, remarks)
+    from rarescore.baseline import heads, trained, video_heads
+
+    opened, device = trained.open_trained(arguments.heads), heads.choose_device(arguments.device)
+    return video_heads.evidence_of_heads(arguments.inputs, opened, device)
+
+
+def require_regions(evidence: Evidence, order: Order) -> None:
+    """Refuse to put regions in order where a table has no column for one."""
+    regions = set(map(label_key, REGIONS))
+    absent = sorted(label for label in evidence.absent if label_key(label) in regions)
+    if absent and order != "none":
+        raise SubmissionError(
+            f"The tables have no column for {first_few(absent)}, so the regions cannot be put in "
+            "order. Add them, or tune with --order none."
+        )
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Labelled videos that the heads have not seen: some to tune on, and the rest."""
+
+    evidence: Evidence
+    truth: Events
+    settings: EventSettings
+    tuning: list[Video]
+    held_out: list[str]
+
+    @property
+    def tuner(self) -> Tuner:
+        """A tuner on the metric that the leaderboard ranks on."""
+        return Tuner(self.tuning, self.evidence.members, self.truth, self.settings.ranked_threshold)
+
+    @property
+    def cut(self) -> Cut:
+        """The cut of the labels."""
+        return apparent_cut(self.truth) or "tuple"
+
+    def checked(self, video: Video) -> Video:
+        """The video, once its frames are known to be numbered as its labels are."""
+        labelled_rows(self.truth, video.name, video.frames)
+        return video
+
+
+def open_validation(arguments: Namespace, hold_out: float, remarks: Remarks) -> Validation:
+    """`hold_out` is the share to keep from tuning where no flag says otherwise."""
+    changes = {"labels": arguments.label_names, "sheet": arguments.sheet, "seed": arguments.seed}
+    side, settings = as_true_side(arguments.labels, changes, remarks)
+    evidence = open_evidence(arguments, settings, remarks)
+    if list(evidence.labels) != settings.labels:
+        raise LabelsError(
+            f"{arguments.heads}: the heads know the labels {first_few(evidence.labels)}, unlike "
+            f"{arguments.labels}. Give the ground truth or the --label-names used in training."
+        )
+    videos = labelled_videos(side.events, evidence.videos, remarks)
+    unseen = [video for video in videos if video not in evidence.trained_on]
+    seen = [video for video in arguments.videos or () if video in evidence.trained_on]
+    if seen or not unseen:
+        raise UsageError(
+            f"{arguments.heads}: the heads were trained on {first_few(seen or videos)}, so tuning "
+            "there would mislead. Use videos that `baseline train` kept for validation."
+        )
+    kept = 1 - (hold_out if arguments.hold_out is None else arguments.hold_out)
+    chosen, rest = split(unseen, arguments.videos, kept, settings.seed, "--videos")
+    validation = Validation(evidence, side.events, settings, [], rest)
+    validation.tuning.extend(map(validation.checked, evidence.each(chosen)))
+    return validation
