@@ -15,6 +15,7 @@ SHARED = ROOT.parent / "shared"
 sys.path.insert(0, str(ROOT / "test"))  # for the simulators and slow references in test/support
 
 RARESCORE = [sys.executable, "-m", "rarescore"]
+REPORT_VALIDATION = [str(n) for n in (2, 12, 13, 21, 22, 25, 35, 38, 41, 59, 72, 80)]
 IMPORTS = "import numpy; from pydantic import BaseModel"
 
 # A child starts with its parent's peak memory, so a small process stands between the two.

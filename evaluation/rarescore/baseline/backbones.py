@@ -73,7 +73,7 @@ class Extractor:
         )
 
     def shrink(self, pixels: Pixels) -> Pixels:
-        """A frame at the model's size. It is stretched, not cropped: a lesion may be at the edge."""
+        """A frame at the model's size: stretched, not cropped, as a lesion may be at the edge."""
         return np.asarray(
             Image.fromarray(pixels).resize(self._network.size, Image.Resampling.BICUBIC)
         )

@@ -24,7 +24,7 @@ class Shard(NamedTuple):
     """This process among those that torchrun started. They share files, and never talk."""
 
     rank: int
-    count: int
+    size: int
     local_rank: int
 
     @classmethod
@@ -71,9 +71,9 @@ def extract(
     batch_size: int,
     shard: Shard,
 ) -> tuple[int, int]:
-    """Write this shard's files that are not there yet. Says how many it wrote, and how many were."""
+    """Write this shard's missing files. Says how many it wrote, and how many were there."""
     _claim(out, manifest)
-    mine = footage[shard.rank :: shard.count]
+    mine = footage[shard.rank :: shard.size]
     wanted = [each for each in mine if not (out / f"{each.name}.npy").exists()]
     faults = []
     for each in track(wanted, "Extracting") if shard.rank == 0 else wanted:

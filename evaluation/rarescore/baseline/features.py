@@ -84,7 +84,7 @@ class Features:
         return self.manifest.origin.flip if self.manifest else (self.folder / FLIPPED).is_dir()
 
     def views(self, file: str) -> list[NDArray[Any]]:
-        """One file's rows, mapped from the disk: as they are, and then flipped if there are such."""
+        """One file's rows, mapped from the disk: as they are, then flipped if there are such."""
         folders = [self.folder, self.folder / FLIPPED][: 1 + self.flipped]
         views = [np.atleast_2d(_mapped(folder / f"{file}.npy")) for folder in folders]
         for folder, view in zip(folders, views, strict=True):

@@ -21,6 +21,7 @@ from rarescore.files.sources import is_litter
 
 _VIDEOS = (".mp4", ".avi", ".mov", ".mkv", ".mpg", ".mpeg", ".webm", ".m4v", ".wmv")
 _AHEAD = 64
+_SLACK_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -52,14 +53,21 @@ def _still(path: Path) -> Pixels:
 
 
 def _decoded(path: Path) -> Iterator[Pixels]:
-    count = 0
+    count, packets, reached = 0, 0, 0.0
     try:
         # An open file, so that the name is never taken for an address.
-        with path.open("rb") as stream, av.open(stream) as container:
+        with path.open("rb") as stream, av.open(stream, "r") as container:
             video = container.streams.video[0]
-            for count, frame in enumerate(container.decode(video), 1):  # noqa: B007
-                yield frame.to_ndarray(format="rgb24")
-            whole = 0 < count >= 0.99 * video.frames
+            for packet in container.demux(video):
+                packets += packet.size > 0
+                for frame in packet.decode():
+                    count, reached = count + 1, frame.time or reached
+                    yield frame.to_ndarray(format="rgb24")
+            # A cut-off file just ends early. Formats that count no frames state their seconds.
+            timed = not video.frames and len(container.streams) == 1
+            seconds = (container.duration or 0) / av.time_base if timed else 0
+            slack = _SLACK_SECONDS + 2 / float(video.average_rate or 1)
+            whole = count > 0 and packets >= video.frames and reached + slack >= seconds
     except (av.FFmpegError, OSError, IndexError):
         whole = False
     if not whole:

@@ -112,7 +112,9 @@ def fit(
     ensemble.train()
     for _ in track(range(schedule.epochs), title):
         for block in blocks():
-            for features, marks in zip(*(t.split(schedule.batch_size) for t in block), strict=True):
+            for features, marks in zip(
+                *(torch.split(t, schedule.batch_size) for t in block), strict=True
+            ):
                 optimiser.zero_grad()
                 pairs = zip(HEADS, ensemble(features), strict=True)
                 each = [_loss(name, logits, marks, weights) for name, logits in pairs]

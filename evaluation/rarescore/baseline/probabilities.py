@@ -31,7 +31,7 @@ class Evidence:
     read: Callable[[str], Video]
     heads_id: str | None = None
     trained_on: Sequence[str] = ()
-    absent: frozenset[str] = frozenset()
+    absent: Sequence[str] = ()
     """The labels for which no table has a column."""
 
     def each(self, videos: Sequence[str]) -> Iterator[Video]:
@@ -66,7 +66,7 @@ def evidence_of_tables(
         members=dict.fromkeys(names, ("table",)),
         videos=sorted(first, key=natural),
         read=lambda name: Video(name, first[name][0], [model[name][1][None] for model in models]),
-        absent=frozenset(absent.pop()),
+        absent=absent.pop(),
     )
 
 

@@ -44,7 +44,7 @@ class Decoder(_Frozen):
     findings: Cleaning = Cleaning(window=7, opening=3, closing=2)
     reach: int = Field(default=50, ge=0, le=1_000_000_000)
     """How many frames a landmark may lie from its regions."""
-    thresholds: dict[str, Annotated[float, Field(gt=0)]] = {}
+    thresholds: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
     """0.5 for a label that is not listed."""
 
 
@@ -66,7 +66,7 @@ class Recipe(Stored):
     decoder: Decoder = Decoder()
     heads_id: str | None = None
     """The trained heads that it was tuned for; `None` for tables."""
-    tuned_on: list[str] = []
+    tuned_on: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -110,7 +110,7 @@ def _fit(
     title: str,
 ) -> Pair:
     def gather(rows: Ints, flipped: Bools) -> Singles:
-        return views[flipped * (len(views) - 1), rows]
+        return np.asarray(views[flipped * (len(views) - 1), rows])
 
     ensemble = fit(gather, positive[:, None], schedule, device, title)
     return ensemble, Novelty.fit(views[0, ~positive], patient[~positive])

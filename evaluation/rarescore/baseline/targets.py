@@ -9,6 +9,7 @@ from rarescore.display import counted, first_few, natural, quoted
 from rarescore.errors import LabelsError, UsageError
 from rarescore.events.model import Events
 from rarescore.events.scoring import scored_videos
+from rarescore.events.settings import are_regions
 from rarescore.remarks import Remarks
 
 _AXIS_RATIO = 1.5
@@ -24,22 +25,26 @@ def frame_marks(truth: Events, video: str, frames: Ints) -> Bools:
 
 
 def labelled_rows(truth: Events, video: str, frames: Ints) -> slice:
-    """The rows from a video's first event to its last. The two sides must share one axis."""
+    """The rows of a video that its labels speak of. The two sides must share one axis.
+
+    Every labelled frame has a region, so with regions these run from the first event to the last.
+    Without, a frame that is in no event is a negative.
+    """
     own = truth.of_videos([video])
     first, last = int(own.start.min()), int(own.end.max())
-    rows = slice(*np.searchsorted(frames, [first, last + 1]).tolist())
     step = int(np.diff(frames).max(initial=1))
-    short = _AXIS_RATIO * (frames[-1] - frames[0] + step) < last - first
-    # Where every frame has a label, as with regions, the labels cannot end long before the video.
-    gapless = (own.end - own.start + 1)[own.active.any(axis=1)].sum() > last - first
-    whole = gapless and first <= frames[0] + step and len(own.start) > 1
-    if rows.start == rows.stop or short or (whole and frames[-1] > _AXIS_RATIO * (last + step)):
+    rows = slice(*np.searchsorted(frames, [first, last + 1]).tolist())
+    regions = own.active[:, are_regions(own.labels)].any()
+    short = (
+        _AXIS_RATIO * (frames[-1] + step) < last or last < frames[0] or first >= frames[-1] + step
+    )
+    if short or (regions and (rows.start == rows.stop or frames[-1] > _AXIS_RATIO * (last + step))):
         raise LabelsError(
             f"Video {quoted(video)}: its labels run from frame {first:,} to {last:,}, but its rows "
             f"from {frames[0]:,} to {frames[-1]:,}. Number both alike; for frame folders, see "
             "--numbering of `baseline extract`."
         )
-    return rows
+    return rows if regions else slice(None)
 
 
 def labelled_videos(truth: Events, videos: Sequence[str], remarks: Remarks) -> list[str]:

@@ -41,8 +41,8 @@ class Description(Stored):
     kind: Literal["videos", "stills"]
     backbones: list[Backbone] = Field(min_length=1)
     schedule: dict[str, float]
-    labels: list[str] = []
-    trained_on: list[str] = []
+    labels: list[str] = Field(default_factory=list)
+    trained_on: list[str] = Field(default_factory=list)
     """The videos that the heads have seen."""
     folds: int = Field(default=1, ge=1)
     weights_sha256: str = ""

@@ -91,7 +91,7 @@ class Tuner:
             members=members,
             temperature=temperature,
             decoder=self._search(Decoding(tracks, self._truth.labels), method),
-            tuned_on=list(self._truth.videos),
+            tuned_on=self._truth.videos,
         )
 
     @cached_property

@@ -44,9 +44,7 @@ def train_on_videos(
     targets = np.concatenate(marks)
     if outside:
         remarks.note(f"Left out {counted(outside, 'frame')} before a first event or after a last.")
-    if unseen := [
-        name for name, seen in zip(truth.labels, targets.any(axis=0), strict=True) if not seen
-    ]:
+    if unseen := [truth.labels[label] for label in np.flatnonzero(~targets.any(axis=0))]:
         remarks.note(f"No training frame shows {first_few(unseen, 20)}.")
     description = trained.Description(
         format_version=1,

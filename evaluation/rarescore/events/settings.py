@@ -1,6 +1,7 @@
 """The settings of an event challenge. The defaults are RARE-VISION's."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
@@ -29,6 +30,12 @@ LABELS = REGIONS + LANDMARKS + FINDINGS
 def label_key(label: str) -> str:
     """A label without what is forgiven: letter case, spaces, underscores and hyphens."""
     return re.sub(r"[\s_-]+", "", label.casefold())
+
+
+def are_regions(labels: Iterable[str]) -> list[bool]:
+    """Which of these labels are regions."""
+    keys = set(map(label_key, REGIONS))
+    return [label_key(label) in keys for label in labels]
 
 
 def map_name(threshold: float) -> str:

@@ -74,6 +74,6 @@ def run(arguments: Namespace) -> None:
     new, old = extraction.extract(found, manifest, extractor, out, arguments.batch_size, shard)
     what = counted(new, "batch", "batches") if stills else counted(new, "video")
     what += f" of the {counted(len(stills), 'image')}" if stills else ""
-    process = f"Process {shard.rank + 1} of {shard.count}: " if shard.count > 1 else ""
+    process = f"Process {shard.rank + 1} of {shard.size}: " if shard.size > 1 else ""
     earlier = f"; {old:,} done earlier" if old else ""
     print(printable(f"{process}Extracted {what} into {out}, on {device}{earlier}."))

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 from rarescore.baseline.probabilities import Evidence, evidence_of_tables
@@ -14,7 +15,7 @@ from rarescore.errors import LabelsError, SubmissionError, UsageError
 from rarescore.events.api import as_true_side
 from rarescore.events.cuts import apparent_cut
 from rarescore.events.model import Events
-from rarescore.events.settings import REGIONS, Cut, EventSettings, label_key
+from rarescore.events.settings import Cut, EventSettings, are_regions
 from rarescore.remarks import Remarks
 
 
@@ -63,8 +64,7 @@ def open_evidence(arguments: Namespace, settings: EventSettings, remarks: Remark
 
 def require_regions(evidence: Evidence, order: Order) -> None:
     """Refuse to put regions in order where a table has no column for one."""
-    regions = set(map(label_key, REGIONS))
-    absent = sorted(label for label in evidence.absent if label_key(label) in regions)
+    absent = list(compress(evidence.absent, are_regions(evidence.absent)))
     if absent and order != "none":
         raise SubmissionError(
             f"The tables have no column for {first_few(absent)}, so the regions cannot be put in "
