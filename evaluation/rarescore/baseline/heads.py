@@ -59,10 +59,19 @@ class Ensemble(nn.Module):
             return self.eval().forward(torch.from_numpy(features).to(self.mean.device)).cpu()
 
 
+class _Dropout(nn.Module):
+    """As `nn.Dropout`, whose Bernoulli draws would take half of a training step on a processor."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not self.training:
+            return values
+        return values * (torch.rand_like(values) >= _DROPOUT) / (1 - _DROPOUT)
+
+
 def _head(name: str, width: int, labels: int) -> nn.Module:
     if name.startswith("linear"):
         return nn.Linear(width, labels)
-    hidden = ((nn.Linear(n, _HIDDEN), nn.ReLU(), nn.Dropout(_DROPOUT)) for n in (width, _HIDDEN))
+    hidden = ((nn.Linear(n, _HIDDEN), nn.ReLU(), _Dropout()) for n in (width, _HIDDEN))
     return nn.Sequential(
         *(layer for layers in hidden for layer in layers), nn.Linear(_HIDDEN, labels)
     )

@@ -28,6 +28,7 @@ _GRIDS = {
     ("findings", "closing"): (1, 2, 3, 5),
 }
 _SHIFTS = np.linspace(-0.15, 0.15, 9).tolist()
+_ODDS_FACTORS = (1.5, 1 / 1.5, 2.5, 1 / 2.5, 4, 1 / 4, 8, 16, 64, 256)
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Method:
     order: Order = "viterbi"
     temperature_by: Literal["log-loss", "ap"] = "log-loss"
     truth_cut: Literal["given", "per-label"] = "given"
+    threshold_search: Literal["odds", "local"] = "odds"
     cut: Cut = "tuple"
     head_weights: Weighting = "validation"
     backbone_weights: Weighting = "validation"
@@ -46,7 +48,13 @@ class Method:
     """The one member to use, if not all."""
 
 
-REPORT = Method(order="running-max", temperature_by="ap", truth_cut="per-label", cut="per-label")
+REPORT = Method(
+    order="running-max",
+    temperature_by="ap",
+    truth_cut="per-label",
+    threshold_search="local",
+    cut="per-label",
+)
 
 
 class Video(NamedTuple):
@@ -148,8 +156,7 @@ class Tuner:
 
         def rivals(step: str | tuple[str, str]) -> Iterable[Decoder]:
             if isinstance(step, str):
-                values = (start[step] + shift for shift in _SHIFTS)
-                return _with_thresholds(best, step, [v for v in values if 0 < v < 1])
+                return _with_thresholds(best, step, _around(start[step], method))
             return _with_cleanings(best, *step)
 
         most = merit(best)
@@ -164,6 +171,15 @@ class Tuner:
         rows = [runs.smoothed(each.probabilities[label], window) for each in decoding.tracks]
         # At a threshold of 0 a label would be active everywhere, whatever the model says.
         return fusion.best_f1_threshold(self._marks[label], np.concatenate(rows)) or 0.5
+
+
+def _around(threshold: float, method: Method) -> list[float]:
+    """The thresholds to try. A fixed step in probability is too coarse near 0 and 1."""
+    if method.threshold_search == "local":
+        values = [threshold + shift for shift in _SHIFTS]
+    else:
+        values = [threshold * f / (1 - threshold + threshold * f) for f in _ODDS_FACTORS]
+    return [value for value in values if 0 < value < 1]
 
 
 def _with_thresholds(decoder: Decoder, label: str, values: Iterable[float]) -> Iterator[Decoder]:

@@ -19,6 +19,7 @@ _CHOICES = {
     "order": (["viterbi", "running-max", "none"], "how regions are kept in order"),
     "temperature_by": (["log-loss", "ap"], "what chooses the temperature"),
     "truth_cut": (["given", "per-label"], "tune against the labels as given, or re-cut"),
+    "threshold_search": (["odds", "local"], "in steps of odds, or within 0.15 of the best F1"),
     "cut": (["tuple", "per-label"], "of the events (improved: as the labels are cut)"),
     "head_weights": (["validation", "uniform"], "default validation"),
     "backbone_weights": (["validation", "uniform"], "default validation"),
@@ -35,7 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--method",
         choices=["improved", "report"],
         default="improved",
-        help="the first choice of the next four flags (default), or the second and no hold-out",
+        help="the first choice of the next five flags (default), or the second and no hold-out",
     )
     for name, (choices, text) in _CHOICES.items():
         group.add_argument(f"--{name.replace('_', '-')}", choices=choices, help=text)
