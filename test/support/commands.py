@@ -1,6 +1,7 @@
 """Running commands as a user would, and where the project's and the shared files are."""
 
 import contextlib
+import importlib
 import io
 import json
 import os
@@ -19,6 +20,13 @@ def skip_unless(present, reason):
     """Skip where something is absent. With RARESCORE_NO_SKIP, as in a full CI, fail instead."""
     if not present:
         (pytest.fail if os.environ.get("RARESCORE_NO_SKIP") else pytest.skip)(reason)
+
+
+def needs_extra():
+    """torch, for a module of tests on the reference entry."""
+    if not os.environ.get("RARESCORE_NO_SKIP"):
+        pytest.importorskip("timm", reason='needs `pip install ".[baseline]"`')
+    return importlib.import_module("torch")
 
 
 def shared(path):

@@ -30,9 +30,13 @@ def frame_ap(positive: Bools, probabilities: Singles) -> Floats:
 
 
 def best_f1_threshold(positive: Bools, scores: Singles) -> float:
-    """The threshold of one label's highest F1 over the frames; 0.5 if it never occurs."""
+    """The middle of the thresholds that give one label its highest F1; 0.5 if it never occurs."""
     levels, hits, false = _curve(positive, scores)
-    return float(levels[np.argmax(hits / (hits + false + len(levels)))]) if len(levels) else 0.5
+    if not len(levels):
+        return 0.5
+    level = levels[np.argmax(hits / (hits + false + len(levels)))]
+    below = np.where(scores < level, scores, 0).max()
+    return float(max((level + below) / 2, np.nextafter(below, level)))
 
 
 def head_weights(ap: Floats) -> Floats:
