@@ -2,6 +2,8 @@
 
 import json
 import logging
+import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -40,7 +42,9 @@ class Extractor:
         self, model: str, clip_frames: int, clip_stride: int, flip: bool, device: torch.device
     ) -> None:
         self._device, self._flip, self._clips = device, flip, clip_frames > 1
-        local = Path(model).exists()
+        local = os.path.exists(model)  # noqa: PTH110 - never raises
+        if not local and (model.startswith((".", "/")) or model.count("/") > 1):
+            raise UsageError(f"{quoted(model)}: there is no such file or folder. Check --model.")
         try:
             self._network = _load(model, local, clip_frames, device)
         except (ModuleNotFoundError, MemoryError):
@@ -99,9 +103,9 @@ class Extractor:
 
 
 def _cause(error: Exception) -> str:
-    return printable(
-        str(error).strip().partition("\n")[0][:200].rstrip(".:") or type(error).__name__
-    )
+    """The first sentence of a library's message."""
+    sentence = re.split(r"[.:]?\n|\. ", str(error).strip())[0]
+    return printable(sentence[:200].rstrip(".:") or type(error).__name__)
 
 
 def _load(model: str, local: bool, clip_frames: int, device: torch.device) -> Network:

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import pickle
 import re
 from pathlib import Path
 from typing import Any
@@ -38,8 +39,11 @@ def load_checkpoint(path: Path) -> Any:
     if path.suffix == ".safetensors":
         saved = safetensors.torch.load_file(path)
     else:
-        with torch.serialization.safe_globals([argparse.Namespace]):
-            saved = torch.load(path, map_location="cpu", weights_only=True)
+        try:
+            with torch.serialization.safe_globals([argparse.Namespace]):
+                saved = torch.load(path, map_location="cpu", weights_only=True)
+        except pickle.UnpicklingError:
+            raise ValueError("it is not a checkpoint of plain tensors") from None
     saved = next((saved[key] for key in _WRAPPERS if key in saved), saved)
     weights = {name: value for key, value in saved.items() if (name := _renamed(key))}
     if _NAMES["time_embed"] not in weights:
