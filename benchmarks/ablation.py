@@ -1,7 +1,11 @@
-"""The ablation, on features simulated from the 80 real Galar tracks. No image is involved."""
+"""The ablation, on features simulated from the 80 real Galar tracks. No image is involved.
+
+An argument is the seed of training (default 0). The features and the split stay the same.
+"""
 
 import json
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -11,8 +15,8 @@ from measure import RARESCORE, REPORT_VALIDATION, begin, galar
 from support import tracks
 
 
-def main():
-    begin(__doc__)
+def main(seed="0"):
+    begin(__doc__.splitlines()[0])
     document = json.loads(galar().read_text())
     others = [v["video_id"] for v in document["videos"] if v["video_id"] not in REPORT_VALIDATION]
     unseen = np.random.RandomState(0).permutation(others)[:28].tolist()
@@ -21,11 +25,11 @@ def main():
         common = ["clip", "frame", "--labels", galar()]
         kept = ["--validation", *REPORT_VALIDATION, *unseen]
         for words in (
-            ["train", *common, "--out", "heads", "--every", "20", *kept],
+            ["train", *common, "--out", "heads", "--every", "20", "--seed", seed, *kept],
             ["ablate", *common, "--heads", "heads", "--videos", *REPORT_VALIDATION],
         ):
             subprocess.run([*RARESCORE, "baseline", *words], cwd=name, check=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

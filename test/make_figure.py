@@ -17,5 +17,6 @@ if __name__ == "__main__":
         words = f"{name}/teams", "--labels", f"{name}/labels.csv", "--report", f"{name}/report"
         if code := main(["compare", *words]):
             sys.exit(code)
-        print(list(Path(name, "report/figures").glob("*.png")))
-        shutil.copytree(Path(name, "report/figures"), "/tmp/figs", dirs_exist_ok=True)
+        shutil.copy(
+            f"{name}/report/figures/ranks-ppv-90recall.png", ROOT / "docs/rank-stability.png"
+        )

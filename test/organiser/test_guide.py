@@ -45,7 +45,9 @@ def test_export_takes_what_pack_wrote():
     find_engine()
     pictures.write_images(Path())
     shell(PACK + EXPORT)
-    (truth,), (image,) = (list(Path("upload").glob(f"{n}-*.tar.gz")) for n in ("*truth", "rarescore"))
+    (truth,), (image,) = (
+        list(Path("upload").glob(f"{n}-*.tar.gz")) for n in ("*truth", "rarescore")
+    )
     assert image.stat().st_size > 10**7
     assert run("audit", truth, "--stacks", "phase/stacks").code == 0
 
