@@ -98,6 +98,13 @@ def test_ids_that_spell_a_class():
     assert audit(simulate.write(Path("l.csv"), "id,label\n" + "".join(rows)))[0]["names"] == "error"
 
 
+def test_short_patient_ids_are_not_seen_in_opaque_names():
+    rows = (f"i{n},{int(n % 5 == 0)},{n % 2}\n" for n in range(60))
+    simulate.write(Path("labels.csv"), "id,label,patient\n" + "".join(rows))
+    run("pack", "labels.csv", "--out", "out")
+    assert "names" not in audit("out")[0]
+
+
 def test_stacks_that_do_not_fit_their_labels():
     pictures.write_images(Path())
     run("pack", "labels.csv", "--images", "images", "--out", "out", "--frames", 12)

@@ -58,6 +58,11 @@ def find_leaks(truth: Truth) -> Iterator[Finding]:
     yield from _in_names(truth)
 
 
+def _words(text: str) -> str:
+    """Text in which `in` finds whole words alone, so that patient 1 is not in stack_001."""
+    return "_" + re.sub(r"[\W_]+", "_", text.casefold()) + "_"
+
+
 def _in_names(truth: Truth) -> Iterator[Finding]:
     """Public names that spell a class or a patient."""
     cases = truth.cases
@@ -77,7 +82,7 @@ def _in_names(truth: Truth) -> Iterator[Finding]:
         yield Finding("names", "error", f"{fault}: {first_few(telling, 3)}.", REPACK)
     if truth.patients is not None and names:
         pairs = zip(names, truth.patients.text(), strict=True)
-        telling = [name for name, patient in pairs if patient in name and patient != name]
+        telling = [n for n, patient in pairs if _words(patient) in _words(n) and patient != n]
         if 2 * len(telling) > len(names):
             fault = (
                 f"The patient's id is part of the public names, such as {first_few(telling[:1])}."

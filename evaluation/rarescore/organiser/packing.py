@@ -183,10 +183,11 @@ def _records(truth: Truth, settings: DetectionSettings) -> Iterator[dict[str, An
         own["class"] = truth.classes.text()
     if truth.patients is not None:
         own["patient_id"] = truth.patients.text()
+    written = list(own.values())
+    # What pack itself wrote, such as a frame's index, is written anew.
+    packed = truth.cases.stacks or truth.cases.public_ids
     for column in truth.columns:
-        # What pack itself wrote, such as a frame's index, is written anew.
-        packed = truth.cases.stacks or truth.cases.public_ids
-        if column.key and column.text() not in own.values() and column is not truth.classes:
+        if column.key and column.text() not in written and column is not truth.classes:
             if column.key not in _OWN_KEYS:
                 own.setdefault(column.key, column.text())
             elif not packed:
