@@ -9,8 +9,9 @@ from rarescore.cli import options
 from rarescore.detection.model import Truth
 from rarescore.display import aligned, printable
 from rarescore.files.images import Size
+from rarescore.organiser.layout import FRAMES, Layout
 from rarescore.organiser.leaks import find_leaks
-from rarescore.organiser.packing import FRAMES, PRESETS, Layout, pack
+from rarescore.organiser.packing import PRESETS, pack
 from rarescore.remarks import Remarks
 
 _USES = {
