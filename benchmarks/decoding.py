@@ -3,11 +3,12 @@
 import json
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from measure import REPORT_VALIDATION, begin, galar, process, python, seconds, verdict
+from measure import REPORT_VALIDATION, begin, galar, in_turns, process, python, verdict
 from rarescore.baseline import runs
 from rarescore.baseline.decoding import Decoding, Track
 from rarescore.baseline.recipe import Decoder
@@ -57,7 +58,7 @@ def main():
         for a, b in zip(ours(videos, decoder), plain(videos, decoder), strict=True):
             if a.to_document() != b.to_document():
                 sys.exit(f"The two decoders differ on video {a.videos[0]}.")
-        fast, slow = (seconds(lambda s=s, d=decoder: s(videos, d), 3) for s in (ours, plain))
+        fast, slow = in_turns(partial(ours, videos, decoder), partial(plain, videos, decoder))
         print(
             f"{order}, {sum(len(v.frames) for v in videos):,} frames: {fast:.2f} s, plain "
             f"{slow:.2f} s"
@@ -74,9 +75,11 @@ def main():
 
     truth = as_true_side(galar(), {}, Remarks())[0].events
     twelve = [video for video in videos if video.name in REPORT_VALIDATION]
-    once = seconds(lambda: ours(twelve, Decoder()), 9)
     members = dict.fromkeys(["clip", "frame"], "abcde")
-    tuning = seconds(lambda: Tuner(validation, members, truth, 0.5).tune(Method()), 3)
+    once, tuning = in_turns(
+        lambda: ours(twelve, Decoder()),
+        lambda: Tuner(validation, members, truth, 0.5).tune(Method()),
+    )
     print(f"12 videos: one decode {once:.3f} s; tuning, with 2 x 5 heads to fuse, {tuning:.2f} s")
     verdict("tuning / decode", tuning / once, at_most=30)
 

@@ -70,6 +70,12 @@ def seconds(call, repeats=1):
     return statistics.median(times)
 
 
+def in_turns(*calls, repeats=5):
+    """The median wall time of each call. They take turns, so that noise falls on all alike."""
+    rounds = [list(map(seconds, calls)) for _ in range(repeats)]
+    return list(map(statistics.median, zip(*rounds, strict=True)))
+
+
 def begin(title):
     # An installed package is compiled, and so are the peers.
     compileall.compile_dir(ROOT / "evaluation", quiet=1)

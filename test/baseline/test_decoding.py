@@ -5,6 +5,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 import pytest
+from scipy import ndimage
 from sklearn import metrics
 
 from rarescore.baseline import fusion, runs
@@ -61,6 +62,13 @@ def test_the_decoder_equals_the_plain_steps():
         np.testing.assert_array_equal(
             decoded(rows, decoder), tracks.plain_decode(rows, decoder, path)
         )
+
+
+def test_the_running_median_equals_scipys_across_blocks():
+    row = np.random.RandomState(0).rand(70_000).round(2).astype(np.float32)
+    for window in range(1, 21, 2):
+        expected = ndimage.median_filter(row, window, mode="nearest")
+        np.testing.assert_array_equal(runs.smoothed(row, window), expected)
 
 
 def test_events_always_obey_the_anatomy_also_where_rows_skip_frames():

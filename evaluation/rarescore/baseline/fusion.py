@@ -4,6 +4,7 @@ Probabilities have one row per label and one column per frame, in single precisi
 """
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,8 +26,13 @@ def _curve(positive: Bools, scores: Singles) -> tuple[Singles, NDArray[np.intp],
 
 def frame_ap(positive: Bools, probabilities: Singles) -> Floats:
     """The average precision of each label over the frames; 0 for a label that never occurs."""
-    curves = map(_curve, positive, probabilities)
-    return np.array([(h / (h + false)).sum() / max(len(h), 1) for _, h, false in curves])
+
+    def ap(marks: Bools, scores: Singles) -> float:
+        _, hits, false = _curve(marks, scores)
+        return float((hits / (hits + false)).sum() / max(len(hits), 1))
+
+    with ThreadPoolExecutor(4) as pool:  # sorting releases the interpreter's lock
+        return np.array(list(pool.map(ap, positive, probabilities)))
 
 
 def best_f1_threshold(positive: Bools, scores: Singles) -> float:

@@ -4,6 +4,10 @@ A median followed by a threshold is a majority vote, and opening and closing onl
 lengths of runs and gaps. So no step but the first looks at every frame.
 """
 
+from collections.abc import Iterable
+from functools import reduce
+from itertools import chain, pairwise
+
 import numpy as np
 from scipy.ndimage import median_filter
 
@@ -11,15 +15,39 @@ from rarescore.arrays import Bools, Ints, Singles
 from rarescore.events.model import Spans
 
 _LEAST = 1e-7
+_WIDEST_MERGED = 15
+_BLOCK = 1 << 15
 
 
 def smoothed(row: Singles, window: int) -> Singles:
     """The running median over an odd window, with the first and last value repeated outward."""
     if window == 1:
         return row
-    padded = np.pad(row, window // 2, mode="edge")
-    medians: Singles = median_filter(padded, window)[window // 2 : -(window // 2)]
-    return medians
+    half = window // 2
+    padded = np.pad(row, half, mode="edge")
+    if window > _WIDEST_MERGED:
+        return np.asarray(median_filter(padded, window)[half:-half])
+    blocks = (padded[first : first + _BLOCK + 2 * half] for first in range(0, len(row), _BLOCK))
+    return np.concatenate([_ranked({1: [block]}, window, [half])[0] for block in blocks])
+
+
+def _ranked(known: dict[int, list[Singles]], width: int, ranks: Iterable[int]) -> list[Singles]:
+    """A merge sort of all windows at once, in which overlapping windows share their halves.
+
+    `known[width][k]` holds the k-th smallest value of every window of that width. It takes only
+    minima and maxima of whole arrays, which for short windows beats scipy's heap.
+    """
+    left, right = width // 2, width - width // 2
+    for part in (left, right):
+        if part not in known:
+            known[part] = _ranked(known, part, range(part))
+    a, b = [each[:-right] for each in known[left]], [each[left:] for each in known[right]]
+
+    def smallest(k: int) -> Singles:
+        pairs = (np.maximum(a[i], b[k - 1 - i]) for i in range(max(0, k - right), min(k, left)))
+        return reduce(np.minimum, chain(a[k : k + 1], b[k : k + 1], pairs))
+
+    return list(map(smallest, ranks))
 
 
 def majority(marks: Bools, window: int) -> Bools:
@@ -53,15 +81,15 @@ def best_path(regions: Singles) -> Ints:
 
     This is Viterbi's algorithm, taken region by region so that each pass is one running maximum.
     """
-    count = regions.shape[1]
-    totals = np.zeros((len(regions), count + 1))
-    np.cumsum(np.log(np.maximum(regions, _LEAST)), axis=1, dtype=np.float64, out=totals[:, 1:])
-    best, entries = totals[0], []
-    for total in totals[1:]:
-        entries.append(best - total)  # the worth of entering this region at each frame
-        best = total + np.maximum.accumulate(entries[-1])
+    count, floored = regions.shape[1], np.maximum(regions, _LEAST)
+    # What it is worth to enter each later region at each frame, having come the best way.
+    entries = np.zeros((len(regions) - 1, count + 1))
+    np.log(floored[:-1] / floored[1:], out=entries[:, 1:], dtype=np.float32)
+    np.cumsum(entries, axis=1, out=entries)
+    for earlier, later in pairwise(entries):
+        later += np.maximum.accumulate(earlier)
     edges = [count]
-    for entry in reversed(entries):
+    for entry in entries[::-1]:
         edges.append(int(np.argmax(entry[: edges[-1] + 1])))
     return np.array([0, *reversed(edges)])
 
