@@ -10,7 +10,7 @@ import pytest
 
 from support import pictures, simulate
 from support.commands import run
-from support.engine import find_engine
+from support.engine import BASE_IMAGE, find_engine
 
 pytestmark = pytest.mark.usefixtures("here")
 REHEARSE = "rehearse", "--stacks", "out/stacks", "--out", "jobs"
@@ -139,9 +139,8 @@ assert not os.access(stack, os.W_OK)
 time.sleep(float(open("/opt/ml/model/wait").read()) * (frames == 1))
 """
     simulate.write(Path("algorithm/quick.py"), QUICK.format(middle))
-    base = os.environ.get("BASE_IMAGE", "python:3.11-slim")
     recipe = 'COPY quick.py /\nUSER 1000:1000\nENTRYPOINT ["python3"]\nCMD ["/quick.py"]\n'
-    simulate.write(Path("algorithm/Dockerfile"), f"FROM {base}\n{recipe}")
+    simulate.write(Path("algorithm/Dockerfile"), f"FROM {BASE_IMAGE}\n{recipe}")
     name = "rarescore-test-algorithm"
     subprocess.run([engine, "build", "-t", name, "algorithm"], check=True, capture_output=True)
 

@@ -1,18 +1,27 @@
-"""The container engine that tests may use."""
+"""The container engine and the base image that tests may use."""
 
+import functools
 import os
+import re
 import shutil
 import subprocess
 
-from support.commands import skip_unless
+from support.commands import ROOT, skip_unless
+
+DEFAULT_BASE = re.search(r"ARG BASE_IMAGE=(\S+)", (ROOT / "Dockerfile").read_text())[1]
+BASE_IMAGE = os.environ.get("BASE_IMAGE") or DEFAULT_BASE
+
+
+@functools.cache
+def _works(*words):
+    return not subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True).returncode
 
 
 def find_engine():
-    """The engine that the scripts would choose. Skips the test where none answers."""
-    for engine in os.environ.get("RARESCORE_ENGINE", "docker podman buildah").split():
-        if (
-            shutil.which(engine)
-            and not subprocess.run([engine, "info"], capture_output=True).returncode
-        ):
-            return engine
-    return skip_unless(False, "needs Docker, Podman or Buildah")
+    """The engine that the scripts would choose. Skips the test where nothing can be built."""
+    names = os.environ.get("RARESCORE_ENGINE", "docker podman buildah").split()
+    engine = next((name for name in names if shutil.which(name) and _works(name, "info")), None)
+    skip_unless(engine, "needs Docker, Podman or Buildah")
+    present = _works(engine, "inspect", "--type", "image", BASE_IMAGE)
+    skip_unless(present or _works(engine, "pull", BASE_IMAGE), f"needs the image {BASE_IMAGE}")
+    return engine
