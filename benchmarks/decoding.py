@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from measure import REPORT_VALIDATION, begin, galar, in_turns, process, python, verdict
-from rarescore.baseline import runs
 from rarescore.baseline.decoding import Decoding, Track
 from rarescore.baseline.recipe import Decoder
 from rarescore.baseline.tuning import Method, Tuner, Video
@@ -20,19 +19,14 @@ from rarescore.remarks import Remarks
 from support import tracks
 
 
-def best_path(regions):
-    """The plain side gets the same search, since a loop over the frames would be no fair peer."""
-    return np.repeat(np.arange(5), np.diff(runs.best_path(regions)))
-
-
 def ours(videos, decoder):
     return [Decoding([video], LABELS).events(decoder) for video in videos]
 
 
 def plain(videos, decoder):
-    path = best_path if decoder.order == "viterbi" else tracks.running_max
+    """It gets our search for the path, since a loop over the frames would be no fair peer."""
     return [
-        from_frames(name, LABELS, frames, tracks.plain_decode(rows, decoder, path).T, decoder.cut)
+        from_frames(name, LABELS, frames, tracks.plain_decode(rows, decoder).T, decoder.cut)
         for name, frames, rows in videos
     ]
 

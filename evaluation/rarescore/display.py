@@ -39,6 +39,11 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     return f" Did you mean {quoted(folded[nearest[0]])}?" if nearest else ""
 
 
+def flag(name: str) -> str:
+    """The command-line flag of a setting: ppv_rule is --ppv-rule."""
+    return f"--{name.replace('_', '-')}"
+
+
 def figure(value: float | None) -> str:
     """A metric to four decimals, or a dash where there is none."""
     return "-" if value is None else f"{value:.4f}"

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from rarescore import limits
-from rarescore.display import quoted, suggestion
+from rarescore.display import flag, quoted, suggestion
 from rarescore.errors import LabelsError, UsageError
 
 FORMAT_VERSION = 1
@@ -64,7 +64,7 @@ class Settings(BaseModel):
             return self.model_validate({**self.model_dump(exclude_unset=True), **given})
         except ValidationError as error:
             key, fault = _first_fault(error)
-        name = f"--{key.replace('_', '-')}" if flags else key
+        name = flag(key) if flags else key
         if key not in type(self).model_fields:
             raise UsageError(f"{name} does not apply to the {self.task} task. Leave it out.")
         raise UsageError(f"{name} {fault}, but is {quoted(given.get(key))}.")

@@ -53,15 +53,9 @@ def random_case(seed):
 
 
 def test_the_decoder_equals_the_plain_steps():
-    def best(regions):
-        return np.repeat(np.arange(5), np.diff(runs.best_path(regions)))
-
     for seed in range(150):
         rows, decoder = random_case(seed)
-        path = best if decoder.order == "viterbi" else tracks.running_max
-        np.testing.assert_array_equal(
-            decoded(rows, decoder), tracks.plain_decode(rows, decoder, path)
-        )
+        np.testing.assert_array_equal(decoded(rows, decoder), tracks.plain_decode(rows, decoder))
 
 
 def test_the_running_median_equals_scipys_across_blocks():
@@ -99,7 +93,7 @@ def test_the_monotone_path_equals_brute_force():
             combinations_with_replacement(range(count), frames),
             key=lambda path, p=regions: math.prod(float(p[r, t]) for t, r in enumerate(path)),
         )
-        assert np.repeat(np.arange(count), np.diff(runs.best_path(regions))).tolist() == list(best)
+        assert tracks.best_path(regions).tolist() == list(best)
 
 
 @pytest.mark.parametrize(("window", "false_frames"), [(1, 1), (15, 9)])

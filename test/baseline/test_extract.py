@@ -58,14 +58,14 @@ def generated_video(seed):
     return frames, simulate.as_tuples([*runs, (polyp, polyp + 7, "polyp")])
 
 
-def timesformer(**sizes):
+def timesformer():
     """The real architecture, small and with random weights."""
     import transformers
 
     torch.manual_seed(0)
     shape = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 1}
     shape |= {"intermediate_size": 96, "image_size": 32, "num_frames": 8}
-    model = transformers.TimesformerModel(transformers.TimesformerConfig(**shape | sizes)).eval()
+    model = transformers.TimesformerModel(transformers.TimesformerConfig(**shape)).eval()
     for weight in model.parameters():
         weight.data += 0.05 * torch.randn_like(weight)
     return model

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage, signal, special
 
+from rarescore.baseline import runs
 from rarescore.events.settings import LABELS
 
 BESIDE = {5: (1, 2), 6: (2, 3), 7: (3, 4)}
@@ -69,7 +70,12 @@ def running_max(regions):
     return np.maximum.accumulate(regions.argmax(axis=0))
 
 
-def plain_decode(rows, decoder, path=running_max):
+def best_path(regions):
+    """The product's own search, which a test holds against brute force."""
+    return np.repeat(np.arange(len(regions)), np.diff(runs.best_path(regions)))
+
+
+def plain_decode(rows, decoder):
     """Each step on every frame, with scipy.ndimage. Gives labels by frames."""
     active = np.zeros(rows.shape, bool)
     cleanings = [decoder.anatomy] * 8 + [decoder.findings] * 9
@@ -79,7 +85,7 @@ def plain_decode(rows, decoder, path=running_max):
             for row, c in zip(rows, cleanings, strict=True)
         ]
     )
-    region = path(smooth[:5])
+    region = (best_path if decoder.order == "viterbi" else running_max)(smooth[:5])
     active[region, np.arange(len(region))] = True
     for label in range(5, 17):
         on = smooth[label] >= np.float32(decoder.thresholds.get(LABELS[label], 0.5))

@@ -10,7 +10,7 @@ from rarescore.events import paired
 from rarescore.events.model import Events, join_videos
 from rarescore.events.result import EventResult
 from rarescore.events.scoring import score_checked
-from rarescore.events.settings import Cut, EventSettings, map_name
+from rarescore.events.settings import Cut, EventSettings
 from rarescore.progress import track
 from rarescore.ranking.pairs import Difference, compare_pairs
 from rarescore.results import Document
@@ -62,7 +62,7 @@ class Ablation:
             f"{counted(len(first.per_video), 'other')}.\n\n{aligned([header, *rows], 3)}\n\n"
             "* with both sides re-cut per label, as in the report's validation.\n"
             f"In the {self.cut} cut, improved less the report's is {self.gain.value:+.4f} "
-            f"{map_name(first.settings.ranked_threshold)}{interval}."
+            f"{first.settings.ranked_name}{interval}."
         )
 
 

@@ -34,8 +34,7 @@ class Extractor:
         except Exception as error:  # the hub and both libraries raise errors of many kinds
             raise UsageError(
                 f"{quoted(model)}: the model cannot be loaded ({_cause(error)}). Give the name of "
-                f"a "
-                "timm or transformers model that can be downloaded, or its folder."
+                "a timm or transformers model that can be downloaded, or its folder."
             ) from None
         width, height = self._network.size
         picture = np.indices((clip_frames, height, width, 3)).prod(axis=0) % 251
@@ -73,9 +72,9 @@ class Extractor:
             batch = batch.permute(0, 1, 4, 2, 3)
             batch = (batch if self._clips else batch[:, 0]).contiguous()
             try:
-                views = [
-                    network.forward(view) for view in [batch, batch.flip(-1)][: 1 + self._flip]
-                ]
+                views = [network.forward(batch)]
+                if self._flip:
+                    views.append(network.forward(batch.flip(-1)))
             except torch.OutOfMemoryError:
                 raise UsageError(
                     "The GPU's memory is full. Lower --batch-size, and resume."

@@ -12,24 +12,22 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from rarescore.arrays import Ints, Singles
 from rarescore.display import counted, first_few, natural, printable, quoted
 from rarescore.errors import SubmissionError, UsageError
 from rarescore.files.ids import repeated
 from rarescore.files.sources import is_litter
-from rarescore.files.stored import Stored
+from rarescore.files.stored import Checked, Stored
 
 MANIFEST = "features.json"
 FLIPPED, FRAMES = "flipped", "frames"
 STILLS_PER_FILE = 512
 
 
-class Origin(BaseModel):
+class Origin(Checked):
     """How features were made."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     model: str
     size: tuple[int, int]
@@ -37,7 +35,7 @@ class Origin(BaseModel):
     clip_stride: int = Field(ge=1)
     flip: bool
     probe: list[float]
-    """The first values that the model gives for a fixed picture. They tell its weights apart."""
+    """Sums of what the model gives for a fixed picture. They tell its weights apart."""
 
     def matches(self, other: "Origin") -> bool:
         """Whether features of the two are alike, whatever the model is called or runs on."""

@@ -21,12 +21,12 @@ _VALUES_AT_ONCE = 1 << 25
 
 @dataclass(frozen=True)
 class Schedule:
-    """How to train. The defaults are the report's."""
+    """How to train."""
 
-    epochs: int = 50
-    batch_size: int = 256
-    learning_rate: float = 1e-3
-    seed: int = 0
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    seed: int
 
 
 class Gather(Protocol):

@@ -1,7 +1,7 @@
 """Frame probabilities to fuse and decode, and how they are read from any model's tables."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +11,11 @@ from rarescore.baseline.tuning import Video
 from rarescore.display import first_few, natural, quoted
 from rarescore.errors import InputError, SubmissionError, UsageError, blame
 from rarescore.events import tables
+from rarescore.events.reading import tables_of
 from rarescore.events.settings import EventSettings
 from rarescore.files.columns import Table
 from rarescore.files.ids import repeated, stem
 from rarescore.files.sources import open_files
-from rarescore.files.tables import read_tables
 from rarescore.progress import track
 from rarescore.remarks import Remarks
 
@@ -77,9 +77,7 @@ def _read_model(
         raise UsageError(f"{path}: these look like features, not tables. Add --heads.")
     found = {}
     for source in track(open_files(path).data(remarks), "Reading tables"):
-        sheets = read_tables(source, tables.WORDS, remarks, settings.sheet)
-        for table in sheets:
-            table = replace(table, part=table.sheet or table.part) if len(sheets) > 1 else table
+        for table in tables_of(source, settings, remarks):
             videos = list(tables.video_rows(table, remarks))
             values, missing = _values(table, settings.labels, remarks)
             absent.add(missing)

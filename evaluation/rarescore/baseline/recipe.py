@@ -4,23 +4,19 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from rarescore.arrays import Singles
 from rarescore.baseline import fusion
 from rarescore.events.settings import Cut, EventSettings
-from rarescore.files.stored import Stored
+from rarescore.files.stored import Checked, Stored
 
 Order = Literal["viterbi", "running-max", "none"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Length = Annotated[int, Field(ge=1, le=1_000_000)]
 
 
-class _Frozen(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class Cleaning(_Frozen):
+class Cleaning(Checked):
     """The median's window in rows, and the shortest run and gap that stay, in frames."""
 
     window: Length = 1
@@ -35,7 +31,7 @@ class Cleaning(_Frozen):
         return window
 
 
-class Decoder(_Frozen):
+class Decoder(Checked):
     """From fused probabilities to events. The defaults are the report's, but for the order."""
 
     order: Order = "viterbi"
@@ -48,7 +44,7 @@ class Decoder(_Frozen):
     """0.5 for a label that is not listed."""
 
 
-class Member(_Frozen):
+class Member(Checked):
     """One backbone, or one folder of probabilities, in the fusion."""
 
     name: str

@@ -7,22 +7,20 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 import safetensors.torch
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 from torch import Tensor, nn
 
 from rarescore.baseline.features import Features, Origin
 from rarescore.display import counted, first_few, quoted
 from rarescore.errors import LabelsError, UsageError
-from rarescore.files.stored import Stored
+from rarescore.files.stored import Checked, Stored
 
 DESCRIPTION, WEIGHTS = "heads.json", "heads.safetensors"
 Module = TypeVar("Module", bound=nn.Module)
 
 
-class Backbone(BaseModel):
+class Backbone(Checked):
     """The features that some heads were trained on."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     name: str
     width: int = Field(ge=1)

@@ -25,8 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     options.add_json(parser)
     options.add_settings(parser, "protocol", options.PROTOCOL)
-    reading = [name for name in options.COLUMNS if name != "score_column"]
-    options.add_settings(parser, "reading tables", [*reading, "cut"])
+    options.add_settings(parser, "reading tables", [*options.LABEL_COLUMNS, "cut"])
 
 
 def run(arguments: Namespace) -> int:

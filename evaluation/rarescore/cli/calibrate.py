@@ -11,7 +11,7 @@ from rarescore.calibration import measures, tables
 from rarescore.calibration.model import Calibration, Method, Scale
 from rarescore.cli import options
 from rarescore.detection.settings import DetectionSettings
-from rarescore.display import aligned, counted
+from rarescore.display import aligned, counted, flag
 from rarescore.errors import UsageError
 from rarescore.files.output import require_free, write_file
 from rarescore.remarks import Remarks
@@ -119,9 +119,7 @@ def _fit(arguments: Namespace, remarks: Remarks) -> None:
 
 def _apply(arguments: Namespace, remarks: Remarks) -> None:
     if given := [name for name in _FIT_ONLY if getattr(arguments, name) is not None]:
-        raise UsageError(
-            f"--{given[0].replace('_', '-')} is for fitting. Leave it out with --apply."
-        )
+        raise UsageError(f"{flag(given[0])} is for fitting. Leave it out with --apply.")
     if (suffix := arguments.out.suffix.lower()) not in tables.SUFFIXES:
         raise UsageError(
             f"{arguments.out}: scores are written as .csv, .tsv or .json. Change the name."

@@ -9,11 +9,11 @@ from rarescore.errors import SubmissionError, UsageError, blame
 from rarescore.events.cuts import recut
 from rarescore.events.reading import read_side
 from rarescore.events.settings import EventSettings
-from rarescore.events.writing import write_events, write_frames
+from rarescore.events.writing import EVENT_SUFFIXES, write_events, write_frames
 from rarescore.files.sources import open_files
 from rarescore.remarks import Remarks
 
-_FORMATS = {"events": (".json", ".csv", ".tsv", ".xlsx"), "frames": (".csv", ".tsv", "")}
+_FORMATS = {"events": EVENT_SUFFIXES, "frames": (".csv", ".tsv", "")}
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from rarescore.display import printable
+from rarescore.display import flag, printable
 from rarescore.results import to_json
 
 LABELS_HELP = "a label file, or a ground-truth folder or tarball, which brings its settings"
@@ -40,13 +40,14 @@ _SETTINGS: dict[str, dict[str, Any]] = {
 }
 PROTOCOL = ("seed", "iterations", "ratio", "recall", "ppv_rule", "resample")
 COLUMNS = ("positive", "id_column", "label_column", "score_column", "patient_column", "sheet")
+LABEL_COLUMNS = tuple(name for name in COLUMNS if name != "score_column")
 
 
 def add_settings(parser: ArgumentParser, title: str, names: Iterable[str]) -> None:
     """Add flags that override settings, under one heading."""
     group = parser.add_argument_group(title)
     for name in names:
-        group.add_argument(f"--{name.replace('_', '-')}", **_SETTINGS[name])
+        group.add_argument(flag(name), **_SETTINGS[name])
 
 
 def add_scoring(parser: ArgumentParser) -> None:

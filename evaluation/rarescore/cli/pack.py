@@ -55,8 +55,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     own = ["decimals", "shuffle_seed", "input_socket", "output_socket", "label_names"]
     options.add_settings(parser, "settings", [*options.PROTOCOL, *own])
-    reading = [name for name in options.COLUMNS if name != "score_column"]
-    options.add_settings(parser, "reading tables", [*reading, "cut"])
+    options.add_settings(parser, "reading tables", [*options.LABEL_COLUMNS, "cut"])
 
 
 def _size(text: str) -> Size:

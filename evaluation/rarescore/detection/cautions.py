@@ -33,10 +33,15 @@ def about_draws(size: int, settings: DetectionSettings) -> list[str]:
     return found
 
 
+def lifted_by_ties(interpolated: float, at_threshold: float) -> bool:
+    """Whether the interpolated PPV is so far above the threshold rule's that ties are the cause."""
+    return interpolated > _TIE_GAIN * at_threshold
+
+
 def about_metrics(interpolated: float, at_threshold: float, auroc: float) -> list[str]:
     """Signs that the scores are tied or upside down."""
     found = []
-    if interpolated > _TIE_GAIN * at_threshold:
+    if lifted_by_ties(interpolated, at_threshold):
         found.append(
             "Tied scores lift the interpolated PPV more than 1% above what any threshold "
             "achieves. operating_point has the PPV under the threshold rule."

@@ -63,8 +63,9 @@ def find_images(
     """The image of each id, or why there is none. Folders and extension may be left out."""
     whole: dict[str, list[Path]] = defaultdict(list)
     bare: dict[str, list[Path]] = defaultdict(list)
+    top = folder.resolve().name
     for path in paths:
-        for tail in _tails(f"{folder.resolve().name}/{path.relative_to(folder).as_posix()}"):
+        for tail in _tails(f"{top}/{path.relative_to(folder).as_posix()}"):
             whole[tail].append(path)
             bare[without_extension(tail)].append(path)
 

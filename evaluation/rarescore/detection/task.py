@@ -164,12 +164,14 @@ def read_cases(listed: CaseList | FileSet, settings: DetectionSettings, remarks:
         return Cases(count, listed.ids, listed.stacks)
     if source := find_document(listed, is_stack_labels):
         return read_stack_labels(source.json, source.name, settings, remarks).cases
-    rows = read_rows(listed, "ids", settings, remarks)
-    if rows.ids is None:
-        raise InputError(f"{listed.name}: no column holds ids. Name it with --id-column.")
     if settings.public_id_column:
-        return read_truth(listed, settings, remarks).cases
-    return Cases(rows.count, rows.ids, chose_ids=rows.chose_ids(settings))
+        cases = read_truth(listed, settings, remarks).cases
+    else:
+        rows = read_rows(listed, "ids", settings, remarks)
+        cases = Cases(rows.count, rows.ids, chose_ids=rows.chose_ids(settings))
+    if cases.ids is None:
+        raise InputError(f"{listed.name}: no column holds ids. Name it with --id-column.")
+    return cases
 
 
 def check(

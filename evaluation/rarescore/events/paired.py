@@ -7,7 +7,6 @@ import numpy as np
 from rarescore.arrays import Floats
 from rarescore.events.result import EventResult
 from rarescore.events.scoring import means_over_draws
-from rarescore.events.settings import map_name
 from rarescore.resamples import PairedDraws
 
 
@@ -15,7 +14,7 @@ def leaderboard_draws(result: EventResult) -> dict[str, Floats]:
     """Each mAP in each draw, the ranked one first."""
     per_video = np.array([row.mean_ap for row in result.per_video]).T
     means = dict(zip(result.map_names, means_over_draws(per_video, result.settings), strict=True))
-    ranked = map_name(result.settings.ranked_threshold)
+    ranked = result.settings.ranked_name
     return {ranked: means[ranked], **means}
 
 

@@ -10,6 +10,7 @@ from rarescore.events import tables
 from rarescore.events.documents import is_event_document, read_document
 from rarescore.events.model import Events, join_videos
 from rarescore.events.settings import Cut, EventSettings
+from rarescore.files.columns import Table
 from rarescore.files.ids import check_unique, match_ids
 from rarescore.files.sources import FileSet, Source
 from rarescore.files.tables import read_tables
@@ -64,9 +65,6 @@ def _read_source(source: Source, settings: EventSettings, cut: Cut, remarks: Rem
         isinstance(document, dict) and not any(key in tables.WORDS.names for key in document)
     ):
         return [Side(source.name, read_document(document, source.name, settings.labels, remarks))]
-    found = read_tables(source, tables.WORDS, remarks, settings.sheet)
-    if len(found) > 1:
-        found = [replace(table, part=table.sheet or table.part) for table in found]
     return [
         Side(
             table.name,
@@ -74,8 +72,16 @@ def _read_source(source: Source, settings: EventSettings, cut: Cut, remarks: Rem
             "events" if tables.is_event_table(table) else "frames",
             anonymous=not table.find(tables.VIDEO),
         )
-        for table in found
+        for table in tables_of(source, settings, remarks)
     ]
+
+
+def tables_of(source: Source, settings: EventSettings, remarks: Remarks) -> list[Table]:
+    """The tables in a source. Of several sheets, each names its video."""
+    found = read_tables(source, tables.WORDS, remarks, settings.sheet)
+    if len(found) > 1:
+        found = [replace(table, part=table.sheet or table.part) for table in found]
+    return found
 
 
 def on_videos(side: Side, videos: Sequence[str], anonymous: bool, remarks: Remarks) -> Events:

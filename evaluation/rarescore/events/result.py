@@ -44,7 +44,7 @@ class EventResult(Result):
     @property
     def score(self) -> float:
         """The number that the leaderboard ranks on."""
-        return self.mean_ap[self.settings.iou_thresholds.index(self.settings.ranked_threshold)]
+        return self.mean_ap[self.settings.ranked_place]
 
     @property
     def map_names(self) -> list[str]:
@@ -132,7 +132,7 @@ class EventResult(Result):
         ]
         headline = (
             f"Score {figure(self.score)}: the leaderboard ranks on this "
-            f"({map_name(self.settings.ranked_threshold)} over "
+            f"({self.settings.ranked_name} over "
             f"{counted(len(self.per_video), 'video')}). "
             f"An empty submission would score {figure(self.empty_baseline)}."
         )

@@ -61,6 +61,16 @@ class EventSettings(Settings):
         """The IoU threshold whose mAP is the Score."""
         return self.iou_thresholds[0] if self.score_iou is None else self.score_iou
 
+    @property
+    def ranked_name(self) -> str:
+        """The key of that mAP."""
+        return map_name(self.ranked_threshold)
+
+    @property
+    def ranked_place(self) -> int:
+        """Its place in whatever follows the order of the thresholds."""
+        return self.iou_thresholds.index(self.ranked_threshold)
+
     @field_validator("labels")
     @classmethod
     def _distinct_labels(cls, labels: list[str]) -> list[str]:

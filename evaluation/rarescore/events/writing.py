@@ -15,6 +15,7 @@ from rarescore.events.model import Events
 from rarescore.files.output import csv_text, new_file, new_folder, write_file
 from rarescore.results import to_json
 
+EVENT_SUFFIXES = (".json", ".csv", ".tsv", ".xlsx")
 _SHEET_ROWS = 1_048_576
 
 

@@ -10,10 +10,14 @@ from rarescore.files.sources import open_files
 from rarescore.results import to_json
 
 
-class Stored(BaseModel):
-    """A checked, frozen document. When a format changes, migrate the older one in `read`."""
+class Checked(BaseModel):
+    """A stored document, or a part of one: frozen, with finite numbers and no unknown key."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Stored(Checked):
+    """A whole document. When a format changes, migrate the older one in `read`."""
 
     format_version: Literal[1]
 

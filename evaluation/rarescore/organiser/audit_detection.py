@@ -30,54 +30,61 @@ _DETECTABLE = NormalDist().inv_cdf(0.975) + NormalDist().inv_cdf(0.8)
 
 def audit_detection(truth: Truth, settings: DetectionSettings) -> Audit:
     """Score blind submissions, and look for what is wrong."""
-    blind = dict(_blind_results(truth, settings))
-    constant = next(result for (name, _), result in blind.items() if name == "constant")
+    centres = _centres(truth)
+    blind = dict(_blind_results(truth, centres, settings))
+    constant = blind["constant"]
     resolution, text, unsteady = _resolve(truth, settings, constant.positives_drawn)
     findings = [
         *find_leaks(truth),
         *_about_ties(constant),
-        *_about_centres(truth, [result for (name, _), result in blind.items() if name == "centre"]),
+        *([] if centres is None else _about_centres(truth, centres, blind["centre"])),
         *_about_size(constant, unsteady),
         *about_rounding(settings),
     ]
+    where = "in the stack" if truth.cases.stacks else "among the ids"
+    descriptions = {
+        "constant": "The same score for all",
+        "random": f"Random scores (the middle of {_TRIALS} tries)",
+        "position": f"Position {where} (the better direction)",
+        "stack": "The stack, knowing each one's share of positives",
+        "centre": "The centre, knowing each one's share of positives",
+    }
     baselines = [
-        Baseline(name, description, {"Score": result.score, "AUROC": result.auroc.full})
-        for (name, description), result in blind.items()
+        Baseline(name, descriptions[name], {"Score": result.score, "AUROC": result.auroc.full})
+        for name, result in blind.items()
     ]
     labels = f"{task.describe(truth)}; {settings.ppv_rule} rule; chance is {constant.chance:.4f}"
     return Audit(labels, baselines, findings, resolution, text)
 
 
 def _blind_results(
-    truth: Truth, settings: DetectionSettings
-) -> Iterator[tuple[tuple[str, str], DetectionResult]]:
+    truth: Truth, centres: Ints | None, settings: DetectionSettings
+) -> Iterator[tuple[str, DetectionResult]]:
     def scored(scores: Floats) -> DetectionResult:
         return score_checked(truth, scores, settings)
 
     count, random = truth.cases.count, np.random.RandomState(0)
-    yield ("constant", "The same score for all"), scored(np.zeros(count))
+    yield "constant", scored(np.zeros(count))
     trials = [scored(random.rand(count)) for _ in track(range(_TRIALS), "Random scores")]
-    middle = sorted(trials, key=lambda result: result.score)[_TRIALS // 2]
-    yield ("random", f"Random scores (the middle of {_TRIALS} tries)"), middle
+    yield "random", sorted(trials, key=lambda result: result.score)[_TRIALS // 2]
 
     # Ties are broken at random, so that these rows do not also earn what the constant does.
     jitter = random.rand(count) / 2
     rows, stack, position = public_order(truth)
     place = position[np.argsort(rows)] + jitter
-    better = max(scored(place), scored(-place), key=lambda result: result.auroc.full)
-    where = "in the stack" if truth.cases.stacks else "among the ids"
-    yield ("position", f"Position {where} (the better direction)"), better
+    yield "position", max(scored(place), scored(-place), key=lambda result: result.auroc.full)
     if stack.any():
-        description = "The stack, knowing each one's share of positives"
-        yield ("stack", description), scored(_rank_of_share(truth, stack) + jitter)
-    if (centres := _centres(truth)) is not None:
-        description = "The centre, knowing each one's share of positives"
-        yield ("centre", description), scored(_rank_of_share(truth, centres) + jitter)
+        yield "stack", scored(_rank_of_share(truth, stack) + jitter)
+    if centres is not None:
+        yield "centre", scored(_rank_of_share(truth, centres) + jitter)
 
 
 def _centres(truth: Truth) -> Ints | None:
     column = find_column(truth.columns, "centre")
-    return column.codes()[1] if column and column.codes()[1].any() else None
+    if column is None:
+        return None
+    names, centres = column.codes()
+    return centres if len(names) > 1 else None
 
 
 def _rank_of_share(truth: Truth, group: Ints) -> Ints:
@@ -86,7 +93,7 @@ def _rank_of_share(truth: Truth, group: Ints) -> Ints:
 
 
 def _about_ties(constant: DetectionResult) -> Iterator[Finding]:
-    if constant.score > 1.01 * constant.operating_point.ppv:
+    if cautions.lifted_by_ties(constant.score, constant.operating_point.ppv):
         yield Finding(
             "ties",
             "warning",
@@ -97,19 +104,16 @@ def _about_ties(constant: DetectionResult) -> Iterator[Finding]:
         )
 
 
-def _about_centres(truth: Truth, results: list[DetectionResult]) -> Iterator[Finding]:
-    centres = _centres(truth)
-    for result in results:
-        uneven = centres is not None and patterns.imbalance(truth.positive, centres) < 0.01
-        if uneven and result.auroc.full >= _CENTRE_AUROC:
-            yield Finding(
-                "centre",
-                "warning",
-                f"The centre alone gives AUROC {result.auroc.full:.3f}, so a model can earn that "
-                "by recognising the equipment.",
-                "Even out the share of positives among the centres, or also report the results "
-                "with `--by centre`.",
-            )
+def _about_centres(truth: Truth, centres: Ints, result: DetectionResult) -> Iterator[Finding]:
+    if patterns.imbalance(truth.positive, centres) < 0.01 and result.auroc.full >= _CENTRE_AUROC:
+        yield Finding(
+            "centre",
+            "warning",
+            f"The centre alone gives AUROC {result.auroc.full:.3f}, so a model can earn that by "
+            "recognising the equipment.",
+            "Even out the share of positives among the centres, or also report the results with "
+            "`--by centre`.",
+        )
 
 
 def _about_size(constant: DetectionResult, unsteady: list[str]) -> Iterator[Finding]:

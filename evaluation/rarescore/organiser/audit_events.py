@@ -12,7 +12,7 @@ from rarescore.events.model import Events
 from rarescore.events.reading import Side
 from rarescore.events.result import EventResult
 from rarescore.events.scoring import score_checked
-from rarescore.events.settings import EventSettings, are_regions, map_name
+from rarescore.events.settings import EventSettings, are_regions
 from rarescore.organiser.findings import Audit, Baseline, Finding, about_rounding
 from rarescore.resamples import FEWEST_UNITS
 
@@ -21,7 +21,7 @@ _NOTABLE = 0.05
 
 def audit_events(truth: Side, settings: EventSettings) -> Audit:
     """Score an empty submission and the regions alone, and look for what is wrong."""
-    events, name = truth.events, map_name(settings.ranked_threshold)
+    events, name = truth.events, settings.ranked_name
     is_region = np.array(are_regions(events.labels))
     last = empty = _score_only(events, np.zeros_like(is_region), settings)
     baselines = [_baseline("empty", "No events at all", empty)]

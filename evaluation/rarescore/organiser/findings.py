@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 from rarescore.display import aligned, counted, figure, printable
@@ -52,8 +52,8 @@ class Audit:
     labels: str
     baselines: Sequence[Baseline]
     findings: Sequence[Finding]
-    resolution: Mapping[str, object] = field(default_factory=dict)
-    resolution_text: str = ""
+    resolution: Mapping[str, object]
+    resolution_text: str
 
     @property
     def errors(self) -> int:

@@ -10,6 +10,7 @@ import numpy as np
 from rarescore.arrays import Ints
 from rarescore.detection.model import Truth
 from rarescore.detection.settings import DetectionSettings
+from rarescore.display import flag
 from rarescore.errors import UsageError
 from rarescore.files.images import Size
 from rarescore.files.output import csv_text
@@ -38,8 +39,7 @@ class Layout:
         """Refuse these choices, if they were made, as not applying to `what`."""
         for name in names:
             if getattr(self, name) is not None:
-                flag = f"--{name.replace('_', '-')}"
-                raise UsageError(f"{flag} does not apply to {what}. Leave it out.")
+                raise UsageError(f"{flag(name)} does not apply to {what}. Leave it out.")
 
 
 def pack_cases(

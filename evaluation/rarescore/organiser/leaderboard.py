@@ -26,7 +26,7 @@ def phase_settings(settings: Settings) -> Document:
         title = f"mAP at IoU {ranked:g}"
         columns = {
             **{f"mAP at IoU {t:g}": map_name(t) for t in settings.iou_thresholds if t != ranked},
-            "mAP, present labels only": f"present_only.{map_name(ranked)}",
+            "mAP, present labels only": f"present_only.{settings.ranked_name}",
             "Event F1": "event_f1",
             "Frame F1": "frame_f1",
         }

@@ -114,8 +114,8 @@ class Rehearsal:
             if run and self._still_holds(run, current):
                 tell(run, True)
             else:
-                known.pop(stack.name, None)
-                self._save(known)
+                if known.pop(stack.name, None):
+                    self._save(known)
                 run = known[stack.name] = self._run_job(stack, count, current)
                 self._save(known)
                 tell(run, False)
@@ -176,8 +176,7 @@ class Rehearsal:
         except OSError as error:
             raise UsageError(
                 f"{error.filename or self.out}: cannot be used ({error.strerror}). Check the "
-                f"rights "
-                "and the free space, then run the same command to resume."
+                "rights and the free space, then run the same command to resume."
             ) from None
         return Run(
             stack=stack.name,

@@ -3,7 +3,6 @@
 from rarescore.detection.result import DetectionResult
 from rarescore.display import counted
 from rarescore.events.result import EventResult
-from rarescore.events.settings import map_name
 from rarescore.ranking.result import Ranking
 from rarescore.version import __version__
 
@@ -52,7 +51,7 @@ def of_events(result: EventResult, ranking: Ranking) -> str:
     """For an event challenge."""
     settings = result.settings
     thresholds = " and ".join(f"{threshold:g}" for threshold in settings.iou_thresholds)
-    ranked = map_name(settings.ranked_threshold)
+    ranked = settings.ranked_name
     return (
         f"Submissions were scored with rarescore {__version__} on "
         f"{counted(len(result.per_video), 'video')} and {counted(len(settings.labels), 'label')}. "

@@ -104,7 +104,7 @@ def timeline(
 
 def worst_first(result: EventResult) -> list[Row]:
     """The videos by the ranked mAP."""
-    place = result.settings.iou_thresholds.index(result.settings.ranked_threshold)
+    place = result.settings.ranked_place
     return sorted(result.per_video, key=lambda row: row.mean_ap[place])
 
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from rarescore.display import natural
 from rarescore.events.model import Events
 from rarescore.events.result import EventResult, Row
-from rarescore.events.settings import map_name
 from rarescore.report.charts import heatmap
 from rarescore.report.parts import Cell, Figure, Section, Table
 from rarescore.report.timeline import CAPTION, timeline, worst_first
@@ -70,8 +69,8 @@ def event_sections(
 def _breakdown(
     noun: str, teams: list[str], parts: list[tuple[Row, ...]], first: EventResult
 ) -> Section:
-    ranked = map_name(first.settings.ranked_threshold)
-    place = first.map_names.index(ranked)
+    ranked = first.settings.ranked_name
+    place = first.settings.ranked_place
     if noun == "video":  # numbers in their own order
         parts = [tuple(sorted(rows, key=lambda row: natural(row.name))) for rows in parts]
     values = [[row.mean_ap[place] for row in rows] for rows in parts]

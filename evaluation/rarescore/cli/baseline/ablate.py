@@ -22,6 +22,5 @@ def run(arguments: Namespace) -> None:
         raise UsageError("No video is left to score. Keep some from both training and tuning.")
     inputs.require_regions(found.evidence, "viterbi")
     members = list(found.evidence.members)
-    unseen = map(found.checked, found.evidence.each(found.held_out))
-    result = ablate(found.tuner, members, unseen, found.truth, found.settings, found.cut)
+    result = ablate(found.tuner, members, found.unseen(), found.truth, found.settings, found.cut)
     options.show(arguments, remarks.notes, result, result.to_dict())

@@ -1,9 +1,11 @@
 """The inputs that `tune`, `predict` and `ablate` share."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rarescore.baseline.probabilities import Evidence, evidence_of_tables
 from rarescore.baseline.recipe import Order
@@ -17,6 +19,9 @@ from rarescore.events.cuts import apparent_cut
 from rarescore.events.model import Events
 from rarescore.events.settings import Cut, EventSettings, are_regions
 from rarescore.remarks import Remarks
+
+if TYPE_CHECKING:
+    from rarescore.baseline.trained import Trained
 
 
 def share(text: str) -> float:
@@ -52,14 +57,25 @@ def add_validation(parser: ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def open_evidence(arguments: Namespace, settings: EventSettings, remarks: Remarks) -> Evidence:
-    """The probabilities that the arguments name."""
+def open_heads(arguments: Namespace) -> "Trained | None":
+    """The heads of --heads. Without that flag, torch is not loaded."""
     if arguments.heads is None:
-        return evidence_of_tables(arguments.inputs, settings, remarks)
-    from rarescore.baseline import heads, trained, video_heads
+        return None
+    from rarescore.baseline.trained import open_trained
 
-    opened, device = trained.open_trained(arguments.heads), heads.choose_device(arguments.device)
-    return video_heads.evidence_of_heads(arguments.inputs, opened, device)
+    return open_trained(arguments.heads)
+
+
+def open_evidence(
+    arguments: Namespace, heads: "Trained | None", settings: EventSettings, remarks: Remarks
+) -> Evidence:
+    """What the heads say of the inputs, or else the inputs as tables."""
+    if heads is None:
+        return evidence_of_tables(arguments.inputs, settings, remarks)
+    from rarescore.baseline.heads import choose_device
+    from rarescore.baseline.video_heads import evidence_of_heads
+
+    return evidence_of_heads(arguments.inputs, heads, choose_device(arguments.device))
 
 
 def require_regions(evidence: Evidence, order: Order) -> None:
@@ -92,17 +108,23 @@ class Validation:
         """The cut of the labels."""
         return apparent_cut(self.truth) or "tuple"
 
-    def checked(self, video: Video) -> Video:
-        """The video, once its frames are known to be numbered as its labels are."""
-        labelled_rows(self.truth, video.name, video.frames)
-        return video
+    def unseen(self) -> Iterator[Video]:
+        """The held-out videos, one by one."""
+        return _on_the_labels_axis(self.evidence, self.truth, self.held_out)
+
+
+def _on_the_labels_axis(evidence: Evidence, truth: Events, names: Sequence[str]) -> Iterator[Video]:
+    """Each video, once its frames are known to be numbered as its labels are."""
+    for video in evidence.each(names):
+        labelled_rows(truth, video.name, video.frames)
+        yield video
 
 
 def open_validation(arguments: Namespace, hold_out: float, remarks: Remarks) -> Validation:
     """`hold_out` is the share to keep from tuning where no flag says otherwise."""
     changes = {"labels": arguments.label_names, "sheet": arguments.sheet, "seed": arguments.seed}
     side, settings = as_true_side(arguments.labels, changes, remarks)
-    evidence = open_evidence(arguments, settings, remarks)
+    evidence = open_evidence(arguments, open_heads(arguments), settings, remarks)
     if list(evidence.labels) != settings.labels:
         raise LabelsError(
             f"{arguments.heads}: the heads know the labels {first_few(evidence.labels)}, unlike "
@@ -118,6 +140,5 @@ def open_validation(arguments: Namespace, hold_out: float, remarks: Remarks) -> 
         )
     kept = 1 - (hold_out if arguments.hold_out is None else arguments.hold_out)
     chosen, rest = split(unseen, arguments.videos, kept, settings.seed, "--videos")
-    validation = Validation(evidence, side.events, settings, [], rest)
-    validation.tuning.extend(map(validation.checked, evidence.each(chosen)))
-    return validation
+    tuning = list(_on_the_labels_axis(evidence, side.events, chosen))
+    return Validation(evidence, side.events, settings, tuning, rest)

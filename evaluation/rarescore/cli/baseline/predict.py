@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rarescore.baseline.features import open_features
 from rarescore.baseline.probabilities import Evidence
@@ -16,9 +17,12 @@ from rarescore.display import counted, first_few, printable
 from rarescore.errors import UsageError
 from rarescore.events.model import join_videos
 from rarescore.events.settings import EventSettings
-from rarescore.events.writing import write_events
+from rarescore.events.writing import EVENT_SUFFIXES, write_events
 from rarescore.files.output import csv_text, require_free, write_file
 from rarescore.remarks import Remarks
+
+if TYPE_CHECKING:
+    from rarescore.baseline.trained import Trained
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -52,18 +56,18 @@ def run(arguments: Namespace) -> None:
             raise UsageError(
                 "--model and --output-socket are for a job on a stack. Leave them out."
             )
-    text = _of_stills(arguments) if arguments.heads else None
-    text = text or _of_videos(arguments, remarks)
+    opened = inputs.open_heads(arguments)
+    if opened and opened.description.kind == "stills":
+        text = _of_stills(arguments, opened)
+    else:
+        text = _of_videos(arguments, opened, remarks)
     options.show(arguments, remarks.notes, printable(text))
 
 
-def _of_stills(arguments: Namespace) -> str | None:
-    """What was written, or `None` where the heads are for videos."""
-    from rarescore.baseline import heads, still_heads, trained
+def _of_stills(arguments: Namespace, opened: "Trained") -> str:
+    from rarescore.baseline import heads, still_heads
 
-    opened, device = trained.open_trained(arguments.heads), heads.choose_device(arguments.device)
-    if opened.description.kind != "stills":
-        return None
+    device = heads.choose_device(arguments.device)
     if arguments.tuning or arguments.cut or arguments.videos:
         raise UsageError("--tuning, --cut and --videos are for videos. Leave them out.")
     if not arguments.inputs:
@@ -80,16 +84,16 @@ def _of_stills(arguments: Namespace) -> str | None:
     return f"Wrote the scores of {counted(len(names), 'image')} to {arguments.out}"
 
 
-def _of_videos(arguments: Namespace, remarks: Remarks) -> str:
+def _of_videos(arguments: Namespace, opened: "Trained | None", remarks: Remarks) -> str:
     out = arguments.out
     if out is None:
         raise UsageError("Give INPUT and --out. Only heads for stills run as a job on a stack.")
-    if out.suffix.lower() not in (".json", ".csv", ".tsv", ".xlsx"):
+    if out.suffix.lower() not in EVENT_SUFFIXES:
         raise UsageError(f"{out}: events are written as .json, .csv, .tsv or .xlsx.")
     recipe = Recipe.read(arguments.tuning, "rarescore baseline tune") if arguments.tuning else None
     labels = recipe.labels if recipe else arguments.label_names
     settings = EventSettings().override({"labels": labels, "sheet": arguments.sheet})
-    evidence = inputs.open_evidence(arguments, settings, remarks)
+    evidence = inputs.open_evidence(arguments, opened, settings, remarks)
     if recipe is None:
         recipe = untuned(evidence.labels, evidence.members)
         remarks.note("Without --tuning, all weights are equal and every threshold is 0.5.")
@@ -114,8 +118,7 @@ def _as_tuned(evidence: Evidence, recipe: Recipe, path: Path) -> Evidence:
         kind = "other heads" if recipe.heads_id else counted(len(wanted), "folder") + " of tables"
         raise UsageError(
             f"{path}: this was tuned for {kind} ({first_few(wanted)}). Give the same kind of "
-            f"input, "
-            "or tune again."
+            "input, or tune again."
         )
     if set(wanted) != set(given):
         return evidence

@@ -53,8 +53,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument("--every", type=options.count, metavar="N", help="train on each Nth frame")
     group = parser.add_argument_group("stills")
     group.add_argument("--folds", type=options.count, metavar="N", help=f"default {_FOLDS}")
-    reading = [name for name in options.COLUMNS if name != "score_column"]
-    options.add_settings(parser, "reading tables", [*reading, "label_names"])
+    options.add_settings(parser, "reading tables", [*options.LABEL_COLUMNS, "label_names"])
 
 
 def run(arguments: Namespace) -> None:

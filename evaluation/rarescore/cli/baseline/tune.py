@@ -8,7 +8,7 @@ from pathlib import Path
 from rarescore.baseline.tuning import REPORT, Method, Video, decode
 from rarescore.cli import options
 from rarescore.cli.baseline import inputs
-from rarescore.display import aligned, figure, printable
+from rarescore.display import aligned, figure, flag, printable
 from rarescore.events.model import join_videos
 from rarescore.events.result import EventResult
 from rarescore.events.scoring import score_checked
@@ -39,7 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="the first choice of the next five flags (default), or the second and no hold-out",
     )
     for name, (choices, text) in _CHOICES.items():
-        group.add_argument(f"--{name.replace('_', '-')}", choices=choices, help=text)
+        group.add_argument(flag(name), choices=choices, help=text)
 
 
 def run(arguments: Namespace) -> None:
@@ -54,12 +54,12 @@ def run(arguments: Namespace) -> None:
     recipe = validation.tuner.tune(method).model_copy(update={"heads_id": evidence.heads_id})
 
     def scored(videos: Iterable[Video]) -> EventResult:
-        events = join_videos([decode(validation.checked(video), recipe) for video in videos])
+        events = join_videos([decode(video, recipe) for video in videos])
         return score_checked(validation.truth.of_videos(events.videos), events, validation.settings)
 
     results = {"tuned_on": scored(validation.tuning)}
     if validation.held_out:
-        results["held_out"] = scored(evidence.each(validation.held_out))
+        results["held_out"] = scored(validation.unseen())
     else:
         remarks.note("No video was held out, so the figures are too good to hold on new videos.")
     write_file(arguments.out, recipe.to_json(), force=arguments.force)
