@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from make_samples import make
-from rarescore.events.settings import LABELS
 from rarescore.results import rounded
+from rarescore.tasks.events.settings import LABELS
 from support import event_reference, reference
 from support.commands import ROOT, assert_holds
 

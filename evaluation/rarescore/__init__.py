@@ -7,9 +7,9 @@ from rarescore.errors import LabelsError, RarescoreError, SubmissionError
 from rarescore.version import __version__
 
 if TYPE_CHECKING:
-    from rarescore.detection.api import ppv_at_recall, ppv_scorer, score
-    from rarescore.events.api import score_events
-    from rarescore.ranking.api import compare
+    from rarescore.api import compare
+    from rarescore.tasks.detection.api import ppv_at_recall, ppv_scorer, score
+    from rarescore.tasks.events.api import score_events
 
 __all__ = [
     "LabelsError",
@@ -25,11 +25,11 @@ __all__ = [
 
 # Loaded on first use, so that each command imports only what it needs.
 _HOMES = {
-    "compare": "ranking.api",
-    "ppv_at_recall": "detection.api",
-    "ppv_scorer": "detection.api",
-    "score": "detection.api",
-    "score_events": "events.api",
+    "compare": "api",
+    "ppv_at_recall": "tasks.detection.api",
+    "ppv_scorer": "tasks.detection.api",
+    "score": "tasks.detection.api",
+    "score_events": "tasks.events.api",
 }
 
 

@@ -10,7 +10,7 @@ from rarescore.files.output import write_file
 from rarescore.files.sources import open_files
 from rarescore.remarks import Remarks
 from rarescore.results import to_json
-from rarescore.tasks import open_challenge
+from rarescore.tasks.opening import open_challenge
 
 
 def find_ground_truth(given: Path | None) -> Path:

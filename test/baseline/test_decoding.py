@@ -8,10 +8,10 @@ import pytest
 from scipy import ndimage
 from sklearn import metrics
 
-from rarescore.baseline import fusion, runs
-from rarescore.baseline.decoding import Decoding, Track
-from rarescore.baseline.recipe import Cleaning, Decoder, Member, Recipe
-from rarescore.events.settings import LABELS
+from rarescore.baseline.video import fusion, runs
+from rarescore.baseline.video.decoding import Decoding, Track
+from rarescore.baseline.video.recipe import Cleaning, Decoder, Member, Recipe
+from rarescore.tasks.events.settings import LABELS
 from support import tracks
 
 

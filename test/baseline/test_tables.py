@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rarescore.events.settings import LABELS
+from rarescore.tasks.events.settings import LABELS
 from support import simulate, tracks
 from support.commands import ROOT, run
 

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rarescore
-from rarescore.detection import bootstrap
-from rarescore.files import arrow_text
-from rarescore.files.arrow_text import ArrowText
+from rarescore.files.tables import arrow_text
+from rarescore.files.tables.arrow_text import ArrowText
+from rarescore.tasks.detection.metrics import bootstrap
 from support import simulate
 
 IDS = st.lists(st.text("ab7é\U0001f600\uffff", max_size=20), min_size=1, max_size=30)

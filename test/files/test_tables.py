@@ -14,7 +14,7 @@ import xlsxwriter
 
 import rarescore
 from rarescore import limits
-from rarescore.files import delimited
+from rarescore.files.tables import delimited
 from support import simulate
 from support.commands import assert_holds, run, shared
 from support.simulate import write

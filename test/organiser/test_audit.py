@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rarescore.organiser import patterns
+from rarescore.cases import patterns
 from support import pictures, reference, simulate
 from support.commands import ROOT, run, shared
 

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import rarescore
-from rarescore.detection.api import as_truth
-from rarescore.detection.paired import paired_draws
-from rarescore.detection.settings import DetectionSettings
 from rarescore.ranking import pairs, stability
+from rarescore.tasks.detection.api import as_truth
+from rarescore.tasks.detection.paired import paired_draws
+from rarescore.tasks.detection.settings import DetectionSettings
 from support import reference, simulate
 
 SEEDS = st.integers(0, 2**31)

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from rarescore.events.api import as_true_side
 from rarescore.remarks import Remarks
-from rarescore.report.operating import roc_curve
 from rarescore.report.parts import Table
-from rarescore.report.timeline import lanes
+from rarescore.tasks.detection.report.operating import roc_curve
+from rarescore.tasks.events.api import as_true_side
+from rarescore.tasks.events.report.timeline import lanes
 from support import reference, simulate
 from support.commands import ROOT, run, skip_unless
 from support.simulate import write

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from rarescore.arrays import Ints, Singles
+from rarescore.cases.ids import repeated
 from rarescore.display import counted, first_few, natural, printable, quoted
 from rarescore.errors import SubmissionError, UsageError
-from rarescore.files.ids import repeated
 from rarescore.files.sources import is_litter
 from rarescore.files.stored import Checked, Stored
 

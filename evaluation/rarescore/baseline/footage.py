@@ -13,9 +13,9 @@ import numpy as np
 
 from rarescore.arrays import Ints, Pixels
 from rarescore.baseline.features import STILLS_PER_FILE
+from rarescore.cases.ids import repeated
 from rarescore.display import first_few, natural, printable, quoted
 from rarescore.errors import InputError, UsageError
-from rarescore.files.ids import repeated
 from rarescore.files.images import list_images, read_image
 from rarescore.files.sources import is_litter
 

@@ -7,10 +7,10 @@ from sklearn.linear_model import LogisticRegression
 from rarescore.arrays import Bools, Floats
 from rarescore.calibration.measures import are_probabilities, target_weights
 from rarescore.calibration.model import Calibration, Method, Scale, as_logits, saturated_logits
-from rarescore.detection import kernel
-from rarescore.detection.settings import DetectionSettings
 from rarescore.errors import SubmissionError
 from rarescore.remarks import Remarks
+from rarescore.tasks.detection.metrics import kernel
+from rarescore.tasks.detection.settings import DetectionSettings
 
 
 def fit(

@@ -7,15 +7,16 @@ from typing import get_args
 import numpy as np
 from scipy.special import expit
 
-from rarescore.calibration import measures, tables
+from rarescore.calibration import measures
 from rarescore.calibration.model import Calibration, Method, Scale
 from rarescore.cli import options
-from rarescore.detection.settings import DetectionSettings
 from rarescore.display import aligned, counted, flag
 from rarescore.errors import UsageError
 from rarescore.files.output import require_free, write_file
 from rarescore.remarks import Remarks
-from rarescore.tasks import open_pair
+from rarescore.tasks.detection.inputs import unlabelled as tables
+from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.opening import open_pair
 
 _FIT_ONLY = ("labels", "method", "scale", "source_prevalence", "ratio", "recall")
 

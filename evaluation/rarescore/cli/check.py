@@ -6,7 +6,7 @@ from pathlib import Path
 from rarescore.cli import options
 from rarescore.display import counted, printable
 from rarescore.remarks import Remarks
-from rarescore.tasks import check_submission
+from rarescore.tasks.opening import check_submission
 
 _MOST_SHOWN = 200
 

@@ -9,7 +9,7 @@ from rarescore.files.output import require_empty
 from rarescore.ranking.leaderboard import rank_submissions
 from rarescore.ranking.names import name_submissions
 from rarescore.remarks import Remarks
-from rarescore.tasks import open_challenge
+from rarescore.tasks.opening import open_challenge
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -6,12 +6,12 @@ from pathlib import Path
 from rarescore.cli import options
 from rarescore.display import counted
 from rarescore.errors import SubmissionError, UsageError, blame
-from rarescore.events.cuts import recut
-from rarescore.events.reading import read_side
-from rarescore.events.settings import EventSettings
-from rarescore.events.writing import EVENT_SUFFIXES, write_events, write_frames
 from rarescore.files.sources import open_files
 from rarescore.remarks import Remarks
+from rarescore.tasks.events.inputs.reading import read_side
+from rarescore.tasks.events.metrics.cuts import recut
+from rarescore.tasks.events.settings import EventSettings
+from rarescore.tasks.events.writing import EVENT_SUFFIXES, write_events, write_frames
 
 _FORMATS = {"events": EVENT_SUFFIXES, "frames": (".csv", ".tsv", "")}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from rarescore import container
 from rarescore import grand_challenge as platform
 from rarescore.remarks import Remarks
-from rarescore.tasks import open_challenge
+from rarescore.tasks.opening import open_challenge
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -6,13 +6,13 @@ from dataclasses import fields
 from pathlib import Path
 
 from rarescore.cli import options
-from rarescore.detection.model import Truth
 from rarescore.display import aligned, printable
 from rarescore.files.images import Size
-from rarescore.organiser.layout import FRAMES, Layout
-from rarescore.organiser.leaks import find_leaks
 from rarescore.organiser.packing import PRESETS, pack
 from rarescore.remarks import Remarks
+from rarescore.tasks.detection.model import Truth
+from rarescore.tasks.detection.organiser.leaks import find_leaks
+from rarescore.tasks.detection.organiser.pack import FRAMES, Layout
 
 _USES = {
     "stacks": ("hidden", "upload to the phase's archive"),

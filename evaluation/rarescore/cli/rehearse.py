@@ -9,7 +9,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from rarescore.cli import options
-from rarescore.detection.settings import DetectionSettings
 from rarescore.display import counted, printable, quoted
 from rarescore.errors import LabelsError, SubmissionError, UsageError, blame
 from rarescore.files.sources import open_files
@@ -17,6 +16,7 @@ from rarescore.files.stacks import list_stacks
 from rarescore.grand_challenge.cases import read_case_list
 from rarescore.organiser.algorithms import ENGINES, Command, Image, find_engine
 from rarescore.organiser.rehearsing import Rehearsal, Run, Sockets
+from rarescore.tasks.detection.settings import DetectionSettings
 
 
 def add_arguments(parser: ArgumentParser) -> None:

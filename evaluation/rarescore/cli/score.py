@@ -7,7 +7,7 @@ from rarescore.cli import options
 from rarescore.errors import UsageError
 from rarescore.files.output import require_empty, write_file
 from rarescore.remarks import Remarks
-from rarescore.tasks import open_pair
+from rarescore.tasks.opening import open_pair
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -50,7 +50,7 @@ def run(arguments: Namespace) -> int:
     result = challenge.score_locally(submission, remarks, arguments.by)
     picture = None
     if arguments.timeline:
-        from rarescore.report.timeline import draw_timelines
+        from rarescore.tasks.events.report.timeline import draw_timelines
 
         picture = draw_timelines(
             challenge,

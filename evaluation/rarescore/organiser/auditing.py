@@ -4,18 +4,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rarescore.detection.model import Truth
-from rarescore.detection.settings import DetectionSettings
+from rarescore.cases.ids import stem
 from rarescore.display import counted, first_few, quoted
 from rarescore.errors import InputError, LabelsError, UsageError, blame
-from rarescore.events.settings import EventSettings
-from rarescore.files.ids import stem
 from rarescore.files.stacks import count_frames, list_stacks
-from rarescore.organiser.audit_detection import audit_detection
-from rarescore.organiser.audit_events import audit_events
 from rarescore.organiser.findings import Audit, Finding
 from rarescore.remarks import Remarks
-from rarescore.tasks import Challenge, Flags, open_challenge
+from rarescore.tasks.detection.model import Truth
+from rarescore.tasks.detection.organiser.audit import audit_detection
+from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.events.audit import audit_events
+from rarescore.tasks.events.settings import EventSettings
+from rarescore.tasks.opening import Challenge, Flags, open_challenge
 
 
 def audit(

@@ -1,10 +1,10 @@
 """What an organiser pastes into the platform: a phase's columns, and the schema of an output."""
 
-from rarescore.detection.settings import DetectionSettings
-from rarescore.events.settings import EventSettings, map_name
 from rarescore.grand_challenge.cases import CaseList
 from rarescore.results import Document
 from rarescore.settings import Settings
+from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.events.settings import EventSettings, map_name
 
 _DRAFT = "http://json-schema.org/draft-07/schema#"
 

@@ -4,24 +4,24 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
 
-from rarescore.detection import task as detection
-from rarescore.detection.model import Truth
-from rarescore.detection.settings import DetectionSettings
-from rarescore.detection.stills import find_images, truth_of_folders
+from rarescore.cases.ids import repeated
 from rarescore.display import first_few, natural
 from rarescore.errors import InputError, LabelsError, UsageError, blame
-from rarescore.events.settings import EventSettings
-from rarescore.files.ids import repeated
 from rarescore.files.images import list_images
 from rarescore.files.output import new_folder, require_empty
 from rarescore.grand_challenge import SETTINGS
 from rarescore.grand_challenge.cases import CaseList
 from rarescore.organiser.bundle import Bundle, for_bundle, write_bundle
-from rarescore.organiser.frames import Frames
-from rarescore.organiser.layout import Layout, pack_cases
 from rarescore.remarks import Remarks
 from rarescore.settings import Settings
-from rarescore.tasks import Challenge, Flags, Task, open_challenge
+from rarescore.tasks.detection import task as detection
+from rarescore.tasks.detection.inputs.stills import find_images, truth_of_folders
+from rarescore.tasks.detection.model import Truth
+from rarescore.tasks.detection.organiser.frames import Frames
+from rarescore.tasks.detection.organiser.pack import Layout, pack_cases
+from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.events.settings import EventSettings
+from rarescore.tasks.opening import Challenge, Flags, Task, open_challenge
 
 _SAFER = {"ppv_rule": "threshold", "decimals": 4}
 _PROTOCOL = ("seed", "iterations", "ratio", "recall", "ppv_rule", "resample", "decimals")

@@ -13,7 +13,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from rarescore import limits
-from rarescore.detection.job_scores import read_output, require_frames
+from rarescore.cases.job_outputs import read_output, require_frames
 from rarescore.display import counted, quoted
 from rarescore.errors import InputError, LabelsError, UsageError, blame
 from rarescore.files.jsonfile import parse_json

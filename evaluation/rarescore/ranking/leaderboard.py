@@ -12,7 +12,7 @@ from rarescore.ranking.pairs import compare_pairs
 from rarescore.ranking.result import Entry, Ranking
 from rarescore.ranking.stability import ranks, stability
 from rarescore.remarks import Remarks
-from rarescore.tasks import Challenge
+from rarescore.tasks.opening import Challenge
 
 Reader = Callable[[Remarks], Any]
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from rarescore.cases.ids import repeated
 from rarescore.display import counted, first_few
 from rarescore.errors import UsageError
-from rarescore.files.ids import repeated
 from rarescore.files.sources import is_litter
 from rarescore.grand_challenge import JOB_LIST
 from rarescore.remarks import Remarks

@@ -3,20 +3,21 @@
 from pathlib import Path
 from typing import Any
 
-from rarescore.detection.result import DetectionResult
 from rarescore.display import counted
-from rarescore.events.result import EventResult
 from rarescore.files.output import new_folder
 from rarescore.progress import track
 from rarescore.ranking.result import Ranking
-from rarescore.report import cases, methods, standings
+from rarescore.report import methods, standings
 from rarescore.report.charts import from_svg, render
-from rarescore.report.operating import operating_sections
 from rarescore.report.page import page_text
 from rarescore.report.parts import Figure, Section, Table
-from rarescore.report.reliability import calibration
-from rarescore.report.videos import event_sections
-from rarescore.tasks import Challenge
+from rarescore.tasks.detection.report import cases
+from rarescore.tasks.detection.report.operating import operating_sections
+from rarescore.tasks.detection.report.reliability import calibration
+from rarescore.tasks.detection.result import DetectionResult
+from rarescore.tasks.events.report.videos import event_sections
+from rarescore.tasks.events.result import EventResult
+from rarescore.tasks.opening import Challenge
 
 _PRIVATE = "It shows some of the labels, so keep it private while they are hidden."
 

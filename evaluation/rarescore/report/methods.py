@@ -1,9 +1,9 @@
 """The methods paragraph, written from the settings."""
 
-from rarescore.detection.result import DetectionResult
 from rarescore.display import counted
-from rarescore.events.result import EventResult
 from rarescore.ranking.result import Ranking
+from rarescore.tasks.detection.result import DetectionResult
+from rarescore.tasks.events.result import EventResult
 from rarescore.version import __version__
 
 

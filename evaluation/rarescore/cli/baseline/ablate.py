@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from rarescore.baseline.ablation import ablate
+from rarescore.baseline.video.ablation import ablate
 from rarescore.cli import options
 from rarescore.cli.baseline import inputs
 from rarescore.errors import UsageError

@@ -7,18 +7,18 @@ from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rarescore.baseline.probabilities import Evidence, evidence_of_tables
-from rarescore.baseline.recipe import Order
-from rarescore.baseline.targets import labelled_rows, labelled_videos, split
-from rarescore.baseline.tuning import Tuner, Video
+from rarescore.baseline.video.probabilities import Evidence, evidence_of_tables
+from rarescore.baseline.video.recipe import Order
+from rarescore.baseline.video.targets import labelled_rows, labelled_videos, split
+from rarescore.baseline.video.tuning import Tuner, Video
 from rarescore.cli import options
 from rarescore.display import first_few
 from rarescore.errors import LabelsError, SubmissionError, UsageError
-from rarescore.events.api import as_true_side
-from rarescore.events.cuts import apparent_cut
-from rarescore.events.model import Events
-from rarescore.events.settings import Cut, EventSettings, are_regions
 from rarescore.remarks import Remarks
+from rarescore.tasks.events.api import as_true_side
+from rarescore.tasks.events.metrics.cuts import apparent_cut
+from rarescore.tasks.events.model import Events
+from rarescore.tasks.events.settings import Cut, EventSettings, are_regions
 
 if TYPE_CHECKING:
     from rarescore.baseline.trained import Trained
@@ -73,7 +73,7 @@ def open_evidence(
     if heads is None:
         return evidence_of_tables(arguments.inputs, settings, remarks)
     from rarescore.baseline.heads import choose_device
-    from rarescore.baseline.video_heads import evidence_of_heads
+    from rarescore.baseline.video.training import evidence_of_heads
 
     return evidence_of_heads(arguments.inputs, heads, choose_device(arguments.device))
 

@@ -6,20 +6,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rarescore.baseline.features import open_features
-from rarescore.baseline.probabilities import Evidence
-from rarescore.baseline.recipe import Recipe, untuned
-from rarescore.baseline.targets import split
-from rarescore.baseline.tuning import Video, decode
+from rarescore.baseline.video.probabilities import Evidence
+from rarescore.baseline.video.recipe import Recipe, untuned
+from rarescore.baseline.video.targets import split
+from rarescore.baseline.video.tuning import Video, decode
 from rarescore.cli import options
 from rarescore.cli.baseline import inputs
-from rarescore.detection.settings import DetectionSettings
 from rarescore.display import counted, first_few, printable
 from rarescore.errors import UsageError
-from rarescore.events.model import join_videos
-from rarescore.events.settings import EventSettings
-from rarescore.events.writing import EVENT_SUFFIXES, write_events
 from rarescore.files.output import csv_text, require_free, write_file
 from rarescore.remarks import Remarks
+from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.events.model import join_videos
+from rarescore.tasks.events.settings import EventSettings
+from rarescore.tasks.events.writing import EVENT_SUFFIXES, write_events
 
 if TYPE_CHECKING:
     from rarescore.baseline.trained import Trained
@@ -65,13 +65,14 @@ def run(arguments: Namespace) -> None:
 
 
 def _of_stills(arguments: Namespace, opened: "Trained") -> str:
-    from rarescore.baseline import heads, still_heads
+    from rarescore.baseline import heads
+    from rarescore.baseline.stills import training as still_heads
 
     device = heads.choose_device(arguments.device)
     if arguments.tuning or arguments.cut or arguments.videos:
         raise UsageError("--tuning, --cut and --videos are for videos. Leave them out.")
     if not arguments.inputs:
-        from rarescore.baseline.algorithm import run_job
+        from rarescore.baseline.stills.algorithm import run_job
 
         given = {"output_socket": arguments.output_socket}
         socket = DetectionSettings().override(given, flags=True).output_socket

@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rarescore.baseline.features import Features, open_features, require_videos
-from rarescore.baseline.targets import labelled_videos, split
+from rarescore.baseline.video.targets import labelled_videos, split
 from rarescore.cli import options
 from rarescore.cli.baseline.inputs import share
-from rarescore.detection.scoring import score_checked
-from rarescore.detection.settings import DetectionSettings
-from rarescore.detection.stills import find_images, truth_of_folders
 from rarescore.display import counted, first_few, printable
 from rarescore.errors import InputError, LabelsError, UsageError, blame
 from rarescore.files.output import require_empty
 from rarescore.remarks import Remarks
-from rarescore.tasks import Challenge, open_challenge
+from rarescore.tasks.detection.inputs.stills import find_images, truth_of_folders
+from rarescore.tasks.detection.scoring import score_checked
+from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.opening import Challenge, open_challenge
 
 if TYPE_CHECKING:
     from rarescore.baseline.heads import Schedule
@@ -85,7 +85,8 @@ def _on_videos(
     schedule: "Schedule",
     remarks: Remarks,
 ) -> str:
-    from rarescore.baseline import heads, video_heads
+    from rarescore.baseline import heads
+    from rarescore.baseline.video import training as video_heads
 
     if arguments.folds:
         raise UsageError("--folds is for stills. Videos are split by --validation.")
@@ -114,7 +115,8 @@ def _on_stills(
     schedule: "Schedule",
     remarks: Remarks,
 ) -> str:
-    from rarescore.baseline import heads, still_heads
+    from rarescore.baseline import heads
+    from rarescore.baseline.stills import training as still_heads
 
     manifest = backbones[0].manifest
     if challenge is None and not (manifest and manifest.stills):

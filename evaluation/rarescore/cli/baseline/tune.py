@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from rarescore.baseline.tuning import REPORT, Method, Video, decode
+from rarescore.baseline.video.tuning import REPORT, Method, Video, decode
 from rarescore.cli import options
 from rarescore.cli.baseline import inputs
 from rarescore.display import aligned, figure, flag, printable
-from rarescore.events.model import join_videos
-from rarescore.events.result import EventResult
-from rarescore.events.scoring import score_checked
 from rarescore.files.output import require_free, write_file
 from rarescore.remarks import Remarks
+from rarescore.tasks.events.model import join_videos
+from rarescore.tasks.events.result import EventResult
+from rarescore.tasks.events.scoring import score_checked
 
 _CHOICES = {
     "order": (["viterbi", "running-max", "none"], "how regions are kept in order"),

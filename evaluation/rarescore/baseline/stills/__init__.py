@@ -1,0 +1,1 @@
+"""The entry for still images."""

@@ -1,0 +1,1 @@
+"""The entry for videos: from frame probabilities to events."""

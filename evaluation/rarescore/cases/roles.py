@@ -1,0 +1,154 @@
+"""Which column of a table holds the ids, the labels and the patients."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from rarescore.cases.classes import CLASS_WORDS, POSITIVE_WORDS, all_class_words, class_key
+from rarescore.display import first_few
+from rarescore.errors import InputError
+from rarescore.files.tables.columns import Column, Table, Vocabulary
+from rarescore.tasks.detection.settings import DetectionSettings
+
+
+def _keys(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
+# Where a table has several id columns, the earliest name here is used.
+ID = _keys(
+    "filename file_name image_path img_path filepath file_path path image_id img_id imageid "
+    "image_name img_name sample_id case_id id file image img sample case name uid uuid key "
+    "filenames paths ids images names files"
+)
+LABEL = _keys(
+    "label class target y_true true_label truth ground_truth gt label_int class_name label_name "
+    "y diagnosis true_class labels targets classes"
+)
+SCORE = _keys(
+    "score scores prob probs proba probability probabilities logit logits likelihood likelihoods "
+    "pred preds prediction predictions predicted confidence output outputs p yhat hat oof"
+)
+PATIENT = _keys("patient_id patient patientid subject_id subject pid")
+CENTRE = _keys("centre center centre_id center_id site hospital")
+FOLD = _keys("fold fold_id fold_idx cv_fold kfold")
+STACK = _keys("stack stack_name")
+FRAME = _keys("index frame frame_index")
+_DESCRIPTIVE = frozenset(PATIENT + CENTRE + FOLD + STACK + FRAME)
+
+WORDS = Vocabulary(frozenset(ID + LABEL + SCORE) | _DESCRIPTIVE, CLASS_WORDS)
+
+
+def score_words(column: Column) -> list[str]:
+    """The words in a column's name that suggest a score."""
+    return [word for word in re.split(r"[_\d]+", column.key) if word in SCORE]
+
+
+def whole_numbers(column: Column) -> bool:
+    """Whether the first cells are all whole numbers."""
+    return all(re.fullmatch(r"-?\d+(\.0)?", cell) for cell in column.sample())
+
+
+def is_headed(table: Table) -> bool:
+    """Whether any column has a name."""
+    return any(column.key for column in table.columns)
+
+
+def unassigned(table: Table, taken: Iterable[Column | None]) -> list[Column]:
+    """The columns that have no role yet, by choice or by name."""
+    used = list(taken)
+    return [
+        column
+        for column in table.columns
+        if column not in used and column.key not in _DESCRIPTIVE and column.key not in ID
+    ]
+
+
+def find_id(table: Table, settings: DetectionSettings, taken: Sequence[Column]) -> Column | None:
+    """The id column: the chosen one, one with a known name, or the first that looks like ids."""
+    if settings.id_column and (chosen := table.lookup(settings.id_column)):
+        return chosen
+    if named := [column for column in table.find(ID) if column not in taken]:
+        return named[0]
+    if len(table.columns) < 2:
+        return None
+    free = [c for c in unassigned(table, taken) if c.key not in LABEL and not score_words(c)]
+    varied = [
+        column
+        for column in free
+        if 2 * len(set(cells := column.sample())) > len(cells) and not all_class_words(cells)
+    ]
+    for column in varied:
+        if not column.numeric:
+            return column
+    first = table.columns[0]
+    if first in varied and all(cell.isdigit() for cell in first.sample()):
+        padded = any(re.match(r"0\d", cell) for cell in first.sample())
+        if padded or first.key or not is_headed(table):
+            return first
+    return None
+
+
+def find_row_numbers(table: Table) -> Column | None:
+    """A saved pandas index of whole numbers."""
+    if not is_headed(table):
+        return None
+    found = [c for c in table.columns if c.key in ("", "index") and whole_numbers(c)]
+    return found[0] if found and not table.find(STACK) else None
+
+
+def find_label(table: Table, settings: DetectionSettings, ids: Column | None) -> Column | None:
+    """The label column: the chosen one, one with a known name, or the one that holds classes."""
+    if settings.label_column:
+        return table.require(settings.label_column, "--label-column")
+    found = [column for column in table.find(LABEL) if column is not ids]
+    if not found:
+        free = [
+            column
+            for column in unassigned(table, [ids, find_row_numbers(table)])
+            if not score_words(column)
+        ]
+        found = [column for column in free if all_class_words(column.sample())]
+        found = found or [column for column in free if not column.numeric or whole_numbers(column)]
+    if len(found) > 1 and (twin := _one_of_twins(found, settings)):
+        return twin
+    if len(found) > 1:
+        raise InputError(
+            f"{table.name}: more than one column could hold the labels: "
+            f"{first_few([table.title(column) for column in found])}. Choose with --label-column."
+        )
+    return found[0] if found else None
+
+
+def _one_of_twins(columns: Sequence[Column], settings: DetectionSettings) -> Column | None:
+    """One of several columns that say the same, such as neo and ndbe beside 1 and 0."""
+    codes = [column.codes() for column in columns]
+    pairs = set(zip(*(rows.tolist() for _, rows in codes), strict=True))
+    if any(len(values) != len(pairs) for values, _ in codes):
+        return None
+    positive = POSITIVE_WORDS if settings.positive is None else {class_key(settings.positive)}
+    marks = {
+        column: np.array([class_key(value) in positive for value in values])[rows]
+        for column, (values, rows) in zip(columns, codes, strict=True)
+    }
+    usable = [column for column in columns if marks[column].any()]
+    agree = usable and all(np.array_equal(marks[usable[0]], marks[c]) for c in usable)
+    return usable[0] if agree else None
+
+
+def find_patients(columns: Sequence[Column], wanted: str | None, name: str) -> Column | None:
+    """The patient column, by the chosen name or a known one."""
+    table = Table(name, columns, ())
+    if wanted:
+        return table.require(wanted, "--patient-column")
+    return next(iter(table.find(PATIENT)), None)
+
+
+def with_centre(columns: Sequence[Column], patients: Column | None) -> list[Column]:
+    """Add the centre where it is not given: the patient id up to its first underscore."""
+    given = any(column.key in CENTRE for column in columns)
+    if given or patients is None or not all("_" in cell for cell in patients.sample()):
+        return list(columns)
+    centre = Column("centre", lambda: [cell.partition("_")[0] for cell in patients.text()])
+    return [*columns, centre]

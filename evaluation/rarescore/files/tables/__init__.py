@@ -1,0 +1,1 @@
+"""Every form of table, read into columns of text."""

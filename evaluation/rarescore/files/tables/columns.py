@@ -1,0 +1,189 @@
+"""A table as every reader returns it. A cell is text until a caller asks for numbers."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarescore.arrays import Floats, Ints
+from rarescore.display import first_few, quoted, suggestion
+from rarescore.errors import InputError
+from rarescore.files.tables.numbers import MISSING, as_float, as_text, is_number, parse_numbers
+
+SAMPLE = 200
+
+
+def name_key(name: str) -> str:
+    """A header without letter case, spaces or punctuation: ' Image ID' is 'image_id'."""
+    key = re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
+    return "" if re.fullmatch(r"unnamed_\d+|index_level_\d+", key) else key
+
+
+class BulkText(Sequence[str]):
+    """Very many ids, with quick ways to do what is otherwise done on a list."""
+
+    @abstractmethod
+    def surely_distinct(self) -> bool:
+        """True only if no id is blank or repeated."""
+
+    @abstractmethod
+    def places_of(self, wanted: Sequence[str]) -> Ints | None:
+        """Where each wanted id is, if both sides plainly hold the same ids."""
+
+    @abstractmethod
+    def in_order(self, rows: Ints) -> Ints:
+        """The rows in the sorted order of their ids."""
+
+
+class Column:
+    """A named column of text. The cells may be given as a function, to make them when needed."""
+
+    def __init__(self, name: str, cells: list[str] | Callable[[], list[str]]) -> None:
+        self.name = name
+        self.key = name_key(name)
+        self._cells = cells
+
+    def text(self) -> list[str]:
+        """Every cell, without the spaces around it."""
+        if callable(self._cells):
+            self._cells = self._cells()
+        return self._cells
+
+    def ids(self) -> Sequence[str]:
+        """Every cell, to be checked and joined as an id."""
+        return self.text()
+
+    def sample(self) -> list[str]:
+        """The first cells, from which a column's role can be told."""
+        return self.text()[:SAMPLE]
+
+    def numbers(self) -> Floats:
+        """Every cell as a number, and NaN where it is none."""
+        return parse_numbers(self.text())
+
+    def codes(self) -> tuple[list[str], Ints]:
+        """The distinct cells in order of appearance, and each row's place among them."""
+        cells = self.text()
+        place = {cell: number for number, cell in enumerate(dict.fromkeys(cells))}
+        return list(place), np.fromiter(map(place.__getitem__, cells), np.int64, len(cells))
+
+    def sorted_codes(self) -> tuple[list[str], Ints]:
+        """As `codes`, in sorted order, so that the order of the rows does not matter."""
+        values, codes = self.codes()
+        order = sorted(range(len(values)), key=values.__getitem__)
+        return [values[place] for place in order], np.argsort(order)[codes]
+
+    def take(self, rows: Ints) -> "Column":
+        """These rows, as text."""
+        return Column(self.name, lambda: list(map(self.text().__getitem__, rows.tolist())))
+
+    @cached_property
+    def numeric(self) -> bool:
+        """Whether most of the first filled cells are numbers."""
+        filled = [cell for cell in self.sample() if cell.casefold() not in MISSING]
+        return 2 * sum(map(is_number, filled)) > len(filled)
+
+
+class ArrayColumn(Column):
+    """A column that a binary format stores as numbers."""
+
+    def __init__(self, name: str, values: NDArray[Any]) -> None:
+        super().__init__(name, lambda: list(map(as_text, values.tolist())))
+        self._values = values
+
+    def sample(self) -> list[str]:
+        """The first cells."""
+        return list(map(as_text, self._values[:SAMPLE].tolist()))
+
+    def numbers(self) -> Floats:
+        """The values themselves."""
+        return self._values.astype(np.float64)
+
+    def codes(self) -> tuple[list[str], Ints]:
+        """The distinct cells, in rising order."""
+        values, codes = np.unique(self._values, return_inverse=True)
+        return list(map(as_text, values.tolist())), codes
+
+
+class StrictColumn(Column):
+    """A flat JSON list, held to the rule for an algorithm's output: quoted numbers are text."""
+
+    def __init__(self, name: str, values: list[Any]) -> None:
+        super().__init__(name, lambda: list(map(as_text, values)))
+        self._values = values
+
+    def numbers(self) -> Floats:
+        """The JSON numbers."""
+        return np.array(list(map(as_float, self._values)), dtype=np.float64)
+
+
+def joined(columns: Sequence[Column]) -> Column:
+    """Columns one below the other, under the first one's name."""
+    if len(columns) == 1:
+        return columns[0]
+    return Column(columns[0].name, lambda: [cell for column in columns for cell in column.text()])
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Words that help a reader tell a header from data."""
+
+    names: frozenset[str]
+    """Keys of column names."""
+    values: frozenset[str] = frozenset()
+    """Keys of words that are data, such as class names."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of equal length, and where each row came from."""
+
+    name: str
+    columns: Sequence[Column]
+    rows: Sequence[int] | Ints
+    """The number by which a user finds each row."""
+    unit: str = "row"
+    part: str = ""
+    """The name of its file or JSON key, which may be that of a stack, fold or video."""
+    sheet: str | None = None
+
+    def place(self, row: int) -> str:
+        """Where a row is, for a message."""
+        return f"{self.name}, {self.unit} {self.rows[row]}"
+
+    def title(self, column: Column) -> str:
+        """A column's name, or its number where it has none."""
+        return column.name if column.key else str(self.columns.index(column) + 1)
+
+    def find(self, keys: Collection[str]) -> list[Column]:
+        """The columns with one of these keys, in the order of the keys."""
+        return [column for key in keys for column in self.columns if column.key == key]
+
+    def lookup(self, wanted: str) -> Column | None:
+        """The column that a user means, by name or else by number from 1."""
+        exact = [column for column in self.columns if column.name == wanted]
+        found = exact or self.find([name_key(wanted) or wanted])
+        if len(found) > 1:
+            raise InputError(
+                f"{self.name}: {len(found)} columns are called {quoted(wanted)}. Rename one, or "
+                "give the column's number."
+            )
+        if not found and re.fullmatch(r"[1-9][0-9]{0,5}", wanted):
+            found = list(self.columns[int(wanted) - 1 : int(wanted)])
+        return found[0] if found else None
+
+    def require(self, wanted: str, flag: str) -> Column:
+        """As `lookup`, but the column must be there."""
+        column = self.lookup(wanted)
+        if column is None:
+            titles = [self.title(column) for column in self.columns]
+            raise InputError(
+                f"{self.name}: there is no column {quoted(wanted)} ({flag}). The columns are "
+                f"{first_few(titles, 12)}.{suggestion(wanted, titles)}"
+            )
+        return column

@@ -1,0 +1,77 @@
+"""Excel workbooks, one table per visible sheet. Formulas give their saved values."""
+
+import io
+import re
+from dataclasses import replace
+
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from rarescore import limits
+from rarescore.display import first_few, quoted
+from rarescore.errors import InputError
+from rarescore.files.archives import Allowance, is_zip, reading, zip_members
+from rarescore.files.tables.columns import Table, Vocabulary, name_key
+from rarescore.files.tables.layout import HEAD, Row, build_table, find_layout
+from rarescore.files.tables.numbers import as_text
+from rarescore.remarks import Remarks
+
+
+def read_workbook(
+    data: bytes, name: str, words: Vocabulary, remarks: Remarks, sheet: str | None
+) -> list[Table]:
+    """The chosen sheet, or else every sheet that has a known column name."""
+    if is_zip(data):
+        _check_size(data, name)
+    with reading(name, "workbook"):
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        titles = [
+            entry.name
+            for entry in book.sheets_metadata
+            if entry.typ == SheetTypeEnum.WorkSheet and entry.visible == SheetVisibleEnum.Visible
+        ]
+        if sheet is not None and len(titles) > 1:
+            chosen = [title for title in titles if title.casefold() == sheet.casefold()]
+            if not chosen:
+                raise InputError(
+                    f"{name}: there is no sheet {quoted(sheet)} (--sheet). The sheets are "
+                    f"{first_few(titles, 12)}."
+                )
+            titles = chosen
+        sheets = {title: rows for title in titles if (rows := _rows(book, title))}
+    if not sheets:
+        raise InputError(f"{name}: the workbook is empty. Save the table in it again.")
+    known = {
+        title: rows
+        for title, rows in sheets.items()
+        if any(name_key(cell) in words.names for row in rows[:HEAD] for cell in row.cells)
+    }
+    if known and len(known) < len(sheets):
+        others = [title for title in sheets if title not in known]
+        remarks.note(f"{name}: left out sheets with no known column: {first_few(others)}.")
+    tables = []
+    for title, rows in (known or sheets).items():
+        place = f"{name}, sheet {quoted(title)}" if len(sheets) > 1 else name
+        table = build_table(place, rows, find_layout(rows, words, place, remarks))
+        tables.append(replace(table, sheet=title))
+    return tables
+
+
+def _rows(book: CalamineWorkbook, title: str) -> list[Row]:
+    grid = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+    rows = (Row(number, list(map(as_text, cells))) for number, cells in enumerate(grid, 1))
+    return [row for row in rows if any(row.cells)]
+
+
+def _check_size(data: bytes, name: str) -> None:
+    """A sheet is loaded as a full rectangle, so one far cell could take all memory."""
+    for path, content in zip_members(data, name, Allowance()).items():
+        if "worksheets/" not in path:
+            continue
+        cells = re.findall(rb"""c [^>]*?\br=["']([A-Za-z]+)([0-9]{1,12})["'][^>/]*>""", content)
+        letters = max({column for column, _ in cells}, key=lambda c: (len(c), c), default=b"A")
+        width = sum(26**n * (letter - 64) for n, letter in enumerate(letters.upper()[:-9:-1]))
+        if width * max((int(row) for _, row in cells), default=0) > limits.SHEET_CELLS:
+            raise InputError(
+                f"{name}: a sheet spans more than the limit of {limits.SHEET_CELLS:,} cells. "
+                "Delete the cells far from the table, or save it as CSV."
+            )

@@ -1,0 +1,1 @@
+"""The metrics of the detection task and their bootstrap. Pure array functions."""

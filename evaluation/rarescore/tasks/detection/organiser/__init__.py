@@ -1,0 +1,1 @@
+"""The detection task's part of `pack` and `audit`."""

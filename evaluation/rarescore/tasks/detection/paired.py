@@ -1,0 +1,67 @@
+"""The draws on which detection submissions are compared."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rarescore.arrays import Floats, Ints
+from rarescore.progress import track
+from rarescore.resamples import PairedDraws
+from rarescore.tasks.detection.metrics import draws, kernel
+from rarescore.tasks.detection.metrics.bootstrap import bootstrap, check_size, levels_of
+from rarescore.tasks.detection.model import Truth
+from rarescore.tasks.detection.scoring import ruled_ppv
+from rarescore.tasks.detection.settings import DetectionSettings
+
+
+def leaderboard_draws(
+    truth: Truth, scores: Floats, settings: DetectionSettings
+) -> dict[str, Floats]:
+    """The three metrics in each draw of the leaderboard's own bootstrap."""
+    drawn = bootstrap(truth, scores, levels_of(truth, scores), settings)
+    return {
+        settings.ppv_name: ruled_ppv(drawn, settings),
+        "AUROC": drawn.auroc,
+        "AUPRC": drawn.auprc,
+    }
+
+
+def paired_draws(
+    truth: Truth, models: Sequence[Floats], settings: DetectionSettings
+) -> PairedDraws:
+    """Resample both classes at full size, by patient where known, weighted to the ratio.
+
+    The leaderboard's draws hold the negatives fixed, so they cannot tell which model is better.
+    """
+    check_size(settings.iterations, truth.cases.count)
+    unit, name = truth.patient_numbers, "patient"
+    if unit is None:
+        unit, name = np.argsort(truth.rows_in_draw_order), "image"
+    stratum = draws.positive_units(truth.positive, unit)
+    has_negative = draws.positive_units(~truth.positive, unit)
+    sizes = int(stratum.sum()), int((~stratum).sum())
+    counters = [kernel.WeightedCounter(truth.positive, scores, unit) for scores in models]
+
+    def measure(weights: Ints) -> Floats:
+        # Where every patient is positive, a draw may hold no negative image, and has no metric.
+        weights = weights if sizes[1] else weights[weights[:, has_negative].any(axis=1)]
+        each = (kernel.measure(c.count(weights), settings.recall, settings.ratio) for c in counters)
+        return np.array([(m.ppv_threshold, m.auroc, m.auprc) for m in each])
+
+    blocks = draws.stratified_weights(stratum, sizes, settings.iterations, settings.seed, len(unit))
+    total = -(-settings.iterations // draws.weight_rows(len(unit)))
+    whole = measure(np.ones((1, len(stratum)), dtype=np.int64))
+    measured = [whole, *map(measure, track(blocks, "Paired draws", total))]
+    ppv, auroc, auprc = np.concatenate(measured, axis=2).swapaxes(0, 1)
+
+    # The log odds of the PPV, with half a false positive added so that a PPV of 1 stays finite.
+    half = 0.5 * settings.ratio / settings.recall / np.count_nonzero(~truth.positive)
+    units, side = min((sizes[0], 0), (int(has_negative.sum()), 1))
+    return PairedDraws(
+        metrics={"PPV": ppv, "AUROC": auroc, "AUPRC": auprc},
+        steadied=-np.log((1 - ppv) / ppv + half),
+        title=f"PPV at {settings.recall * 100:g}% recall",
+        unit=name,
+        units=units,
+        scarce=f"{('positive', 'negative')[side]} {name}",
+    )

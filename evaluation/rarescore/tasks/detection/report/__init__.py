@@ -1,0 +1,1 @@
+"""The detection task's sections of the report."""

@@ -1,0 +1,75 @@
+"""The event function of the Python interface."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rarescore.errors import LabelsError, SubmissionError, blame
+from rarescore.files.sources import open_files
+from rarescore.grand_challenge.ground_truth import read_settings_file
+from rarescore.remarks import Remarks
+from rarescore.tasks.events import task
+from rarescore.tasks.events.inputs.documents import read_document
+from rarescore.tasks.events.inputs.reading import Side, on_videos, unique_videos
+from rarescore.tasks.events.model import Events
+from rarescore.tasks.events.result import EventResult
+from rarescore.tasks.events.settings import EventSettings
+
+EventSource = str | os.PathLike[str] | Mapping[str, Any]
+
+
+def score_events(
+    truth: EventSource,
+    predicted: EventSource,
+    *,
+    labels: Sequence[str] | None = None,
+    iou_thresholds: Sequence[float] | None = None,
+    seed: int | None = None,
+    iterations: int | None = None,
+) -> EventResult:
+    """Score events by the RARE-VISION protocol.
+
+    Each side is parsed JSON, or the path of anything that `rarescore score` reads. A ground-truth
+    folder brings its settings, which the arguments override. `seed` and `iterations` affect only
+    the interval over videos. Bad input raises a `RarescoreError`, which is a `ValueError`.
+    """
+    changes = {
+        "labels": None if labels is None else list(labels),
+        "iou_thresholds": None if iou_thresholds is None else list(iou_thresholds),
+        "seed": seed,
+        "iterations": iterations,
+    }
+    remarks = Remarks()
+    side, settings = as_true_side(truth, changes, remarks)
+    events = as_predicted(predicted, "predicted", side, settings, remarks)
+    return task.score(side, events, settings, remarks)
+
+
+def as_true_side(
+    truth: EventSource, changes: Mapping[str, Any], remarks: Remarks
+) -> tuple[Side, EventSettings]:
+    """Checked labels, and their settings with the changes made."""
+    with blame(LabelsError):
+        if isinstance(truth, str | os.PathLike):
+            values, name, files = read_settings_file(open_files(truth))
+            settings = EventSettings.from_file(values, name).override(changes)
+            return task.read_truth(files, settings, remarks), settings
+        settings = EventSettings().override(changes)
+        return task.require_labels(_parsed(truth, "truth", settings), remarks), settings
+
+
+def as_predicted(
+    predicted: EventSource, name: str, truth: Side, settings: EventSettings, remarks: Remarks
+) -> Events:
+    """Checked predictions on the videos of the labels."""
+    with blame(SubmissionError):
+        if isinstance(predicted, str | os.PathLike):
+            return task.read_submission(open_files(predicted), truth, settings, remarks)
+        guessed = _parsed(predicted, name, settings)
+        return on_videos(guessed, truth.events.videos, truth.anonymous, remarks)
+
+
+def _parsed(document: Mapping[str, Any], name: str, settings: EventSettings) -> Side:
+    remarks = Remarks()
+    events = read_document(document, name, settings.labels, remarks)
+    return unique_videos(Side(name, events), remarks)

@@ -1,0 +1,69 @@
+"""The audit of an event ground truth: what is earned without finding anything."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rarescore.arrays import Bools
+from rarescore.display import counted, span
+from rarescore.organiser.findings import Audit, Baseline, Finding, about_rounding
+from rarescore.resamples import FEWEST_UNITS
+from rarescore.tasks.events import task
+from rarescore.tasks.events.inputs.reading import Side
+from rarescore.tasks.events.metrics.cuts import recut
+from rarescore.tasks.events.model import Events
+from rarescore.tasks.events.result import EventResult
+from rarescore.tasks.events.scoring import score_checked
+from rarescore.tasks.events.settings import EventSettings, are_regions
+
+_NOTABLE = 0.05
+
+
+def audit_events(truth: Side, settings: EventSettings) -> Audit:
+    """Score an empty submission and the regions alone, and look for what is wrong."""
+    events, name = truth.events, settings.ranked_name
+    is_region = np.array(are_regions(events.labels))
+    last = empty = _score_only(events, np.zeros_like(is_region), settings)
+    baselines = [_baseline("empty", "No events at all", empty)]
+    findings = []
+    show_present = f"Show present_only.{name} beside the score, as `rarescore pack` sets it up."
+    if empty.score >= _NOTABLE:
+        fault = (
+            f"An empty submission scores {empty.score:.4f}, since a label that is absent from a "
+            "video earns full marks for silence."
+        )
+        findings.append(Finding("empty", "warning", fault, show_present))
+    if events.active[:, is_region].any() and not is_region.all():
+        last = _score_only(events, is_region, settings)
+        baselines.append(_baseline("regions", "The true regions alone, cut per label", last))
+        if last.score - empty.score >= _NOTABLE:
+            fault = f"The regions alone score {last.score:.4f}, with no landmark and no finding."
+            remedy = "Report the findings apart, from the table per label of `rarescore score`."
+            findings.append(Finding("regions", "warning", fault, remedy))
+    videos = len(empty.per_video)
+    if videos < FEWEST_UNITS:
+        fault = f"With {counted(videos, 'video')} no two submissions can be told apart."
+        findings.append(Finding("small-sample", "warning", fault, f"Use {FEWEST_UNITS} or more."))
+    if settings.publish_tables:
+        fault = "metrics.json holds a table per video and per label, which tells what each holds."
+        remedy = "Remove publish_tables from challenge.toml until the challenge is over."
+        findings.append(Finding("tables", "error", fault, remedy))
+    interval = last.interval_of(name)
+    text = f"Over draws of the videos, the last row's 95% interval is {span(interval)}."
+    return Audit(
+        task.describe(truth),
+        baselines,
+        [*findings, *about_rounding(settings)],
+        {"videos": videos, "baseline_interval": interval},
+        text if interval else "",
+    )
+
+
+def _score_only(truth: Events, kept: Bools, settings: EventSettings) -> EventResult:
+    predicted = recut(replace(truth, active=truth.active & kept), "per-label")
+    return score_checked(truth, predicted, settings)
+
+
+def _baseline(name: str, description: str, result: EventResult) -> Baseline:
+    metrics = dict(zip(result.map_names, result.mean_ap, strict=True))
+    return Baseline(name, description, {"Score": result.score, **metrics})

@@ -1,0 +1,50 @@
+"""Signs that valid events were made in a way that costs points."""
+
+import numpy as np
+
+from rarescore.display import counted
+from rarescore.tasks.events.metrics.cuts import apparent_cut
+from rarescore.tasks.events.metrics.precision import extents, span_counts
+from rarescore.tasks.events.model import Events
+
+
+def about_cut(truth: Events, predicted: Events) -> list[str]:
+    """A warning when the two sides seem to be cut differently."""
+    theirs, ours = apparent_cut(truth), apparent_cut(predicted)
+    if theirs is None or ours is None or theirs == ours:
+        return []
+    return [
+        f"The submission seems to use the {ours} cut and the labels the {theirs} cut, which "
+        f"lowers the score. Re-cut it with `rarescore convert --cut {theirs}`."
+    ]
+
+
+def off_axis(truth: Events, predicted: Events) -> list[str]:
+    """The videos whose predicted range of frames is far from the true one.
+
+    A range is off when it overshoots by half the true length. It is also off when it is under half
+    as long as the true range of the labels that it predicts, if those span most of the video: a
+    few findings need not cover it.
+    """
+    width, videos = len(truth.labels), len(truth.videos)
+    true, guessed = truth.spans, predicted.spans
+    first, last = extents(true, true.cell // width, videos)
+    begins, ends = extents(guessed, guessed.cell // width, videos)
+    used = span_counts(guessed, truth.cells)[true.cell] > 0
+    from_, to = extents(true, np.where(used, true.cell // width, videos), videos + 1)
+    expected = (to - from_ + 1)[:-1]
+    length = last - first + 1
+    beyond = (ends > last + length / 2) | (begins < first - length / 2)
+    short = (expected > 0.9 * length) & (ends - begins + 1 < expected / 2)
+    off = (last >= 0) & (ends >= 0) & (beyond | short)
+    return [truth.videos[video] for video in np.flatnonzero(off)]
+
+
+def about_axis(off: list[str]) -> list[str]:
+    """A warning that counts those videos without naming them."""
+    if not off:
+        return []
+    return [
+        f"In {counted(len(off), 'video')} the predicted range of frames is far from the true "
+        "one. Check that frames are numbered on the same axis as the labels."
+    ]

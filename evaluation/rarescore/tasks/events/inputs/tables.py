@@ -1,0 +1,193 @@
+"""Events from tables: one event to a row, or one frame to a row with a column per label."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rarescore.arrays import Bools, Floats, Ints
+from rarescore.cases.ids import stem
+from rarescore.display import counted, first_few, quoted
+from rarescore.errors import InputError
+from rarescore.files.output import unguarded
+from rarescore.files.tables.columns import Column, Table, Vocabulary
+from rarescore.remarks import Remarks
+from rarescore.tasks.events.inputs.fields import (
+    Place,
+    fault_at,
+    read_bounds,
+    read_frames,
+    read_label_sets,
+    split_labels,
+    unknown_label,
+)
+from rarescore.tasks.events.metrics.cuts import from_frames
+from rarescore.tasks.events.model import Events, join_videos
+from rarescore.tasks.events.settings import Cut, label_key
+
+VIDEO = ("video_id", "videoid", "video", "video_name", "vid", "recording")
+START = ("start", "start_frame", "frame_start", "start_index", "first_frame", "begin")
+END = ("end", "end_frame", "frame_end", "end_index", "last_frame")
+LABEL = ("label", "labels", "event", "class")
+FRAME = ("index", "frame", "frame_index", "frame_idx", "frame_number", "frame_id", "frame_file")
+WORDS = Vocabulary(frozenset(VIDEO + START + END + LABEL + FRAME))
+_MARKS = {"true": 1, "false": 0}
+
+
+class VideoRows(NamedTuple):
+    """The rows of one video in a frame table, in the order of their frames."""
+
+    name: str
+    frames: Ints
+    rows: Ints
+
+
+def is_event_table(table: Table) -> bool:
+    """Whether a table has one event to a row."""
+    return bool(table.find(START) and table.find(END))
+
+
+def is_frame_table(table: Table, labels: Sequence[str]) -> bool:
+    """Whether a table has a frame to a row, and mostly the given labels as its columns."""
+    keys = set(map(label_key, labels))
+    named = sum(label_key(column.name) in keys for column in table.columns)
+    return _frame_column(table) is not None and (named > 1 or named == len(table.columns) - 1 > 0)
+
+
+def read_table(table: Table, labels: Sequence[str], cut: Cut, remarks: Remarks) -> Events:
+    """The events of either kind of table. `cut` applies to frame tables."""
+    if is_event_table(table):
+        return _read_event_table(table, labels, remarks)
+    videos = list(video_rows(table, remarks))
+    active = _marks(table, labels, remarks)
+    return join_videos([from_frames(v.name, labels, v.frames, active[v.rows], cut) for v in videos])
+
+
+def _place(table: Table) -> Place:
+    return lambda row: (table.place(row),) * 2
+
+
+def _videos(table: Table, remarks: Remarks) -> tuple[list[str], Ints]:
+    """Each row's video: from a column, or else the name of the sheet or file."""
+    if not (found := table.find(VIDEO)):
+        return [stem(table.part)], np.zeros(len(table.rows), dtype=np.int64)
+    names, codes = found[0].codes()
+    if "" in names:
+        row = int(np.argmax(codes == names.index("")))
+        remarks.problem(InputError(f"{table.place(row)}: the video is blank. Fill it in."))
+    return list(map(unguarded, names)), codes
+
+
+def _read_event_table(table: Table, labels: Sequence[str], remarks: Remarks) -> Events:
+    names, video = _videos(table, remarks)
+    start, end = table.find(START)[0], table.find(END)[0]
+    if found := table.find(LABEL):
+        cells, codes = found[0].codes()
+        sets = [split_labels(unguarded(cell), labels) for cell in cells]
+        if not any(cells) and any(start.text()):
+            raise InputError(
+                f"{table.name}: the column {quoted(found[0].name)} is blank throughout. Fill it "
+                "in; write [] for an event that is meant to have no label."
+            )
+        active = read_label_sets([sets[code] for code in codes], labels, _place(table), remarks)
+    else:
+        active = _marks(table, labels, remarks)
+    # A row with nothing but a video says that the video has no events.
+    blank = np.array([not (a or b) for a, b in zip(start.text(), end.text(), strict=True)])
+    kept = np.flatnonzero(~blank | active.any(axis=1))
+    first, last = read_bounds(
+        _frame_numbers(start)[kept],
+        _frame_numbers(end)[kept],
+        lambda row: _place(table)(kept[row]),
+        remarks,
+    )
+    return Events(tuple(names), tuple(labels), video[kept], first, last, active[kept])
+
+
+def _frame_numbers(column: Column) -> Floats:
+    """Numbers, less those such as 1.000 and 12,000, which may be thousands."""
+    values = np.array(column.numbers())
+    for row in np.flatnonzero((values >= 1) & (values < 1000)).tolist():
+        if re.fullmatch(r"\d+[.,]\d{3}", column.text()[row]):
+            values[row] = np.nan
+    return values
+
+
+def _frame_column(table: Table) -> Column | None:
+    unnamed = [column for column in table.columns[:1] if not column.key and column.numeric]
+    return next(iter(table.find(FRAME) + unnamed), None)
+
+
+def video_rows(table: Table, remarks: Remarks) -> Iterator[VideoRows]:
+    """Each video of a frame table."""
+    column = _frame_column(table)
+    if column is None or not any(column.key for column in table.columns):
+        titles = first_few([table.title(column) for column in table.columns], 8)
+        raise InputError(
+            f"{table.name}: these are neither events nor frames; the columns are {titles}. Give "
+            "video_id, start, end and label, or index and a column per label."
+        )
+    if column.numeric:
+        values = _frame_numbers(column)
+    else:
+        ends = (re.search(r"([0-9]{1,18})\D*$", stem(cell)) for cell in column.text())
+        values = np.array([float(end[1]) if end else np.nan for end in ends])
+    if column.key != "index":
+        remarks.note(f"Frame numbers come from column {quoted(table.title(column))}.")
+    frames = read_frames(values, "frame", _place(table), remarks)
+    names, video = _videos(table, remarks)
+    groups = np.split(np.lexsort((frames, video)), np.cumsum(np.bincount(video))[:-1])
+    for name, rows in zip(names, groups, strict=True):
+        for row in rows[1:][(np.diff(frames[rows]) == 0) & (frames[rows[1:]] >= 0)].tolist():
+            fault = f"frame {frames[row]} comes twice. Give each frame of a video one row."
+            remarks.problem(fault_at(_place(table)(row), fault))
+        yield VideoRows(name, frames[rows], rows)
+
+
+def label_columns(table: Table, labels: Sequence[str], remarks: Remarks) -> dict[int, Column]:
+    """The column of each label that has one. A misspelt label is refused, not taken as absent."""
+    place = {label_key(label): number for number, label in enumerate(labels)}
+    found: dict[int, Column] = {}
+    others = []
+    for column in table.columns:
+        if (number := place.get(label_key(column.name))) in found:
+            raise InputError(f"{table.name}: two columns are {quoted(column.name)}. Keep one.")
+        if number is not None:
+            found[number] = column
+        elif column.key and column.key not in WORDS.names:
+            others.append(column)
+    absent = [label for number, label in enumerate(labels) if number not in found]
+    for column in others if absent else ():
+        if column.numeric or {cell.casefold() for cell in column.sample()} <= _MARKS.keys():
+            remarks.problem(
+                InputError(f"{table.name}: column with {unknown_label(column.name, absent)}")
+            )
+    if not found:
+        raise InputError(
+            f"{table.name}: no column holds labels. Add one called label for events, or one per "
+            f"label, such as {quoted(labels[0])}, for frames."
+        )
+    if absent:
+        remarks.note(f"No column, so never active: {first_few(absent)}.")
+    if others:
+        remarks.note(f"Columns that were not used: {first_few([c.name for c in others])}.")
+    return found
+
+
+def _marks(table: Table, labels: Sequence[str], remarks: Remarks) -> Bools:
+    active = np.zeros((len(table.rows), len(labels)), dtype=np.bool_)
+    for number, column in label_columns(table, labels, remarks).items():
+        cells, codes = column.codes()
+        values = Column("", cells).numbers()
+        marks = np.array([_MARKS.get(c.casefold(), v) for c, v in zip(cells, values, strict=True)])
+        marks = marks[codes]
+        active[:, number] = marks == 1
+        if len(wrong := np.flatnonzero((marks != 0) & (marks != 1))):
+            fault = (
+                f"{quoted(column.name)} is {quoted(cells[codes[wrong[0]]])}, not 0 or 1 "
+                f"({counted(len(wrong), 'such row')}). Write 0 or 1; `rarescore baseline predict` "
+                "turns probabilities into events."
+            )
+            remarks.problem(fault_at(_place(table)(int(wrong[0])), fault))
+    return active

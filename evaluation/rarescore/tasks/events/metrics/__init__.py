@@ -1,0 +1,1 @@
+"""The metrics of the event task. Pure array functions."""

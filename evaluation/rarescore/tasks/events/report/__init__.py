@@ -1,0 +1,1 @@
+"""The event task's sections of the report."""

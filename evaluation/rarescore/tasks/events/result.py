@@ -1,0 +1,145 @@
+"""The result of scoring an event submission, as a document and as text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rarescore.display import aligned, counted, figure, span
+from rarescore.results import Document, Result, closing_lines, rounded
+from rarescore.tasks.events.settings import EventSettings, map_name
+
+
+@dataclass(frozen=True)
+class Row:
+    """One video or one label. Tuples follow the settings' IoU thresholds."""
+
+    name: str
+    mean_ap: tuple[float, ...]
+    present_only: tuple[float, ...] | None
+    true_events: int
+    predicted_events: int
+    hits: int
+    """At IoU 0.5."""
+
+
+@dataclass(frozen=True, repr=False)
+class EventResult(Result):
+    """The leaderboard's figures. Tuples follow the settings' IoU thresholds."""
+
+    mean_ap: tuple[float, ...]
+    empty_baseline: float
+    present_only: tuple[float, ...]
+    per_label_cut: tuple[float, ...]
+    event_precision: float
+    event_recall: float
+    event_f1: float
+    frame_f1: float
+    intervals: tuple[tuple[float, float], ...] | None
+    """95% intervals over videos; `None` with a single video."""
+    per_video: tuple[Row, ...]
+    per_label: tuple[Row, ...]
+    settings: EventSettings
+    signature: str
+    warnings: tuple[str, ...]
+
+    @property
+    def score(self) -> float:
+        """The number that the leaderboard ranks on."""
+        return self.mean_ap[self.settings.ranked_place]
+
+    @property
+    def map_names(self) -> list[str]:
+        """The keys of the mAPs, such as mAP_50."""
+        return [map_name(threshold) for threshold in self.settings.iou_thresholds]
+
+    def interval_of(self, metric: str) -> tuple[float, float] | None:
+        """The 95% interval over videos."""
+        return self.intervals[self.map_names.index(metric)] if self.intervals else None
+
+    def to_metrics(self) -> Document:
+        """The public metrics.json."""
+        return self._document(self._tables() if self.settings.publish_tables else {})
+
+    def to_dict(self) -> Document:
+        """The document of `score --json`: metrics.json, the intervals and both tables."""
+        interval = self.intervals and self._named([list(pair) for pair in self.intervals])
+        return self._document({"interval": interval, **self._tables()})
+
+    def _named(self, values: Sequence[object]) -> Document:
+        return dict(zip(self.map_names, values, strict=True))
+
+    def _document(self, extra: Document) -> Document:
+        document: Document = rounded(
+            {
+                "Score": self.score,
+                **self._named(self.mean_ap),
+                "empty_baseline": self.empty_baseline,
+                "present_only": self._named(self.present_only),
+                "per_label_cut": self._named(self.per_label_cut),
+                "event_precision": self.event_precision,
+                "event_recall": self.event_recall,
+                "event_f1": self.event_f1,
+                "frame_f1": self.frame_f1,
+                "signature": self.signature,
+                "warnings": list(self.warnings),
+                **extra,
+            },
+            self.settings.decimals,
+        )
+        return document
+
+    def _tables(self) -> Document:
+        def entry(row: Row) -> Document:
+            return {
+                **self._named(row.mean_ap),
+                "present_only": row.present_only and self._named(row.present_only),
+                "true_events": row.true_events,
+                "predicted_events": row.predicted_events,
+                "hits": row.hits,
+            }
+
+        # A video's id may hold a dot, so it cannot be a key. A label cannot hold one.
+        return {
+            "per_video": [{"video_id": row.name, **entry(row)} for row in self.per_video],
+            "per_label": {row.name: entry(row) for row in self.per_label},
+        }
+
+    def __repr__(self) -> str:
+        return f"EventResult(score={self.score:.4f}, warnings={len(self.warnings)})"
+
+    def __str__(self) -> str:
+        names = self.map_names
+        summary = [["", *names], ["official", *map(figure, self.mean_ap)]]
+        if self.intervals:
+            summary.append(["95% interval over videos", *map(span, self.intervals)])
+        summary += [
+            ["only labels that a video has", *map(figure, self.present_only)],
+            ["both sides cut per label", *map(figure, self.per_label_cut)],
+            ["an empty submission", *[figure(self.empty_baseline)] * len(names)],
+        ]
+        tables = [
+            aligned(
+                [[title, *names, "true", "predicted", "hits"]]
+                + [
+                    [
+                        row.name,
+                        *map(figure, row.mean_ap),
+                        *(f"{n:,}" for n in (row.true_events, row.predicted_events, row.hits)),
+                    ]
+                    for row in rows
+                ]
+            )
+            for title, rows in (("video", self.per_video), ("label", self.per_label))
+        ]
+        headline = (
+            f"Score {figure(self.score)}: the leaderboard ranks on this "
+            f"({self.settings.ranked_name} over "
+            f"{counted(len(self.per_video), 'video')}). "
+            f"An empty submission would score {figure(self.empty_baseline)}."
+        )
+        overlap = (
+            f"Events at IoU 0.5: precision {figure(self.event_precision)}, recall "
+            f"{figure(self.event_recall)}, F1 {figure(self.event_f1)}. "
+            f"Frames: F1 {figure(self.frame_f1)}."
+        )
+        closing = closing_lines(self.warnings, self.signature)
+        return "\n\n".join([*tables, headline, aligned(summary), overlap, closing])

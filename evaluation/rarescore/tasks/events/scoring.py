@@ -1,0 +1,120 @@
+"""From checked events to a result."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rarescore.arrays import Floats, Ints, percentiles
+from rarescore.results import sign
+from rarescore.tasks.events import cautions
+from rarescore.tasks.events.metrics.cuts import merged
+from rarescore.tasks.events.metrics.matching import match
+from rarescore.tasks.events.metrics.precision import (
+    average_precision,
+    frame_counts,
+    share,
+    span_counts,
+)
+from rarescore.tasks.events.model import Events
+from rarescore.tasks.events.result import EventResult, Row
+from rarescore.tasks.events.settings import LABELS, EventSettings
+
+HIT_IOU = 0.5
+
+
+def scored_videos(truth: Events) -> list[str]:
+    """The videos that count, which are those with any label, in the sorted order of their ids."""
+    labelled = np.flatnonzero(np.bincount(truth.video, weights=truth.active.any(axis=1)))
+    return sorted(truth.videos[video] for video in labelled)
+
+
+def means_over_draws(per_video: Floats, settings: EventSettings) -> Floats:
+    """Each row's mean in each draw of the videos (its columns), with replacement."""
+    stream, videos = np.random.RandomState(settings.seed), per_video.shape[1]
+    step = max(1, (1 << 18) // videos)
+    sizes = (min(step, settings.iterations - done) for done in range(0, settings.iterations, step))
+    blocks = (stream.randint(0, videos, size=(size, videos)) for size in sizes)
+    return np.concatenate([per_video[:, drawn].mean(axis=2) for drawn in blocks], axis=1)
+
+
+def score_checked(
+    truth: Events, predicted: Events, settings: EventSettings, warnings: Sequence[str] = ()
+) -> EventResult:
+    """Score two sides that name the same videos, of which at least one has a true label."""
+    videos = scored_videos(truth)
+    truth, predicted = truth.of_videos(videos), predicted.of_videos(videos)
+    shape, cells = (len(videos), len(truth.labels)), truth.cells
+    true, guessed = truth.spans, predicted.spans
+    true_runs, guessed_runs = merged(true), merged(guessed)
+
+    thresholds = settings.iou_thresholds
+    hit = {iou: match(true, guessed, iou) >= 0 for iou in {*thresholds, HIT_IOU}}
+    ap = np.array([average_precision(true, guessed, hit[iou], cells) for iou in thresholds])
+    ap = ap.reshape(-1, *shape)
+    recut = [
+        average_precision(true_runs, guessed_runs, match(true_runs, guessed_runs, iou) >= 0, cells)
+        for iou in thresholds
+    ]
+    hits = np.bincount(guessed.cell[hit[HIT_IOU]], minlength=cells)
+    counts = np.array([span_counts(true, cells), span_counts(guessed, cells), hits])
+    counts = counts.reshape(-1, *shape)
+    present = counts[0] > 0
+
+    occurs = counts[:2].any(axis=(0, 1))
+    n_true, n_guessed, n_hit = counts.sum(axis=1)[:, occurs]
+    frames = np.reshape(frame_counts(true_runs, guessed_runs, cells), (-1, *shape))
+    f_true, f_guessed, f_shared = frames.sum(axis=1)[:, occurs]
+    return EventResult(
+        mean_ap=tuple(ap.mean(axis=(1, 2)).tolist()),
+        empty_baseline=float(np.mean(~present)),
+        present_only=tuple(ap[:, present].mean(axis=1).tolist()),
+        per_label_cut=tuple(np.mean(recut, axis=1).tolist()),
+        event_precision=float(share(n_hit, n_guessed).mean()),
+        event_recall=float(share(n_hit, n_true).mean()),
+        event_f1=float(share(2 * n_hit, n_true + n_guessed).mean()),
+        frame_f1=float(share(2 * f_shared, f_true + f_guessed).mean()),
+        intervals=_intervals(ap.mean(axis=2), settings),
+        per_video=tuple(_row(name, ap[:, i], counts[:, i]) for i, name in enumerate(videos)),
+        per_label=tuple(
+            _row(name, ap[:, :, i], counts[:, :, i]) for i, name in enumerate(truth.labels)
+        ),
+        settings=settings,
+        signature=signature(settings),
+        warnings=(
+            *cautions.about_cut(truth, predicted),
+            *cautions.about_axis(cautions.off_axis(truth, predicted)),
+            *warnings,
+        ),
+    )
+
+
+def signature(settings: EventSettings) -> str:
+    """The version and every setting that affects a number."""
+    official = set(settings.labels) == set(LABELS)
+    return sign(
+        {
+            "task": settings.task,
+            "labels": "rare-vision" if official else ",".join(settings.labels),
+            "iou": ",".join(map(str, settings.iou_thresholds)),
+            "score_iou": settings.ranked_threshold,
+            "cut": settings.cut,
+            "seed": settings.seed,
+            "iterations": settings.iterations,
+            "decimals": settings.decimals,
+        }
+    )
+
+
+def _row(name: str, ap: Floats, counts: Ints) -> Row:
+    present = counts[0] > 0
+    present_only = tuple(ap[:, present].mean(axis=1).tolist()) if present.any() else None
+    return Row(name, tuple(ap.mean(axis=1).tolist()), present_only, *counts.sum(axis=1).tolist())
+
+
+def _intervals(
+    per_video: Floats, settings: EventSettings
+) -> tuple[tuple[float, float], ...] | None:
+    if per_video.shape[1] < 2:
+        return None
+    means = means_over_draws(per_video, settings)
+    return tuple((low, high) for low, high in percentiles(means, [2.5, 97.5]).T.tolist())

@@ -1,0 +1,134 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import rarescore
+from rarescore.tasks.detection.metrics import draws, kernel
+from support import reference, simulate
+from support.commands import assert_holds
+
+SEEDS = st.integers(0, 2**32 - 1)
+LEVELS = st.sampled_from([1, 2, 3, 10, 10**6])
+
+
+def tied_cases(negatives, positives, levels, seed):
+    labels, scores = simulate.scored_cases(negatives, positives, auroc=0.8, seed=seed)
+    return labels, np.floor(scores**0.3 * levels)
+
+
+@pytest.mark.parametrize(("negatives", "k"), [(7, 1), (199, 1), (1040, 10), (23_176, 231)])
+@settings(max_examples=12)
+@given(positives=st.sampled_from([1, 2, 9, 103, 3232]), levels=LEVELS, seed=SEEDS)
+def test_official_values_equal_a_scikit_learn_loop(negatives, k, positives, levels, seed):
+    labels, scores = tied_cases(negatives, positives, levels, seed)
+    document = rarescore.score(labels, scores, seed=seed, iterations=7).to_dict()
+    assert document["protocol"]["positives_drawn"] == k
+    assert_holds(document, reference.thirteen_values(labels, scores, 7, seed))
+
+
+@given(
+    st.integers(1, 40),
+    st.integers(1, 20),
+    LEVELS,
+    SEEDS,
+    st.sampled_from([0.01, 0.25, 0.5, 0.7, 0.95, 1.0]),
+    st.sampled_from([1, 2.5, 4]),
+)
+def test_any_recall_and_ratio(negatives, positives, levels, seed, recall, ratio):
+    labels, scores = tied_cases(negatives, positives, levels, seed)
+    arguments = {"seed": seed, "iterations": 3, "recall": recall, "ratio": ratio}
+    document = rarescore.score(labels, scores, **arguments).to_dict()
+    assert_holds(document, reference.thirteen_values(labels, scores, **arguments))
+
+    rows = reference.official_draws(labels, 3, seed, ratio)
+    medians = np.median([reference.threshold_rule(labels[r], scores[r], recall) for r in rows], 0)
+    assert list(document["operating_point"].values()) == pytest.approx(medians, abs=1e-12)
+    ruled = rarescore.score(labels, scores, ppv_rule="threshold", **arguments)
+    assert ruled.score == document["operating_point"]["ppv"]
+    for weighting in (None, ratio):
+        expected = reference.threshold_rule(labels, scores, recall, weighting)[0]
+        assert rarescore.ppv_at_recall(labels, scores, recall, weighting) == pytest.approx(expected)
+
+
+@given(st.integers(1, 30), st.integers(1, 12), LEVELS, SEEDS)
+def test_weighted_counts_equal_scikit_learn(negatives, positives, levels, seed):
+    labels, scores = tied_cases(negatives, positives, levels, seed)
+    weights = np.random.RandomState(seed).randint(0, 3, size=len(labels))
+    weights[[np.argmax(labels), np.argmin(labels)]] = 1
+    counts = kernel.WeightedCounter(labels == 1, scores).count(weights[None])
+    for ratio in (None, 100):
+        scale = 1 if ratio is None else ratio * (weights @ labels) / (weights @ (1 - labels))
+        expected = reference.three_metrics(
+            labels, scores, 0.9, weights * np.where(labels, 1, scale)
+        )
+        got = kernel.measure(counts, 0.9, ratio)
+        assert np.ravel([got.ppv_interpolated, got.auroc, got.auprc]) == pytest.approx(expected)
+
+
+def test_a_case_of_weight_zero_adds_no_threshold():
+    counter = kernel.WeightedCounter(np.array([0, 1, 0, 1]) == 1, np.array([0.9, 0.8, 0.5, 0.2]))
+    metrics = kernel.measure(counter.count(np.array([[0, 2, 1, 1]])), 0.9)
+    assert metrics.auprc == pytest.approx([11 / 12])
+
+
+@pytest.mark.parametrize("size", [1, 231, 20_000])
+def test_blocks_are_the_one_frozen_matrix(size):
+    drawn = np.concatenate(list(draws.positive_draws(3232, size, 150, seed=7)))
+    assert np.array_equal(drawn, np.random.RandomState(7).randint(0, 3232, size=(150, size)))
+
+
+def test_patient_scheme_equals_a_loop_over_whole_patients():
+    labels, scores = tied_cases(300, 25, 40, seed=1)
+    patients = np.array([f"p{n}" for n in np.random.RandomState(1).randint(90, size=len(labels))])
+    ill = sorted(set(patients[labels == 1]))
+    well = sorted(set(patients) - set(ill))
+    stream = np.random.RandomState(5)
+
+    def draw():
+        chosen = [*stream.choice(ill, 10), *stream.choice(well, 1000)]
+        return np.concatenate([np.flatnonzero(patients == patient) for patient in chosen])
+
+    expected = reference.thirteen_values(labels, scores, draws=[draw() for _ in range(9)])
+    result = rarescore.score(labels, scores, None, 5, 9, resample="patient", groups=patients)
+    assert_holds(result.to_dict(), expected)
+    assert "resample:patient|patients:10+1000" in result.signature
+
+
+@given(SEEDS)
+def test_with_ids_only_the_ranking_matters(seed):
+    labels, scores = tied_cases(400, 30, 50, seed)
+    ids = np.array([str(number) for number in range(len(labels))])
+    order = np.random.RandomState(seed).permutation(len(labels))
+    plain = rarescore.score(labels, scores, ids, iterations=20)
+    moved = rarescore.score(labels[order], scores[order] * 1e-200, ids[order], iterations=20)
+    assert moved.to_metrics() == plain.to_metrics()
+    as_text = np.argsort(ids)
+    assert rarescore.score(labels[as_text], scores[as_text], iterations=20).ppv == plain.ppv
+
+
+def test_a_constant_is_paid_by_the_official_rule_alone():
+    labels, _ = simulate.scored_cases(*simulate.TEST_SET)
+    result = rarescore.score(labels, np.zeros(len(labels)))
+    assert result.score == pytest.approx(0.109, abs=5e-4)
+    assert result.operating_point.ppv == result.chance == 231 / (231 + 23_176)
+    assert len(result.warnings) == 1
+    assert "Tied scores" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("negatives", "sign", "rule", "words"),
+    [
+        (2100, 1, "interpolated", []),
+        (2000, 1, "interpolated", ["whole number"]),
+        (2000, 1, "threshold", []),
+        (1900, 1, "interpolated", ["only 19 positives"]),
+        (1040, 1, "interpolated", ["only 10 positives", "whole number"]),
+        (2100, -1, "interpolated", ["reversed"]),
+    ],
+)
+def test_warnings(negatives, sign, rule, words):
+    labels, scores = simulate.scored_cases(negatives, 100)
+    warnings = rarescore.score(labels, sign * scores, ppv_rule=rule).warnings
+    assert len(warnings) == len(words)
+    assert all(word in warning for word, warning in zip(words, warnings, strict=True))
