@@ -13,7 +13,7 @@ FORMAT_VERSION = 1
 
 
 class Settings(BaseModel):
-    """Checked, frozen settings. docs/settings.md describes each key."""
+    """Checked, frozen settings. docs/reference/settings.md describes each key."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True

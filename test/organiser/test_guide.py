@@ -15,7 +15,7 @@ from support.commands import ROOT, run
 from support.engine import find_engine
 
 pytestmark = pytest.mark.usefixtures("here")
-GUIDE = (ROOT / "docs/organisers.md").read_text()
+GUIDE = (ROOT / "docs/guides/organisers.md").read_text()
 PACK, AUDIT, REHEARSE, EXPORT, COMPARE = re.findall(r"```sh\n(.*?)```", GUIDE, re.DOTALL)
 
 

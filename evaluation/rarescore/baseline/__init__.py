@@ -1,1 +1,1 @@
-"""The reference entry. Fusion, decoding and tuning import no torch; docs/baseline.md says more."""
+"""The reference entry. Fusion, decoding and tuning import no torch."""

@@ -31,7 +31,7 @@ def as_logits(probabilities: Floats, zero: float, one: float) -> Floats:
 
 
 class Calibration(Stored):
-    """The calibrated logit is `slope * logit + intercept`. docs/calibration.md lists the keys."""
+    """The calibrated logit is `slope * logit + intercept`. The guide lists the keys."""
 
     kind: Literal["calibration"]
     method: Method

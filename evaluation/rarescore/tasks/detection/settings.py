@@ -12,7 +12,7 @@ _SLUG = r"^[-a-zA-Z0-9_]+$"
 
 
 class DetectionSettings(Settings):
-    """docs/settings.md describes each key."""
+    """docs/reference/settings.md describes each key."""
 
     task: str = "detection"
     ratio: float = Field(default=100.0, ge=1, le=1e9)

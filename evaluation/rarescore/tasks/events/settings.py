@@ -44,7 +44,7 @@ def map_name(threshold: float) -> str:
 
 
 class EventSettings(Settings):
-    """docs/settings.md describes each key."""
+    """docs/reference/settings.md describes each key."""
 
     task: str = "events"
     submission: Literal["file"] | None = None
