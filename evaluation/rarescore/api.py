@@ -3,25 +3,26 @@
 import os
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from rarescore.cases.ids import repeated
+from rarescore.cases.model import Submission
 from rarescore.display import quoted
 from rarescore.errors import SubmissionError, UsageError
 from rarescore.ranking.leaderboard import rank_submissions
 from rarescore.ranking.result import Ranking
 from rarescore.remarks import Remarks
+from rarescore.tasks.challenge import AnyChallenge, Challenge
 from rarescore.tasks.detection import task as detection_task
 from rarescore.tasks.detection.api import as_scores, as_truth
 from rarescore.tasks.detection.metrics.bootstrap import require_patients
-from rarescore.tasks.detection.model import Submission
 from rarescore.tasks.detection.settings import DetectionSettings, PpvRule
 from rarescore.tasks.events import task as event_task
 from rarescore.tasks.events.api import as_predicted, as_true_side
 from rarescore.tasks.events.settings import EventSettings
-from rarescore.tasks.opening import Challenge, Task, open_challenge
+from rarescore.tasks.opening import open_challenge
 
 
 def compare(
@@ -65,7 +66,9 @@ def compare(
             return as_predicted(value, name, challenge.truth, challenge.settings, remarks)
         if isinstance(labels, str | os.PathLike):
             raise SubmissionError(f"{name}: with labels from a file, give a file of scores too.")
-        return Submission(as_scores(value, challenge.truth.cases.count, name))
+        return Submission(
+            {challenge.settings.outputs[0]: as_scores(value, challenge.truth.cases.count, name)}
+        )
 
     readers = {str(name): partial(read, str(name), value) for name, value in given}
     return rank_submissions(challenge, readers, Remarks())
@@ -73,16 +76,16 @@ def compare(
 
 def _challenge(
     labels: Any, ids: ArrayLike | None, groups: ArrayLike | None, changes: Mapping[str, Any]
-) -> Challenge:
+) -> AnyChallenge:
     if not isinstance(labels, str | os.PathLike | Mapping):
         settings = DetectionSettings().override(changes)
         truth = as_truth(labels, ids, groups, settings)
         if settings.resample == "patient":
             require_patients(truth)
-        return Challenge(cast(Task, detection_task), settings, truth)
+        return Challenge(detection_task.TASK, settings, truth)
     if ids is not None or groups is not None:
         raise UsageError("ids and groups go with an array of labels. Files bring their own.")
     if isinstance(labels, Mapping):
         side, event_settings = as_true_side(labels, changes, Remarks())
-        return Challenge(cast(Task, event_task), event_settings, side)
+        return Challenge(event_task.TASK, event_settings, side)
     return open_challenge(labels, changes, Remarks())

@@ -3,11 +3,33 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
+from rarescore.arrays import Floats
 from rarescore.version import __version__
 
 Document = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One metric of one submission."""
+
+    value: float
+    """The figure that the leaderboard shows: `median` or `full`, as the settings say."""
+    median: float
+    """The median over the bootstrap samples."""
+    lower: float | None
+    """The lower bound of the 95% interval, where there is one."""
+    upper: float | None
+    full: float
+    """The value on the full set."""
+    title: str
+    """The metric in words."""
+    chance: float | None = None
+    """What a submission earns that knows nothing."""
+    higher_is_better: bool = True
 
 
 class Result(ABC):
@@ -16,9 +38,20 @@ class Result(ABC):
     signature: str
     warnings: tuple[str, ...]
 
-    @abstractmethod
+    estimates: Mapping[str, Estimate]
+    """Each metric under its key. The first is the Score."""
+    draws: Mapping[str, Floats]
+    """Each metric in the leaderboard's bootstrap samples, which are the same for every team."""
+
+    @property
+    def score(self) -> float:
+        """The number that the leaderboard ranks on."""
+        return next(iter(self.estimates.values())).value
+
     def interval_of(self, metric: str) -> tuple[float, float] | None:
         """The 95% interval of the metric with this key, where there is one."""
+        lower, upper = self.estimates[metric].lower, self.estimates[metric].upper
+        return None if lower is None or upper is None else (lower, upper)
 
     def groups_text(self) -> str:
         """The table of `--by`, where there is one."""

@@ -28,6 +28,7 @@ class Settings(BaseModel):
     iterations: int = Field(default=1000, ge=1, le=limits.ITERATIONS)
     decimals: int | None = Field(default=None, ge=1, le=15)
     shuffle_seed: int | None = Field(default=None, ge=0)
+    tag_key: str | None = Field(default=None, min_length=32, repr=False)
 
     @classmethod
     def from_file(cls, values: Mapping[str, Any], name: str) -> Self:

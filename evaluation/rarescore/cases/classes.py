@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from rarescore.arrays import Bools
+from rarescore.cases.settings import CaseSettings
 from rarescore.display import first_few, quoted, suggestion
 from rarescore.errors import LabelsError
 from rarescore.files.tables.columns import Column, name_key
 from rarescore.files.tables.numbers import MISSING, as_text, is_number, parse_numbers
-from rarescore.tasks.detection.settings import DetectionSettings
 
 POSITIVE_WORDS = frozenset(
     {"1", "true", "yes", "pos", "positive", "neo", "neoplasia", "neoplastic"}
@@ -38,7 +38,7 @@ def all_class_words(cells: Iterable[str]) -> bool:
 
 
 def read_classes(
-    column: Column, name: str, place: Callable[[int], str], settings: DetectionSettings
+    column: Column, name: str, place: Callable[[int], str], settings: CaseSettings
 ) -> Bools:
     """Which rows are positive. Both classes must occur."""
     values, codes = column.codes()

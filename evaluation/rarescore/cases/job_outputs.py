@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from rarescore.arrays import Floats
+from rarescore.cases.model import Submission
+from rarescore.cases.settings import CaseSettings
 from rarescore.display import counted, first_few, quoted
 from rarescore.errors import InputError, LabelsError
 from rarescore.files.sources import Source
 from rarescore.files.tables.numbers import as_float
 from rarescore.grand_challenge.jobs import Job, read_jobs
 from rarescore.remarks import Remarks
-from rarescore.tasks.detection.model import Submission
-from rarescore.tasks.detection.settings import DetectionSettings
 
 _KINDS = {
     type(None): "null (NaN arrives as null)",
@@ -29,7 +29,7 @@ _KINDS = {
 def read_job_scores(
     job_list: Source,
     stacks: Mapping[str, int] | None,
-    settings: DetectionSettings,
+    settings: CaseSettings,
     remarks: Remarks,
 ) -> Submission:
     """Every job's scores, in the order of `stacks`. Without them, only outputs are checked."""
@@ -52,7 +52,7 @@ def read_job_scores(
             else:
                 scores[stack] = parts[job.title] = values
     ordered = [scores[stack] for stack in stacks or jobs_of if stack in scores]
-    return Submission(np.concatenate([np.empty(0), *ordered]), parts)
+    return Submission({settings.outputs[0]: np.concatenate([np.empty(0), *ordered])}, parts)
 
 
 def require_frames(scores: int, frames: int, subject: str) -> None:

@@ -8,20 +8,20 @@ from rarescore.arrays import Ints
 from rarescore.cases import roles
 from rarescore.cases.ids import check_unique, match_ids, repeated, stem
 from rarescore.cases.job_outputs import require_frames
+from rarescore.cases.model import Cases, Submission
 from rarescore.cases.rows import Rows
+from rarescore.cases.settings import CaseSettings
 from rarescore.display import counted, first_few, quoted
 from rarescore.errors import InputError, LabelsError
 from rarescore.files.tables.columns import Column, Table
 from rarescore.remarks import Remarks
-from rarescore.tasks.detection.model import Cases, Submission
-from rarescore.tasks.detection.settings import DetectionSettings
 
 
 def align(
     rows: Rows,
     cases: Cases | None,
     known: Sequence[Column],
-    settings: DetectionSettings,
+    settings: CaseSettings,
     remarks: Remarks,
 ) -> Submission:
     """The submission in the order of `cases`. `known` are the labels' other columns."""
@@ -37,8 +37,12 @@ def align(
         order = _by_key(rows, cases, known, remarks)
     parts = {f"stack {quoted(name)}": scores[members] for name, members in (stacks or {}).items()}
     if order is None:
-        return Submission(scores, parts if len(parts) > 1 else {}, rows.columns)
-    return Submission(scores[order], parts, [column.take(order) for column in rows.columns])
+        return Submission(
+            {settings.outputs[0]: scores}, parts if len(parts) > 1 else {}, rows.columns
+        )
+    return Submission(
+        {settings.outputs[0]: scores[order]}, parts, [column.take(order) for column in rows.columns]
+    )
 
 
 def _names_stacks(rows: Rows, stacks: Mapping[str, int]) -> bool:

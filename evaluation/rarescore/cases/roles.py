@@ -1,15 +1,17 @@
 """Which column of a table holds the ids, the labels and the patients."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from rarescore.cases.classes import CLASS_WORDS, POSITIVE_WORDS, all_class_words, class_key
+from rarescore.cases.model import Cases, Sheet
+from rarescore.cases.settings import CaseSettings
 from rarescore.display import first_few
 from rarescore.errors import InputError
 from rarescore.files.tables.columns import Column, Table, Vocabulary
-from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.remarks import Remarks
 
 
 def _keys(text: str) -> tuple[str, ...]:
@@ -65,7 +67,7 @@ def unassigned(table: Table, taken: Iterable[Column | None]) -> list[Column]:
     ]
 
 
-def find_id(table: Table, settings: DetectionSettings, taken: Sequence[Column]) -> Column | None:
+def find_id(table: Table, settings: CaseSettings, taken: Sequence[Column]) -> Column | None:
     """The id column: the chosen one, one with a known name, or the first that looks like ids."""
     if settings.id_column and (chosen := table.lookup(settings.id_column)):
         return chosen
@@ -98,7 +100,7 @@ def find_row_numbers(table: Table) -> Column | None:
     return found[0] if found and not table.find(STACK) else None
 
 
-def find_label(table: Table, settings: DetectionSettings, ids: Column | None) -> Column | None:
+def find_label(table: Table, settings: CaseSettings, ids: Column | None) -> Column | None:
     """The label column: the chosen one, one with a known name, or the one that holds classes."""
     if settings.label_column:
         return table.require(settings.label_column, "--label-column")
@@ -121,7 +123,7 @@ def find_label(table: Table, settings: DetectionSettings, ids: Column | None) ->
     return found[0] if found else None
 
 
-def _one_of_twins(columns: Sequence[Column], settings: DetectionSettings) -> Column | None:
+def _one_of_twins(columns: Sequence[Column], settings: CaseSettings) -> Column | None:
     """One of several columns that say the same, such as neo and ndbe beside 1 and 0."""
     codes = [column.codes() for column in columns]
     pairs = set(zip(*(rows.tolist() for _, rows in codes), strict=True))
@@ -143,6 +145,23 @@ def find_patients(columns: Sequence[Column], wanted: str | None, name: str) -> C
     if wanted:
         return table.require(wanted, "--patient-column")
     return next(iter(table.find(PATIENT)), None)
+
+
+def make_sheet(
+    cases: Cases,
+    classes: Column | None,
+    columns: Sequence[Column],
+    name: str,
+    place: Callable[[int], str],
+    settings: CaseSettings,
+    remarks: Remarks,
+) -> Sheet:
+    """Find the patients and centres among the columns."""
+    patients = find_patients(columns, settings.patient_column, name)
+    if patients is not None and "" in patients.text():
+        remarks.note(f"{name}: some cases have no patient, so patients count as unknown.")
+        patients = None
+    return Sheet(name, place, cases, classes, with_centre(columns, patients), patients)
 
 
 def with_centre(columns: Sequence[Column], patients: Column | None) -> list[Column]:

@@ -12,7 +12,9 @@ import numpy as np
 from rarescore.arrays import Floats
 from rarescore.cases import roles
 from rarescore.cases.ids import check_unique, stem
+from rarescore.cases.model import Cases, Sheet
 from rarescore.cases.score_columns import choose_score
+from rarescore.cases.settings import CaseSettings
 from rarescore.display import first_few, quoted
 from rarescore.errors import InputError, UsageError
 from rarescore.files.sources import FileSet
@@ -20,9 +22,6 @@ from rarescore.files.tables.columns import Column, Table, joined
 from rarescore.files.tables.numbers import is_number
 from rarescore.files.tables.reader import read_tables
 from rarescore.remarks import Remarks
-from rarescore.tasks.detection.inputs.labels import build_truth
-from rarescore.tasks.detection.model import Cases, Truth
-from rarescore.tasks.detection.settings import DetectionSettings
 
 Holds = Literal["labels", "scores", "both", "ids"]
 
@@ -89,11 +88,11 @@ class Rows:
         sizes = [len(table.rows) for table in tables]
         return [*columns, Column("file", lambda: np.repeat(names, sizes).tolist())]
 
-    def chose_ids(self, settings: DetectionSettings) -> bool:
+    def chose_ids(self, settings: CaseSettings) -> bool:
         """Whether `--id-column` names a column here."""
         return bool(settings.id_column and self.parts[0].table.lookup(settings.id_column))
 
-    def truth(self, settings: DetectionSettings, remarks: Remarks) -> Truth:
+    def sheet(self, settings: CaseSettings, remarks: Remarks) -> Sheet:
         """The labels, from rows that were read with them."""
         labels = joined([part.label for part in self.parts if part.label])
         public = None
@@ -102,10 +101,12 @@ class Rows:
             check_unique(public, self.name, "public id", self.place, remarks)
         chose_ids = self.chose_ids(settings)
         cases = Cases(self.count, self.ids, None, self.row_numbers, chose_ids, public)
-        return build_truth(cases, labels, self.columns, self.name, self.place, settings, remarks)
+        return roles.make_sheet(
+            cases, labels, self.columns, self.name, self.place, settings, remarks
+        )
 
 
-def read_rows(files: FileSet, holds: Holds, settings: DetectionSettings, remarks: Remarks) -> Rows:
+def read_rows(files: FileSet, holds: Holds, settings: CaseSettings, remarks: Remarks) -> Rows:
     """Read every table under a path. `holds` says what each must have."""
     parts = []
     for source in files.data(remarks):
@@ -136,7 +137,7 @@ def read_rows(files: FileSet, holds: Holds, settings: DetectionSettings, remarks
 
 
 def _read_part(
-    table: Table, name: str, holds: Holds, settings: DetectionSettings, remarks: Remarks
+    table: Table, name: str, holds: Holds, settings: CaseSettings, remarks: Remarks
 ) -> Part:
     flagged = [settings.label_column, settings.score_column, settings.patient_column]
     chosen = [table.lookup(wanted) if wanted else None for wanted in flagged]

@@ -9,10 +9,10 @@ import numpy as np
 from rarescore.arrays import Floats
 from rarescore.cases import roles
 from rarescore.cases.classes import NEGATIVE_WORDS, POSITIVE_WORDS, all_class_words, class_key
+from rarescore.cases.settings import CaseSettings
 from rarescore.display import first_few, quoted
 from rarescore.errors import InputError
 from rarescore.files.tables.columns import Column, Table
-from rarescore.tasks.detection.settings import DetectionSettings
 
 
 class ScoreChoice(NamedTuple):
@@ -38,7 +38,7 @@ class ScoreChoice(NamedTuple):
 
 
 def choose_score(
-    table: Table, settings: DetectionSettings, taken: Sequence[Column | None]
+    table: Table, settings: CaseSettings, taken: Sequence[Column | None]
 ) -> ScoreChoice:
     """The score of a table whose id and label columns are `taken`."""
     if settings.score_column:
@@ -94,7 +94,7 @@ def _of_class(numeric: Sequence[Column], positive: str) -> ScoreChoice | None:
     return ScoreChoice(found[0], rivals if "logit" in kind else ())
 
 
-def _of_pair(pair: Sequence[Column], settings: DetectionSettings) -> ScoreChoice | None:
+def _of_pair(pair: Sequence[Column], settings: CaseSettings) -> ScoreChoice | None:
     """Two columns that are one score: a column per class, or a logit beside its probability."""
     usual = settings.positive is None or class_key(settings.positive) in POSITIVE_WORDS
     for one, other in (pair, pair[::-1]):

@@ -4,8 +4,7 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 from pathlib import Path
 
-from rarescore.cli import options
-from rarescore.files.output import require_empty
+from rarescore.cli import options, reporting
 from rarescore.ranking.leaderboard import rank_submissions
 from rarescore.ranking.names import name_submissions
 from rarescore.remarks import Remarks
@@ -23,20 +22,17 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--labels", type=Path, required=True, help=options.LABELS_HELP)
     options.add_scoring(parser)
+    reporting.add_report(parser)
 
 
 def run(arguments: Namespace) -> int:
     """Print the ranking. The exit code is 1 if any submission was rejected."""
-    if arguments.report:
-        require_empty(arguments.report)
+    reporting.check_flags(arguments)
     remarks = Remarks()
     paths = name_submissions(arguments.submissions, arguments.labels, remarks)
     challenge = open_challenge(arguments.labels, options.settings_of(arguments), remarks)
     readers = {name: partial(challenge.read, path) for name, path in paths.items()}
     ranking = rank_submissions(challenge, readers, remarks, arguments.by)
-    if arguments.report and ranking.entries:
-        from rarescore.report.assemble import write_report
-
-        remarks.note(write_report(challenge, ranking, arguments.report))
+    reporting.draw_ranking(arguments, challenge, ranking, remarks)
     options.show(arguments, remarks.notes, ranking, ranking.to_dict())
     return 1 if ranking.rejected else 0

@@ -3,7 +3,6 @@
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from rarescore.display import flag, printable
@@ -55,12 +54,6 @@ def add_scoring(parser: ArgumentParser) -> None:
     add_json(parser)
     parser.add_argument(
         "--by", metavar="COLUMN", help="also score each centre, fold or other group"
-    )
-    parser.add_argument(
-        "--report",
-        type=Path,
-        metavar="DIR",
-        help="write a page, figures and tables to a new folder",
     )
     add_settings(parser, "protocol", PROTOCOL)
     add_settings(parser, "reading tables", [*COLUMNS, "cut"])

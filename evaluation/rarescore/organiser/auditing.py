@@ -10,12 +10,13 @@ from rarescore.errors import InputError, LabelsError, UsageError, blame
 from rarescore.files.stacks import count_frames, list_stacks
 from rarescore.organiser.findings import Audit, Finding
 from rarescore.remarks import Remarks
+from rarescore.tasks.challenge import AnyChallenge
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.organiser.audit import audit_detection
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.events.audit import audit_events
 from rarescore.tasks.events.settings import EventSettings
-from rarescore.tasks.opening import Challenge, Flags, open_challenge
+from rarescore.tasks.opening import Flags, open_challenge
 
 
 def audit(
@@ -70,7 +71,9 @@ def _about_stacks(labelled: Mapping[str, int], folder: Path) -> Iterator[Finding
     return (Finding("mismatch", "error", fault, remedy) for fault in faults)
 
 
-def _about_overlap(ours: Challenge, name: Path, theirs: Challenge, path: Path) -> Iterator[Finding]:
+def _about_overlap(
+    ours: AnyChallenge, name: Path, theirs: AnyChallenge, path: Path
+) -> Iterator[Finding]:
     if ours.settings.task != theirs.settings.task:
         raise UsageError(f"{path}: these labels are for another task. Give a split of the same.")
     if not isinstance(ours.truth, Truth):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from rarescore.cases.ids import repeated
 from rarescore.display import first_few, natural
@@ -14,6 +14,7 @@ from rarescore.grand_challenge.cases import CaseList
 from rarescore.organiser.bundle import Bundle, for_bundle, write_bundle
 from rarescore.remarks import Remarks
 from rarescore.settings import Settings
+from rarescore.tasks.challenge import AnyChallenge, Challenge
 from rarescore.tasks.detection import task as detection
 from rarescore.tasks.detection.inputs.stills import find_images, truth_of_folders
 from rarescore.tasks.detection.model import Truth
@@ -21,7 +22,7 @@ from rarescore.tasks.detection.organiser.frames import Frames
 from rarescore.tasks.detection.organiser.pack import Layout, pack_cases
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.events.settings import EventSettings
-from rarescore.tasks.opening import Challenge, Flags, Task, open_challenge
+from rarescore.tasks.opening import Flags, open_challenge
 
 _SAFER = {"ppv_rule": "threshold", "decimals": 4}
 _PROTOCOL = ("seed", "iterations", "ratio", "recall", "ppv_rule", "resample", "decimals")
@@ -34,7 +35,7 @@ PRESETS: dict[str, tuple[type[Settings], Sequence[str]]] = {
 
 def pack(
     labels: Path, out: Path, layout: Layout, preset: str | None, flags: Flags, remarks: Remarks
-) -> Challenge:
+) -> AnyChallenge:
     """Write the folder, whole or not at all, and return the challenge as read back from it."""
     require_empty(out)
     with blame(LabelsError):
@@ -53,14 +54,14 @@ def pack(
 
 def _open(
     labels: Path, folder: Path | None, flags: Flags, remarks: Remarks
-) -> tuple[Challenge, Sequence[Path | InputError] | None]:
+) -> tuple[AnyChallenge, Sequence[Path | InputError] | None]:
     in_folders = labels.is_dir() and (folder is None or folder.resolve() == labels.resolve())
     if in_folders and not (labels / SETTINGS).exists() and (paths := list_images(labels)):
         settings = DetectionSettings().override(flags, flags=True)
         truth = truth_of_folders(labels, paths, settings, remarks)
         if settings.resample == "patient":
             raise UsageError("--resample patient needs a label table that names the patients.")
-        return Challenge(cast(Task, detection), settings, truth), paths
+        return Challenge(detection.TASK, settings, truth), paths
     challenge = open_challenge(labels, flags, remarks)
     if not isinstance(challenge.truth, Truth):
         return challenge, None
@@ -88,7 +89,7 @@ def _choose_settings(given: Settings, preset: str | None, flags: Flags) -> Setti
     return given.model_copy(update={**base, "shuffle_seed": flags.get("shuffle_seed")})
 
 
-def _pack_events(challenge: Challenge, settings: Settings, remarks: Remarks) -> Bundle:
+def _pack_events(challenge: AnyChallenge, settings: Settings, remarks: Remarks) -> Bundle:
     events = challenge.truth.events
     remarks.note("The videos keep their ids, which cases.json makes public.")
     public = settings.model_dump(include={"labels", "cut"}, exclude_none=True)

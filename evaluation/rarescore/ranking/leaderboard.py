@@ -12,13 +12,13 @@ from rarescore.ranking.pairs import compare_pairs
 from rarescore.ranking.result import Entry, Ranking
 from rarescore.ranking.stability import ranks, stability
 from rarescore.remarks import Remarks
-from rarescore.tasks.opening import Challenge
+from rarescore.tasks.challenge import AnyChallenge
 
 Reader = Callable[[Remarks], Any]
 
 
 def rank_submissions(
-    challenge: Challenge, readers: Mapping[str, Reader], remarks: Remarks, by: str | None = None
+    challenge: AnyChallenge, readers: Mapping[str, Reader], remarks: Remarks, by: str | None = None
 ) -> Ranking:
     """Read, score and rank. One that cannot be read is listed, and the rest go on."""
     entries, rejected = [], []
@@ -41,7 +41,7 @@ def rank_submissions(
 
 
 def rank_entries(
-    challenge: Challenge, entries: Sequence[Entry], rejected: Sequence[tuple[str, str]] = ()
+    challenge: AnyChallenge, entries: Sequence[Entry], rejected: Sequence[tuple[str, str]] = ()
 ) -> Ranking:
     """Rank on the figures as published, so that `decimals` ties what the platform would tie."""
     if not entries:
@@ -50,7 +50,7 @@ def rank_entries(
     places = ranks(np.array([entry.result.to_metrics()["Score"] for entry in entries]))
     order = sorted(range(len(entries)), key=lambda n: (places[n], entries[n].name))
     entries = tuple(entries[n] for n in order)
-    draws = [task.leaderboard_draws(truth, entry.submission, entry.result) for entry in entries]
+    draws = [entry.result.draws for entry in entries]
     stabilities = tuple(
         stability(
             metric,

@@ -11,18 +11,18 @@ from rarescore.report import methods, standings
 from rarescore.report.charts import from_svg, render
 from rarescore.report.page import page_text
 from rarescore.report.parts import Figure, Section, Table
+from rarescore.tasks.challenge import AnyChallenge
 from rarescore.tasks.detection.report import cases
 from rarescore.tasks.detection.report.operating import operating_sections
 from rarescore.tasks.detection.report.reliability import calibration
 from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.events.report.videos import event_sections
 from rarescore.tasks.events.result import EventResult
-from rarescore.tasks.opening import Challenge
 
 _PRIVATE = "It shows some of the labels, so keep it private while they are hidden."
 
 
-def sections_of(challenge: Challenge, ranking: Ranking) -> list[Section]:
+def sections_of(challenge: AnyChallenge, ranking: Ranking) -> list[Section]:
     """What the page holds. A task with no sections of its own gets the shared ones."""
     teams, truth, first = ranking.names, challenge.truth, ranking.entries[0].result
     results: list[Any] = [entry.result for entry in ranking.entries]
@@ -50,7 +50,7 @@ def sections_of(challenge: Challenge, ranking: Ranking) -> list[Section]:
     ]
 
 
-def write_report(challenge: Challenge, ranking: Ranking, folder: Path) -> str:
+def write_report(challenge: AnyChallenge, ranking: Ranking, folder: Path) -> str:
     """Write the whole folder or nothing, and return a sentence that says so."""
     sections = sections_of(challenge, ranking)
     items = [item for section in sections for item in section.items]

@@ -12,10 +12,11 @@ from rarescore.display import counted, first_few, printable
 from rarescore.errors import InputError, LabelsError, UsageError, blame
 from rarescore.files.output import require_empty
 from rarescore.remarks import Remarks
+from rarescore.tasks.challenge import AnyChallenge
 from rarescore.tasks.detection.inputs.stills import find_images, truth_of_folders
 from rarescore.tasks.detection.scoring import score_checked
 from rarescore.tasks.detection.settings import DetectionSettings
-from rarescore.tasks.opening import Challenge, open_challenge
+from rarescore.tasks.opening import open_challenge
 
 if TYPE_CHECKING:
     from rarescore.baseline.heads import Schedule
@@ -81,7 +82,7 @@ def run(arguments: Namespace) -> None:
 def _on_videos(
     arguments: Namespace,
     backbones: list[Features],
-    challenge: Challenge,
+    challenge: AnyChallenge,
     schedule: "Schedule",
     remarks: Remarks,
 ) -> str:
@@ -110,7 +111,7 @@ def _on_videos(
 def _on_stills(
     arguments: Namespace,
     backbones: list[Features],
-    challenge: Challenge | None,
+    challenge: AnyChallenge | None,
     settings: DetectionSettings,
     schedule: "Schedule",
     remarks: Remarks,

@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 from rarescore.arrays import Bools, Floats
 from rarescore.cases.classes import read_classes, require_both_classes
 from rarescore.cases.ids import check_unique
+from rarescore.cases.model import Cases
 from rarescore.display import counted, quoted
 from rarescore.errors import LabelsError, RarescoreError, SubmissionError, blame
 from rarescore.files.tables.columns import ArrayColumn, Column
 from rarescore.files.tables.numbers import as_text
 from rarescore.remarks import Remarks
 from rarescore.tasks.detection.metrics import kernel
-from rarescore.tasks.detection.model import Cases, Truth
+from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.detection.scoring import score_checked
 from rarescore.tasks.detection.settings import DetectionSettings, PpvRule

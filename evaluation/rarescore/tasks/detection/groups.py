@@ -7,11 +7,12 @@ import numpy as np
 
 from rarescore.arrays import Floats, Ints
 from rarescore.cases import roles
+from rarescore.cases.model import Cases
 from rarescore.display import first_few, natural, suggestion
 from rarescore.errors import LabelsError, UsageError
 from rarescore.files.tables.columns import Column, Table, name_key
 from rarescore.tasks.detection.metrics import kernel
-from rarescore.tasks.detection.model import Cases, Truth
+from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.result import DetectionResult, Group
 from rarescore.tasks.detection.scoring import score_checked
 from rarescore.tasks.detection.settings import DetectionSettings

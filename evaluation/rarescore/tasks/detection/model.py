@@ -1,29 +1,14 @@
-"""Checked labels and predictions of the detection task."""
+"""Checked labels of the detection task."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from rarescore.arrays import Bools, Floats, Ints
+from rarescore.arrays import Bools, Ints
+from rarescore.cases.model import Cases
 from rarescore.files.tables.columns import BulkText, Column
-
-
-@dataclass(frozen=True)
-class Cases:
-    """Which cases there are: all that reading a submission needs, and no label."""
-
-    count: int
-    ids: Sequence[str] | None = None
-    stacks: Mapping[str, int] | None = None
-    """The frames of each stack. Cases run stack by stack, in frame order."""
-    row_numbers: Sequence[str] | None = None
-    """A saved pandas index of whole numbers, which may or may not be meant as ids."""
-    chose_ids: bool = False
-    """Whether `--id-column` named the column that the ids came from."""
-    public_ids: Sequence[str] | None = None
-    """What participants call the cases, where `ids` are hidden. The draws still follow `ids`."""
 
 
 @dataclass(frozen=True)
@@ -63,14 +48,3 @@ class Truth:
         if self.cases.ids is not None:
             ordered.sort(key=self.cases.ids.__getitem__)
         return np.array(ordered, dtype=np.int64)
-
-
-@dataclass(frozen=True)
-class Submission:
-    """One finite score per case, in the order of the labels."""
-
-    scores: Floats
-    parts: Mapping[str, Floats] = field(default_factory=dict)
-    """The scores of each stack, under a name that its author knows."""
-    columns: Sequence[Column] = ()
-    """The other columns of its table, in the order of the labels."""

@@ -8,22 +8,9 @@ from rarescore.arrays import Floats, Ints
 from rarescore.progress import track
 from rarescore.resamples import PairedDraws
 from rarescore.tasks.detection.metrics import draws, kernel
-from rarescore.tasks.detection.metrics.bootstrap import bootstrap, check_size, levels_of
+from rarescore.tasks.detection.metrics.bootstrap import check_size
 from rarescore.tasks.detection.model import Truth
-from rarescore.tasks.detection.scoring import ruled_ppv
 from rarescore.tasks.detection.settings import DetectionSettings
-
-
-def leaderboard_draws(
-    truth: Truth, scores: Floats, settings: DetectionSettings
-) -> dict[str, Floats]:
-    """The three metrics in each draw of the leaderboard's own bootstrap."""
-    drawn = bootstrap(truth, scores, levels_of(truth, scores), settings)
-    return {
-        settings.ppv_name: ruled_ppv(drawn, settings),
-        "AUROC": drawn.auroc,
-        "AUPRC": drawn.auprc,
-    }
 
 
 def paired_draws(

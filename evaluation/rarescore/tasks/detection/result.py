@@ -1,29 +1,21 @@
 """The result of scoring a detection submission, as a document and as text."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 
+from rarescore.arrays import Floats
 from rarescore.display import aligned, counted, figure, printable, span
-from rarescore.results import Document, Result, closing_lines, plain, rounded
+from rarescore.results import Document, Estimate, Result, closing_lines, plain, rounded
 from rarescore.tasks.detection.settings import DetectionSettings
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """A metric's median and 95% interval over the draws, and its value on the full set."""
-
-    median: float
-    lower: float
-    upper: float
-    full: float
-
-    def entries(self, name: str) -> Document:
-        """The four official keys."""
-        return {
-            name: self.median,
-            f"{name} 95% CI Lower Bound": self.lower,
-            f"{name} 95% CI Upper Bound": self.upper,
-            f"{name} Full Dataset": self.full,
-        }
+def _entries(name: str, estimate: Estimate) -> Document:
+    return {
+        name: estimate.value,
+        f"{name} 95% CI Lower Bound": estimate.lower,
+        f"{name} 95% CI Upper Bound": estimate.upper,
+        f"{name} Full Dataset": estimate.full,
+    }
 
 
 @dataclass(frozen=True)
@@ -50,8 +42,8 @@ class Group:
     def to_dict(self, ppv_name: str) -> Document:
         """Counts, rates at the whole set's threshold, and the metrics or why there are none."""
         if self.result is None:
-            blank = Estimate(0, 0, 0, 0)
-            keys = [key for name in (ppv_name, "AUROC", "AUPRC") for key in blank.entries(name)]
+            blank = Estimate(0, 0, 0, 0, 0, "")
+            keys = [key for name in (ppv_name, "AUROC", "AUPRC") for key in _entries(name, blank)]
             metrics = dict.fromkeys(["Score", *keys])
         else:
             metrics = self.result.to_metrics()
@@ -84,31 +76,19 @@ class DetectionResult(Result):
     settings: DetectionSettings
     signature: str
     warnings: tuple[str, ...]
+    estimates: Mapping[str, Estimate]
+    draws: Mapping[str, Floats] = field(compare=False)
     grouped_by: str | None = None
     groups: tuple[Group, ...] = ()
-
-    @property
-    def score(self) -> float:
-        """The number that the leaderboard ranks on."""
-        return self.ppv.median
-
-    @property
-    def estimates(self) -> dict[str, Estimate]:
-        """The three metrics under their keys, the ranked one first."""
-        return {self.settings.ppv_name: self.ppv, "AUROC": self.auroc, "AUPRC": self.auprc}
-
-    def interval_of(self, metric: str) -> tuple[float, float]:
-        """The 95% interval over the draws."""
-        return self.estimates[metric].lower, self.estimates[metric].upper
 
     def to_metrics(self) -> Document:
         """The public metrics.json."""
         settings = self.settings
         figures = {
             "Score": self.score,
-            **self.ppv.entries(settings.ppv_name),
-            **self.auroc.entries("AUROC"),
-            **self.auprc.entries("AUPRC"),
+            **_entries(settings.ppv_name, self.ppv),
+            **_entries("AUROC", self.auroc),
+            **_entries("AUPRC", self.auprc),
             "operating_point": asdict(self.operating_point),
         }
         return {
@@ -154,7 +134,7 @@ class DetectionResult(Result):
             ("AUROC", self.auroc, 0.5),
             ("AUPRC", self.auprc, self.chance),
         ):
-            interval = span((estimate.lower, estimate.upper))
+            interval = span((estimate.lower or 0, estimate.upper or 0))
             rows.append(
                 [name, figure(estimate.median), interval, figure(chance), figure(estimate.full)]
             )

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from rarescore.arrays import Floats, percentiles
-from rarescore.results import sign
+from rarescore.results import Estimate, sign
 from rarescore.tasks.detection import cautions
 from rarescore.tasks.detection.metrics import kernel
 from rarescore.tasks.detection.metrics.bootstrap import bootstrap, levels_of
 from rarescore.tasks.detection.model import Truth
-from rarescore.tasks.detection.result import DetectionResult, Estimate, OperatingPoint
+from rarescore.tasks.detection.result import DetectionResult, OperatingPoint
 from rarescore.tasks.detection.settings import DetectionSettings
 
 
@@ -28,10 +28,23 @@ def score_checked(
     lower, median, upper = map(kernel.Metrics._make, percentiles(drawn, [2.5, 50, 97.5])[..., None])
     summaries = median, lower, upper, full
     size = round(median.positives.item())
+    chance = median.prevalence.item()
+
+    def estimate(values: list[Floats], title: str, floor: float) -> Estimate:
+        middle, low, high, whole = (each.item() for each in values)
+        return Estimate(middle, middle, low, high, whole, title, floor)
+
+    title = f"PPV at {settings.recall * 100:g}% recall"
+    ppv = estimate([ruled_ppv(each, settings) for each in summaries], title, chance)
+    auroc = estimate([each.auroc for each in summaries], "AUROC", 0.5)
+    auprc = estimate([each.auprc for each in summaries], "AUPRC", chance)
+    name = settings.ppv_name
     return DetectionResult(
-        ppv=Estimate(*(ruled_ppv(each, settings).item() for each in summaries)),
-        auroc=Estimate(*(each.auroc.item() for each in summaries)),
-        auprc=Estimate(*(each.auprc.item() for each in summaries)),
+        ppv=ppv,
+        auroc=auroc,
+        auprc=auprc,
+        estimates={name: ppv, "AUROC": auroc, "AUPRC": auprc},
+        draws={name: ruled_ppv(drawn, settings), "AUROC": drawn.auroc, "AUPRC": drawn.auprc},
         operating_point=OperatingPoint(
             median.ppv_threshold.item(),
             median.false_positive_rate.item(),

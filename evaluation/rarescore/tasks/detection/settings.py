@@ -4,14 +4,13 @@ from typing import Literal
 
 from pydantic import Field
 
+from rarescore.cases.settings import CaseSettings
 from rarescore.results import percent_name
-from rarescore.settings import Settings
 
 PpvRule = Literal["interpolated", "threshold"]
-_SLUG = r"^[-a-zA-Z0-9_]+$"
 
 
-class DetectionSettings(Settings):
+class DetectionSettings(CaseSettings):
     """docs/reference/settings.md describes each key."""
 
     task: str = "detection"
@@ -21,15 +20,6 @@ class DetectionSettings(Settings):
     resample: Literal["image", "patient"] = "image"
     positive_patients: int = Field(default=10, ge=1, le=1_000_000)
     negative_patients: int = Field(default=1000, ge=1, le=1_000_000)
-    input_socket: str = Field(default="stacked-barretts-esophagus-endoscopy-images", pattern=_SLUG)
-    output_socket: str = Field(default="stacked-neoplastic-lesion-likelihoods", pattern=_SLUG)
-    positive: str | None = None
-    negatives: list[str] | None = Field(default=None, min_length=1)
-    id_column: str | None = None
-    label_column: str | None = None
-    score_column: str | None = None
-    patient_column: str | None = None
-    public_id_column: str | None = None
 
     @property
     def ppv_name(self) -> str:

@@ -8,12 +8,12 @@ from rarescore.errors import LabelsError, SubmissionError, blame
 from rarescore.files.sources import open_files
 from rarescore.grand_challenge.ground_truth import read_settings_file
 from rarescore.remarks import Remarks
-from rarescore.tasks.events import task
 from rarescore.tasks.events.inputs.documents import read_document
 from rarescore.tasks.events.inputs.reading import Side, on_videos, unique_videos
 from rarescore.tasks.events.model import Events
 from rarescore.tasks.events.result import EventResult
 from rarescore.tasks.events.settings import EventSettings
+from rarescore.tasks.events.task import TASK, require_labels
 
 EventSource = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -42,7 +42,7 @@ def score_events(
     remarks = Remarks()
     side, settings = as_true_side(truth, changes, remarks)
     events = as_predicted(predicted, "predicted", side, settings, remarks)
-    return task.score(side, events, settings, remarks)
+    return TASK.score(side, events, settings, remarks)
 
 
 def as_true_side(
@@ -53,9 +53,9 @@ def as_true_side(
         if isinstance(truth, str | os.PathLike):
             values, name, files = read_settings_file(open_files(truth))
             settings = EventSettings.from_file(values, name).override(changes)
-            return task.read_truth(files, settings, remarks), settings
+            return TASK.read_truth(files, settings, remarks), settings
         settings = EventSettings().override(changes)
-        return task.require_labels(_parsed(truth, "truth", settings), remarks), settings
+        return require_labels(_parsed(truth, "truth", settings), remarks), settings
 
 
 def as_predicted(
@@ -64,7 +64,7 @@ def as_predicted(
     """Checked predictions on the videos of the labels."""
     with blame(SubmissionError):
         if isinstance(predicted, str | os.PathLike):
-            return task.read_submission(open_files(predicted), truth, settings, remarks)
+            return TASK.read_submission(open_files(predicted), truth, settings, remarks)
         guessed = _parsed(predicted, name, settings)
         return on_videos(guessed, truth.events.videos, truth.anonymous, remarks)
 

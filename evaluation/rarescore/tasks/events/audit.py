@@ -8,13 +8,13 @@ from rarescore.arrays import Bools
 from rarescore.display import counted, span
 from rarescore.organiser.findings import Audit, Baseline, Finding, about_rounding
 from rarescore.resamples import FEWEST_UNITS
-from rarescore.tasks.events import task
 from rarescore.tasks.events.inputs.reading import Side
 from rarescore.tasks.events.metrics.cuts import recut
 from rarescore.tasks.events.model import Events
 from rarescore.tasks.events.result import EventResult
 from rarescore.tasks.events.scoring import score_checked
 from rarescore.tasks.events.settings import EventSettings, are_regions
+from rarescore.tasks.events.task import TASK
 
 _NOTABLE = 0.05
 
@@ -51,7 +51,7 @@ def audit_events(truth: Side, settings: EventSettings) -> Audit:
     interval = last.interval_of(name)
     text = f"Over draws of the videos, the last row's 95% interval is {span(interval)}."
     return Audit(
-        task.describe(truth),
+        TASK.describe(truth),
         baselines,
         [*findings, *about_rounding(settings)],
         {"videos": videos, "baseline_interval": interval},

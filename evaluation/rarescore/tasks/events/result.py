@@ -1,10 +1,11 @@
 """The result of scoring an event submission, as a document and as text."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
+from rarescore.arrays import Floats
 from rarescore.display import aligned, counted, figure, span
-from rarescore.results import Document, Result, closing_lines, rounded
+from rarescore.results import Document, Estimate, Result, closing_lines, rounded
 from rarescore.tasks.events.settings import EventSettings, map_name
 
 
@@ -40,20 +41,13 @@ class EventResult(Result):
     settings: EventSettings
     signature: str
     warnings: tuple[str, ...]
-
-    @property
-    def score(self) -> float:
-        """The number that the leaderboard ranks on."""
-        return self.mean_ap[self.settings.ranked_place]
+    estimates: Mapping[str, Estimate]
+    draws: Mapping[str, Floats] = field(compare=False)
 
     @property
     def map_names(self) -> list[str]:
         """The keys of the mAPs, such as mAP_50."""
         return [map_name(threshold) for threshold in self.settings.iou_thresholds]
-
-    def interval_of(self, metric: str) -> tuple[float, float] | None:
-        """The 95% interval over videos."""
-        return self.intervals[self.map_names.index(metric)] if self.intervals else None
 
     def to_metrics(self) -> Document:
         """The public metrics.json."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rarescore.arrays import Floats, Ints, percentiles
-from rarescore.results import sign
+from rarescore.results import Estimate, sign
 from rarescore.tasks.events import cautions
 from rarescore.tasks.events.metrics.cuts import merged
 from rarescore.tasks.events.metrics.matching import match
@@ -17,7 +17,7 @@ from rarescore.tasks.events.metrics.precision import (
 )
 from rarescore.tasks.events.model import Events
 from rarescore.tasks.events.result import EventResult, Row
-from rarescore.tasks.events.settings import LABELS, EventSettings
+from rarescore.tasks.events.settings import LABELS, EventSettings, map_name
 
 HIT_IOU = 0.5
 
@@ -64,16 +64,35 @@ def score_checked(
     n_true, n_guessed, n_hit = counts.sum(axis=1)[:, occurs]
     frames = np.reshape(frame_counts(true_runs, guessed_runs, cells), (-1, *shape))
     f_true, f_guessed, f_shared = frames.sum(axis=1)[:, occurs]
+    mean_ap, empty = ap.mean(axis=(1, 2)).tolist(), float(np.mean(~present))
+    drawn = means_over_draws(ap.mean(axis=2), settings)
+    medians, *bounds = percentiles(drawn, [50, 2.5, 97.5]).tolist()
+    intervals = tuple(zip(*bounds, strict=True)) if len(videos) > 1 else None
+    limits = intervals or [(None, None)] * len(thresholds)
+    order = sorted(range(len(thresholds)), key=lambda n: n != settings.ranked_place)
     return EventResult(
-        mean_ap=tuple(ap.mean(axis=(1, 2)).tolist()),
-        empty_baseline=float(np.mean(~present)),
+        estimates={
+            map_name(thresholds[n]): Estimate(
+                mean_ap[n],
+                medians[n],
+                limits[n][0],
+                limits[n][1],
+                mean_ap[n],
+                f"mAP at IoU {thresholds[n]:g}",
+                empty,
+            )
+            for n in order
+        },
+        draws={map_name(thresholds[n]): drawn[n] for n in order},
+        mean_ap=tuple(mean_ap),
+        empty_baseline=empty,
         present_only=tuple(ap[:, present].mean(axis=1).tolist()),
         per_label_cut=tuple(np.mean(recut, axis=1).tolist()),
         event_precision=float(share(n_hit, n_guessed).mean()),
         event_recall=float(share(n_hit, n_true).mean()),
         event_f1=float(share(2 * n_hit, n_true + n_guessed).mean()),
         frame_f1=float(share(2 * f_shared, f_true + f_guessed).mean()),
-        intervals=_intervals(ap.mean(axis=2), settings),
+        intervals=intervals,
         per_video=tuple(_row(name, ap[:, i], counts[:, i]) for i, name in enumerate(videos)),
         per_label=tuple(
             _row(name, ap[:, :, i], counts[:, :, i]) for i, name in enumerate(truth.labels)
@@ -109,12 +128,3 @@ def _row(name: str, ap: Floats, counts: Ints) -> Row:
     present = counts[0] > 0
     present_only = tuple(ap[:, present].mean(axis=1).tolist()) if present.any() else None
     return Row(name, tuple(ap.mean(axis=1).tolist()), present_only, *counts.sum(axis=1).tolist())
-
-
-def _intervals(
-    per_video: Floats, settings: EventSettings
-) -> tuple[tuple[float, float], ...] | None:
-    if per_video.shape[1] < 2:
-        return None
-    means = means_over_draws(per_video, settings)
-    return tuple((low, high) for low, high in percentiles(means, [2.5, 97.5]).T.tolist())

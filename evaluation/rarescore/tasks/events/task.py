@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 
-from rarescore.arrays import Floats
+import numpy as np
+
 from rarescore.display import counted, first_few
-from rarescore.errors import InputError, LabelsError, UsageError
+from rarescore.errors import InputError, LabelsError, UsageError, blame
 from rarescore.files.sources import FileSet
 from rarescore.files.tables.reader import read_tables
 from rarescore.grand_challenge.cases import CaseList
 from rarescore.grand_challenge.ground_truth import find_document
 from rarescore.remarks import Remarks
 from rarescore.resamples import PairedDraws
+from rarescore.tasks.base import Task
 from rarescore.tasks.events import cautions, paired
 from rarescore.tasks.events.inputs import tables
 from rarescore.tasks.events.inputs.documents import is_event_document
@@ -21,46 +23,122 @@ from rarescore.tasks.events.result import EventResult
 from rarescore.tasks.events.scoring import score_checked, scored_videos
 from rarescore.tasks.events.settings import LABELS, EventSettings
 
-settings_type = EventSettings
 
+class EventTask(Task[EventSettings, Side, Events, EventResult]):
+    """Labelled spans of frames in videos."""
 
-def claims(files: FileSet) -> bool:
-    """Whether the files hold an event document, or start with an event or frame table."""
-    sources = files.data()
-    if any(is_event_document(source.json) for source in sources):
-        return True
-    if isinstance(sources[0].json, dict):
-        return False
-    try:
-        found = read_tables(sources[0], tables.WORDS, Remarks(), peek=True)
-    except InputError:
-        return False  # whichever task reads the file will say what is wrong with it
-    return any(tables.is_event_table(t) or tables.is_frame_table(t, LABELS) for t in found)
+    settings_type = EventSettings
 
+    def claims(self, files: FileSet) -> bool:
+        """Whether the files hold an event document, or start with an event or frame table."""
+        sources = files.data()
+        if any(is_event_document(source.json) for source in sources):
+            return True
+        if isinstance(sources[0].json, dict):
+            return False
+        try:
+            found = read_tables(sources[0], tables.WORDS, Remarks(), peek=True)
+        except InputError:
+            return False  # whichever task reads the file will say what is wrong with it
+        return any(tables.is_event_table(t) or tables.is_frame_table(t, LABELS) for t in found)
 
-def usual_phase(truth: Side) -> str:
-    """Events always arrive as an uploaded file."""
-    return "file"
+    def describe(self, truth: Side) -> str:
+        """The labels in a few words, for the organiser."""
+        return _summary(truth.events)
 
+    def upload_bytes(self, truth: Side, settings: EventSettings) -> int:
+        """Room for a row of a frame table, or an event, at every frame."""
+        last = np.zeros(len(truth.events.videos))
+        np.maximum.at(last, truth.events.video, truth.events.end)
+        return (16 << 20) + 512 * int(last.sum())
 
-def describe(truth: Side) -> str:
-    """The labels in a few words, for the organiser."""
-    return _summary(truth.events)
+    def read_truth(self, files: FileSet, settings: EventSettings, remarks: Remarks) -> Side:
+        """One event document among whatever else, or tables, or a document for each video."""
+        whole = find_document(
+            files, lambda document: isinstance(document, dict) and "videos" in document
+        )
+        side = read_side(
+            files.only(whole) if whole else files, settings, settings.cut or "tuple", remarks
+        )
+        return require_labels(side, remarks)
+
+    def read_submission(
+        self, files: FileSet, truth: Side, settings: EventSettings, remarks: Remarks
+    ) -> Events:
+        """The predicted events. Frame tables take the cut of the labels, unless one is set."""
+        cut = settings.cut or apparent_cut(truth.events) or "tuple"
+        side = read_side(files, settings, cut, remarks)
+        if settings.cut and "frames" not in (side.form, truth.form):
+            remarks.note(
+                "The cut applies to frame tables only; `rarescore convert` re-cuts events."
+            )
+        return on_videos(side, truth.events.videos, truth.anonymous, remarks)
+
+    def score(
+        self, truth: Side, submission: Events, settings: EventSettings, remarks: Remarks
+    ) -> EventResult:
+        """The result that the leaderboard gets."""
+        return score_checked(truth.events, submission, settings, remarks.warnings)
+
+    def explain(
+        self, result: EventResult, truth: Side, submission: Events, by: str | None, remarks: Remarks
+    ) -> EventResult:
+        """Name the videos that a warning only counts."""
+        if by is not None:
+            raise UsageError("--by does not apply to events, which always get a table per video.")
+        if off := cautions.off_axis(truth.events, submission):
+            remarks.note(
+                f"Videos with a range of frames far from the true one: {first_few(off, 10)}."
+            )
+        return result
+
+    def paired_draws(
+        self,
+        truth: Side,
+        submissions: Sequence[Events],
+        results: Sequence[EventResult],
+        settings: EventSettings,
+    ) -> PairedDraws:
+        """Draws of the videos."""
+        return paired.paired_draws(results)
+
+    def _videos(
+        self, listed: CaseList | FileSet, settings: EventSettings, remarks: Remarks
+    ) -> list[str]:
+        """The videos that a submission must name, from cases.json, any events or a list of ids."""
+        if isinstance(listed, CaseList):
+            return listed.ids or []
+        if self.claims(listed):
+            return list(read_side(listed, settings, "tuple", Remarks()).events.videos)
+        table = read_tables(listed.data()[0], tables.WORDS, remarks, settings.sheet)[0]
+        return list(dict.fromkeys((table.find(tables.VIDEO) or table.columns)[0].text()))
+
+    def check(
+        self,
+        files: FileSet,
+        listed: CaseList | FileSet | None,
+        settings: EventSettings,
+        remarks: Remarks,
+    ) -> str:
+        """Read a submission without labels, and say what it holds."""
+        with blame(LabelsError):
+            cases = None if listed is None else self._videos(listed, settings, Remarks())
+        side = read_side(files, settings, settings.cut or "tuple", remarks)
+        if cases is not None:
+            on_videos(side, cases, False, remarks)
+        if not remarks.problems:
+            if not side.events.active.any():
+                remarks.warn("The submission has no event with a label.")
+            elif apparent_cut(side.events) == "per-label" and tuple(settings.labels) == LABELS:
+                remarks.note(
+                    "The events are cut per label, and RARE-VISION's labels as tuples. "
+                    "`rarescore convert --cut tuple` re-cuts them."
+                )
+        return _summary(side.events)
 
 
 def _summary(events: Events) -> str:
     return f"{counted(len(events.start), 'event')} in {counted(len(events.videos), 'video')}"
-
-
-def read_truth(files: FileSet, settings: EventSettings, remarks: Remarks) -> Side:
-    """One event document among whatever else, or tables, or a document for each video."""
-    whole = find_document(
-        files, lambda document: isinstance(document, dict) and "videos" in document
-    )
-    side = read_side(
-        files.only(whole) if whole else files, settings, settings.cut or "tuple", remarks
-    )
-    return require_labels(side, remarks)
 
 
 def require_labels(truth: Side, remarks: Remarks) -> Side:
@@ -77,78 +155,4 @@ def require_labels(truth: Side, remarks: Remarks) -> Side:
     return truth
 
 
-def read_submission(
-    files: FileSet, truth: Side, settings: EventSettings, remarks: Remarks
-) -> Events:
-    """The predicted events. Frame tables take the cut of the labels, unless one is set."""
-    cut = settings.cut or apparent_cut(truth.events) or "tuple"
-    side = read_side(files, settings, cut, remarks)
-    if settings.cut and "frames" not in (side.form, truth.form):
-        remarks.note("The cut applies to frame tables only; `rarescore convert` re-cuts events.")
-    return on_videos(side, truth.events.videos, truth.anonymous, remarks)
-
-
-def read_both(files: FileSet, settings: EventSettings, remarks: Remarks) -> tuple[Side, Events]:
-    """No event file holds both sides."""
-    raise UsageError(f"{files.name}: events are scored against other events. Give --labels.")
-
-
-def score(
-    truth: Side, submission: Events, settings: EventSettings, remarks: Remarks
-) -> EventResult:
-    """The result that the leaderboard gets."""
-    return score_checked(truth.events, submission, settings, remarks.warnings)
-
-
-def explain(
-    result: EventResult, truth: Side, submission: Events, by: str | None, remarks: Remarks
-) -> EventResult:
-    """Name the videos that a warning only counts."""
-    if by is not None:
-        raise UsageError("--by does not apply to events, which always get a table per video.")
-    if off := cautions.off_axis(truth.events, submission):
-        remarks.note(f"Videos with a range of frames far from the true one: {first_few(off, 10)}.")
-    return result
-
-
-def leaderboard_draws(truth: Side, submission: Events, result: EventResult) -> dict[str, Floats]:
-    """Each mAP in each draw of the videos."""
-    return paired.leaderboard_draws(result)
-
-
-def paired_draws(
-    truth: Side,
-    submissions: Sequence[Events],
-    results: Sequence[EventResult],
-    settings: EventSettings,
-) -> PairedDraws:
-    """Draws of the videos."""
-    return paired.paired_draws(results)
-
-
-def read_cases(listed: CaseList | FileSet, settings: EventSettings, remarks: Remarks) -> list[str]:
-    """The videos that a submission must name, from cases.json, any events or a list of ids."""
-    if isinstance(listed, CaseList):
-        return listed.ids or []
-    if claims(listed):
-        return list(read_side(listed, settings, "tuple", Remarks()).events.videos)
-    table = read_tables(listed.data()[0], tables.WORDS, remarks, settings.sheet)[0]
-    return list(dict.fromkeys((table.find(tables.VIDEO) or table.columns)[0].text()))
-
-
-def check(
-    files: FileSet, cases: list[str] | None, settings: EventSettings, remarks: Remarks
-) -> str:
-    """Read a submission without labels, and say what it holds."""
-    side = read_side(files, settings, settings.cut or "tuple", remarks)
-    if cases is not None:
-        on_videos(side, cases, False, remarks)
-    if not remarks.problems:
-        if not side.events.active.any():
-            remarks.warn("The submission has no event with a label.")
-        elif apparent_cut(side.events) == "per-label" and tuple(settings.labels) == LABELS:
-            remarks.note(
-                "The events are cut per label, and RARE-VISION's labels as tuples. "
-                "`rarescore convert --cut tuple` re-cuts them."
-            )
-    return _summary(side.events)
+TASK = EventTask()

@@ -1,101 +1,13 @@
-"""Checked labels, and the organisers' shape for them: each stack's name to its frames' records."""
+"""From a label sheet to checked labels."""
 
-from bisect import bisect_right
-from collections.abc import Callable, Sequence
-from functools import partial
-from itertools import accumulate
-from operator import itemgetter
-from typing import Any
-
-from rarescore.cases import roles
 from rarescore.cases.classes import read_classes
-from rarescore.display import quoted
-from rarescore.errors import LabelsError
-from rarescore.files.tables.columns import Column
-from rarescore.files.tables.numbers import as_text
-from rarescore.remarks import Remarks
-from rarescore.tasks.detection.model import Cases, Truth
+from rarescore.cases.model import Sheet
+from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.settings import DetectionSettings
 
 
-def build_truth(
-    cases: Cases,
-    classes: Column,
-    columns: Sequence[Column],
-    name: str,
-    place: Callable[[int], str],
-    settings: DetectionSettings,
-    remarks: Remarks,
-) -> Truth:
-    """Check the classes, and find the patients and centres among the columns."""
-    positive = read_classes(classes, name, place, settings)
-    patients = roles.find_patients(columns, settings.patient_column, name)
-    if patients is not None and "" in patients.text():
-        remarks.note(f"{name}: some cases have no patient, so patients count as unknown.")
-        patients = None
-    return Truth(cases, positive, patients, roles.with_centre(columns, patients), classes)
-
-
-def is_stack_labels(document: Any) -> bool:
-    """Whether a JSON document is meant as stack labels, valid or not."""
-    if not isinstance(document, dict):
-        return False
-    return any(
-        isinstance(records, list)
-        and isinstance(first := next(iter(records), None), dict)
-        and (("index" in first and "filename" in first) or ("class" in first and "." in stack))
-        for stack, records in document.items()
-    )
-
-
-def read_stack_labels(
-    document: dict[str, Any], name: str, settings: DetectionSettings, remarks: Remarks
-) -> Truth:
-    """The labels, stack by stack. `index` gives a frame's position; list order does not."""
-    records = [
-        record
-        for stack, listed in document.items()
-        for record in _in_frame_order(listed, f"{name}, stack {quoted(stack)}")
-    ]
-    stacks = {stack: len(listed) for stack, listed in document.items()}
-    starts = [0, *accumulate(stacks.values())]
-
-    def place(row: int) -> str:
-        stack = bisect_right(starts, row) - 1
-        return f"{name}, stack {quoted(list(stacks)[stack])}, index {row - starts[stack]}"
-
-    def cells(key: str) -> list[str]:
-        try:
-            return list(map(str.strip, map(itemgetter(key), records)))
-        except (KeyError, TypeError):
-            return [as_text(record.get(key)).strip() for record in records]
-
-    keys = {"class": None, **dict.fromkeys(sorted(set().union(*records)))}
-    columns = [Column(key, partial(cells, key)) for key in keys]
-    columns.append(Column("stack", lambda: [s for s, size in stacks.items() for _ in range(size)]))
-    cases = Cases(len(records), cells("filename") if "filename" in keys else None, stacks)
-    return build_truth(cases, columns[0], columns, name, place, settings, remarks)
-
-
-def _in_frame_order(records: Any, place: str) -> list[dict[str, Any]]:
-    public = "A stack in the hidden labels is empty, or its frames are numbered wrongly."
-    if not isinstance(records, list) or set(map(type, records)) != {dict}:
-        raise LabelsError(
-            f"{place}: this is not a list of frames. List one object per frame, with filename, "
-            "index and class.",
-            public=public,
-        )
-    given = [record.get("index") for record in records]
-    if given == list(range(len(given))) and set(map(type, given)) == {int}:
-        return records
-    slots: list[Any] = [None] * len(records)
-    for number, record in enumerate(records, 1):
-        index = record.get("index")
-        if type(index) is not int or not 0 <= index < len(slots) or slots[index] is not None:
-            raise LabelsError(
-                f"{place}, entry {number}: the index is {quoted(index)}. Number the stack's "
-                f"frames 0 to {len(slots) - 1}, each once, with no gap.",
-                public=public,
-            )
-        slots[index] = record
-    return slots
+def build_truth(sheet: Sheet, settings: DetectionSettings) -> Truth:
+    """Check the classes."""
+    assert sheet.classes is not None
+    positive = read_classes(sheet.classes, sheet.name, sheet.place, settings)
+    return Truth(sheet.cases, positive, sheet.patients, sheet.columns, sheet.classes)

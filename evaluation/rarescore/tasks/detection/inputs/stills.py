@@ -7,12 +7,14 @@ from pathlib import Path
 
 from rarescore.cases.classes import POSITIVE_WORDS, class_key
 from rarescore.cases.ids import repeated, without_extension
+from rarescore.cases.model import Cases
+from rarescore.cases.roles import make_sheet
 from rarescore.display import counted, first_few, quoted
 from rarescore.errors import InputError
 from rarescore.files.tables.columns import Column
 from rarescore.remarks import Remarks
 from rarescore.tasks.detection.inputs.labels import build_truth
-from rarescore.tasks.detection.model import Cases, Truth
+from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.settings import DetectionSettings
 
 
@@ -52,9 +54,10 @@ def truth_of_folders(
         "can name them."
     )
     cases = Cases(len(ids), ids)
-    return build_truth(
+    sheet = make_sheet(
         cases, columns[0], columns, str(folder), lambda row: str(paths[row]), settings, remarks
     )
+    return build_truth(sheet, settings)
 
 
 def find_images(

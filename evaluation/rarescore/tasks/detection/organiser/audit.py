@@ -11,7 +11,7 @@ from rarescore.display import counted
 from rarescore.organiser.findings import Audit, Baseline, Finding, about_rounding
 from rarescore.progress import track
 from rarescore.resamples import FEWEST_UNITS
-from rarescore.tasks.detection import cautions, task
+from rarescore.tasks.detection import cautions
 from rarescore.tasks.detection.groups import find_column
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.organiser.leaks import find_leaks, public_order
@@ -19,6 +19,7 @@ from rarescore.tasks.detection.paired import paired_draws
 from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.detection.scoring import score_checked
 from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.task import TASK
 
 _TRIALS = 11
 _MODEL_AUROC = 0.92
@@ -53,7 +54,7 @@ def audit_detection(truth: Truth, settings: DetectionSettings) -> Audit:
         Baseline(name, descriptions[name], {"Score": result.score, "AUROC": result.auroc.full})
         for name, result in blind.items()
     ]
-    labels = f"{task.describe(truth)}; {settings.ppv_rule} rule; chance is {constant.chance:.4f}"
+    labels = f"{TASK.describe(truth)}; {settings.ppv_rule} rule; chance is {constant.chance:.4f}"
     return Audit(labels, baselines, findings, resolution, text)
 
 

@@ -14,12 +14,12 @@ from rarescore.report.charts import BLUE, ORANGE, footnote, label_of, layer, num
 from rarescore.report.page import page_text
 from rarescore.report.parts import Figure, Section, Spec
 from rarescore.results import Result
+from rarescore.tasks.challenge import AnyChallenge
 from rarescore.tasks.events.metrics.cuts import merged
 from rarescore.tasks.events.metrics.matching import match
 from rarescore.tasks.events.model import Events, Spans
 from rarescore.tasks.events.result import EventResult, Row
 from rarescore.tasks.events.scoring import HIT_IOU
-from rarescore.tasks.opening import Challenge
 
 CAPTION = (
     "For each label the truth is the upper lane and the prediction the lower. A hit has IoU "
@@ -109,7 +109,7 @@ def worst_first(result: EventResult) -> list[Row]:
 
 
 def draw_timelines(
-    challenge: Challenge,
+    challenge: AnyChallenge,
     predicted: Events,
     result: Result,
     path: Path,
