@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from rarescore.cli import options
 from rarescore.errors import UsageError
-from rarescore.files.output import require_empty, write_file
+from rarescore.files.output import require_empty, require_free, write_file
 from rarescore.remarks import Remarks
 from rarescore.results import Result
 from rarescore.tasks.challenge import AnyChallenge
@@ -49,6 +49,8 @@ def check_flags(arguments: Namespace) -> None:
         raise UsageError("--video chooses what --timeline draws. Add --timeline FILE.")
     if arguments.report:
         require_empty(arguments.report)
+    if getattr(arguments, "timeline", None):
+        require_free(arguments.timeline, force=arguments.force)
 
 
 def draw_ranking(
@@ -57,8 +59,9 @@ def draw_ranking(
     """Write the report of `compare`, if one was asked for."""
     if arguments.report and ranking.entries:
         from rarescore.report.assemble import write_report
+        from rarescore.report.base import reporter_of
 
-        remarks.note(write_report(challenge, ranking, arguments.report))
+        remarks.note(write_report(reporter_of(challenge, ranking), arguments.report))
 
 
 def draw_result(
@@ -69,27 +72,17 @@ def draw_result(
     remarks: Remarks,
 ) -> None:
     """Write the report and the timeline of `score`, if they were asked for."""
-    picture = None
-    if arguments.timeline:
-        from rarescore.tasks.events.report.timeline import draw_timelines
+    if not arguments.report and not arguments.timeline:
+        return
+    from rarescore.ranking.leaderboard import rank_entries
+    from rarescore.ranking.names import own_name
+    from rarescore.ranking.result import Entry
+    from rarescore.report.base import reporter_of
 
-        picture = draw_timelines(
-            challenge,
-            submission,
-            result,
-            arguments.timeline,
-            arguments.video,
-            remarks,
-            force=arguments.force,
-        )
-    if arguments.report:
-        from rarescore.ranking.leaderboard import rank_entries
-        from rarescore.ranking.names import own_name
-        from rarescore.ranking.result import Entry
-        from rarescore.report.assemble import write_report
-
-        entry = Entry(own_name(arguments.predictions), result, submission)
-        remarks.note(write_report(challenge, rank_entries(challenge, [entry]), arguments.report))
-    if picture is not None:
-        write_file(arguments.timeline, picture, force=arguments.force)
-        remarks.note(f"Wrote the timeline to {arguments.timeline}.")
+    ranking = rank_entries(challenge, [Entry(own_name(arguments.predictions), result, submission)])
+    path = arguments.timeline
+    picture = path and reporter_of(challenge, ranking).timeline(path, arguments.video, remarks)
+    draw_ranking(arguments, challenge, ranking, remarks)
+    if picture:
+        write_file(path, picture, force=arguments.force)
+        remarks.note(f"Wrote the timeline to {path}.")

@@ -1,58 +1,33 @@
 """A ranking as a folder: one page, each figure in three formats and each table in two."""
 
 from pathlib import Path
-from typing import Any
 
 from rarescore.display import counted
 from rarescore.files.output import new_folder
 from rarescore.progress import track
-from rarescore.ranking.result import Ranking
-from rarescore.report import methods, standings
+from rarescore.report import standings
+from rarescore.report.base import AnyReporter
 from rarescore.report.charts import from_svg, render
 from rarescore.report.page import page_text
 from rarescore.report.parts import Figure, Section, Table
-from rarescore.tasks.challenge import AnyChallenge
-from rarescore.tasks.detection.report import cases
-from rarescore.tasks.detection.report.operating import operating_sections
-from rarescore.tasks.detection.report.reliability import calibration
-from rarescore.tasks.detection.result import DetectionResult
-from rarescore.tasks.events.report.videos import event_sections
-from rarescore.tasks.events.result import EventResult
 
 _PRIVATE = "It shows some of the labels, so keep it private while they are hidden."
 
 
-def sections_of(challenge: AnyChallenge, ranking: Ranking) -> list[Section]:
-    """What the page holds. A task with no sections of its own gets the shared ones."""
-    teams, truth, first = ranking.names, challenge.truth, ranking.entries[0].result
-    results: list[Any] = [entry.result for entry in ranking.entries]
-    submissions = [entry.submission for entry in ranking.entries]
-    floor, own, paragraphs = (0.0, "zero"), [], []
-    if isinstance(first, DetectionResult):
-        models = [submission.scores for submission in submissions]
-        floor, paragraphs = (first.chance, "chance"), [methods.of_detection(first, ranking)]
-        own = [
-            *operating_sections(teams, truth.positive, models, first.settings),
-            cases.by_group(teams, truth, models, results),
-            cases.who_found_what(teams, truth, models, results),
-            calibration(teams, truth.positive, models, first.settings.ratio),
-        ]
-    elif isinstance(first, EventResult):
-        floor = first.empty_baseline, "an empty submission"
-        paragraphs = [methods.of_events(first, ranking)]
-        own = event_sections(teams, truth.events, submissions, results)
+def sections_of(reporter: AnyReporter) -> list[Section]:
+    """What the page holds."""
+    ranking = reporter.ranking
     compared = [standings.rank_stability, standings.paired_differences] if ranking.pairs else []
     return [
-        standings.leaderboard(ranking, *floor),
-        *(section(ranking) for section in compared),
-        *own,
-        Section("Methods", [*paragraphs, f"Signature: {first.signature}"]),
+        *(section(ranking) for section in (standings.leaderboard, *compared)),
+        *reporter.sections(),
+        Section("Methods", [reporter.methods(), f"Signature: {reporter.results[0].signature}"]),
     ]
 
 
-def write_report(challenge: AnyChallenge, ranking: Ranking, folder: Path) -> str:
+def write_report(reporter: AnyReporter, folder: Path) -> str:
     """Write the whole folder or nothing, and return a sentence that says so."""
-    sections = sections_of(challenge, ranking)
+    ranking, sections = reporter.ranking, sections_of(reporter)
     items = [item for section in sections for item in section.items]
     figures = [item for item in items if isinstance(item, Figure)]
     notices = [

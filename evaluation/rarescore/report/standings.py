@@ -27,31 +27,24 @@ _VERDICTS = {
 }
 
 
-def leaderboard(ranking: Ranking, chance: float, chance_name: str) -> Section:
-    """Each metric with its interval. `chance` is the Score of knowing nothing."""
-    documents = [entry.result.to_metrics() for entry in ranking.entries]
-    metrics = [each.metric for each in ranking.stability]
-    has_full = f"{metrics[0]} Full Dataset" in documents[0]
+def leaderboard(ranking: Ranking) -> Section:
+    """Each metric with its interval."""
+    estimates = [entry.result.estimates for entry in ranking.entries]
+    has_full = any(each.full != each.value for own in estimates for each in own.values())
+    chance = next(iter(estimates[0].values())).chance or 0.0
     panels, tables = [], []
     for place, stability in enumerate(ranking.stability):
         metric, points = stability.metric, []
         rows: list[list[Cell]] = []
-        for team, (entry, document) in enumerate(zip(ranking.entries, documents, strict=True)):
-            low, high = entry.result.interval_of(metric) or (None, None)
-            value, full = document[metric], document.get(f"{metric} Full Dataset")
-            points.append({"team": team, "value": value, "low": low, "high": high, "full": full})
-            rows.append(
-                [
-                    stability.standings[team].rank,
-                    entry.name,
-                    value,
-                    low,
-                    high,
-                    *([full] if has_full else []),
-                ]
-            )
+        for team, (name, standing) in enumerate(
+            zip(ranking.names, stability.standings, strict=True)
+        ):
+            own = estimates[team][metric]
+            point = {"value": own.value, "low": own.lower, "high": own.upper, "full": own.full}
+            points.append({"team": team, **point})
+            rows.append([standing.rank, name, *list(point.values())[: 3 + has_full]])
         rows.sort(key=lambda row: row[0] or 0)
-        values = sorted((document[metric] for document in documents), reverse=True)
+        values = sorted((own[metric].value for own in estimates), reverse=True)
         for row, value, above in zip(rows, values, [None, *values], strict=False):
             row += [_gap(above, value), _gap(values[0], value) if above is not None else None]
         header = [
@@ -72,11 +65,11 @@ def leaderboard(ranking: Ranking, chance: float, chance_name: str) -> Section:
     marks = (
         "Dot: bootstrap median. Line: 95% interval. Diamond: the full set, at its own prevalence."
         if has_full
-        else "Dot: the mean over videos. Line: 95% interval over videos."
+        else "Dot: the full set. Line: 95% interval."
     )
     figure = Figure(
         "leaderboard",
-        f"Grey dashes: {chance_name} ({chance:.4f}).",
+        f"Grey dashes: chance ({chance:.4f}).",
         {
             "title": footnote(marks),
             "hconcat": panels,

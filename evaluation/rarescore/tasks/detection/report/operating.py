@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from sklearn import metrics
 
 from rarescore.arrays import Bools, Floats
 from rarescore.report.charts import ROW, curves, layer, named, number, records, team_colour
 from rarescore.report.parts import Cell, Figure, Section, Spec, Table
-from rarescore.tasks.detection.metrics import kernel
 from rarescore.tasks.detection.settings import DetectionSettings
 
 _MOST_POINTS = 250
@@ -23,16 +23,12 @@ class Curve(NamedTuple):
 
 def roc_curve(positive: Bools, scores: Floats, recall: float) -> Curve:
     """The full set's curve, thinned for drawing. A slope is a block of tied scores."""
-    levels = kernel.rank_levels(scores[positive], scores[~positive])
-    found = kernel.count_full_set(levels).hits[0] / positive.sum()
-    above, flagged = levels.above / levels.negatives, levels.flagged / levels.negatives
-    reached = int(np.argmax(found >= recall))
-    corners = np.c_[above, np.r_[0, found[:-1]], flagged, found].reshape(-1, 2)
-    x, y = np.r_[[[0, 0]], corners, [[1, 1]]].T
+    x, y, _ = metrics.roc_curve(positive, scores, drop_intermediate=False)
+    reached = int(np.argmax(y >= recall))
     # Of the corners within one cell of a fine grid, the first and last are kept.
     moved = np.diff(np.floor(_MOST_POINTS * (np.cbrt(x) + y) / 2)) != 0
     kept = np.r_[True, moved] | np.r_[moved, True]
-    return Curve(x[kept], y[kept], (float(flagged[reached]), float(found[reached])))
+    return Curve(x[kept], y[kept], (float(x[reached]), float(y[reached])))
 
 
 def ppv_at(false_rate: Floats | float, recall: Floats | float, ratio: Floats | float) -> Floats:

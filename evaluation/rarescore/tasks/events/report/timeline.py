@@ -8,13 +8,10 @@ import numpy as np
 from rarescore.arrays import Ints
 from rarescore.display import counted, figure, first_few, printable, quoted
 from rarescore.errors import UsageError
-from rarescore.files.output import require_free
 from rarescore.remarks import Remarks
 from rarescore.report.charts import BLUE, ORANGE, footnote, label_of, layer, number, records, render
 from rarescore.report.page import page_text
 from rarescore.report.parts import Figure, Section, Spec
-from rarescore.results import Result
-from rarescore.tasks.challenge import AnyChallenge
 from rarescore.tasks.events.metrics.cuts import merged
 from rarescore.tasks.events.metrics.matching import match
 from rarescore.tasks.events.model import Events, Spans
@@ -109,24 +106,19 @@ def worst_first(result: EventResult) -> list[Row]:
 
 
 def draw_timelines(
-    challenge: AnyChallenge,
+    truth: Events,
     predicted: Events,
-    result: Result,
+    result: EventResult,
     path: Path,
     videos: Sequence[str] | None,
     remarks: Remarks,
-    *,
-    force: bool,
 ) -> bytes:
     """The content of `score --timeline`, in the format that the path's extension names."""
     kind = path.suffix.lower()[1:]
-    if not isinstance(result, EventResult):
-        raise UsageError("--timeline draws events. For scores per image, use --report DIR.")
     if kind not in ("html", "svg", "png", "pdf"):
         raise UsageError(
             f"{path}: a timeline is written as .html, .svg, .png or .pdf. Change the name."
         )
-    require_free(path, force=force)
     rows = worst_first(result)
     if videos:
         known = {row.name: row for row in rows}
@@ -143,7 +135,7 @@ def draw_timelines(
             "Choose others with --video, or write .html for all."
         )
         rows = rows[:_MOST_IN_A_PICTURE]
-    specs = [timeline(challenge.truth.events, predicted, row, result) for row in rows]
+    specs = [timeline(truth, predicted, row, result) for row in rows]
     if kind != "html":
         return render({"title": footnote(CAPTION), "vconcat": specs, "spacing": 24}, kind)
     figures = [Figure(f"video-{number}", "", spec) for number, spec in enumerate(specs)]
