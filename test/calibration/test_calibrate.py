@@ -15,6 +15,7 @@ from support import simulate
 from support.commands import ROOT, run
 from support.simulate import write
 
+pytestmark = pytest.mark.filterwarnings("error::FutureWarning")
 LABELS, SCORES = simulate.scored_cases(3000, 600)
 WEIGHTS = np.where(LABELS, 1, 100 * 600 / 3000)
 
@@ -81,7 +82,8 @@ def test_applying_keeps_ids_order_score_and_recall_with_exact_0_and_1(here):
     save(scores)
     fitted = fit().json
     assert "exactly 1" in apply().out
-    table = pd.read_csv("new.csv", dtype={"id": str})
+    # Older pandas reads the last digit of a float wrongly, and one case lies on the threshold.
+    table = pd.read_csv("new.csv", converters={"id": str, "probability": float})
     assert list(table.id[:2]) == ["0000", "0001"]
     assert (table.logit.rank() == pd.Series(scores).rank()).all()
     assert np.allclose(expit(table.logit), table.probability)
@@ -108,6 +110,8 @@ def test_separated_classes_get_a_finite_slope(here):
     save([0.1, 0.2, 0.8, 0.9], [0, 0, 1, 1])
     outcome = fit()
     assert 0 < outcome.json["slope"] < 5
+    # The classes mirror each other, so a score of 0.5 tells nothing: its odds are the prevalence's.
+    assert outcome.json["intercept"] == pytest.approx(-np.log(100), abs=0.01)
     assert "smoothed" in outcome.err
 
 

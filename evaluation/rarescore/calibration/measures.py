@@ -1,8 +1,8 @@
 """How good probabilities are at the target prevalence. Pure array functions.
 
-Conventions: the classes are weighted to the ratio; a case is flagged at or above a threshold;
-nothing is clipped, so a positive at exactly 0 or a negative at exactly 1 makes the log loss
-infinite.
+Conventions: the classes are weighted to the ratio; a score at or above a threshold counts as
+positive; nothing is clipped, so a positive at exactly 0 or a negative at exactly 1 makes the log
+loss infinite.
 """
 
 from typing import NamedTuple
@@ -48,11 +48,12 @@ def log_loss(positive: Bools, probabilities: Floats, ratio: float) -> float:
 
 def net_benefit(positive: Bools, probabilities: Floats, ratio: float, thresholds: Floats) -> Floats:
     """Detections per case, less the false alarms weighed by each threshold's odds."""
-    found, alarms = (
+    recall, false_positive_rate = (
         1 - np.searchsorted(np.sort(probabilities[side]), thresholds) / side.sum()
         for side in (positive, ~positive)
     )
-    benefit: Floats = (found - ratio * alarms * thresholds / (1 - thresholds)) / (1 + ratio)
+    odds = thresholds / (1 - thresholds)
+    benefit: Floats = (recall - ratio * false_positive_rate * odds) / (1 + ratio)
     return benefit
 
 

@@ -7,18 +7,21 @@ from typing import get_args
 import numpy as np
 from scipy.special import expit
 
+from rarescore.arrays import Floats
 from rarescore.calibration import measures
 from rarescore.calibration.model import Calibration, Method, Scale
 from rarescore.cli import options
-from rarescore.display import aligned, counted, flag
-from rarescore.errors import UsageError
+from rarescore.display import aligned, counted, first_few, flag, natural, printable, quoted
+from rarescore.errors import LabelsError, UsageError
 from rarescore.files.output import require_free, write_file
 from rarescore.remarks import Remarks
+from rarescore.tasks.detection.groups import find_column
 from rarescore.tasks.detection.inputs import unlabelled as tables
+from rarescore.tasks.detection.model import Submission, Truth
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.opening import open_pair
 
-_FIT_ONLY = ("labels", "method", "scale", "source_prevalence", "ratio", "recall")
+_FIT_ONLY = ("labels", "method", "scale", "source_prevalence", "ratio", "recall", "by")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,11 +34,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--apply", type=Path, metavar="FILE", help="apply this fit, and fit none")
     parser.add_argument(
+        "--by",
+        metavar="COLUMN",
+        help="recalibrate each fold apart, on an inner split, and write the new scores",
+    )
+    parser.add_argument(
         "--out",
         type=Path,
         required=True,
         metavar="FILE",
-        help="the fit as JSON; with --apply, the new scores as .csv, .tsv or .json",
+        help="the fit as JSON; with --apply or --by, the new scores as .csv, .tsv or .json",
     )
     parser.add_argument("--method", choices=get_args(Method), help="default platt")
     parser.add_argument(
@@ -58,8 +66,28 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     """Write a fit, or recalibrated scores."""
     require_free(arguments.out, force=arguments.force)
-    (_apply if arguments.apply else _fit)(arguments, Remarks())
+    (_apply if arguments.apply else _by_fold if arguments.by else _fit)(arguments, Remarks())
     return 0
+
+
+def _open(arguments: Namespace, remarks: Remarks) -> tuple[Truth, Submission, DetectionSettings]:
+    flags = options.settings_of(arguments)
+    challenge, submission = open_pair(arguments.predictions, arguments.labels, flags, remarks)
+    if not isinstance(challenge.settings, DetectionSettings):
+        raise UsageError(
+            f"{arguments.predictions}: events have no scores to calibrate. Give a score per image."
+        )
+    return challenge.truth, submission, challenge.settings
+
+
+def _require_table(out: Path) -> None:
+    if out.suffix.lower() not in tables.SUFFIXES:
+        raise UsageError(f"{out}: scores are written as .csv, .tsv or .json. Change the name.")
+
+
+def _write_table(arguments: Namespace, kept: tables.Columns, logits: Floats) -> None:
+    text = tables.table_text(kept, logits, expit(logits), arguments.out.suffix.lower())
+    write_file(arguments.out, text, force=arguments.force)
 
 
 def _fit(arguments: Namespace, remarks: Remarks) -> None:
@@ -70,17 +98,15 @@ def _fit(arguments: Namespace, remarks: Remarks) -> None:
         raise UsageError(
             "--source-prevalence goes with --method prior-shift, and lies between 0 and 1."
         )
-    flags = options.settings_of(arguments)
-    challenge, submission = open_pair(arguments.predictions, arguments.labels, flags, remarks)
-    if not isinstance(settings := challenge.settings, DetectionSettings):
-        raise UsageError(f"{name}: events have no scores to calibrate. Give a score per image.")
-    positive, scores = challenge.truth.positive, submission.scores
+    truth, submission, settings = _open(arguments, remarks)
+    positive, scores = truth.positive, submission.scores
     fitted = fit(
         positive,
         scores,
-        settings,
         name,
         remarks,
+        ratio=settings.ratio,
+        recall=settings.recall,
         method=arguments.method or "platt",
         scale=arguments.scale,
         source_prevalence=source,
@@ -110,7 +136,7 @@ def _fit(arguments: Namespace, remarks: Remarks) -> None:
         f"{abs(fitted.intercept):.4g}. The order, and so every leaderboard metric, stays.",
         f"\n{aligned(rows)}\nThese are on the cases of the fit, so other cases will do a little "
         "worse.\n",
-        f"For {settings.recall * 100:g}% recall, flag from probability {fitted.threshold:.4g} "
+        f"For {settings.recall * 100:g}% recall, the threshold is {fitted.threshold:.4g} "
         f"(logit {fitted.threshold_logit:.4g}).",
         *(f"Warning: {warning}" for warning in remarks.warnings),
         f"Wrote {arguments.out}",
@@ -118,24 +144,72 @@ def _fit(arguments: Namespace, remarks: Remarks) -> None:
     options.show(arguments, remarks.notes, "\n".join(lines), fitted.model_dump())
 
 
+def _by_fold(arguments: Namespace, remarks: Remarks) -> None:
+    from rarescore.calibration.cross_fitting import PARTS, cross_fit
+    from rarescore.calibration.fitting import read_logits, require_direction
+    from rarescore.calibration.regression import fit_small_set
+
+    if arguments.method not in (None, "platt") or arguments.source_prevalence or arguments.recall:
+        raise UsageError(
+            "--by fits platt, and no threshold. Leave out --method, --source-prevalence and "
+            "--recall."
+        )
+    _require_table(arguments.out)
+    name = str(arguments.predictions)
+    truth, submission, settings = _open(arguments, remarks)
+    columns = [*submission.columns, *truth.columns]
+    if (column := find_column(columns, arguments.by)) is None:
+        known = first_few(list(dict.fromkeys(each.name for each in columns if each.key)), 12)
+        raise UsageError(f"{name}: there is no column {quoted(arguments.by)}. Choose from {known}.")
+    logits, ends = read_logits(submission.scores, arguments.scale, name)
+    if (patient := truth.patient_numbers) is None:
+        patient = np.argsort(truth.rows_in_draw_order)
+        remarks.note("Patients are unknown, so the inner splits may divide a patient's images.")
+    folds, fold = column.codes()
+    calibrated, centred, fits = np.empty_like(logits), np.empty_like(logits), {}
+    for value in sorted(folds, key=natural):
+        rows = fold == folds.index(value)
+        positive, own = truth.positive[rows], logits[rows]
+        if (new := cross_fit(positive, own, patient[rows], settings.ratio)) is None:
+            raise LabelsError(
+                f"{name}: {printable(column.name)} {quoted(value)} has too few cases for an inner "
+                "split. Each needs two patients of each class; or leave out --by."
+            )
+        calibrated[rows], centred[rows] = new, (own - own.mean()) / (own.std() or 1)
+        slope, intercept = fit_small_set(positive, own, settings.ratio)
+        fits[value] = {"cases": len(own), "slope": slope, "intercept": intercept}
+    require_direction(truth.positive, centred, name)
+    _write_table(arguments, tables.describe_cases(truth, column), calibrated)
+
+    table = [[column.name, "cases", "slope", "intercept"]] + [
+        [value, f"{fit['cases']:,}", f"{fit['slope']:.4g}", f"{fit['intercept']:.4g}"]
+        for value, fit in fits.items()
+    ]
+    scale = "probability" if ends else "logit"
+    lines = [
+        f"Recalibrated to {settings.ratio:g}:1 within each {printable(column.name)}: each of its "
+        f"{PARTS} parts by a fit on the others.",
+        f"For new cases, these fits use all parts. Each score was read as a {scale}.",
+        f"\n{aligned(table)}\n",
+        f"Wrote {counted(len(logits), 'logit')} with probabilities to {arguments.out}",
+    ]
+    document = {"cases": len(logits), "ratio": settings.ratio, "input_scale": scale, "fits": fits}
+    options.show(arguments, remarks.notes, "\n".join(lines), document)
+
+
 def _apply(arguments: Namespace, remarks: Remarks) -> None:
     if given := [name for name in _FIT_ONLY if getattr(arguments, name) is not None]:
         raise UsageError(f"{flag(given[0])} is for fitting. Leave it out with --apply.")
-    if (suffix := arguments.out.suffix.lower()) not in tables.SUFFIXES:
-        raise UsageError(
-            f"{arguments.out}: scores are written as .csv, .tsv or .json. Change the name."
-        )
+    _require_table(arguments.out)
     fitted = Calibration.open(arguments.apply)
     settings = DetectionSettings().override(options.settings_of(arguments), flags=True)
     scores, kept = tables.read_scores(arguments.predictions, settings, remarks)
     logits = fitted.apply(scores, str(arguments.predictions), remarks)
-    write_file(
-        arguments.out, tables.table_text(kept, logits, expit(logits), suffix), force=arguments.force
-    )
-    flagged = int(np.count_nonzero(logits >= fitted.threshold_logit))
+    _write_table(arguments, kept, logits)
+    above = int(np.count_nonzero(logits >= fitted.threshold_logit))
     text = (
-        f"Wrote {counted(len(logits), 'logit')} with probabilities to {arguments.out}; {flagged:,} "
+        f"Wrote {counted(len(logits), 'logit')} with probabilities to {arguments.out}; {above:,} "
         f"reach the threshold for {fitted.recall * 100:g}% recall. Submit the logits: "
         "probabilities can saturate into ties."
     )
-    options.show(arguments, remarks.notes, text, {"cases": len(logits), "flagged": flagged})
+    options.show(arguments, remarks.notes, text, {"cases": len(logits), "flagged": above})

@@ -9,10 +9,11 @@ from rarescore.cases.rows import read_rows
 from rarescore.errors import SubmissionError, blame
 from rarescore.files.output import csv_text, unguarded
 from rarescore.files.sources import open_files
-from rarescore.files.tables.columns import Table
+from rarescore.files.tables.columns import Column, Table
 from rarescore.grand_challenge.jobs import find_job_list, read_jobs
 from rarescore.remarks import Remarks
 from rarescore.results import to_json
+from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.settings import DetectionSettings
 
 SUFFIXES = (".csv", ".tsv", ".json")
@@ -62,6 +63,17 @@ def read_scores(
         if column.key not in roles.LABEL or not column.numeric or roles.whole_numbers(column):
             kept.setdefault(column.name or "label", column.text())
     return rows.scores, kept
+
+
+def describe_cases(truth: Truth, by: Column) -> Columns:
+    """The columns with which `score` reads new scores of labelled cases unaided."""
+    kept: Columns = {} if truth.cases.ids is None else {"id": list(truth.cases.ids)}
+    kept["label"] = [str(int(value)) for value in truth.positive]
+    if truth.patients is not None:
+        kept["patient_id"] = truth.patients.text()
+    for column in [by, *Table("", truth.columns, ()).find([*roles.FOLD, *roles.CENTRE])]:
+        kept.setdefault(column.name, column.text())
+    return kept
 
 
 def table_text(kept: Columns, logits: Floats, probabilities: Floats, suffix: str) -> str:

@@ -1,0 +1,38 @@
+"""Recalibrating one fold's scores so that no case is scored by a fit that saw its label."""
+
+import numpy as np
+
+from rarescore.arrays import Bools, Floats, Ints
+from rarescore.calibration.regression import fit_small_set
+
+PARTS = 5
+
+
+def stratified_parts(positive: Bools, groups: Ints, parts: int, seed: int) -> Ints:
+    """Each case's part. A group stays whole, and each class is spread as evenly as that allows.
+
+    The largest groups are dealt first, each to the part with the least share of its classes. So
+    two groups of a class are enough for it to reach two parts, which scikit-learn's
+    `StratifiedGroupKFold` does not promise; nor are that one's draws the same in every version.
+    """
+    group = np.unique(groups, return_inverse=True)[1]
+    shares = np.stack([np.bincount(group, side) / side.sum() for side in (positive, ~positive)], 1)
+    shuffled = np.random.RandomState(seed).permutation(len(shares))
+    held, part = np.zeros((parts, 2)), np.zeros(len(shares), dtype=np.int64)
+    for each in shuffled[np.argsort(-shares[shuffled].max(axis=1), kind="stable")]:
+        part[each] = np.lexsort((held.sum(axis=1), held @ shares[each]))[0]
+        held[part[each]] += shares[each]
+    return part[group]
+
+
+def cross_fit(positive: Bools, logits: Floats, groups: Ints, ratio: float) -> Floats | None:
+    """Each part's logits under the fit on the other parts. `None` if such a fit lacks a class."""
+    if positive.all() or not positive.any():
+        return None
+    part, calibrated = stratified_parts(positive, groups, PARTS, 0), np.empty_like(logits)
+    for scored in (part == number for number in np.unique(part)):
+        if len(np.unique(positive[~scored])) < 2:
+            return None
+        slope, intercept = fit_small_set(positive[~scored], logits[~scored], ratio)
+        calibrated[scored] = slope * logits[scored] + intercept
+    return calibrated

@@ -1,0 +1,100 @@
+"""`calibrate --by`, its parts, and the guide."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import logit
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+from rarescore.calibration.cross_fitting import cross_fit, stratified_parts
+from rarescore.calibration.regression import fit_small_set
+from support import simulate
+from support.commands import run
+from support.entry_guides import assert_example
+
+pytestmark = pytest.mark.usefixtures("here")
+LABELS, SCORES = simulate.scored_cases(1000, 200)
+POSITIVE, LOGITS, PATIENT = LABELS == 1, logit(SCORES), np.arange(1200) // 3
+
+
+def by_scikit_learn(positive, logits, ratio):
+    """Each case comes twice, as a negative and as a positive, weighted by its smoothed target."""
+    n, m = positive.sum(), (~positive).sum()
+    target = np.where(positive, (n + 1) / (n + 2), 1 / (m + 2))
+    weights = np.r_[ratio * (1 - target) / (1 - target).sum(), target / target.sum()]
+    model = LogisticRegression(C=1e12, tol=1e-12, max_iter=10_000)
+    model.fit(np.tile(logits, 2)[:, None], np.repeat([0, 1], n + m), sample_weight=weights)
+    return model.coef_.item(), model.intercept_.item()
+
+
+def test_each_part_gets_the_fit_of_the_other_patients():
+    found = cross_fit(POSITIVE, LOGITS, PATIENT, 100)
+    part = stratified_parts(POSITIVE, PATIENT, 5, 0)
+    for scored in (part == number for number in range(5)):
+        assert not set(PATIENT[scored]) & set(PATIENT[~scored])
+        slope, intercept = by_scikit_learn(POSITIVE[~scored], LOGITS[~scored], 100)
+        np.testing.assert_allclose(found[scored], slope * LOGITS[scored] + intercept, atol=1e-4)
+
+
+def test_a_model_worse_than_chance_keeps_its_order_and_says_the_prevalence():
+    slope, intercept = fit_small_set(POSITIVE, -LOGITS, 100)
+    assert slope > 0
+    np.testing.assert_allclose(slope * -LOGITS + intercept, -np.log(100), atol=0.05)
+
+
+@given(st.integers(0, 2**31), st.integers(2, 6))
+def test_a_class_reaches_as_many_parts_as_it_has_groups(seed, parts):
+    rng = np.random.RandomState(seed)
+    groups = np.r_[0, 11, rng.randint(0, 12, 40)]
+    positive = groups < rng.randint(1, 11)
+    part = stratified_parts(positive, groups, parts, seed)
+    assert len(set(zip(groups, part, strict=True))) == len(set(groups))
+    for side in (positive, ~positive):
+        assert len(set(part[side])) == min(parts, len(set(groups[side])))
+
+
+def save(**changes):
+    fold = PATIENT % 4
+    columns = {"id": np.arange(1200), "label": LABELS, "patient_id": PATIENT, "fold": fold}
+    columns["score"] = LOGITS * (1 + fold) + 9 * fold
+    pd.DataFrame(columns | changes).to_csv("oof.csv", index=False)
+
+
+def by_fold(*words, source="oof.csv"):
+    return run("calibrate", source, "--by", "fold", "--out", "new.csv", "--force", *words)
+
+
+def test_folds_on_different_scales_are_brought_together():
+    save()
+    fits = by_fold("--json").json["fits"]
+    rows = PATIENT % 4 == 1
+    expected = by_scikit_learn(POSITIVE[rows], 2 * LOGITS[rows] + 9, 100)
+    assert (fits["1"]["slope"], fits["1"]["intercept"]) == pytest.approx(expected, abs=1e-4)
+    before, after = (run("score", name, "--json").json for name in ("oof.csv", "new.csv"))
+    assert before["AUROC"] < 0.8
+    assert after["AUROC"] == pytest.approx(roc_auc_score(LABELS, SCORES), abs=0.015)
+
+    table, together = pd.read_csv("oof.csv"), pd.read_csv("new.csv")
+    table[["id", "label", "patient_id"]].to_csv("labels.csv", index=False)
+    table[["id", "fold", "score"]][::-1].to_csv("scores.csv", index=False)
+    assert by_fold("--labels", "labels.csv", source="scores.csv").code == 0
+    pd.testing.assert_frame_equal(pd.read_csv("new.csv"), together)
+
+
+def test_what_cannot_be_fitted_is_refused():
+    save(label=LABELS * (PATIENT % 4 > 0))
+    by_fold().refused(3, "fold '0'", "too few")
+    save(score=-LOGITS)
+    by_fold().refused(1, "reverse")
+    by_fold("--by", "split").refused(2, "'split'", "'fold'")
+    by_fold("--method", "temperature").refused(2, "--method")
+    assert not Path("new.csv").exists()
+
+
+def test_the_guides_example():
+    assert_example("docs/guides/calibration.md")
