@@ -10,6 +10,7 @@ from scipy.special import expit
 from rarescore.arrays import Floats
 from rarescore.calibration import measures
 from rarescore.calibration.model import Calibration, Method, Scale
+from rarescore.cases.model import Submission
 from rarescore.cli import options
 from rarescore.display import aligned, counted, first_few, flag, natural, printable, quoted
 from rarescore.errors import LabelsError, UsageError
@@ -17,7 +18,7 @@ from rarescore.files.output import require_free, write_file
 from rarescore.remarks import Remarks
 from rarescore.tasks.detection.groups import find_column
 from rarescore.tasks.detection.inputs import unlabelled as tables
-from rarescore.tasks.detection.model import Submission, Truth
+from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.opening import open_pair
 
