@@ -18,7 +18,8 @@ from rarescore.tasks.challenge import AnyChallenge, Challenge
 from rarescore.tasks.detection import task as detection_task
 from rarescore.tasks.detection.api import as_scores, as_truth
 from rarescore.tasks.detection.metrics.bootstrap import require_patients
-from rarescore.tasks.detection.settings import DetectionSettings, PpvRule
+from rarescore.tasks.detection.metrics.curves import PpvRule
+from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.events import task as event_task
 from rarescore.tasks.events.api import as_predicted, as_true_side
 from rarescore.tasks.events.settings import EventSettings

@@ -1,5 +1,7 @@
 """The array types that the package passes around, and their summary over draws."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -7,6 +9,7 @@ Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+Weights = NDArray[np.unsignedinteger[Any]]
 Pixels = NDArray[np.uint8]
 
 

@@ -17,7 +17,7 @@ class PairedDraws:
 
     metrics: Mapping[str, Floats]
     """The metric that is tested comes first."""
-    steadied: Floats
+    stabilised: Floats
     """That metric on a rising scale where its error is close to normal."""
     title: str
     """That metric in words."""
@@ -25,5 +25,8 @@ class PairedDraws:
     """What a draw takes: 'patient', 'image' or 'video'."""
     units: int
     """How many there are, in the smaller class. It sets the degrees of freedom."""
-    scarce: str
+    unit_name: str
     """The name of those that `units` counts, such as 'positive patient'."""
+
+    steadied = property(lambda self: self.stabilised)
+    scarce = property(lambda self: self.unit_name)

@@ -78,7 +78,7 @@ def compare_pairs(names: Sequence[str], draws: PairedDraws) -> tuple[Pair, ...]:
     places = list(combinations(range(len(names)), 2))
     tests: list[tuple[float | None, float | None]] = [(None, None)] * len(places)
     if reason is None:
-        gaps = (draws.steadied[a] - draws.steadied[b] for a, b in places)
+        gaps = (draws.stabilised[a] - draws.stabilised[b] for a, b in places)
         raw = np.array([p_value(gap[0], gap[1:], draws.units) for gap in gaps])
         tests = list(zip(raw.tolist(), holm(raw).tolist(), strict=True))
 
@@ -95,9 +95,9 @@ def compare_pairs(names: Sequence[str], draws: PairedDraws) -> tuple[Pair, ...]:
 def _no_verdict(draws: PairedDraws) -> str | None:
     if draws.units < FEWEST_UNITS:
         return (
-            f"The labels have only {counted(draws.units, draws.scarce)}; a verdict needs at "
+            f"The labels have only {counted(draws.units, draws.unit_name)}; a verdict needs at "
             f"least {FEWEST_UNITS}."
         )
-    if draws.steadied.shape[1] < 3:
+    if draws.stabilised.shape[1] < 3:
         return "One draw gives no standard error. Use more iterations."
     return None

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rarescore
-from rarescore.tasks.detection.metrics import draws, kernel
+from rarescore.tasks.detection.metrics import curves, draws, kernel
 from support import reference, simulate
 from support.commands import assert_holds
 
@@ -56,20 +56,24 @@ def test_weighted_counts_equal_scikit_learn(negatives, positives, levels, seed):
     labels, scores = tied_cases(negatives, positives, levels, seed)
     weights = np.random.RandomState(seed).randint(0, 3, size=len(labels))
     weights[[np.argmax(labels), np.argmin(labels)]] = 1
-    counts = kernel.WeightedCounter(labels == 1, scores).count(weights[None])
+    counts = kernel.WeightedCounter(labels == 1, scores, np.arange(len(labels))).count(
+        weights[None]
+    )
     for ratio in (None, 100):
         scale = 1 if ratio is None else ratio * (weights @ labels) / (weights @ (1 - labels))
         expected = reference.three_metrics(
             labels, scores, 0.9, weights * np.where(labels, 1, scale)
         )
-        got = kernel.measure(counts, 0.9, ratio)
-        assert np.ravel([got.ppv_interpolated, got.auroc, got.auprc]) == pytest.approx(expected)
+        got = counts if ratio is None else counts.at_ratio(ratio)
+        ppv = curves.ppv(got, recall=0.9, rule="interpolated")
+        assert np.ravel([ppv, curves.auroc(got), curves.auprc(got)]) == pytest.approx(expected)
 
 
 def test_a_case_of_weight_zero_adds_no_threshold():
-    counter = kernel.WeightedCounter(np.array([0, 1, 0, 1]) == 1, np.array([0.9, 0.8, 0.5, 0.2]))
-    metrics = kernel.measure(counter.count(np.array([[0, 2, 1, 1]])), 0.9)
-    assert metrics.auprc == pytest.approx([11 / 12])
+    counter = kernel.WeightedCounter(
+        np.array([0, 1, 0, 1]) == 1, np.array([0.9, 0.8, 0.5, 0.2]), np.arange(4)
+    )
+    assert curves.auprc(counter.count(np.array([[0, 2, 1, 1]]))) == pytest.approx([11 / 12])
 
 
 @pytest.mark.parametrize("size", [1, 231, 20_000])

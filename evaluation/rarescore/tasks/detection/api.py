@@ -15,11 +15,12 @@ from rarescore.errors import LabelsError, RarescoreError, SubmissionError, blame
 from rarescore.files.tables.columns import ArrayColumn, Column
 from rarescore.files.tables.numbers import as_text
 from rarescore.remarks import Remarks
-from rarescore.tasks.detection.metrics import kernel
+from rarescore.tasks.detection.metrics.curves import PpvRule
+from rarescore.tasks.detection.metrics.kinds import Metric
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.detection.scoring import score_checked
-from rarescore.tasks.detection.settings import DetectionSettings, PpvRule
+from rarescore.tasks.detection.settings import DetectionSettings
 
 
 def score(
@@ -60,8 +61,8 @@ def ppv_at_recall(
     """
     settings = DetectionSettings().override({"recall": recall, "ratio": ratio})
     positive = _as_classes(labels, settings)
-    metrics = kernel.measure_full_set(positive, as_scores(scores, len(positive)), recall, ratio)
-    return float(metrics.ppv_threshold.item())
+    metric = Metric("", "ppv", {"recall": recall, "rule": "threshold"}, ratio)
+    return metric.on_full_set(positive, as_scores(scores, len(positive)))
 
 
 def ppv_scorer(recall: float = 0.9, ratio: float | None = 100) -> Callable[..., float]:

@@ -11,7 +11,6 @@ from rarescore.cases.model import Cases
 from rarescore.display import first_few, natural, suggestion
 from rarescore.errors import LabelsError, UsageError
 from rarescore.files.tables.columns import Column, Table, name_key
-from rarescore.tasks.detection.metrics import kernel
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.result import DetectionResult, Group
 from rarescore.tasks.detection.scoring import score_checked
@@ -51,7 +50,7 @@ def with_groups(
 
 
 def _group(name: str, rows: Ints, truth: Truth, scores: Floats, whole: DetectionResult) -> Group:
-    positive, flagged = truth.positive[rows], scores[rows] >= whole.threshold
+    positive, predicted = truth.positive[rows], scores[rows] >= whole.threshold
     positives = int(positive.sum())
     result = reason = None
     if 0 < positives < len(rows):
@@ -63,7 +62,7 @@ def _group(name: str, rows: Ints, truth: Truth, scores: Floats, whole: Detection
         absent = "negative" if positives else "positive"
         reason = f"There is no {absent} case, so PPV, AUROC and AUPRC are undefined."
     recall, false_rate = (
-        float(flagged[s].mean()) if s.any() else None for s in (positive, ~positive)
+        float(predicted[s].mean()) if s.any() else None for s in (positive, ~positive)
     )
     return Group(name, positives, len(rows) - positives, recall, false_rate, result, reason)
 
@@ -99,5 +98,6 @@ def about_folds(
 
 
 def _summary(truth: Truth, scores: Floats, settings: DetectionSettings) -> tuple[float, float]:
-    metrics = kernel.measure_full_set(truth.positive, scores, settings.recall, settings.ratio)
-    return metrics.ppv_threshold.item(), metrics.auroc.item()
+    ppv, auroc, _ = settings.model_copy(update={"ppv_rule": "threshold"}).reported
+    weighted = replace(ppv, ratio=settings.ratio)
+    return weighted.on_full_set(truth.positive, scores), auroc.on_full_set(truth.positive, scores)

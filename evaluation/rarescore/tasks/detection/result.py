@@ -63,9 +63,6 @@ class Group:
 class DetectionResult(Result):
     """The leaderboard's figures. Attributes are exact; the documents round to `decimals`."""
 
-    ppv: Estimate
-    auroc: Estimate
-    auprc: Estimate
     operating_point: OperatingPoint
     threshold: float
     positives: int
@@ -81,14 +78,16 @@ class DetectionResult(Result):
     grouped_by: str | None = None
     groups: tuple[Group, ...] = ()
 
+    ppv = property(lambda self: self.estimates[self.settings.ppv_name])
+    auroc = property(lambda self: self.estimates["AUROC"])
+    auprc = property(lambda self: self.estimates["AUPRC"])
+
     def to_metrics(self) -> Document:
         """The public metrics.json."""
         settings = self.settings
         figures = {
             "Score": self.score,
-            **_entries(settings.ppv_name, self.ppv),
-            **_entries("AUROC", self.auroc),
-            **_entries("AUPRC", self.auprc),
+            **{k: v for pair in self.estimates.items() for k, v in _entries(*pair).items()},
             "operating_point": asdict(self.operating_point),
         }
         return {
@@ -129,14 +128,11 @@ class DetectionResult(Result):
         else:
             drawn = f"{counted(self.positives_drawn, 'positive')} and every negative"
         rows = [["", "median", "95% interval", "chance", "full set"]]
-        for name, estimate, chance in (
-            (f"PPV at {recall} (ranked)", self.ppv, self.chance),
-            ("AUROC", self.auroc, 0.5),
-            ("AUPRC", self.auprc, self.chance),
-        ):
-            interval = span((estimate.lower or 0, estimate.upper or 0))
+        for name, each in self.estimates.items():
+            title = each.title + (" (ranked)" if len(rows) == 1 else "")
+            interval = span(self.interval_of(name))
             rows.append(
-                [name, figure(estimate.median), interval, figure(chance), figure(estimate.full)]
+                [title, figure(each.value), interval, *map(figure, (each.chance, each.full))]
             )
         prevalence = self.positives / (self.positives + self.negatives)
         parts = [

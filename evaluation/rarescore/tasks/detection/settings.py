@@ -6,8 +6,8 @@ from pydantic import Field
 
 from rarescore.cases.settings import CaseSettings
 from rarescore.results import percent_name
-
-PpvRule = Literal["interpolated", "threshold"]
+from rarescore.tasks.detection.metrics.curves import PpvRule
+from rarescore.tasks.detection.metrics.kinds import Metric
 
 
 class DetectionSettings(CaseSettings):
@@ -25,3 +25,9 @@ class DetectionSettings(CaseSettings):
     def ppv_name(self) -> str:
         """The key of the PPV, such as PPV@90RECALL."""
         return f"PPV@{percent_name(self.recall)}RECALL"
+
+    @property
+    def reported(self) -> list[Metric]:
+        """The metrics, the ranked one first."""
+        ppv = Metric(self.ppv_name, "ppv", {"recall": self.recall, "rule": self.ppv_rule})
+        return [ppv, Metric("AUROC", "auroc"), Metric("AUPRC", "auprc")]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rarescore.arrays import Bools, Ints
+from rarescore.arrays import Bools, Ints, Weights
 
 _CACHED_CELLS = 1 << 14
 _WEIGHT_CELLS = 1 << 19
@@ -40,7 +40,7 @@ def weight_rows(cases: int) -> int:
 
 def stratified_weights(
     stratum: Bools, sizes: tuple[int, int], iterations: int, seed: int, cases: int
-) -> Iterator[Ints]:
+) -> Iterator[Weights]:
     """How often each unit is drawn, one row per draw.
 
     A draw takes `sizes[0]` units with replacement from those where `stratum` is true, then
@@ -49,8 +49,10 @@ def stratified_weights(
     stream = np.random.RandomState(seed)
     members = np.flatnonzero(stratum), np.flatnonzero(~stratum)
     step = weight_rows(cases)
+    # Of as many draws as there are units, no unit takes 256: the chance is under 1e-500.
+    kind = np.uint8 if all(n <= len(m) for n, m in zip(sizes, members, strict=True)) else np.uint32
     for done in range(0, iterations, step):
-        weights = np.zeros((min(step, iterations - done), len(stratum)), dtype=np.int64)
+        weights = np.zeros((min(step, iterations - done), len(stratum)), dtype=kind)
         for row in weights:
             for units, size in zip(members, sizes, strict=True):
                 if size:

@@ -1,183 +1,157 @@
 """The counting kernel under every detection metric. Pure array functions.
 
-Conventions: a higher score means more likely positive; a case is flagged when its score is at or
-above the threshold, so tied cases are flagged together; input is already checked, and every draw
-holds both classes.
+Conventions: a higher score means more likely positive; a case is predicted positive when its score
+is at or above the threshold, so tied cases go together; input is already checked.
 
 Only a threshold at a positive's score can raise recall. So the negatives are sorted once, and a
-draw is described by three counts at each of its positives' scores. That is the whole speed-up.
+bootstrap sample is described by three counts at each of its positives' scores.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rarescore.arrays import Bools, Floats, Ints
+from rarescore.arrays import Bools, Floats, Ints, Weights
+
+Found = TypeVar("Found")
+
+
+def _once(method: Callable[..., Found]) -> Callable[..., Found]:
+    """Keep a method's result. `cached_property` takes no arguments, and makes threads queue."""
+
+    def kept(self: "Counts", *arguments: float) -> Found:
+        if (key := (method, *arguments)) not in self.known:
+            self.known[key] = method(self, *arguments)
+        found: Found = self.known[key]
+        return found
+
+    return kept
 
 
 @dataclass(frozen=True)
-class Levels:
+class Counts:
+    """One row per sample and one column per threshold, highest first. Columns may repeat."""
+
+    true_positives: Floats
+    """Positives at or above the threshold. The last column holds them all."""
+    negatives_above: Floats
+    """Negatives strictly above the threshold."""
+    false_positives: Floats
+    """Negatives at or above the threshold."""
+    negatives: Floats
+    """All the negatives of each sample."""
+    known: dict[object, Any] = field(default_factory=dict)
+
+    @property
+    def positives(self) -> Floats:
+        """All the positives of each sample."""
+        return self.true_positives[:, -1].copy()
+
+    @_once
+    def gained(self) -> Floats:
+        """The positives that each threshold adds to those above it."""
+        found = self.true_positives
+        gained = np.empty(found.shape)
+        np.subtract(found.ravel()[1:], found.ravel()[:-1], out=gained.ravel()[1:])
+        gained[:, 0] = found[:, 0]
+        return gained
+
+    @_once
+    def precision(self) -> Floats:
+        """The PPV at each threshold. Where nothing is predicted positive, it is 0."""
+        precision = self.true_positives + self.false_positives
+        precision += np.finfo(np.float64).tiny
+        return np.divide(self.true_positives, precision, out=precision)
+
+    @_once
+    def recall(self) -> Floats:
+        """The sensitivity at each threshold."""
+        return self.true_positives / self.positives[:, None]
+
+    @_once
+    def reaching(self, recall: float) -> tuple[Ints, Ints]:
+        """The index of each sample's highest threshold that reaches the recall."""
+        return np.arange(len(self.negatives)), np.argmax(self.recall() >= recall, axis=1)
+
+    @_once
+    def at_ratio(self, ratio: float) -> "Counts":
+        """The same samples, with negatives that weigh `ratio` times the positives."""
+        negatives = ratio * self.positives
+        weight = (negatives / self.negatives)[:, None]
+        above = self.negatives_above * weight
+        untied = self.false_positives is self.negatives_above
+        false = above if untied else self.false_positives * weight
+        return Counts(self.true_positives, above, false, negatives)
+
+
+class Thresholds:
     """The distinct scores of the positives, highest first, and where each case stands."""
 
-    scores: Floats
-    of_positive: NDArray[np.int32]
-    """The level of each positive, in the order given. 32 bits sort twice as fast as 64."""
-    above: Floats
-    """The negatives strictly above each level."""
-    flagged: Floats
-    """The negatives above each level or tied with it."""
-    negatives: int
+    def __init__(self, positives: Floats, negatives: Floats) -> None:
+        rising, place = np.unique(positives, return_inverse=True)
+        ordered = np.sort(negatives)
+        above, false = (
+            (len(ordered) - np.searchsorted(ordered, rising, side=side))[::-1].astype(np.float64)
+            for side in ("right", "left")
+        )
+        self.scores: Floats = rising[::-1]
+        self.of_positive = (len(rising) - 1 - place).astype(np.int32)  # sorts twice as fast as 64
+        self.negatives = len(ordered)
+        self.above, self.false = above, above if (above == false).all() else false
 
+    def count_full_set(self) -> Counts:
+        """The single sample that holds every case once."""
+        found = np.cumsum(np.bincount(self.of_positive), dtype=np.float64)
+        negatives = np.array([float(self.negatives)])
+        return Counts(found[None], self.above[None], self.false[None], negatives)
 
-class Counts(NamedTuple):
-    """One row per draw and one column per threshold, highest first. Columns may repeat."""
+    def count_draws(self, drawn: Ints) -> Counts:
+        """Samples that keep every negative. `drawn` holds positives' numbers, a row per sample."""
+        narrow = self.of_positive.take(drawn)
+        narrow.sort(axis=1)
+        place = narrow.astype(np.intp)
+        draws, size = place.shape
+        # Tied positives go together, so each takes the count at the end of its run.
+        found = np.empty((draws, size), dtype=np.int32)
+        found[:] = np.arange(1, size + 1, dtype=np.int32)
+        np.copyto(found[:, :-1], size, where=narrow[:, :-1] == narrow[:, 1:])
+        np.minimum.accumulate(found[:, ::-1], axis=1, out=found[:, ::-1])
+        above = self.above.take(place)
+        false = above if self.false is self.above else self.false.take(place)
+        return Counts(found.astype(np.float64), above, false, np.full(draws, float(self.negatives)))
 
-    hits: Floats
-    """Positives at or above the threshold. The last column holds them all."""
-    above: Floats
-    flagged: Floats
-    negatives: Floats
-    """All the negatives of each draw."""
-
-
-class Metrics(NamedTuple):
-    """One value per draw. False positives are counted where the threshold rule operates."""
-
-    auroc: Floats
-    auprc: Floats
-    ppv_interpolated: Floats
-    ppv_threshold: Floats
-    false_positive_rate: Floats
-    false_alarms_per_detection: Floats
-    positives: Floats
-    prevalence: Floats
-
-
-def rank_levels(positives: Floats, negatives: Floats) -> Levels:
-    """Sort both classes once."""
-    rising, place = np.unique(positives, return_inverse=True)
-    ordered = np.sort(negatives)
-    above = len(ordered) - np.searchsorted(ordered, rising, side="right")
-    flagged = len(ordered) - np.searchsorted(ordered, rising, side="left")
-    strictly = above[::-1].astype(np.float64)
-    return Levels(
-        scores=rising[::-1],
-        of_positive=(len(rising) - 1 - place).astype(np.int32),
-        above=strictly,
-        flagged=strictly if (above == flagged).all() else flagged[::-1].astype(np.float64),
-        negatives=len(ordered),
-    )
-
-
-def count_full_set(levels: Levels) -> Counts:
-    """The single draw that holds every case once."""
-    hits = np.cumsum(np.bincount(levels.of_positive), dtype=np.float64)
-    return Counts(
-        hits[None], levels.above[None], levels.flagged[None], np.array([float(levels.negatives)])
-    )
-
-
-def count_draws(levels: Levels, drawn: NDArray[np.integer[Any]]) -> Counts:
-    """Draws that keep every negative. `drawn` holds positives' numbers, one row per draw."""
-    narrow = levels.of_positive.take(drawn)
-    narrow.sort(axis=1)
-    level = narrow.astype(np.intp)
-    draws, size = level.shape
-    # Tied positives are flagged together, so each takes the count at the end of its run.
-    hits = np.empty((draws, size), dtype=np.int32)
-    hits[:] = np.arange(1, size + 1, dtype=np.int32)
-    np.copyto(hits[:, :-1], size, where=narrow[:, :-1] == narrow[:, 1:])
-    np.minimum.accumulate(hits[:, ::-1], axis=1, out=hits[:, ::-1])
-    above = levels.above.take(level)
-    flagged = above if levels.flagged is levels.above else levels.flagged.take(level)
-    return Counts(hits.astype(np.float64), above, flagged, np.full(draws, float(levels.negatives)))
+    def at_recall(self, recall: float) -> float:
+        """The highest threshold that reaches the recall on the full set."""
+        return float(self.scores[self.count_full_set().reaching(recall)[1][0]])
 
 
 class WeightedCounter:
-    """Counts draws that resample both classes, where each case has a weight in each draw."""
+    """Counts samples that resample both classes, where each case has a weight in each sample."""
 
-    def __init__(self, positive: Bools, scores: Floats, unit: Ints | None = None) -> None:
+    def __init__(self, positive: Bools, scores: Floats, unit: Ints) -> None:
         """`unit` gives the column of the weights that each case takes, such as its patient's."""
-        column = np.arange(len(scores)) if unit is None else unit
-        levels = rank_levels(scores[positive], scores[~positive])
-        self._positives = column[positive][np.argsort(levels.of_positive)]
-        self._negatives = column[~positive][np.argsort(-scores[~positive])]
-        self._level_ends = np.cumsum(np.bincount(levels.of_positive)) - 1
-        self._above = levels.above.astype(np.intp)
-        self._flagged = levels.flagged.astype(np.intp)
+        self._at = at = Thresholds(scores[positive], scores[~positive])
+        self._positives = unit[positive][np.argsort(at.of_positive)]
+        self._negatives = unit[~positive][np.argsort(-scores[~positive])]
+        self._ends = np.cumsum(np.bincount(at.of_positive))
 
-    def count(self, weights: NDArray[Any]) -> Counts:
-        """One row of weights per draw. A case of weight zero adds no threshold."""
-        hits = np.cumsum(weights.take(self._positives, axis=1), axis=1)
-        passed = np.zeros((len(weights), len(self._negatives) + 1), dtype=hits.dtype)
-        np.cumsum(weights.take(self._negatives, axis=1), axis=1, out=passed[:, 1:])
-        return Counts(
-            hits.take(self._level_ends, axis=1).astype(np.float64),
-            passed.take(self._above, axis=1).astype(np.float64),
-            passed.take(self._flagged, axis=1).astype(np.float64),
-            passed[:, -1].astype(np.float64),
-        )
+    def count(self, weights: Weights) -> Counts:
+        """One row of whole weights per sample. A case of weight zero adds no threshold."""
 
+        def running(cases: Ints) -> NDArray[Any]:
+            kind = np.int32 if weights.itemsize == 1 and len(cases) < 1 << 23 else np.int64
+            sums = np.zeros((len(weights), len(cases) + 1), dtype=kind)
+            np.cumsum(weights.take(cases, axis=1), axis=1, dtype=kind, out=sums[:, 1:])
+            return sums
 
-def measure(counts: Counts, recall: float, ratio: float | None = None) -> Metrics:
-    """Every metric of every draw. With `ratio`, negatives weigh that many times the positives."""
-    hits, above, flagged, negatives = counts
-    positives = hits[:, -1].copy()
-    if ratio is not None:
-        weight = (ratio * positives / negatives)[:, None]
-        above, flagged, negatives = above * weight, flagged * weight, ratio * positives
-    gained = np.empty(hits.shape)
-    np.subtract(hits.ravel()[1:], hits.ravel()[:-1], out=gained.ravel()[1:])
-    gained[:, 0] = hits[:, 0]
-    lost = np.einsum("ij,ij->i", gained, above) + np.einsum("ij,ij->i", gained, flagged)
-    # A column that flags nothing gains nothing, so its precision may be anything finite.
-    precision = hits + flagged
-    precision += np.finfo(np.float64).tiny
-    np.divide(hits, precision, out=precision)
-    recalls = hits / positives[:, None]
-    prevalence = positives / (positives + negatives)
+        def read(sums: NDArray[Any], places: NDArray[Any]) -> Floats:
+            return sums.take(places.astype(np.intp), axis=1).astype(np.float64)
 
-    draw = np.arange(len(hits))
-    reached = draw, np.argmax(recalls >= recall, axis=1)
-    if recall < 1:
-        # np.interp runs from the last point at or under the recall to the first point past it.
-        past = draw, np.argmax(recalls > recall, axis=1)
-        hits_before = hits[past] - gained[past]
-        seen = hits_before + above[past]
-        start = np.divide(hits_before, seen, out=np.ones(len(hits)), where=seen > 0)
-        recall_before = hits_before / positives
-        slope = (precision[past] - start) / (recalls[past] - recall_before)
-        interpolated = start + slope * (recall - recall_before)
-    else:
-        interpolated = prevalence
-    return Metrics(
-        auroc=1 - lost / (2 * positives * negatives),
-        auprc=np.einsum("ij,ij->i", gained, precision) / positives,
-        ppv_interpolated=interpolated,
-        ppv_threshold=precision[reached],
-        false_positive_rate=flagged[reached] / negatives,
-        false_alarms_per_detection=flagged[reached] / hits[reached],
-        positives=positives,
-        prevalence=prevalence,
-    )
-
-
-def stack_metrics(blocks: Iterable[Metrics]) -> Metrics:
-    """Join the metrics of consecutive blocks of draws."""
-    return Metrics(*map(np.concatenate, zip(*blocks, strict=True)))
-
-
-def threshold_at_recall(levels: Levels, recall: float) -> float:
-    """The highest threshold that flags at least this share of the positives."""
-    hits = count_full_set(levels).hits[0]
-    return float(levels.scores[np.argmax(hits / hits[-1] >= recall)])
-
-
-def measure_full_set(
-    positive: Bools, scores: Floats, recall: float, ratio: float | None = None
-) -> Metrics:
-    """Every metric with no draws."""
-    return measure(count_full_set(rank_levels(scores[positive], scores[~positive])), recall, ratio)
+        at, passed = self._at, running(self._negatives)
+        above = read(passed, at.above)
+        false = above if at.false is at.above else read(passed, at.false)
+        found = read(running(self._positives), self._ends)
+        return Counts(found, above, false, passed[:, -1].astype(np.float64))
