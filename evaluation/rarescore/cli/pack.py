@@ -8,11 +8,9 @@ from pathlib import Path
 from rarescore.cli import options
 from rarescore.display import aligned, printable
 from rarescore.files.images import Size
-from rarescore.organiser.packing import PRESETS, pack
+from rarescore.organiser.base import FRAMES, Layout
+from rarescore.organiser.packing import pack
 from rarescore.remarks import Remarks
-from rarescore.tasks.detection.model import Truth
-from rarescore.tasks.detection.organiser.leaks import find_leaks
-from rarescore.tasks.detection.organiser.pack import FRAMES, Layout
 
 _USES = {
     "stacks": ("hidden", "upload to the phase's archive"),
@@ -34,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="a new folder")
     parser.add_argument(
         "--preset",
-        choices=list(PRESETS),
+        choices=["rare25", "rare-vision"],
         help="the official settings (default: the threshold rule and 4 decimals)",
     )
     group = parser.add_argument_group("layout")
@@ -70,12 +68,11 @@ def run(arguments: Namespace) -> int:
     layout = Layout(*(getattr(arguments, field.name) for field in fields(Layout)))
     flags = options.settings_of(arguments)
     packed = pack(arguments.labels, out, layout, arguments.preset, flags, remarks)
-    leaks = find_leaks(packed.truth) if isinstance(packed.truth, Truth) else ()
-    warnings = [*remarks.warnings, *(leak.fault for leak in leaks)]
+    warnings = [*remarks.warnings, *(leak.fault for leak in packed.leaks())]
     rows = [[name, *use] for name, use in _USES.items() if (out / name).exists()]
     stacks = " --stacks " + str(out / "stacks") if (out / "stacks").exists() else ""
     lines = [
-        printable(f"Packed {packed.task.describe(packed.truth)} into {out}."),
+        printable(f"Packed {packed.challenge.task.describe(packed.truth)} into {out}."),
         "",
         aligned([["File", "Kept", "Use"], *rows], text_columns=3),
         "",

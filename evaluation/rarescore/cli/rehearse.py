@@ -8,6 +8,7 @@ import threading
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from rarescore.cases.settings import CaseSettings
 from rarescore.cli import options
 from rarescore.display import counted, printable, quoted
 from rarescore.errors import LabelsError, SubmissionError, UsageError, blame
@@ -16,7 +17,6 @@ from rarescore.files.stacks import list_stacks
 from rarescore.grand_challenge.cases import read_case_list
 from rarescore.organiser.algorithms import ENGINES, Command, Image, find_engine
 from rarescore.organiser.rehearsing import Rehearsal, Run, Sockets
-from rarescore.tasks.detection.settings import DetectionSettings
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -104,7 +104,9 @@ def _sockets(arguments: Namespace, cases: Path) -> Sockets:
     with blame(LabelsError):
         listed = read_case_list(open_files(cases)) if cases.is_file() else None
     values = listed.settings if listed and listed.stacks else {}
-    settings = DetectionSettings.from_file(values, str(cases))
+    settings = CaseSettings.from_file(
+        {**values, "task": listed.task if listed else "cases"}, str(cases)
+    )
     settings = settings.override(options.settings_of(arguments), flags=True)
     path = arguments.input_path or f"images/{settings.input_socket.removesuffix('-images')}"
     if not re.fullmatch(r"[\w-]+(/[\w-]+)*", path):

@@ -4,48 +4,31 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rarescore.cases.ids import stem
 from rarescore.display import counted, first_few, quoted
-from rarescore.errors import InputError, LabelsError, UsageError, blame
+from rarescore.errors import InputError, UsageError, blame
 from rarescore.files.stacks import count_frames, list_stacks
-from rarescore.organiser.findings import Audit, Finding
+from rarescore.organiser.base import AnyOrganiser, open_ground_truth
+from rarescore.organiser.findings import Audit, Finding, about_rounding
 from rarescore.remarks import Remarks
-from rarescore.tasks.challenge import AnyChallenge
-from rarescore.tasks.detection.model import Truth
-from rarescore.tasks.detection.organiser.audit import audit_detection
-from rarescore.tasks.detection.settings import DetectionSettings
-from rarescore.tasks.events.audit import audit_events
-from rarescore.tasks.events.settings import EventSettings
-from rarescore.tasks.opening import Flags, open_challenge
+from rarescore.tasks.opening import Flags
 
 
 def audit(
     labels: Path, stacks: Path | None, against: Sequence[Path], flags: Flags, remarks: Remarks
 ) -> Audit:
     """Everything that can be found. Errors come first."""
-    challenge = open_challenge(_ground_truth(labels), flags, remarks)
-    settings, truth = challenge.settings, challenge.truth
-    found: list[Finding] = []
+    ours = open_ground_truth(labels, flags, remarks)
+    found = list(ours.leaks())
     if stacks is not None:
-        if not isinstance(truth, Truth) or not truth.cases.stacks:
+        if not (labelled := ours.stacks()):
             raise UsageError(f"{labels}: these labels name no stacks. Leave out --stacks.")
-        found += _about_stacks(truth.cases.stacks, stacks)
+        found += _about_stacks(labelled, stacks)
     for path in against:
-        positive = {"positive": getattr(settings, "positive", None)}
-        other = open_challenge(_ground_truth(path), {**flags, **positive}, remarks)
-        found += _about_overlap(challenge, labels, other, path)
-    if isinstance(settings, DetectionSettings):
-        result = audit_detection(truth, settings)
-    else:
-        assert isinstance(settings, EventSettings)
-        result = audit_events(truth, settings)
-    return replace(result, findings=sorted([*found, *result.findings], key=lambda f: f.severity))
-
-
-def _ground_truth(path: Path) -> Path:
-    """The folder that `pack` wrote stands for the ground truth in it."""
-    packed = (path / "cases.json").is_file() and (path / "ground-truth").is_dir()
-    return path / "ground-truth" if packed else path
+        positive = {"positive": getattr(ours.settings, "positive", None)}
+        found += _about_overlap(ours, open_ground_truth(path, {**flags, **positive}, remarks))
+    result = ours.audit()
+    found += [*result.findings, *about_rounding(ours.settings)]
+    return replace(result, findings=sorted(found, key=lambda finding: finding.severity))
 
 
 def _about_stacks(labelled: Mapping[str, int], folder: Path) -> Iterator[Finding]:
@@ -71,31 +54,20 @@ def _about_stacks(labelled: Mapping[str, int], folder: Path) -> Iterator[Finding
     return (Finding("mismatch", "error", fault, remedy) for fault in faults)
 
 
-def _about_overlap(
-    ours: AnyChallenge, name: Path, theirs: AnyChallenge, path: Path
-) -> Iterator[Finding]:
+def _about_overlap(ours: AnyOrganiser, theirs: AnyOrganiser) -> Iterator[Finding]:
+    path = theirs.source
     if ours.settings.task != theirs.settings.task:
         raise UsageError(f"{path}: these labels are for another task. Give a split of the same.")
-    if not isinstance(ours.truth, Truth):
-        if shared := _shared(ours.truth.events.videos, theirs.truth.events.videos):
-            fault = f"{path} shares {counted(len(shared), 'video')}: {first_few(shared)}."
-            yield Finding("overlap", "error", fault, "Keep each video in one split.")
-        return
-    for challenge, source in ((ours, name), (theirs, path)):
-        if challenge.truth.patients is None:
-            raise LabelsError(
-                f"{source}: not every case has a patient, so --against cannot compare them. Fill "
-                "them in, or name their column with --patient-column."
-            )
-    sides = ours.truth, theirs.truth
-    if shared := _shared(*(side.patients.text() for side in sides if side.patients)):
-        fault = f"{path} shares {counted(len(shared), 'patient')}: {first_few(shared)}."
-        yield Finding("overlap", "error", fault, "Keep all images of a patient in one split.")
-    elif shared := _shared(*(list(map(stem, side.cases.ids or ())) for side in sides)):
-        fault = f"{path} shares no patient but {counted(len(shared), 'name')}: {first_few(shared)}."
-        yield Finding("names", "warning", fault, "Check that these are different images.")
-
-
-def _shared(ours: Sequence[str], theirs: Sequence[str]) -> list[str]:
-    known = set(map(str.casefold, theirs))
-    return sorted({name for name in ours if name.casefold() in known})
+    own, other = ours.members(), theirs.members()
+    unit = next(iter(own))
+    for noun, names in own.items():
+        known = set(map(str.casefold, other[noun]))
+        if shared := sorted({name for name in names if name.casefold() in known}):
+            listed = f"{counted(len(shared), noun)}: {first_few(shared)}."
+            if noun == unit:
+                remedy = f"Keep each {unit} in one split, as `rarescore split` does."
+                yield Finding("overlap", "error", f"{path} shares {listed}", remedy)
+            else:
+                fault = f"{path} shares no {unit} but {listed}"
+                yield Finding("names", "warning", fault, "Check that these are different images.")
+            return

@@ -12,11 +12,11 @@ import tomli_w
 
 from rarescore.grand_challenge import SETTINGS
 from rarescore.grand_challenge.cases import CaseList
-from rarescore.organiser import leaderboard
 from rarescore.results import plain, to_json
 from rarescore.settings import Settings
 
 LABELS_FILE = "labels.json"
+TARBALL = "ground-truth.tar.gz"
 # These described the organiser's own sheet, not the labels that are written.
 _OF_THE_SHEET = {"sheet", "id_column", "label_column", "patient_column", "public_id_column"}
 
@@ -38,20 +38,15 @@ def for_bundle(settings: Settings, **changes: object) -> Settings:
     return settings.model_copy(update={**cleared, "labels_file": LABELS_FILE, **changes})
 
 
-def write_bundle(bundle: Bundle, folder: Path) -> None:
-    """The ground truth and its tarball, cases.json, and what to paste into the platform."""
+def write_ground_truth(bundle: Bundle, folder: Path) -> None:
+    """The ground truth, as a folder and as a tarball."""
     values = {key: plain(v) for key, v in bundle.settings.model_dump(exclude_none=True).items()}
     hidden = {SETTINGS: tomli_w.dumps(values), LABELS_FILE: to_json(bundle.labels), **bundle.hidden}
-    files = {f"ground-truth/{name}": text for name, text in hidden.items()}
-    files["cases.json"] = to_json(bundle.cases.model_dump(exclude_none=True))
-    files["leaderboard.json"] = to_json(leaderboard.phase_settings(bundle.settings))
-    if schema := leaderboard.output_schema(bundle.settings, bundle.cases):
-        files["output-schema.json"] = to_json(schema)
     (folder / "ground-truth").mkdir()
-    for name, text in files.items():
-        (folder / name).write_bytes(text.encode(errors="backslashreplace"))
+    for name, text in hidden.items():
+        (folder / "ground-truth" / name).write_bytes(text.encode(errors="backslashreplace"))
     # The platform refuses a tarball that it has seen before, in any phase. This makes each one new.
-    _write_tarball(folder / "ground-truth.tar.gz", {**hidden, ".packed": secrets.token_hex(8)})
+    _write_tarball(folder / TARBALL, {**hidden, ".packed": secrets.token_hex(8)})
 
 
 def _write_tarball(path: Path, files: Mapping[str, str]) -> None:

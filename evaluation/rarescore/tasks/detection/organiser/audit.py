@@ -8,13 +8,13 @@ import numpy as np
 from rarescore.arrays import Floats, Ints
 from rarescore.cases import patterns
 from rarescore.display import counted
-from rarescore.organiser.findings import Audit, Baseline, Finding, about_rounding
+from rarescore.organiser.findings import Audit, Baseline, Finding
 from rarescore.progress import track
 from rarescore.resamples import FEWEST_UNITS
 from rarescore.tasks.detection import cautions
 from rarescore.tasks.detection.groups import find_column
 from rarescore.tasks.detection.model import Truth
-from rarescore.tasks.detection.organiser.leaks import find_leaks, public_order
+from rarescore.tasks.detection.organiser.leaks import public_order
 from rarescore.tasks.detection.paired import paired_draws
 from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.detection.scoring import score_checked
@@ -36,11 +36,9 @@ def audit_detection(truth: Truth, settings: DetectionSettings) -> Audit:
     constant = blind["constant"]
     resolution, text, unsteady = _resolve(truth, settings, constant.positives_drawn)
     findings = [
-        *find_leaks(truth),
         *_about_ties(constant),
         *([] if centres is None else _about_centres(truth, centres, blind["centre"])),
         *_about_size(constant, unsteady),
-        *about_rounding(settings),
     ]
     where = "in the stack" if truth.cases.stacks else "among the ids"
     descriptions = {

@@ -1,57 +1,48 @@
 """Laying out the cases of a detection challenge: in stacks, or under ids for a file phase."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rarescore.arrays import Ints
-from rarescore.display import flag
-from rarescore.errors import UsageError
-from rarescore.files.images import Size
+from rarescore.cases.ids import repeated
+from rarescore.display import first_few
+from rarescore.errors import InputError, UsageError
+from rarescore.files.images import list_images
 from rarescore.files.output import csv_text
 from rarescore.grand_challenge.cases import CaseList
+from rarescore.organiser.base import FRAMES, Layout
 from rarescore.organiser.bundle import Bundle, for_bundle
 from rarescore.remarks import Remarks
+from rarescore.tasks.detection.inputs.stills import find_images
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.organiser import shuffling
 from rarescore.tasks.detection.organiser.frames import Frames
 from rarescore.tasks.detection.settings import DetectionSettings
 
-FRAMES = 384
 _OWN_KEYS = {"filename", "index", "class", "patient_id", "public_id", "stack"}
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How the cases reach the participants. `None` is the default of each."""
-
-    images: Path | None = None
-    phase: str | None = None
-    frames: int | None = None
-    format: str | None = None
-    size: Size | None = None
-    keep_ids: bool | None = None
-
-    def refuse(self, what: str, *names: str) -> None:
-        """Refuse these choices, if they were made, as not applying to `what`."""
-        for name in names:
-            if getattr(self, name) is not None:
-                raise UsageError(f"{flag(name)} does not apply to {what}. Leave it out.")
 
 
 def pack_cases(
     truth: Truth,
+    source: Path,
     settings: DetectionSettings,
-    frames: Frames | None,
     layout: Layout,
     folder: Path,
     remarks: Remarks,
 ) -> Bundle:
     """Write the images, if there are any, and give the labels that go with them."""
-    ids = list(truth.cases.ids or ())
+    if not (ids := list(truth.cases.ids or ())):
+        raise InputError(f"{source}: no column names the images. Name it with --id-column.")
+    if twice := repeated(ids):
+        raise InputError(f"{source}: names are repeated: {first_few(twice)}. Give each once.")
+    frames = None
+    if layout.images is not None:
+        images = find_images(ids, layout.images, list_images(layout.images), remarks)
+        frames = Frames(images, layout.size)
     phase = layout.phase or ("algorithm" if frames or truth.cases.stacks else "file")
     if frames is None:
         layout.refuse("labels without --images", "frames", "format", "size")

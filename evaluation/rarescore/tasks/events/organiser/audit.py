@@ -6,7 +6,7 @@ import numpy as np
 
 from rarescore.arrays import Bools
 from rarescore.display import counted, span
-from rarescore.organiser.findings import Audit, Baseline, Finding, about_rounding
+from rarescore.organiser.findings import Audit, Baseline, Finding
 from rarescore.resamples import FEWEST_UNITS
 from rarescore.tasks.events.inputs.reading import Side
 from rarescore.tasks.events.metrics.cuts import recut
@@ -53,7 +53,7 @@ def audit_events(truth: Side, settings: EventSettings) -> Audit:
     return Audit(
         TASK.describe(truth),
         baselines,
-        [*findings, *about_rounding(settings)],
+        findings,
         {"videos": videos, "baseline_interval": interval},
         text if interval else "",
     )

@@ -1,0 +1,103 @@
+"""What a task offers to the organiser's commands. Only `pack` and `audit` must be written.
+
+A task's `organiser` module names its subclass `ORGANISER`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Generic
+
+from rarescore.display import flag
+from rarescore.errors import UsageError
+from rarescore.organiser.bundle import TARBALL, Bundle
+from rarescore.organiser.findings import Audit, Finding
+from rarescore.organiser.leaderboard import Leaderboard
+from rarescore.remarks import Remarks
+from rarescore.results import Document
+from rarescore.tasks.base import S, T
+from rarescore.tasks.challenge import AnyChallenge, Challenge
+from rarescore.tasks.opening import Flags, open_challenge
+
+FRAMES = 384
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How the cases reach the participants. `None` is the default of each."""
+
+    images: Path | None = None
+    phase: str | None = None
+    frames: int | None = None
+    format: str | None = None
+    size: tuple[int, int] | None = None
+    keep_ids: bool | None = None
+
+    def refuse(self, what: str, *names: str) -> None:
+        """Refuse these choices, or else any, as not applying to `what`."""
+        for name in names or vars(self):
+            if getattr(self, name) is not None:
+                raise UsageError(f"{flag(name)} does not apply to {what}. Leave it out.")
+
+
+class Organiser(ABC, Generic[S, T]):
+    """One ground truth, as its organiser works on it."""
+
+    safer: ClassVar[Mapping[str, object]] = {"decimals": 4}
+    """What `pack` sets for a new challenge, where nothing else says."""
+    presets: ClassVar[Mapping[str, Sequence[str]]] = {}
+    """The official settings are the defaults of these keys."""
+
+    def __init__(self, challenge: Challenge[S, T, Any, Any], source: Path) -> None:
+        self.challenge, self.source = challenge, source
+        self.settings, self.truth = challenge.settings, challenge.truth
+
+    @classmethod
+    def open_folders(cls, folder: Path, flags: Flags, remarks: Remarks) -> AnyChallenge | None:
+        """The labels that a folder of images gives by its layout, if it does."""
+        return None
+
+    @abstractmethod
+    def pack(self, layout: Layout, folder: Path, remarks: Remarks) -> Bundle:
+        """Write any images into the folder, and give the labels that go with them."""
+
+    @abstractmethod
+    def audit(self) -> Audit:
+        """Score submissions that look at no image, and find the weak points."""
+
+    def leaks(self) -> Iterable[Finding]:
+        """What tells a label without an image."""
+        return ()
+
+    def leaderboard(self) -> Leaderboard:
+        """The columns of the phase's leaderboard."""
+        return Leaderboard("Score")
+
+    def output_schema(self) -> Document | None:
+        """The JSON schema of what a participant writes, where that is JSON."""
+        return None
+
+    def stacks(self) -> Mapping[str, int] | None:
+        """The frames of each stack, where the labels name stacks."""
+        return None
+
+    def members(self) -> Mapping[str, Sequence[str]]:
+        """Names to hold against another split's: first those of the units, then weaker signs."""
+        raise UsageError(f"--against does not apply to the {self.settings.task} task.")
+
+
+AnyOrganiser = Organiser[Any, Any]
+
+
+def organiser_of(challenge: AnyChallenge, source: Path) -> AnyOrganiser:
+    """The task's own organiser, for the labels that were read from `source`."""
+    found: AnyOrganiser = challenge.task.part("organiser").ORGANISER(challenge, source)
+    return found
+
+
+def open_ground_truth(path: Path, flags: Flags, remarks: Remarks) -> AnyOrganiser:
+    """Labels in any form. A folder that `pack` wrote stands for the ground truth in it."""
+    if (path / TARBALL).is_file() and (path / "ground-truth").is_dir():
+        path /= "ground-truth"
+    return organiser_of(open_challenge(path, flags, remarks), path)
