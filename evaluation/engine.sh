@@ -19,13 +19,13 @@ usage() {
   sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"
 }
 
+engines() {
+  PYTHONPATH=$root/evaluation python3 -B -m rarescore.organiser.engines "$@"
+}
+
 find_engine() {
-  for engine in ${RARESCORE_ENGINE:-docker podman buildah}; do
-    if "$engine" info >/dev/null 2>&1; then
-      return
-    fi
-  done
-  fail 2 "No container engine answers (tried ${RARESCORE_ENGINE:-docker, podman and buildah}). Install or start one."
+  python3 -c 'import tomllib' 2>/dev/null || fail 2 "These scripts need python3, 3.11 or later. Install it."
+  engine=$(engines) || exit
 }
 
 # Copy labels (a folder, a tarball or one file) to $scratch/labels, readable by the image's user.
@@ -82,29 +82,7 @@ bake_labels() {
 
 # run_image [-v HOST:PATH[:ro]]... [-- ARGUMENT...]: the entry point, as its user, with no network.
 run_image() {
-  local mounts=() container entry isolate=() network=(--network none) status=0
-  while [[ $# -gt 0 && $1 != -- ]]; do
-    mounts+=("$1")
-    shift
-  done
-  [[ $# -eq 0 ]] || shift
-  if [[ $engine != buildah ]]; then
-    "$engine" run --rm --platform linux/amd64 --network none --read-only --tmpfs /tmp \
-      --security-opt label=disable "${mounts[@]}" "$image" "$@"
-    return
-  fi
-  # Buildah neither applies the entry point nor, in a chroot, cuts the network by itself.
-  read -ra entry <<<"$(buildah inspect --type image --format '{{range .Docker.Config.Entrypoint}}{{.}} {{end}}' "$image")"
-  if [[ ${BUILDAH_ISOLATION:-} == chroot ]]; then
-    network=()
-    isolate=(unshare --net)
-    [[ $EUID -eq 0 ]] || isolate=(buildah unshare unshare --net)
-  fi
-  container=$(buildah from --pull-never "$image")
-  "${isolate[@]}" buildah run "${network[@]}" "${mounts[@]}" "$container" -- "${entry[@]}" "$@" \
-    </dev/null || status=$?
-  buildah rm "$container" >/dev/null
-  return "$status"
+  engines "$engine" "$image" "$@"
 }
 
 # Have the image read the staged labels, and show any fault in full.

@@ -3,9 +3,10 @@
 import functools
 import os
 import re
-import shutil
 import subprocess
 
+from rarescore.errors import UsageError
+from rarescore.organiser import engines
 from support.commands import ROOT, skip_unless
 
 DEFAULT_BASE = re.search(r"ARG BASE_IMAGE=(\S+)", (ROOT / "Dockerfile").read_text())[1]
@@ -19,9 +20,10 @@ def _works(*words):
 
 def find_engine():
     """The engine that the scripts would choose. Skips the test where nothing can be built."""
-    names = os.environ.get("RARESCORE_ENGINE", "docker podman buildah").split()
-    engine = next((name for name in names if shutil.which(name) and _works(name, "info")), None)
-    skip_unless(engine, "needs Docker, Podman or Buildah")
+    try:
+        engine = engines.find_engine()
+    except UsageError:
+        skip_unless(False, "needs Docker, Podman or Buildah")
     present = _works(engine, "inspect", "--type", "image", BASE_IMAGE)
     skip_unless(present or _works(engine, "pull", BASE_IMAGE), f"needs the image {BASE_IMAGE}")
     return engine

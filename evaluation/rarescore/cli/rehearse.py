@@ -15,7 +15,8 @@ from rarescore.errors import LabelsError, SubmissionError, UsageError, blame
 from rarescore.files.sources import open_files
 from rarescore.files.stacks import list_stacks
 from rarescore.grand_challenge.cases import read_case_list
-from rarescore.organiser.algorithms import ENGINES, Command, Image, find_engine
+from rarescore.organiser.algorithms import Command, Image
+from rarescore.organiser.engines import ENGINES, find_engine
 from rarescore.organiser.rehearsing import Rehearsal, Run, Sockets
 
 
@@ -93,7 +94,7 @@ def _algorithm(arguments: Namespace) -> Command | Image:
     if bool(arguments.image) == bool(arguments.command):
         raise UsageError("Give either --image NAME, or a command after --.")
     if arguments.image:
-        return Image(arguments.image, find_engine(arguments.engine), arguments.gpus)
+        return Image(find_engine(arguments.engine), arguments.image, arguments.gpus)
     if arguments.engine or arguments.gpus:
         raise UsageError("--engine and --gpus apply to --image alone. Leave them out.")
     return Command(arguments.command)

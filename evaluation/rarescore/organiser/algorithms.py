@@ -2,24 +2,21 @@
 
 import contextlib
 import hashlib
-import json
 import os
 import shlex
 import shutil
 import signal
 import subprocess
-import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from rarescore import grand_challenge as platform
-from rarescore.display import printable, quoted
+from rarescore.display import quoted
 from rarescore.errors import UsageError
+from rarescore.organiser.engines import LocalImage
 
-ENGINES = ("docker", "podman", "buildah")
-_ALL_GPUS = "nvidia.com/gpu=all"
 _SCRIPTS = (".py", ".sh", ".r", ".jl")
 
 
@@ -58,80 +55,22 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Image:
+class Image(LocalImage):
     """An image, run as the platform runs it: at the platform's paths, with no network."""
 
-    name: str
-    engine: str
     gpus: bool = False
 
     def version(self) -> str:
-        """The image's id. It is never pulled."""
-        inspect = ["inspect", "--type", "image", "--format"]
-        field = "{{.FromImageID}}" if self.engine == "buildah" else "{{.Id}}"
-        return self._ask(*inspect, field, "--", self.name)
+        """The image's id."""
+        return str(self.described["Id"])
 
     def run(self, folders: Folders, log: BinaryIO, seconds: float) -> int | None:
         """The exit code, or `None` when the time ran out."""
         mounts = ["-v", f"{folders.input}:{platform.INPUT}:ro"]
         mounts += ["-v", f"{folders.output}:{platform.OUTPUT}"]
         mounts += ["-v", f"{folders.model}:{platform.MODEL}:ro"] if folders.model else []
-        with self._container(mounts) as words:
+        with self.container(mounts, self.entry_point(), self.gpus) as words:
             return _run_for(words, log, seconds)
-
-    @contextlib.contextmanager
-    def _container(self, mounts: list[str]) -> Iterator[list[str]]:
-        name = f"rarescore-{uuid.uuid4().hex[:12]}"
-        flags = ["--network", "none", *mounts]
-        if self.gpus:
-            flags += ["--gpus", "all"] if self.engine == "docker" else ["--device", _ALL_GPUS]
-        try:
-            if self.engine == "buildah":
-                yield self._buildah_words(name, flags)
-            else:
-                flags += ["--read-only", "--tmpfs", "/tmp:exec", "--shm-size", "2g"]
-                flags += ["--security-opt", "label=disable", "--pull", "never"]
-                yield [self.engine, "run", "--name", name, *flags, "--", self.name]
-        finally:
-            force = [] if self.engine == "buildah" else ["--force"]
-            subprocess.run([self.engine, "rm", *force, name], capture_output=True, check=False)
-
-    def _buildah_words(self, name: str, flags: list[str]) -> list[str]:
-        """Buildah neither applies the entry point nor, in a chroot, cuts the network by itself."""
-        described = json.loads(self._ask("inspect", "--type", "image", "--", self.name))
-        config = described["OCIv1"]["config"]
-        entry = [*(config.get("Entrypoint") or []), *(config.get("Cmd") or [])]
-        if not entry:
-            raise UsageError(f"{quoted(self.name)}: the image has no ENTRYPOINT. Give it one.")
-        self._ask("from", "--pull-never", "--name", name, "--", self.name)
-        isolate = []
-        if os.environ.get("BUILDAH_ISOLATION") == "chroot":
-            isolate = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
-            isolate = isolate if os.geteuid() == 0 else ["buildah", "unshare", *isolate]
-            flags = flags[2:]
-        return [*isolate, "buildah", "run", *flags, name, "--", *entry]
-
-    def _ask(self, *words: str) -> str:
-        done = subprocess.run([self.engine, *words], capture_output=True, text=True, check=False)
-        if done.returncode:
-            cause = printable(done.stderr.strip().rpartition("\n")[2][:300])
-            raise UsageError(
-                f"{quoted(self.name)}: {self.engine} cannot use this image ({cause}). Build or "
-                "load it first."
-            )
-        return done.stdout.strip()
-
-
-def find_engine(wanted: str | None) -> str:
-    """The engine that a flag or RARESCORE_ENGINE names, or else the first that answers."""
-    tried = (wanted or os.environ.get("RARESCORE_ENGINE", "")).split() or list(ENGINES)
-    for engine in filter(shutil.which, tried):
-        if not subprocess.run([engine, "info"], capture_output=True, check=False).returncode:
-            return engine
-    raise UsageError(
-        f"No container engine answers (tried {', '.join(tried)}). Install or start one, or give "
-        "a plain command after --."
-    )
 
 
 def fingerprint(paths: Iterable[Path], *, by_content: bool = False) -> str:
