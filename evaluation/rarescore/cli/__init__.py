@@ -22,6 +22,7 @@ COMMANDS = {
     "pack": "Turn labels and images into shuffled stacks and a ground truth.",
     "audit": "Show what a ground truth gives away, and how small a gap it can resolve.",
     "rehearse": "Run an algorithm on each stack, as the platform would.",
+    "collect": "Download the outputs that evaluations' job lists point to, for compare.",
     "baseline": "The reference entry: extract, train, tune, predict and ablate.",
     "evaluate": "The container's entry point: write the leaderboard's metrics.json.",
 }

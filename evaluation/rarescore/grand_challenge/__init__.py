@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+SITE = "https://grand-challenge.org"
+
 INPUT = Path("/input")
 OUTPUT = Path("/output")
 MODEL = Path("/opt/ml/model")

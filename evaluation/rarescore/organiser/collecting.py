@@ -1,0 +1,112 @@
+"""`collect`: from job lists as the platform offers them to input folders that can be scored."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rarescore.cases.ids import repeated
+from rarescore.display import first_few, quoted
+from rarescore.errors import UsageError, blame
+from rarescore.files.output import write_file
+from rarescore.files.sources import is_litter, open_files
+from rarescore.grand_challenge import JOB_LIST
+from rarescore.grand_challenge.jobs import read_jobs
+from rarescore.organiser.site import Site
+from rarescore.progress import track
+
+_PLAIN_PATH = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Download:
+    """One output that is a file."""
+
+    link: str
+    target: Path
+    place: str
+
+
+@dataclass(frozen=True)
+class Collection:
+    """One submission: its job list, and what its folder still lacks."""
+
+    folder: Path
+    job_list: bytes
+    jobs: int
+    missing: Sequence[Download]
+    present: int
+
+
+def collect(job_lists: Sequence[Path], out: Path, site: Site) -> Iterator[Collection]:
+    """Fill a folder for each list, and yield it once it is whole. All lists are checked first."""
+    if twice := repeated([path.stem.casefold() for path in job_lists]):
+        raise UsageError(
+            f"More than one job list is called {first_few(twice)}, and each needs a folder of its "
+            "own. Name each file after its team."
+        )
+    with blame(UsageError):
+        collections = [_plan(path, out, site) for path in job_lists]
+    with site.connect() as client:
+        for each in collections:
+            for download in track(each.missing, each.folder.name):
+                content = site.download(client, download.link, download.place)
+                # The list comes before any output: it tells whose an unfinished folder is.
+                _keep_list(each)
+                write_file(download.target, content)
+            _keep_list(each)
+            yield each
+
+
+def _keep_list(collection: Collection) -> None:
+    if not (collection.folder / JOB_LIST).exists():
+        write_file(collection.folder / JOB_LIST, collection.job_list)
+
+
+def _plan(path: Path, out: Path, site: Site) -> Collection:
+    files, folder = open_files(path), out / path.stem
+    if not files.single or is_litter(path.stem):
+        raise UsageError(f"{path}: give a predictions.json itself, named after its team.")
+    (source,) = files.sources
+    jobs = read_jobs(source)
+    if not jobs:
+        raise UsageError(f"{path}: the list of jobs is empty. Download it again.")
+    _require_own_folder(folder, source.read(), path)
+    downloads = []
+    for job in source.json:
+        for output in filter(lambda output: output.get("file"), job["outputs"]):
+            socket = output.get("socket") or output.get("interface") or {}
+            place = f"{path}, job {quoted(job.get('pk'))}"
+            inner = f"{job.get('pk') or ''}/output/{socket.get('relative_path', '')}"
+            if not (_PLAIN_PATH.fullmatch(inner) and _within(folder / inner, out)):
+                raise UsageError(
+                    f"{place}: the output's path {quoted(inner)} does not stay within {folder}. "
+                    "Download the job list again, and give a folder that holds no links."
+                )
+            site.require_own(str(output["file"]), place)
+            downloads.append(Download(output["file"], folder / inner, place))
+    if repeated([str(download.target) for download in downloads]):
+        raise UsageError(f"{path}: an output is listed twice. Download the job list again.")
+    missing = [download for download in downloads if not download.target.is_file()]
+    return Collection(folder, source.read(), len(jobs), missing, len(downloads) - len(missing))
+
+
+def _require_own_folder(folder: Path, job_list: bytes, path: Path) -> None:
+    kept = folder / JOB_LIST
+    try:
+        if not os.path.lexists(folder) or (
+            _within(kept, folder.parent)
+            and (kept.read_bytes() == job_list if kept.exists() else not any(folder.iterdir()))
+        ):
+            return
+    except OSError:
+        pass
+    raise UsageError(
+        f"{folder}: this holds something other than the jobs of {path}. Rename that file, or "
+        "choose another --out."
+    )
+
+
+def _within(path: Path, folder: Path) -> bool:
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
