@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+import tarfile
+import time
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,7 @@ from support.engine import BASE_IMAGE, find_engine
 
 pytestmark = pytest.mark.usefixtures("here")
 REHEARSE = "rehearse", "--stacks", "out/stacks", "--out", "jobs"
+METHOD = "org.grand-challenge.api-method"
 # Needs no library: the header of an MHA file gives the number of frames.
 QUICK = """
 import json, os, pathlib, re, sys, time
@@ -65,6 +68,7 @@ def test_pack_rehearse_and_evaluate_give_the_values_of_the_per_image_table():
         ("scores[0] = float('nan')", "NaN"),
         ("sys.exit()", "there is no output"),
         ("output.symlink_to(stack); sys.exit()", "there is no output"),
+        ("output.write_text(json.dumps(scores), 'utf-8-sig'); sys.exit()", "byte-order mark"),
         ("sys.exit(7)", "exit code 7"),
     ],
 )
@@ -122,6 +126,7 @@ def test_it_keeps_logs_and_times_and_resumes_only_what_still_holds(pixels):
         (["--", "no-such-program"], "no such program"),
         (["--out", "images", "--", "true"], "not an empty folder"),
         (["--stacks", "images", "--", "true"], "no .tif"),
+        (["--output-path", "../up.json", "--", "true"], "no path under"),
         (["--timeout", "nan", "--", "true"], "--timeout"),
     ],
 )
@@ -130,24 +135,114 @@ def test_wrong_usage(pixels, words, message):
     assert not Path("jobs").exists()
 
 
+def test_an_output_path_of_the_sockets_own(pixels):
+    middle = "output = output.with_name('in') / 's.json'; output.parent.mkdir()"
+    assert rehearse(middle, "--output-path", "in/s.json").code == 0
+    assert run("score", "jobs", "--labels", "out/ground-truth", "--json").json["AUROC"] == 0.5
+
+
+def test_each_job_gets_the_model_tarball_as_it_was_uploaded(pixels):
+    simulate.write(Path("model/deep/weights"), "0.25")
+    Path("model/link").symlink_to("deep/weights")
+    with tarfile.open("model.tar.gz", "w:gz") as archive:
+        archive.add("model", ".")
+    middle = """
+weights = pathlib.Path(os.environ["RARESCORE_MODEL"], "link")
+assert weights.read_text() == "0.25"
+weights.write_text("spoilt")
+"""
+    assert rehearse(middle, "--model", "model.tar.gz").code == 0
+    rehearse(middle, "--model", "labels.csv").refused(2, "labels.csv", ".tar.gz")
+    with tarfile.open("model.tar.gz", "w:gz") as archive:
+        archive.add("labels.csv", "../outside")
+    rehearse(middle, "--model", "model.tar.gz").refused(2, "../outside", "no file within")
+
+
+def test_a_folder_takes_one_rehearsal_at_a_time_and_terminating_it_stops_the_job(pixels):
+    words = *REHEARSE, "--", "flock", "running", "sleep", "600"
+    with subprocess.Popen([sys.executable, "-m", "rarescore", *words]) as first:
+        try:
+            while not Path("running").exists() and first.poll() is None:
+                time.sleep(0.05)
+            rehearse().refused(2, "another rehearsal")
+        finally:
+            first.terminate()
+    assert subprocess.run(["flock", "--wait", "20", "running", "true"]).returncode == 0
+    assert rehearse().code == 0
+
+
+def build(program, recipe="USER 1000:1000"):
+    name, engine = "rarescore-test-algorithm", find_engine()
+    simulate.write(Path("algorithm/quick.py"), program)
+    recipe = f'COPY quick.py /\n{recipe}\nENTRYPOINT ["python3"]\nCMD ["/quick.py"]\n'
+    simulate.write(Path("algorithm/Dockerfile"), f"FROM {BASE_IMAGE}\n{recipe}")
+    words = engine, "build", "-t", name, "algorithm"
+    subprocess.run(words, check=True, capture_output=True)
+    return name
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"Architecture": "arm64"}, "linux/arm64"),
+        ({"Config": {}}, "as root"),
+        ({"Config": {"User": "0:1000"}}, "as root"),
+        ({"Config": {"User": "root"}}, "as root"),
+        ({"Config": {"User": "rooty", "Labels": {METHOD: "serve"}}}, "exec or invoke"),
+    ],
+)
+def test_images_that_the_platform_refuses(pixels, change, words):
+    """A stand-in for Docker, which only describes an image."""
+    image = {"Id": "1", "Os": "linux", "Architecture": "amd64", "Config": {"User": "1000"}}
+    engine = simulate.write(Path("docker"), f"#!/bin/sh\necho '{json.dumps([image | change])}'\n")
+    engine.chmod(0o755)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RARESCORE_ENGINE", "./docker")
+        run(*REHEARSE, "--image", "any").refused(1, words)
+    assert not Path("jobs").exists()
+
+
+SERVER = """
+import http.server, time
+ready = time.time() + 0.5
+class Handler(http.server.BaseHTTPRequestHandler):
+    def answer(self, status):
+        self.send_response(status)
+        self.end_headers()
+    def do_GET(self):
+        self.answer(200 if self.path == "/health" and time.time() > ready else 503)
+    def do_POST(self):
+        assert self.path == "/invoke" and time.time() > ready
+        exec({job!r}, job := {{}})
+        self.answer(201 if job["frames"] > 1 else 200)
+http.server.HTTPServer(("127.0.0.1", 4743), Handler).serve_forever()
+"""
+
+
+def test_an_invoke_image_is_asked_for_a_job_once_it_is_healthy(pixels):
+    server = SERVER.format(job=QUICK.format(""))
+    run(*REHEARSE, "--image", build(server, f"LABEL {METHOD}=invoke")).refused(1, "as root")
+    done = run(*REHEARSE, "--json", "--image", build(server, f"LABEL {METHOD}=invoke\nUSER 1000"))
+    jobs = json.loads(done.out)["jobs"]
+    assert [job["fault"] is None for job in jobs] == [True, True, False]
+    assert "POST /invoke gave 200, not 201" in Path("jobs", jobs[2]["log"]).read_text()
+
+
 def test_an_image_runs_at_the_platforms_paths_without_a_network_and_within_the_limit(pixels):
-    engine = find_engine()
     middle = """
 assert [line.split(":")[0].strip() for line in open("/proc/net/dev") if ":" in line][:1] == ["lo"]
 assert len(open("/proc/net/route").readlines()) <= 1 and os.getuid() == 1000
 assert not os.access(stack, os.W_OK)
+for folder in ("/tmp", "/opt/ml/model", "/opt/ml/checkpoints", "/opt/ml/output/data"):
+    open(folder + "/scratch", "x").close()
 time.sleep(float(open("/opt/ml/model/wait").read()) * (frames == 1))
 """
-    simulate.write(Path("algorithm/quick.py"), QUICK.format(middle))
-    recipe = 'COPY quick.py /\nUSER 1000:1000\nENTRYPOINT ["python3"]\nCMD ["/quick.py"]\n'
-    simulate.write(Path("algorithm/Dockerfile"), f"FROM {BASE_IMAGE}\n{recipe}")
-    name = "rarescore-test-algorithm"
-    subprocess.run([engine, "build", "-t", name, "algorithm"], check=True, capture_output=True)
-
+    name = build(QUICK.format(middle))
     simulate.write(Path("model/wait"), "0")
     done = run(*REHEARSE, "--image", name, "--model", "model")
     assert done.code == 0, [log.read_text() for log in Path("jobs/logs").iterdir()]
     assert run("score", "jobs", "--labels", "out/ground-truth", "--json").json["AUROC"] == 0.5
+    assert not Path("model/scratch").exists()
     simulate.write(Path("model/wait"), "600")
     done = run(*REHEARSE, "--image", name, "--model", "model", "--timeout", 10)
     assert "time limit" in done.err

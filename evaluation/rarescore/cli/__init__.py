@@ -4,6 +4,7 @@ import argparse
 import gc
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -23,7 +24,7 @@ COMMANDS = {
     "audit": "Show what a ground truth gives away, and how small a gap it can resolve.",
     "rehearse": "Run an algorithm on each stack, as the platform would.",
     "collect": "Download the outputs that evaluations' job lists point to, for compare.",
-    "baseline": "The reference entry: extract, train, tune, predict and ablate.",
+    "baseline": "The reference entry: train or fine-tune models, predict, and export an algorithm.",
     "evaluate": "The container's entry point: write the leaderboard's metrics.json.",
 }
 _EXIT_CODES = (
@@ -43,6 +44,8 @@ def launch() -> NoReturn:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
         gc.disable()
+    # Being terminated must remove drafts and stop what was started, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     code = main()
     gc.freeze()
     sys.exit(code)

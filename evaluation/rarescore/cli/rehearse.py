@@ -2,18 +2,17 @@
 
 import math
 import re
-import signal
 import sys
-import threading
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from rarescore.cases.settings import CaseSettings
 from rarescore.cli import options
-from rarescore.display import counted, printable, quoted
+from rarescore.display import counted, first_few, printable, quoted
 from rarescore.errors import LabelsError, SubmissionError, UsageError, blame
 from rarescore.files.sources import open_files
 from rarescore.files.stacks import list_stacks
+from rarescore.grand_challenge import JOB_SECONDS, PLAIN_PATH
 from rarescore.grand_challenge.cases import read_case_list
 from rarescore.organiser.algorithms import Command, Image
 from rarescore.organiser.engines import ENGINES, find_engine
@@ -34,10 +33,17 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="or a command, which finds its folders in RARESCORE_INPUT and RARESCORE_OUTPUT",
     )
     parser.add_argument(
-        "--timeout", type=float, default=600, metavar="SECONDS", help="for each job (default 600)"
+        "--timeout",
+        type=float,
+        default=JOB_SECONDS,
+        metavar="SECONDS",
+        help=f"for each job (default {JOB_SECONDS}, as on the platform)",
     )
     parser.add_argument(
-        "--model", type=Path, metavar="DIR", help="weights, at /opt/ml/model or RARESCORE_MODEL"
+        "--model",
+        type=Path,
+        metavar="PATH",
+        help="weights, as a folder or .tar.gz; a job has them in /opt/ml/model or RARESCORE_MODEL",
     )
     parser.add_argument("--engine", choices=ENGINES, help="default: the first that answers")
     parser.add_argument("--gpus", action="store_true", help="give the image every NVIDIA GPU")
@@ -49,14 +55,20 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="PATH",
         help="the stack's folder under /input (default: images/ and the slug, less '-images')",
     )
+    parser.add_argument(
+        "--output-path",
+        action="append",
+        metavar="PATH",
+        help="the output's file under /output (default: the slug and .json); once for each socket",
+    )
 
 
 def run(arguments: Namespace) -> int:
     """Run every job, with a line for each as it ends."""
     if not 0 < arguments.timeout < math.inf:
         raise UsageError("--timeout must be a number of seconds above 0.")
-    if arguments.model and not arguments.model.is_dir():
-        raise UsageError(f"{arguments.model}: --model takes a folder. Check the path.")
+    if arguments.model and not arguments.model.exists():
+        raise UsageError(f"{arguments.model}: --model takes a folder or a .tar.gz. Check the path.")
     with blame(UsageError):
         stacks = list_stacks(arguments.stacks)
     sockets = _sockets(arguments, stacks[0].absolute().parent.parent / "cases.json")
@@ -69,9 +81,6 @@ def run(arguments: Namespace) -> int:
         line = f"[{next(numbers)}/{len(stacks)}] {run.stack}, {run.seconds:.1f} s: {outcome}"
         print(printable(line), file=sys.stderr if arguments.json else sys.stdout, flush=True)
 
-    if threading.current_thread() is threading.main_thread():
-        # Being terminated must stop the running job too, as Ctrl-C does.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
     runs = rehearsal.run(stacks, arguments.force, tell)
     document = {"jobs": [run.model_dump(mode="json", exclude={"version"}) for run in runs]}
     if failed := [run for run in runs if run.fault]:
@@ -109,7 +118,16 @@ def _sockets(arguments: Namespace, cases: Path) -> Sockets:
         {**values, "task": listed.task if listed else "cases"}, str(cases)
     )
     settings = settings.override(options.settings_of(arguments), flags=True)
-    path = arguments.input_path or f"images/{settings.input_socket.removesuffix('-images')}"
-    if not re.fullmatch(r"[\w-]+(/[\w-]+)*", path):
-        raise UsageError(f"{quoted(path)} is no folder under /input. Give one, such as images/ct.")
-    return Sockets(settings.input_socket, settings.output_socket, path)
+    folder = arguments.input_path or f"images/{settings.input_socket.removesuffix('-images')}"
+    slugs = list(dict.fromkeys(output.socket for output in settings.outputs))
+    files = arguments.output_path or [f"{slug}.json" for slug in slugs]
+    if len(set(files)) != len(slugs) or len(files) != len(slugs):
+        raise UsageError(f"Give one --output-path for each of {first_few(slugs, 20)}, in order.")
+    for path in (folder, *files):
+        if not re.fullmatch(PLAIN_PATH, path):
+            raise UsageError(
+                f"{quoted(path)} is no path under /input or /output. Give one such as images/ct "
+                "or scores.json."
+            )
+    outputs = {output: files[slugs.index(output.socket)] for output in settings.outputs}
+    return Sockets(settings.input_socket, folder, outputs)

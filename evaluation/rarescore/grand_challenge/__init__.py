@@ -7,6 +7,8 @@ SITE = "https://grand-challenge.org"
 INPUT = Path("/input")
 OUTPUT = Path("/output")
 MODEL = Path("/opt/ml/model")
+SCRATCH = Path("/opt/ml/checkpoints"), Path("/opt/ml/output/data")
+"""Where an algorithm may write, besides /output, /tmp and its model."""
 GROUND_TRUTH = Path("/opt/ml/input/data/ground_truth")
 BAKED_GROUND_TRUTH = Path("/opt/app/ground-truth")
 """Where `build.sh --bake` puts labels. A tarball wins over them."""
@@ -17,3 +19,6 @@ REHEARSAL = "rehearsal.json"
 METRICS = "metrics.json"
 SETTINGS = "challenge.toml"
 LONGEST_MESSAGE = 1024
+JOB_SECONDS = 1200
+PLAIN_PATH = r"[\w-][\w.-]*(/[\w-][\w.-]*)*"
+"""A socket's path, which cannot lead out of a job's folder."""

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -13,10 +14,12 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from rarescore import grand_challenge as platform
-from rarescore.display import quoted
-from rarescore.errors import UsageError
+from rarescore.display import printable, quoted
+from rarescore.errors import SubmissionError, UsageError
+from rarescore.organiser import invoke
 from rarescore.organiser.engines import LocalImage
 
+_METHOD = "org.grand-challenge.api-method"
 _SCRIPTS = (".py", ".sh", ".r", ".jl")
 
 
@@ -60,16 +63,39 @@ class Image(LocalImage):
 
     gpus: bool = False
 
+    @property
+    def method(self) -> str:
+        """How the platform calls it."""
+        return str((self.described["Config"].get("Labels") or {}).get(_METHOD, "exec"))
+
     def version(self) -> str:
-        """The image's id."""
-        return str(self.described["Id"])
+        """The image's id, if the platform would take the image."""
+        system = f"{self.described['Os']}/{self.described['Architecture']}"
+        if system != "linux/amd64":
+            fault = f"is for {printable(system)}. Build it with --platform linux/amd64"
+        elif re.fullmatch(r"(root|0*)(:.*)?", self.described["Config"].get("User") or ""):
+            fault = "runs as root. End its Dockerfile with another user, such as USER 1000:1000"
+        elif self.method not in ("exec", "invoke"):
+            fault = f"has the label {_METHOD}={quoted(self.method)}. Make that exec or invoke"
+        else:
+            return str(self.described["Id"])
+        raise SubmissionError(f"{quoted(self.name)}: the platform refuses an image that {fault}.")
 
     def run(self, folders: Folders, log: BinaryIO, seconds: float) -> int | None:
         """The exit code, or `None` when the time ran out."""
-        mounts = ["-v", f"{folders.input}:{platform.INPUT}:ro"]
-        mounts += ["-v", f"{folders.output}:{platform.OUTPUT}"]
-        mounts += ["-v", f"{folders.model}:{platform.MODEL}:ro"] if folders.model else []
-        with self.container(mounts, self.entry_point(), self.gpus) as words:
+        command = self.entry_point()
+        if self.method == "invoke":
+            python = command[0] if re.search(r"python[\d.]*$", command[0]) else "python3"
+            command = [python, "-c", Path(invoke.__file__).read_text(), *command]
+        mounts = ["-v", f"{folders.input}:{platform.INPUT.as_posix()}:ro"]
+        given = {platform.OUTPUT: folders.output, platform.MODEL: folders.model}
+        for inner in (platform.OUTPUT, platform.MODEL, *platform.SCRATCH):
+            if (outer := given.get(inner)) is None:
+                outer = folders.output.with_name(inner.name)
+                outer.mkdir()
+                outer.chmod(0o777)
+            mounts += ["-v", f"{outer}:{inner.as_posix()}"]
+        with self.container(mounts, command, self.gpus) as words:
             return _run_for(words, log, seconds)
 
 

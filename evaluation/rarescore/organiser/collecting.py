@@ -11,12 +11,10 @@ from rarescore.display import first_few, quoted
 from rarescore.errors import UsageError, blame
 from rarescore.files.output import write_file
 from rarescore.files.sources import is_litter, open_files
-from rarescore.grand_challenge import JOB_LIST
+from rarescore.grand_challenge import JOB_LIST, PLAIN_PATH
 from rarescore.grand_challenge.jobs import read_jobs
 from rarescore.organiser.site import Site
 from rarescore.progress import track
-
-_PLAIN_PATH = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,7 @@ def _plan(path: Path, out: Path, site: Site) -> Collection:
             socket = output.get("socket") or output.get("interface") or {}
             place = f"{path}, job {quoted(job.get('pk'))}"
             inner = f"{job.get('pk') or ''}/output/{socket.get('relative_path', '')}"
-            if not (_PLAIN_PATH.fullmatch(inner) and _within(folder / inner, out)):
+            if not (re.fullmatch(PLAIN_PATH, inner) and _within(folder / inner, out)):
                 raise UsageError(
                     f"{place}: the output's path {quoted(inner)} does not stay within {folder}. "
                     "Download the job list again, and give a folder that holds no links."

@@ -21,6 +21,12 @@ from rarescore.errors import UsageError
 
 ENGINES = ("docker", "podman", "buildah")
 _ALL_GPUS = "nvidia.com/gpu=all"
+# A new network namespace has its loopback down. This is `ip link set lo up`, then the command.
+_WITH_LOOPBACK = """
+import fcntl, os, socket, struct, sys
+fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 1))
+os.execvp(sys.argv[1], sys.argv[1:])
+"""
 
 
 def find_engine(wanted: str | None = None) -> str:
@@ -94,7 +100,7 @@ def _buildah_run(flags: list[str]) -> list[str]:
         return ["buildah", "run", *flags]
     isolate = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
     as_root = ["buildah", "unshare"] if os.geteuid() else []
-    return [*as_root, *isolate, "buildah", "run", *flags[2:]]
+    return [*as_root, *isolate, sys.executable, "-c", _WITH_LOOPBACK, "buildah", "run", *flags[2:]]
 
 
 def _main(words: list[str]) -> int:

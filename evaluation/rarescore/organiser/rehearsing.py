@@ -5,39 +5,41 @@ import shutil
 import tempfile
 import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from rarescore import limits
 from rarescore.cases.job_outputs import read_output, require_frames
+from rarescore.cases.settings import Output
 from rarescore.display import counted, quoted
 from rarescore.errors import InputError, LabelsError, UsageError, blame
 from rarescore.files.jsonfile import parse_json
 from rarescore.files.output import require_empty, write_file
 from rarescore.files.stacks import count_frames
 from rarescore.files.stored import Stored
+from rarescore.files.text import encodings_of
 from rarescore.grand_challenge import JOB_LIST, REHEARSAL
+from rarescore.organiser import weights
 from rarescore.organiser.algorithms import Command, Folders, Image, fingerprint
 from rarescore.remarks import Remarks
 from rarescore.results import Document, to_json
 
+_LOCK = ".lock"
+
 
 @dataclass(frozen=True)
 class Sockets:
-    """The slugs of a phase's sockets, and the folder under /input that holds the stack."""
+    """A phase's sockets, and their paths under /input and /output."""
 
     input: str
-    output: str
     input_path: str
-
-    @property
-    def output_path(self) -> str:
-        """The file under /output that an algorithm writes."""
-        return f"{self.output}.json"
+    outputs: Mapping[Output, str]
 
     def job_input(self, name: str) -> Document:
         """A stack as the platform lists it."""
@@ -45,12 +47,13 @@ class Sockets:
             self.input, "Image", "Image", self.input_path
         )
 
-    def job_output(self, pk: str) -> Document:
-        """An output as the platform lists it."""
-        file = f"{pk}/output/{self.output_path}"
-        return {"file": file, "image": None, "value": None} | _socket(
-            self.output, "Anything", "File", self.output_path
-        )
+    def job_outputs(self, pk: str) -> list[Document]:
+        """The outputs as the platform lists them."""
+        return [
+            {"file": f"{pk}/output/{path}", "image": None, "value": None}
+            | _socket(slug, "Anything", "File", path)
+            for slug, path in {each.socket: path for each, path in self.outputs.items()}.items()
+        ]
 
 
 def _socket(slug: str, kind: str, super_kind: str, path: str) -> Document:
@@ -102,13 +105,52 @@ class Rehearsal:
         """
         with blame(LabelsError):
             frames = [count_frames(stack) for stack in stacks]
-        weights = sorted(filter(Path.is_file, self.model.rglob("*"))) if self.model else []
-        version = f"{self.algorithm.version()} {fingerprint(weights)}"
-        known = self._earlier_runs(force)
+        version = f"{self.algorithm.version()} "
+        version += weights.version(self.model) if self.model else fingerprint([])
+        try:
+            with self._alone(), self._model_folder() as model:
+                stacked = dict(zip(stacks, frames, strict=True))
+                return self._run_jobs(stacked, version, self._earlier_runs(force), model, tell)
+        except OSError as error:
+            raise UsageError(
+                f"{error.filename or self.out}: cannot be used ({error.strerror or error}). Check "
+                "the rights and the free space, then run the same command to resume."
+            ) from None
+
+    def _alone(self) -> AbstractContextManager[object]:
+        """A lock on the folder, which ends with the process."""
+        if not any((self.out / name).is_file() for name in (REHEARSAL, _LOCK)):
+            require_empty(self.out)
+        self.out.mkdir(parents=True, exist_ok=True)
+        try:
+            return FileLock(self.out / _LOCK).acquire(timeout=0)
+        except Timeout:
+            raise UsageError(
+                f"{self.out}: another rehearsal is running in this folder. Wait for it to end, or "
+                "choose another folder."
+            ) from None
+
+    @contextmanager
+    def _model_folder(self) -> Iterator[Callable[[], Path | None]]:
+        """What gives each job its model. A plain command gets a folder as it is."""
+        if self.model is None or (self.model.is_dir() and isinstance(self.algorithm, Command)):
+            yield lambda: self.model and self.model.resolve()
+        else:
+            with weights.WorkingCopy(self.model) as copy:
+                yield copy.folder
+
+    def _run_jobs(
+        self,
+        stacks: Mapping[Path, int],
+        version: str,
+        known: dict[str, Run],
+        model: Callable[[], Path | None],
+        tell: Callable[[Run, bool], None],
+    ) -> list[Run]:
         self._save(known)
         (self.out / JOB_LIST).unlink(missing_ok=True)
         runs = []
-        for stack, count in zip(stacks, frames, strict=True):
+        for stack, count in stacks.items():
             current = f"{version} {fingerprint([stack])}"
             run = known.get(stack.name)
             if run and self._still_holds(run, current):
@@ -116,7 +158,7 @@ class Rehearsal:
             else:
                 if known.pop(stack.name, None):
                     self._save(known)
-                run = known[stack.name] = self._run_job(stack, count, current)
+                run = known[stack.name] = self._run_job(stack, count, current, model())
                 self._save(known)
                 tell(run, False)
             runs.append(run)
@@ -126,7 +168,6 @@ class Rehearsal:
 
     def _earlier_runs(self, force: bool) -> dict[str, Run]:
         if not (self.out / REHEARSAL).is_file():
-            require_empty(self.out)
             return {}
         record = Record.read(self.out / REHEARSAL, "rarescore rehearse")
         done = sum(run.fault is None for run in record.runs)
@@ -143,41 +184,36 @@ class Rehearsal:
         record = Record(format_version=1, algorithm=self.algorithm.name, runs=list(runs.values()))
         write_file(self.out / REHEARSAL, record.to_json(), force=True)
 
-    def _kept_output(self, stack: str) -> Path:
-        return self.out / _pk(stack) / "output" / self.sockets.output_path
+    def _kept(self, stack: str) -> Path:
+        return self.out / _pk(stack) / "output"
 
     def _still_holds(self, run: Run, version: str) -> bool:
         fits = run.fault is None and run.version == version and run.seconds <= self.seconds
-        return fits and self._check(self._kept_output(run.stack), run.frames) is None
+        return fits and self._check(self._kept(run.stack), run.frames) is None
 
-    def _run_job(self, stack: Path, frames: int, version: str) -> Run:
-        log, kept = Path("logs", f"{stack.name}.log"), self._kept_output(stack.name)
-        try:
-            (self.out / "logs").mkdir(exist_ok=True)
-            kept.unlink(missing_ok=True)
-            with (
-                tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as work,
-                (self.out / log).open("wb") as stream,
-            ):
-                folders = self._prepare(Path(work), stack)
-                started_at, start = datetime.now(UTC), time.monotonic()
-                code = self.algorithm.run(folders, stream, self.seconds)
-                seconds = min(round(time.monotonic() - start, 3), self.seconds)
-                written = folders.output / self.sockets.output_path
-                if code is None:
-                    fault: str | None = (
-                        f"it was stopped at the time limit of {self.seconds:g} s. Make the "
-                        "algorithm faster, or raise --timeout."
-                    )
-                elif code:
-                    fault = f"it failed with exit code {code}. Read its log."
-                elif (fault := self._check(written, frames)) is None:
-                    write_file(kept, written.read_bytes())
-        except OSError as error:
-            raise UsageError(
-                f"{error.filename or self.out}: cannot be used ({error.strerror}). Check the "
-                "rights and the free space, then run the same command to resume."
-            ) from None
+    def _run_job(self, stack: Path, frames: int, version: str, model: Path | None) -> Run:
+        log, paths = Path("logs", f"{stack.name}.log"), set(self.sockets.outputs.values())
+        (self.out / "logs").mkdir(exist_ok=True)
+        for path in paths:
+            (self._kept(stack.name) / path).unlink(missing_ok=True)
+        with (
+            tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as work,
+            (self.out / log).open("wb") as stream,
+        ):
+            folders = self._prepare(Path(work), stack, model)
+            started_at, start = datetime.now(UTC), time.monotonic()
+            code = self.algorithm.run(folders, stream, self.seconds)
+            seconds = min(round(time.monotonic() - start, 3), self.seconds)
+            if code is None:
+                fault: str | None = (
+                    f"it was stopped at the time limit of {self.seconds:g} s. Make the "
+                    "algorithm faster, or raise --timeout."
+                )
+            elif code:
+                fault = f"it failed with exit code {code}. Read its log."
+            elif (fault := self._check(folders.output, frames)) is None:
+                for path in paths:
+                    write_file(self._kept(stack.name) / path, (folders.output / path).read_bytes())
         return Run(
             stack=stack.name,
             frames=frames,
@@ -188,9 +224,9 @@ class Rehearsal:
             log=log.as_posix(),
         )
 
-    def _prepare(self, work: Path, stack: Path) -> Folders:
+    def _prepare(self, work: Path, stack: Path, model: Path | None) -> Folders:
         """A copy of the stack under a new name, as on the platform, for any user to read."""
-        folders = Folders(work / "input", work / "output", self.model and self.model.resolve())
+        folders = Folders(work / "input", work / "output", model)
         images = folders.input / self.sockets.input_path
         images.mkdir(parents=True)
         folders.output.mkdir()
@@ -202,25 +238,33 @@ class Rehearsal:
         folders.output.chmod(0o777)
         return folders
 
-    def _check(self, output: Path, frames: int) -> str | None:
-        """What is wrong with an output, if anything."""
-        if output.is_symlink() or not output.is_file() or not os.access(output, os.R_OK):
-            where = "/output" if isinstance(self.algorithm, Image) else "$RARESCORE_OUTPUT"
-            return f"there is no output. Write {where}/{output.name} as a file that all can read."
-        if output.stat().st_size > limits.FILE_BYTES:
-            return "the output is past the limit on file size. Write one score per frame."
-        try:
-            document = parse_json(output.read_bytes(), output.name)
-            require_frames(len(read_output(document, output.name, Remarks())), frames, "the output")
-        except InputError as error:
-            return str(error)
+    def _check(self, folder: Path, frames: int) -> str | None:
+        """What is wrong with a job's outputs, if anything."""
+        where = "/output" if isinstance(self.algorithm, Image) else "$RARESCORE_OUTPUT"
+        for name in self.sockets.outputs.values():
+            file = folder / name
+            linked = Path(os.path.realpath(file)) != folder.resolve() / name
+            if linked or not file.is_file() or not os.access(file, os.R_OK):
+                return f"there is no output. Write {where}/{name} as a file that all can read."
+            if file.stat().st_size > limits.FILE_BYTES:
+                return f"{name} is past the limit on file size. Write one score per frame."
+            if encodings_of(data := file.read_bytes())[0] != "utf-8":
+                return (
+                    f"{name} starts with a byte-order mark or is not UTF-8, which fails a job on "
+                    "the platform. Write it as plain UTF-8."
+                )
+            try:
+                scores = read_output(parse_json(data, name), name, Remarks())
+                require_frames(len(scores), frames, "the output")
+            except InputError as error:
+                return str(error)
         return None
 
     def _listed(self, run: Run) -> Document:
         return {
             "pk": run.pk,
             "inputs": [self.sockets.job_input(run.stack)],
-            "outputs": [self.sockets.job_output(run.pk)],
+            "outputs": self.sockets.job_outputs(run.pk),
             "status": "Succeeded",
             "started_at": run.started_at.isoformat(),
             "completed_at": (run.started_at + timedelta(seconds=run.seconds)).isoformat(),
