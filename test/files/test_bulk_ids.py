@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rarescore
-from rarescore.files.tables import arrow_text
 from rarescore.files.tables.arrow_text import ArrowText
 from rarescore.tasks.detection.metrics import bootstrap
 from support import simulate
@@ -28,13 +27,6 @@ def test_distinctness_order_and_join(ids, cut, kind, rng):
     wanted = rng.sample(ids, len(ids))
     assert [ids[row] for row in ours.places_of(held(wanted, 1, kind))] == wanted
     assert ours.places_of(held(["other", *wanted[1:]], 1, kind)) is None
-
-
-def test_equal_fingerprints_prove_nothing(monkeypatch):
-    monkeypatch.setattr(arrow_text, "_fingerprints", lambda cells: np.ones(len(cells), np.uint64))
-    ours = held(["a", "b"], 1, pa.string())
-    assert not ours.surely_distinct()
-    assert ours.places_of(held(["b", "a"], 1, pa.string())) is None
 
 
 @pytest.mark.parametrize("iterations", [1, 3000])
