@@ -18,7 +18,7 @@ from PIL import Image
 from rarescore.arrays import Pixels
 from rarescore.display import printable
 from rarescore.errors import InputError
-from rarescore.files.sources import is_litter
+from rarescore.files.sources import is_junk
 
 _MEDICAL = (".mha", ".mhd", ".nii", ".nii.gz", ".dcm")
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".ppm", *_MEDICAL)
@@ -50,9 +50,9 @@ def list_images(folder: Path) -> list[Path]:
         folders[:] = [
             name
             for name in folders
-            if not is_litter(name) and not here.is_relative_to((here / name).resolve())
+            if not is_junk(name) and not here.is_relative_to((here / name).resolve())
         ]
-        names = (name for name in files if name.lower().endswith(SUFFIXES) and not is_litter(name))
+        names = (name for name in files if name.lower().endswith(SUFFIXES) and not is_junk(name))
         found += [Path(parent, name) for name in names]
     return sorted(found)
 

@@ -17,7 +17,7 @@ from rarescore.remarks import Remarks
 _DATA = {".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq", ".json", ".jsonl"}
 _DATA |= {".npy", ".npz", ".gz", ".tgz", ".tar", ".zip", ".pkl", ".pickle", ".ods"}
 _MAYBE_DATA = {".txt", ".dat", ""}
-_LITTER = {"__macosx", "thumbs.db", "desktop.ini", "__pycache__"}
+_JUNK = {"__macosx", "thumbs.db", "desktop.ini", "__pycache__"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,8 +112,8 @@ def _walk(folder: Path, confined: bool) -> Iterator[Source]:
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(name for name in folders if not is_litter(name))
-        for file in sorted(name for name in files if not is_litter(name)):
+        folders[:] = sorted(name for name in folders if not is_junk(name))
+        for file in sorted(name for name in files if not is_junk(name)):
             if (count := count + 1) > limits.FILES:
                 raise InputError(
                     f"{folder}: the folder holds over {limits.FILES:,} files. Give the folder "
@@ -126,9 +126,12 @@ def _walk(folder: Path, confined: bool) -> Iterator[Source]:
             yield Source(name, relative, read, partial(_read_within, path.parent))
 
 
-def is_litter(name: str) -> bool:
+def is_junk(name: str) -> bool:
     """Whether a file or folder is hidden, or is one that a system or editor leaves behind."""
-    return name.startswith((".", "~$")) or name.casefold() in _LITTER
+    return name.startswith((".", "~$")) or name.casefold() in _JUNK
+
+
+is_litter = is_junk
 
 
 def _choose_data(sources: list[Source]) -> list[Source]:
@@ -169,7 +172,7 @@ def _unpacked(source: Source, allowance: Allowance, depth: int) -> tuple[list[So
             partial(beside, path.parent),
         )
         for path, data in paths
-        if path.name and not any(part != ".." and is_litter(part) for part in path.parts)
+        if path.name and not any(part != ".." and is_junk(part) for part in path.parts)
     ], False
 
 

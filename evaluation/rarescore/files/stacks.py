@@ -9,7 +9,7 @@ import SimpleITK
 from rarescore.arrays import Pixels
 from rarescore.display import printable
 from rarescore.errors import InputError
-from rarescore.files.sources import is_litter
+from rarescore.files.sources import is_junk
 
 SUFFIXES = (".tif", ".tiff", ".mha")
 
@@ -25,7 +25,7 @@ def list_stacks(folder: Path) -> list[Path]:
         raise InputError(
             f"{folder}: cannot be listed ({error.strerror}). Give the folder with the stacks."
         ) from None
-    found = [p for p in listed if p.suffix.lower() in SUFFIXES and not is_litter(p.name)]
+    found = [p for p in listed if p.suffix.lower() in SUFFIXES and not is_junk(p.name)]
     if not found:
         raise InputError(
             f"{folder}: there is no .tif, .tiff or .mha file in it. Give the folder with the "
