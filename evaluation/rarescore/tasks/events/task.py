@@ -47,10 +47,10 @@ class EventTask(Task[EventSettings, Side, Events, EventResult]):
         return _summary(truth.events)
 
     def upload_bytes(self, truth: Side, settings: EventSettings) -> int:
-        """Room for a row of a frame table, or an event, at every frame."""
+        """Room for a row of a frame table, or an event, at every frame of a long video."""
         last = np.zeros(len(truth.events.videos))
         np.maximum.at(last, truth.events.video, truth.events.end)
-        return (16 << 20) + 512 * int(last.sum())
+        return 64 * (len(settings.labels) + 4) * int(np.maximum(last, 20_000).sum())
 
     def read_truth(self, files: FileSet, settings: EventSettings, remarks: Remarks) -> Side:
         """One event document among whatever else, or tables, or a document for each video."""

@@ -9,7 +9,7 @@ from rarescore.display import quoted
 from rarescore.errors import InputError
 from rarescore.files.tables.numbers import as_float, as_text
 from rarescore.remarks import Remarks
-from rarescore.tasks.events.inputs.fields import fault_at, read_bounds, read_label_sets
+from rarescore.tasks.events.inputs.fields import fault_at, note_unused, read_bounds, read_label_sets
 from rarescore.tasks.events.model import Events
 
 _EVENT = '{"start": 20, "end": 164, "label": ["mouth"]}'
@@ -55,10 +55,11 @@ def read_document(document: Any, name: str, labels: Sequence[str], remarks: Rema
             f"{name}, video number {video[row] + 1}, {event}",
         )
 
-    starts, ends, sets = [], [], []
+    starts, ends, sets, keys = [], [], [], set()
     for row, event in enumerate(event for events in listed for event in events):
         try:
             start, end, words = event["start"], event["end"], _words(event["label"])
+            keys.update(event)
         except (KeyError, TypeError):
             fault = f"it needs a start, an end and a label that is text or a list. Write {_EVENT}."
             remarks.problem(fault_at(place(row), fault))
@@ -66,6 +67,7 @@ def read_document(document: Any, name: str, labels: Sequence[str], remarks: Rema
         starts.append(start)
         ends.append(end)
         sets.append(words)
+    note_unused(sorted(map(str, keys - {"start", "end", "label"})), remarks)
     bounds = (np.array(list(map(_frame, values)), dtype=np.float64) for values in (starts, ends))
     first, last = read_bounds(next(bounds), next(bounds), place, remarks)
     active = read_label_sets(sets, labels, place, remarks)

@@ -21,6 +21,15 @@ def fault_at(place: tuple[str, str], fault: str) -> InputError:
     return InputError(f"{place[0]}: {fault}", public=f"{place[1]}: {fault}")
 
 
+def note_unused(fields: Sequence[str], remarks: Remarks) -> None:
+    """Say which columns or keys have no effect, since a score looks as if it should."""
+    if not fields:
+        return
+    scored = any(re.search("score|conf|prob", str(field).casefold()) for field in fields)
+    advice = " Events count in file order, so put the surest first." if scored else ""
+    remarks.note(f"Fields that were not used: {first_few(fields)}.{advice}")
+
+
 def unknown_label(word: str, labels: Sequence[str]) -> str:
     """What to say of a label that is not in the set."""
     advice = suggestion(word, labels) or f" The labels are {first_few(labels, 20)}."

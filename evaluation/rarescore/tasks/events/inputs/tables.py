@@ -16,6 +16,7 @@ from rarescore.remarks import Remarks
 from rarescore.tasks.events.inputs.fields import (
     Place,
     fault_at,
+    note_unused,
     read_bounds,
     read_frames,
     read_label_sets,
@@ -82,19 +83,23 @@ def _videos(table: Table, remarks: Remarks) -> tuple[list[str], Ints]:
 def _read_event_table(table: Table, labels: Sequence[str], remarks: Remarks) -> Events:
     names, video = _videos(table, remarks)
     start, end = table.find(START)[0], table.find(END)[0]
+    # A row with nothing but a video says that the video has no events.
+    blank = np.array([not (a or b) for a, b in zip(start.text(), end.text(), strict=True)])
     if found := table.find(LABEL):
         cells, codes = found[0].codes()
         sets = [split_labels(unguarded(cell), labels) for cell in cells]
-        if not any(cells) and any(start.text()):
-            raise InputError(
-                f"{table.name}: the column {quoted(found[0].name)} is blank throughout. Fill it "
-                "in; write [] for an event that is meant to have no label."
+        # A row of totals reads as a video whose one event has no label.
+        labelled = np.isin(video, video[np.array(list(map(bool, cells)))[codes]])
+        for row in np.flatnonzero(~labelled & ~blank)[:1].tolist():
+            fault = (
+                f"{quoted(found[0].name)} is blank in every row of this video. Remove the row if "
+                "it is a total; write [] for an event that is meant to have no label."
             )
+            remarks.problem(fault_at(_place(table)(row), fault))
+        note_unused([c.name for c in table.columns if c.key and c.key not in WORDS.names], remarks)
         active = read_label_sets([sets[code] for code in codes], labels, _place(table), remarks)
     else:
         active = _marks(table, labels, remarks)
-    # A row with nothing but a video says that the video has no events.
-    blank = np.array([not (a or b) for a, b in zip(start.text(), end.text(), strict=True)])
     kept = np.flatnonzero(~blank | active.any(axis=1))
     first, last = read_bounds(
         _frame_numbers(start)[kept],
@@ -170,8 +175,7 @@ def label_columns(table: Table, labels: Sequence[str], remarks: Remarks) -> dict
         )
     if absent:
         remarks.note(f"No column, so never active: {first_few(absent)}.")
-    if others:
-        remarks.note(f"Columns that were not used: {first_few([c.name for c in others])}.")
+    note_unused([column.name for column in others], remarks)
     return found
 
 
