@@ -10,18 +10,21 @@ from contextlib import contextmanager
 
 
 class RarescoreError(ValueError):
-    """Input that rarescore refuses, with a message that says where and what to do."""
+    """Input that rarescore refuses, with a message that says where and what to do.
+
+    `hint` ends the local message only. It names a flag, which nobody can give the container.
+    """
 
     exit_code = 1
 
-    def __init__(self, message: str, *, public: str | None = None) -> None:
-        super().__init__(message)
-        self._public = public
+    def __init__(self, message: str, *, public: str | None = None, hint: str = "") -> None:
+        super().__init__(f"{message} {hint}" if hint else message)
+        self._message, self._public = message, public
 
     @property
     def public(self) -> str:
         """The message without anything hidden."""
-        return self._public or str(self)
+        return self._public or self._message
 
 
 class InputError(RarescoreError):

@@ -5,6 +5,8 @@ UNPACKED_BYTES = 2 << 30
 FILES = 100_000
 ARCHIVE_NESTING = 3
 JSON_NESTING = 32
+CELL_BYTES = 32
+"""A value counts as at least this much of an upload, since `0,` takes far more once parsed."""
 TABLE_CELLS = 200_000_000
 SHEET_CELLS = 50_000_000
 TABLE_COLUMNS = 20_000

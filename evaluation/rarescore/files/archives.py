@@ -10,26 +10,48 @@ from rarescore.errors import InputError
 
 
 class Allowance:
-    """How much one input may still unpack, over all its archives."""
+    """How much one input may still unpack, over all its files.
 
-    def __init__(self) -> None:
-        self._bytes = limits.UNPACKED_BYTES
+    `upload` is the most that an upload to the platform could need, where that is known.
+    """
+
+    def __init__(self, upload: int | None = None) -> None:
+        self.upload = upload
+        self.total = self._bytes = min(upload or limits.UNPACKED_BYTES, limits.UNPACKED_BYTES)
+        self.file_bytes = min(self.total, limits.FILE_BYTES)
+        self.cells = self._cells = upload // limits.CELL_BYTES if upload else limits.TABLE_CELLS
         self._files = limits.FILES
 
-    def spend(self, size: int, name: str) -> None:
+    def spend(self, size: int, name: str, cells: int = 0) -> None:
         """Account for one more file."""
         self._bytes -= size
+        self._cells -= cells
         self._files -= 1
-        if size > limits.FILE_BYTES or self._bytes < 0 or self._files < 0:
-            raise _too_large(name)
+        if size > self.file_bytes or min(self._bytes, self._cells, self._files) < 0:
+            raise self.passed(name)
 
+    def admit(self, data: bytes, name: str) -> bytes:
+        """Account for the values in a file of an upload, by their separators, before parsing."""
+        if self.upload:
+            self.spend(0, name, len(data) - len(data.translate(None, b",;|\t\r\n")))
+        return data
 
-def _too_large(name: str) -> InputError:
-    return InputError(
-        f"{name}: unpacked, this passes the limit of {limits.FILE_BYTES >> 20:,} MiB a file, or "
-        f"{limits.UNPACKED_BYTES >> 20:,} MiB and {limits.FILES:,} files in all. Pack only the "
-        "predictions or labels."
-    )
+    def within(self) -> "Allowance":
+        """The allowance for the inside of a workbook or other table. An upload has only one."""
+        return self if self.upload else Allowance()
+
+    def passed(self, name: str) -> InputError:
+        """The refusal."""
+        if self.upload:
+            return InputError(
+                f"{name}: this is far larger than predictions for the test set need to be (the "
+                f"limit is {self.total >> 20:,} MiB unpacked). Send only the ids and predictions."
+            )
+        return InputError(
+            f"{name}: this passes the limit of {self.file_bytes >> 20:,} MiB a file, or "
+            f"{self.total >> 20:,} MiB, {self.cells:,} cells and {limits.FILES:,} files unpacked. "
+            "Keep only the predictions or labels."
+        )
 
 
 @contextmanager
@@ -97,24 +119,28 @@ def unpack(data: bytes, name: str, allowance: Allowance) -> dict[str, bytes] | b
         with reading(name, "gzip file"), gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
             # The trailer states the size, so an honest giant is refused unread. Deflate packs at
             # most 1,032 to 1, which tells a stated size from the last bytes of a cut file.
-            if limits.FILE_BYTES < int.from_bytes(data[-4:], "little") <= 1032 * len(data):
-                raise _too_large(name)
-            content = read_bounded(stream)
+            if allowance.file_bytes < int.from_bytes(data[-4:], "little") <= 1032 * len(data):
+                raise allowance.passed(name)
+            content = read_bounded(stream, allowance.file_bytes)
         allowance.spend(len(content), name)
-        return content
-    if data[257:262] == b"ustar" and b"\0" in data[:257]:
+        return _tar_members(content, name, allowance) if _is_tar(content) else content
+    if _is_tar(data):
         return _tar_members(data, name, allowance)
     if is_zip(data) and zip_kind(data, name) == "zip":
         return zip_members(data, name, allowance)
     return None
 
 
-def read_bounded(stream: IO[bytes] | io.BufferedIOBase) -> bytes:
-    """A stream's content, cut just past the limit on a file's size."""
+def read_bounded(stream: IO[bytes] | io.BufferedIOBase, most: int) -> bytes:
+    """A stream's content, cut just past `most` bytes."""
     content = io.BytesIO()
-    while content.tell() <= limits.FILE_BYTES and (block := stream.read(1 << 20)):
+    while content.tell() <= most and (block := stream.read(1 << 20)):
         content.write(block)
     return content.getvalue()
+
+
+def _is_tar(data: bytes) -> bool:
+    return data[257:262] == b"ustar" and b"\0" in data[:257]
 
 
 def _tar_members(data: bytes, name: str, allowance: Allowance) -> dict[str, bytes]:

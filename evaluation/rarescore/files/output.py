@@ -9,9 +9,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from rarescore.display import printable
 from rarescore.errors import UsageError
 
-_FORMULA = re.compile(r"'*\s*[=+\-@]|[\t\r]")
+_FORMULA = re.compile(r"'*\s*[=+\-@]|\t")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def require_free(path: Path, *, force: bool = False) -> None:
@@ -19,7 +21,11 @@ def require_free(path: Path, *, force: bool = False) -> None:
     if path.is_dir():
         raise UsageError(f"{path}: this is a folder. Give the name of a file.")
     if os.path.lexists(path) and not force:
-        raise UsageError(f"{path}: the file exists. Choose another name, or add --force.")
+        raise _exists(path)
+
+
+def _exists(path: Path) -> UsageError:
+    return UsageError(f"{path}: the file exists. Choose another name, or add --force.")
 
 
 def require_empty(folder: Path) -> None:
@@ -54,6 +60,11 @@ def new_file(path: Path, *, force: bool = False) -> Iterator[Path]:
     require_free(path, force=force)
     with _staged(path) as draft:
         yield draft
+        try:
+            if not force:
+                path.touch(exist_ok=False)  # of two runs that overlap, only one can create it
+        except FileExistsError:
+            raise _exists(path) from None
 
 
 @contextmanager
@@ -65,6 +76,7 @@ def new_folder(folder: Path) -> Iterator[Path]:
     with _staged(folder) as draft:
         draft.mkdir()
         yield draft
+        require_empty(folder)  # for the message: neither step below takes a folder with files
         if folder.is_dir():
             Path(os.path.realpath(folder)).rmdir()
 
@@ -76,13 +88,19 @@ def write_file(path: Path, content: str | bytes, *, force: bool = False) -> None
 
 
 def guarded(text: str) -> str:
-    """Text that a spreadsheet will not run: what could start a formula gets an apostrophe."""
+    """Text that no spreadsheet or terminal will run. A formula's start gets an apostrophe."""
+    text = _spelt_out(text)
     return f"'{text}" if _FORMULA.match(text) else text
 
 
 def unguarded(text: str) -> str:
-    """Undo `guarded`, so that ids in our own tables read back as they were."""
+    """One spelling for a text and its `guarded` form, so that ids in our own tables join."""
+    text = _spelt_out(text)
     return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text
+
+
+def _spelt_out(text: str) -> str:
+    return _CONTROL.sub(lambda found: printable(found[0]), text)
 
 
 def csv_text(rows: Iterable[Sequence[object]], separator: str = ",") -> str:

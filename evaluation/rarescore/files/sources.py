@@ -31,6 +31,12 @@ class Source:
     read: Callable[[], bytes]
     beside: Callable[[str], bytes | None] = lambda _: None
     """The content at a path relative to this file's folder, if there is a file within it."""
+    allowance: Allowance = field(default_factory=Allowance)
+    """Shared by all the sources of one input."""
+    depth: int = 0
+    """How many archives lie around it."""
+    size: Callable[[], int] = int
+    """What it takes on disk, if it is in a folder."""
 
     @cached_property
     def json(self) -> Any:
@@ -48,7 +54,6 @@ class FileSet:
     sources: tuple[Source, ...]
     single: bool
     """Whether the user named one plain file, which is then data whatever it is called."""
-    allowance: Allowance = field(default_factory=Allowance)
 
     def named(self, name: str) -> list[Source]:
         """The sources with this file name, at any depth."""
@@ -56,7 +61,7 @@ class FileSet:
 
     def only(self, *sources: Source) -> "FileSet":
         """The same set, narrowed to some of its sources."""
-        return FileSet(self.name, sources, len(sources) == 1, self.allowance)
+        return FileSet(self.name, sources, len(sources) == 1)
 
     def data(self, remarks: Remarks | None = None) -> list[Source]:
         """The sources that hold data, with nested archives unpacked. Never empty."""
@@ -75,34 +80,39 @@ class FileSet:
     def _data(self) -> tuple[list[Source], list[str]]:
         skipped: list[str] = []
 
-        def expand(sources: list[Source], depth: int, single: bool) -> Iterator[Source]:
+        def expand(sources: list[Source], single: bool) -> Iterator[Source]:
             chosen = sources if single else _choose_data(sources)
             kept = set(chosen)
             skipped.extend(str(source.path) for source in sources if source not in kept)
             for source in chosen:
-                inner, alone = _unpacked(source, self.allowance, depth)
-                yield from inner if alone else expand(inner, depth + 1, False)
+                inner, alone = _unpacked(source)
+                yield from inner if alone else expand(inner, False)
 
-        return list(expand(list(self.sources), 1, self.single)), skipped
+        return list(expand(list(self.sources), self.single)), skipped
 
 
-def open_files(path: str | os.PathLike[str], *, confined: bool = False) -> FileSet:
+def open_files(path: str | os.PathLike[str], upload: int | None = None) -> FileSet:
     """List what a path holds.
 
-    `confined` is for a participant's folder in the container: no link may lead out of it.
+    `upload` is for a participant's folder in the container: no link may lead out of it, and its
+    data may unpack to that many bytes. Only a source that is read directly, as the platform's own
+    job list is, does not count.
     """
-    path = Path(path)
+    path, allowance = Path(path), Allowance(upload)
     name = printable(str(path))
     if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where access is denied
-        return FileSet(name, tuple(_walk(path, confined)), single=False)
-    data = _read(path, name)
-    whole = Source(name, PurePosixPath(path.name), lambda: data, partial(_read_within, path.parent))
-    allowance = Allowance()
-    sources, alone = _unpacked(whole, allowance, 0)
-    return FileSet(name, tuple(sources), alone, allowance)
+        return FileSet(name, tuple(_walk(path, allowance)), single=False)
+    data = _read(path, name, Allowance())
+    beside = partial(_read_within, path.parent, upload)
+    sources, alone = _unpacked(
+        Source(name, PurePosixPath(path.name), lambda: data, beside, allowance)
+    )
+    return FileSet(name, tuple(sources), alone)
 
 
-def _walk(folder: Path, confined: bool) -> Iterator[Source]:
+def _walk(folder: Path, allowance: Allowance) -> Iterator[Source]:
+    confined = allowance.upload is not None
+
     def refuse(error: OSError) -> None:
         raise InputError(f"{folder}: a folder cannot be read ({error.strerror}). Check its rights.")
 
@@ -123,7 +133,8 @@ def _walk(folder: Path, confined: bool) -> Iterator[Source]:
             relative = PurePosixPath(*path.parts[len(folder.parts) :])
             name = printable(str(relative if confined else path))
             read = partial(_read_listed, path, name, folder if confined else None)
-            yield Source(name, relative, read, partial(_read_within, path.parent))
+            beside = partial(_read_within, path.parent, allowance.upload)
+            yield Source(name, relative, read, beside, allowance, size=partial(_size, path))
 
 
 def is_junk(name: str) -> bool:
@@ -146,26 +157,31 @@ def _choose_data(sources: list[Source]) -> list[Source]:
     ]
 
 
-def _unpacked(source: Source, allowance: Allowance, depth: int) -> tuple[list[Source], bool]:
+def _unpacked(source: Source) -> tuple[list[Source], bool]:
     """The files within a source, and whether that is just the one file, perhaps decompressed."""
-    content = unpack(source.read(), source.name, allowance)
+    allowance = source.allowance
+    if allowance.upload:
+        allowance.spend(source.size(), source.name)
+    content = unpack(data := source.read(), source.name, allowance)
     if content is None:
+        allowance.admit(data, source.name)
         return [source], True
-    if depth > limits.ARCHIVE_NESTING:
+    if source.depth >= limits.ARCHIVE_NESTING:
         raise InputError(
             f"{source.name}: archives are nested past the limit of {limits.ARCHIVE_NESTING}. "
             "Pack the files once."
         )
+    inner = partial(Source, allowance=allowance, depth=source.depth + 1)
     if isinstance(content, bytes):
         path = source.path.with_suffix("") if source.path.suffix.lower() == ".gz" else source.path
-        return _unpacked(Source(source.name, path, partial(bytes, content)), allowance, depth + 1)
+        return _unpacked(inner(source.name, path, partial(bytes, content)))
 
     def beside(folder: PurePosixPath, relative: str) -> bytes | None:
         return content.get(str(folder / relative))
 
     paths = [(PurePosixPath(member), data) for member, data in sorted(content.items())]
     return [
-        Source(
+        inner(
             f"{source.name}/{printable(str(path))}",
             path,
             partial(bytes, data),
@@ -180,11 +196,16 @@ def _within(path: Path, folder: Path) -> bool:
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
-def _read_within(folder: Path, relative: str) -> bytes | None:
+def _size(path: Path) -> int:
+    return path.stat().st_size if os.path.isfile(path) else 0  # noqa: PTH113 - never raises
+
+
+def _read_within(folder: Path, upload: int | None, relative: str) -> bytes | None:
     path = folder / relative
     if not (os.path.isfile(path) and _within(path, folder)):  # noqa: PTH113 - never raises
         return None
-    return _read(path, "the file")
+    allowance = Allowance(upload)
+    return allowance.admit(_read(path, "the file", allowance), "the file")
 
 
 def _read_listed(path: Path, name: str, boundary: Path | None) -> bytes:
@@ -192,22 +213,19 @@ def _read_listed(path: Path, name: str, boundary: Path | None) -> bytes:
         raise InputError(f"{name}: this link leads outside the input folder. Send the file itself.")
     if not os.path.isfile(path):  # noqa: PTH113 - never raises
         raise InputError(f"{name}: this is not a regular file. Put the file itself there.")
-    return _read(path, name)
+    return _read(path, name, Allowance())
 
 
-def _read(path: Path, name: str) -> bytes:
+def _read(path: Path, name: str, allowance: Allowance) -> bytes:
     try:
-        if (size := path.stat().st_size) <= limits.FILE_BYTES:
+        if (size := path.stat().st_size) <= allowance.file_bytes:
             with path.open("rb") as stream:
                 # A pipe has no size, and may never end.
-                data = stream.read(size) + read_bounded(stream)
-            if len(data) <= limits.FILE_BYTES:
+                data = stream.read(size) + read_bounded(stream, allowance.file_bytes)
+            if len(data) <= allowance.file_bytes:
                 return data
     except FileNotFoundError:
         raise InputError(f"{name}: there is no such file or folder. Check the path.") from None
     except OSError as error:
         raise InputError(f"{name}: cannot be read ({error.strerror}). Check the path.") from None
-    raise InputError(
-        f"{name}: the file is larger than the limit of {limits.FILE_BYTES >> 20:,} MiB. "
-        "Keep only the columns that are scored."
-    )
+    raise allowance.passed(name)

@@ -1,9 +1,9 @@
 """JSON files that users keep from one release to the next. Each carries its format's version."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from rarescore.errors import LabelsError, blame
 from rarescore.files.sources import open_files
@@ -19,7 +19,8 @@ class Checked(BaseModel):
 class Stored(Checked):
     """A whole document. When a format changes, migrate the older one in `read`."""
 
-    format_version: Literal[1]
+    format_version: int = Field(ge=1)
+    """Version 1, unless a subclass lists those that it reads, such as `Literal[1, 2]`."""
 
     @classmethod
     def read(cls, path: Path, maker: str) -> Self:
@@ -28,7 +29,8 @@ class Stored(Checked):
             files = open_files(path)
             document = files.sources[0].json if files.single else None
         version = document.get("format_version") if isinstance(document, dict) else None
-        if isinstance(version, int) and version > 1:
+        newest = max(get_args(cls.model_fields["format_version"].annotation), default=1)
+        if isinstance(version, int) and version > newest:
             raise LabelsError(
                 f"{path}: format_version {version} is from a newer release. Upgrade rarescore."
             )

@@ -30,7 +30,8 @@ class Challenge(Generic[S, T, P, R]):
         phase = self.phase if on_platform else None
         settings = self.settings.model_copy(update={"submission": phase})
         with blame(SubmissionError):
-            files = open_files(path, confined=on_platform)
+            upload = self.task.upload_bytes(self.truth, settings) if on_platform else None
+            files = open_files(path, upload)
             if on_platform:
                 files = replace(files, name="The submission")
             return self.task.read_submission(files, self.truth, settings, remarks)

@@ -8,8 +8,7 @@ import pyarrow as pa
 from pyarrow import compute, csv
 
 from rarescore import limits
-from rarescore.errors import InputError
-from rarescore.files.archives import reading
+from rarescore.files.archives import Allowance, reading
 from rarescore.files.tables.arrow_text import ArrowColumn, as_numpy
 from rarescore.files.tables.columns import ArrayColumn, Column, Table
 from rarescore.files.tables.layout import Layout, Row, named_width
@@ -64,31 +63,38 @@ def read_regular(
     return Table(name, columns, np.flatnonzero(kept) + first.number)
 
 
-def read_parquet(data: bytes, name: str) -> Table:
+def read_parquet(data: bytes, name: str, allowance: Allowance) -> Table:
     """A Parquet file. A saved pandas index is one more column."""
     from pyarrow import parquet
 
     with reading(name, "Parquet file"):
         file = parquet.ParquetFile(io.BytesIO(data))
-        meta = file.metadata
-        size = sum(meta.row_group(group).total_byte_size for group in range(meta.num_row_groups))
-        if meta.num_rows * meta.num_columns > limits.TABLE_CELLS or size > limits.UNPACKED_BYTES:
-            raise InputError(
-                f"{name}: the table passes the limit of {limits.TABLE_CELLS:,} cells or "
-                f"{limits.UNPACKED_BYTES >> 20:,} MiB unpacked. Keep only what is scored."
-            )
-        table = file.read()
+        table = _read_within(file, name, allowance)
         columns = list(map(_stored_column, table.column_names, table.columns))
-        for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
+        for index in (file.schema_arrow.pandas_metadata or {}).get("index_columns", []):
             if isinstance(index, dict) and index["name"]:  # a named range is stored as its bounds
                 numbers = index["start"] + index["step"] * np.arange(table.num_rows)
                 columns.append(ArrayColumn(str(index["name"]), numbers))
     return Table(name, columns, range(1, table.num_rows + 1))
 
 
+def _read_within(file: Any, name: str, allowance: Allowance) -> Any:
+    """A long text that is stored once may fill every row, so rows are read a few at a time."""
+    groups = list(map(file.metadata.row_group, range(file.metadata.num_row_groups)))
+    chunks = [group.column(place) for group in groups for place in range(group.num_columns)]
+    stored = sum(chunk.total_uncompressed_size for chunk in chunks)
+    allowance.spend(stored, name, sum(chunk.num_values for chunk in chunks))
+    batches = []
+    for batch in file.iter_batches(min(1 << 20, 16 * allowance.total // max(1, stored))):
+        plain = [
+            c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in batch.columns
+        ]
+        batches.append(pa.RecordBatch.from_arrays(plain, batch.schema.names))
+        allowance.spend(batches[-1].nbytes, name)
+    return pa.Table.from_batches(batches) if batches else file.read()
+
+
 def _stored_column(name: str, cells: Any) -> Column:
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.cast(cells.type.value_type)
     if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
         cells.validate(full=True)
         return ArrowColumn(name, compute.utf8_trim_whitespace(cells.fill_null("")))

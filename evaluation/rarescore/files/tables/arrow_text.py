@@ -45,6 +45,10 @@ class ArrowText(BulkText):
 
     def surely_distinct(self) -> bool:
         """True only if no cell is blank or repeated."""
+        return self._distinct
+
+    @cached_property
+    def _distinct(self) -> bool:
         filled = as_numpy(compute.binary_length(self._cells)).all()
         return bool(filled and len(compute.unique(self._cells)) == len(self))
 

@@ -43,8 +43,12 @@ class BulkText(Sequence[str]):
 class Column:
     """A named column of text. The cells may be given as a function, to make them when needed."""
 
-    def __init__(self, name: str, cells: list[str] | Callable[[], list[str]]) -> None:
+    def __init__(
+        self, name: str, cells: list[str] | Callable[[], list[str]], *, derived: bool = False
+    ) -> None:
         self.name = name
+        self.derived = derived
+        """Whether a reader added it, so that the user's file does not hold it."""
         self.key = name_key(name)
         self._cells = cells
 
@@ -82,6 +86,14 @@ class Column:
         """These rows, as text."""
         return Column(self.name, lambda: list(map(self.text().__getitem__, rows.tolist())))
 
+    def repeats(self) -> bool:
+        """Whether a filled cell occurs twice."""
+        ids = self.ids()
+        if isinstance(ids, BulkText) and ids.surely_distinct():
+            return False
+        filled = list(filter(None, ids))
+        return len(set(filled)) < len(filled)
+
     @cached_property
     def numeric(self) -> bool:
         """Whether most of the first filled cells are numbers."""
@@ -116,6 +128,10 @@ class StrictColumn(Column):
     def __init__(self, name: str, values: list[Any]) -> None:
         super().__init__(name, lambda: list(map(as_text, values)))
         self._values = values
+
+    def sample(self) -> list[str]:
+        """The first cells."""
+        return list(map(as_text, self._values[:SAMPLE]))
 
     def numbers(self) -> Floats:
         """The JSON numbers."""
@@ -158,11 +174,22 @@ class Table:
 
     def title(self, column: Column) -> str:
         """A column's name, or its number where it has none."""
-        return column.name if column.key else str(self.columns.index(column) + 1)
+        return column.name if column.key else str(self._numbers[column])
 
     def find(self, keys: Collection[str]) -> list[Column]:
         """The columns with one of these keys, in the order of the keys."""
-        return [column for key in keys for column in self.columns if column.key == key]
+        return [column for key in keys for column in self._by_key.get(key, ())]
+
+    @cached_property
+    def _numbers(self) -> dict[Column, int]:
+        return {column: number for number, column in enumerate(self.columns, 1)}
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[Column]]:
+        found: dict[str, list[Column]] = {}
+        for column in self.columns:
+            found.setdefault(column.key, []).append(column)
+        return found
 
     def lookup(self, wanted: str) -> Column | None:
         """The column that a user means, by name or else by number from 1."""
@@ -170,8 +197,8 @@ class Table:
         found = exact or self.find([name_key(wanted) or wanted])
         if len(found) > 1:
             raise InputError(
-                f"{self.name}: {len(found)} columns are called {quoted(wanted)}. Rename one, or "
-                "give the column's number."
+                f"{self.name}: {len(found)} columns are called {quoted(wanted)}. Rename one.",
+                hint="Or give the column's number.",
             )
         if not found and re.fullmatch(r"[1-9][0-9]{0,5}", wanted):
             found = list(self.columns[int(wanted) - 1 : int(wanted)])
@@ -182,8 +209,7 @@ class Table:
         column = self.lookup(wanted)
         if column is None:
             titles = [self.title(column) for column in self.columns]
-            raise InputError(
-                f"{self.name}: there is no column {quoted(wanted)} ({flag}). The columns are "
-                f"{first_few(titles, 12)}.{suggestion(wanted, titles)}"
-            )
+            fault = f"{self.name}: there is no column {quoted(wanted)}"
+            advice = f"The columns are {first_few(titles, 12)}.{suggestion(wanted, titles)}"
+            raise InputError(f"{fault} ({flag}). {advice}", public=f"{fault}. Add it. {advice}")
         return column

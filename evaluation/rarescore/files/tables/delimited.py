@@ -10,7 +10,15 @@ from itertools import groupby, islice
 from rarescore import limits
 from rarescore.errors import InputError
 from rarescore.files.tables.columns import Table, Vocabulary, name_key
-from rarescore.files.tables.layout import HEAD, Layout, Row, build_table, even_rows, find_layout
+from rarescore.files.tables.layout import (
+    HEAD,
+    Layout,
+    Row,
+    build_table,
+    even_rows,
+    find_layout,
+    named_width,
+)
 from rarescore.files.tables.numbers import is_number
 from rarescore.files.text import decode
 from rarescore.remarks import Remarks
@@ -81,7 +89,25 @@ def _prepared(
     head = list(islice(_rows(_head(text), separator, name, strict=False), HEAD))
     if any(len(row.cells) > limits.TABLE_COLUMNS for row in head):
         raise too_many_cells(name)
-    return text, separator, head, find_layout(head, words, name, remarks)
+    layout = find_layout(head, words, name, remarks)
+    if layout.names and _has_row_names(_head(text), separator, head[layout.first - 1 :]):
+        remarks.note(f"{name}: the first column has no heading, and is read as R's row names.")
+        layout = Layout(["", *layout.names], layout.first)
+    return text, separator, head, layout
+
+
+def _has_row_names(text: str, separator: str, rows: list[Row]) -> bool:
+    """Whether each row has one cell more than the header, as R's write.table saves it.
+
+    Row names are quoted, or count the rows. Decimal commas also add a cell, so commas need both.
+    """
+    header, *body = rows
+    if any(named_width(row.cells) != len(header.cells) + 1 for row in body):
+        return False
+    lines = text.split("\n")
+    in_quotes = all(lines[row.number - 1].startswith('"') for row in body)
+    counting = all(row.cells[0] == str(number) for number, row in enumerate(body, 1))
+    return in_quotes + counting > (separator == ",")
 
 
 def too_many_cells(name: str) -> InputError:

@@ -37,7 +37,7 @@ def json_tables(document: Any, name: str, words: Vocabulary) -> list[Table]:
             replace(_from_list(value, f"{name}, key {number}", words), part=key)
             for number, (key, value) in enumerate(document.items(), 1)
         ]
-    return [_keyed(_table(name, [("", values)]), list(document), words)]
+    return [_keyed(_table(name, [("value", values)]), list(document), words)]
 
 
 def _all(values: Any, kind: type) -> bool:
@@ -74,7 +74,9 @@ def _from_records(records: list[dict[str, Any]], name: str) -> Table:
     if len(titles) > limits.TABLE_COLUMNS or len(titles) * len(records) > limits.TABLE_CELLS:
         raise too_many_cells(name)
     if len(titles) == len(records) > 1 and all(len(record) == 1 for record in records):
-        return _table(name, [("id", list(titles)), ("", [v for r in records for v in r.values()])])
+        return _table(
+            name, [("id", list(titles)), ("value", [v for r in records for v in r.values()])]
+        )
     return _table(name, [(key, [record.get(key) for record in records]) for key in titles])
 
 

@@ -1,6 +1,7 @@
 """Finding the table in a grid of text: titles above it, its header if any, and its rows."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from statistics import median_low
 from typing import NamedTuple
@@ -84,8 +85,8 @@ def _numbered_header(grid: list[list[str]], name: str) -> int | None:
 def _named_header(grid: list[list[str]], words: Vocabulary) -> int | None:
     body = grid[len(grid) // 2 :]
     usual = median_low(map(_filled, body))
-    seen = [place for row in body for place in _numbers(row)]
-    numeric = {place for place in set(seen) if 2 * seen.count(place) > len(body)}
+    seen = Counter(place for row in body for place in _numbers(row))
+    numeric = {place for place, count in seen.items() if 2 * count > len(body)}
     # A header cannot come after a row that looks like data: those rows would be lost.
     data = (n for n, row in enumerate(grid) if numeric and _is_data(row, numeric, usual))
     first_data = next(data, len(grid))

@@ -15,19 +15,22 @@ from rarescore.files.tables.columns import ArrayColumn, Column, Table, Vocabular
 from rarescore.files.tables.numbers import as_text
 
 
-def read_arrays(data: bytes, name: str, words: Vocabulary) -> list[Table]:
+def read_arrays(data: bytes, name: str, words: Vocabulary, allowance: Allowance) -> list[Table]:
     """One table with a column per array, or a table per array where no name is a column's."""
     if not is_zip(data):
-        return [_table(name, {"": _load(data, name)})]
-    members = zip_members(data, name, Allowance())
-    arrays = {path.removesuffix(".npy"): _load(member, name) for path, member in members.items()}
+        return [_table(name, {"": _load(data, name, allowance)})]
+    members = zip_members(data, name, allowance)
+    arrays = {
+        path.removesuffix(".npy"): _load(member, name, allowance)
+        for path, member in members.items()
+    }
     arrays = {key: array for key, array in arrays.items() if array.ndim}
     if any(name_key(key) in words.names or key.startswith("arr_") for key in arrays):
         return [_table(name, arrays)]
     return [_table(f"{name}, array {quoted(key)}", {"": a}, key) for key, a in arrays.items()]
 
 
-def _load(data: bytes, name: str) -> NDArray[Any]:
+def _load(data: bytes, name: str, allowance: Allowance) -> NDArray[Any]:
     with reading(name, "numpy file"):
         stream = io.BytesIO(data)
         old = np.lib.format.read_magic(stream) == (1, 0)
@@ -37,6 +40,7 @@ def _load(data: bytes, name: str) -> NDArray[Any]:
             raise pickled(name)
         if math.prod(shape) * max(1, dtype.itemsize) > len(data):
             raise ValueError("the header promises more than the file holds")
+        allowance.spend(0, name, math.prod(shape))
         array: NDArray[Any] = np.load(io.BytesIO(data), allow_pickle=False)
         return array
 

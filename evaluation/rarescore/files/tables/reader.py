@@ -22,18 +22,18 @@ def read_tables(
     peek: bool = False,
 ) -> list[Table]:
     """The tables in a source, each with at least one row. With `peek`, the headers will do."""
-    data, name = source.read(), source.name
+    data, name, allowance = source.read(), source.name, source.allowance.within()
     kind = zip_kind(data, name) if is_zip(data) else None
     if kind == "xlsx" or data.startswith(b"\xd0\xcf\x11\xe0"):
         from rarescore.files.tables.workbook import read_workbook
 
-        tables = read_workbook(data, name, words, remarks, sheet)
+        tables = read_workbook(data, name, words, remarks, sheet, allowance)
     elif kind == "npz" or data.startswith(b"\x93NUMPY"):
-        tables = read_arrays(data, name, words)
+        tables = read_arrays(data, name, words, allowance)
     elif data.startswith(b"PAR1") and b"\0" in data:
         from rarescore.files.tables.arrow_tables import read_parquet
 
-        tables = [read_parquet(data, name)]
+        tables = [read_parquet(data, name, allowance)]
     elif re.match(rb"\x80[\x02-\x05]", data):
         raise pickled(name)
     elif source.json is not None:

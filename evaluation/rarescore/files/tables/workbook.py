@@ -17,11 +17,16 @@ from rarescore.remarks import Remarks
 
 
 def read_workbook(
-    data: bytes, name: str, words: Vocabulary, remarks: Remarks, sheet: str | None
+    data: bytes,
+    name: str,
+    words: Vocabulary,
+    remarks: Remarks,
+    sheet: str | None,
+    allowance: Allowance,
 ) -> list[Table]:
     """The chosen sheet, or else every sheet that has a known column name."""
     if is_zip(data):
-        _check_size(data, name)
+        _check_size(data, name, allowance)
     with reading(name, "workbook"):
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         titles = [
@@ -33,8 +38,9 @@ def read_workbook(
             chosen = [title for title in titles if title.casefold() == sheet.casefold()]
             if not chosen:
                 raise InputError(
-                    f"{name}: there is no sheet {quoted(sheet)} (--sheet). The sheets are "
-                    f"{first_few(titles, 12)}."
+                    f"{name}: there is no sheet {quoted(sheet)}. The sheets are "
+                    f"{first_few(titles, 12)}.",
+                    hint="Choose one with --sheet.",
                 )
             titles = chosen
         sheets = {title: rows for title in titles if (rows := _rows(book, title))}
@@ -62,16 +68,22 @@ def _rows(book: CalamineWorkbook, title: str) -> list[Row]:
     return [row for row in rows if any(row.cells)]
 
 
-def _check_size(data: bytes, name: str) -> None:
-    """A sheet is loaded as a full rectangle, so one far cell could take all memory."""
-    for path, content in zip_members(data, name, Allowance()).items():
+def _check_size(data: bytes, name: str, allowance: Allowance) -> None:
+    """A sheet is loaded as a full rectangle, and a shared string once for each cell that has it."""
+    members = zip_members(data, name, allowance)
+    longest = max(map(len, members.get("xl/sharedStrings.xml", b"").split(b"</si>")))
+    for path, content in members.items():
         if "worksheets/" not in path:
             continue
         cells = re.findall(rb"""c [^>]*?\br=["']([A-Za-z]+)([0-9]{1,12})["'][^>/]*>""", content)
         letters = max({column for column, _ in cells}, key=lambda c: (len(c), c), default=b"A")
         width = sum(26**n * (letter - 64) for n, letter in enumerate(letters.upper()[:-9:-1]))
-        if width * max((int(row) for _, row in cells), default=0) > limits.SHEET_CELLS:
+        span = width * max((int(row) for _, row in cells), default=0)
+        if span > (most := min(limits.SHEET_CELLS, allowance.cells)):
             raise InputError(
-                f"{name}: a sheet spans more than the limit of {limits.SHEET_CELLS:,} cells. "
+                f"{name}: a sheet spans more than the limit of {most:,} cells. "
                 "Delete the cells far from the table, or save it as CSV."
             )
+        allowance.spend(0, name, span)
+        if longest * content.count(b'"s"') > 16 * allowance.total:
+            raise allowance.passed(name)
