@@ -247,10 +247,10 @@ def test_an_upload_scores_as_the_jobs_do(phase, save):
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
-        (lambda table: table[3:], "3 missing ids"),
+        (lambda table: table[3:], "missing or extra"),
         (lambda table: pd.concat([table, table[:1]]), "1 repeated id"),
         (lambda table: table.assign(score=table.score.shift()), "row 2"),
-        (lambda table: table.assign(filename="x" + table.filename), "96 extra ids"),
+        (lambda table: table.assign(filename="x" + table.filename), "missing or extra"),
     ],
 )
 def test_a_bad_upload_names_nothing_hidden(phase, spoil, words):

@@ -292,8 +292,9 @@ def test_limits(here, monkeypatch):
         score(content).refused(1, "limit")
 
 
-def test_the_shared_cases(monkeypatch):
-    monkeypatch.chdir(shared("inputs"))
+@pytest.mark.parametrize("folder", ["inputs", "inputs/columns"])
+def test_the_shared_cases(folder, monkeypatch):
+    monkeypatch.chdir(shared(folder))
     for case in json.loads(Path("cases.json").read_text()):
         outcome, expected = run("score", case["file"], *case["args"], "--json"), case["outcome"]
         if "exit" in expected:
@@ -301,6 +302,7 @@ def test_the_shared_cases(monkeypatch):
             continue
         if expected.pop("warns", False):
             assert any("Tied" in warning for warning in outcome.json["warnings"])
+        assert expected.pop("says", "") in outcome.err
         assert_holds(outcome.json, expected)
 
 

@@ -1,6 +1,6 @@
 """Class names to positive and negative. An unknown class is refused, never counted as either."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 
 import numpy as np
 
@@ -11,14 +11,12 @@ from rarescore.errors import LabelsError
 from rarescore.files.tables.columns import Column, name_key
 from rarescore.files.tables.numbers import MISSING, as_text, is_number, parse_numbers
 
-POSITIVE_WORDS = frozenset(
-    {"1", "true", "yes", "pos", "positive", "neo", "neoplasia", "neoplastic"}
-    | {"waar", "wahr", "vrai", "verdadero"}  # TRUE, as Excel writes it in other languages
-)
-NEGATIVE_WORDS = frozenset(
-    {"0", "-1", "false", "no", "neg", "negative", "ndbe", "non_dysplastic", "normal"}
-    | {"onwaar", "falsch", "faux", "falso"}
-)
+# With TRUE and FALSE, as Excel writes them in other languages.
+_YES = frozenset({"1", "true", "yes", "waar", "wahr", "vrai", "verdadero"})
+_NO = frozenset({"0", "false", "no", "onwaar", "falsch", "faux", "falso"})
+DECISIONS = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
+POSITIVE_WORDS = _YES | {"pos", "positive", "neo", "neoplasia", "neoplastic"}
+NEGATIVE_WORDS = _NO | {"-1", "neg", "negative", "ndbe", "non_dysplastic", "normal"}
 CLASS_WORDS = POSITIVE_WORDS | NEGATIVE_WORDS
 
 
@@ -31,10 +29,30 @@ def class_key(text: str) -> str:
     return name_key(text) + (text[-1] if text.endswith(("+", "-")) else "")
 
 
+def positive_keys(positive: str | None) -> Set[str]:
+    """The keys that mean the positive class: the chosen one's, or else the usual words."""
+    return POSITIVE_WORDS if positive is None else {class_key(positive)}
+
+
 def all_class_words(cells: Iterable[str]) -> bool:
     """Whether every filled cell is a word for positive or negative."""
     keys = {class_key(cell) for cell in set(cells) if cell}
     return bool(keys) and keys <= CLASS_WORDS
+
+
+def describe_negatives(column: Column, settings: CaseSettings) -> str | None:
+    """The classes that count as negative for not being the chosen one, if there are several."""
+    if settings.positive is None or settings.negatives or settings.targets:
+        return None
+    values, codes = column.codes()
+    named = set(map(class_key, [settings.positive, *(settings.ignore or ())]))
+    others = [
+        f"{quoted(value)} ({size:,})"
+        for value, size in zip(values, np.bincount(codes).tolist(), strict=True)
+        if class_key(value) not in named
+    ]
+    more = f" and {len(others) - 12:,} more" if len(others) > 12 else ""
+    return ", ".join(others[:12]) + more if len(others) > 1 else None
 
 
 def read_classes(

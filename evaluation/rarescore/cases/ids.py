@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from rarescore.arrays import Ints
+from rarescore.cases.model import Cases
 from rarescore.display import counted, first_few
 from rarescore.errors import InputError
 from rarescore.files.output import unguarded
@@ -92,6 +93,21 @@ def match_ids(
     return None
 
 
+def match_cases(
+    given: Sequence[str], cases: Cases, name: str, noun: str, remarks: Remarks
+) -> Ints | None:
+    """As `match_ids`, with the cases' public ids, or else with their own."""
+    if not cases.public_ids:
+        return match_ids(given, cases.ids or (), name, noun, remarks)
+    trial = Remarks(keep_going=True, notes=remarks.notes)
+    order = match_ids(given, cases.public_ids, name, noun, trial)
+    if order is None and cases.ids:
+        order = match_ids(given, cases.ids, name, noun, trial)
+    if order is None:
+        remarks.problem(trial.problems[0])
+    return order
+
+
 def _spellings(
     given: Sequence[str], wanted: Sequence[str]
 ) -> Iterator[tuple[Sequence[str], Sequence[str]]]:
@@ -110,13 +126,13 @@ def _spellings(
 
 
 def _mismatch(missing: list[str], extra: list[str], name: str, noun: str) -> InputError:
-    counts, details = [], []
-    for ids, kind in ((missing, "missing"), (extra, "extra")):
-        if ids:
-            counts.append(counted(len(ids), f"{kind} {noun}"))
-            details.append(f"{counts[-1]} ({first_few(ids)})")
+    """The public message is always the same: even a count would confirm a guessed name."""
+    details = [
+        f"{counted(len(ids), f'{kind} {noun}')} ({first_few(ids)})"
+        for ids, kind in ((missing, "missing"), (extra, "extra"))
+        if ids
+    ]
     remedy = f"Give exactly the {noun}s of the test set, each once."
-    # The hint depends on how hidden ids are spelled, so it is not public.
     if {each.lstrip("0") for each in missing} & {each.lstrip("0") for each in extra}:
         hint = " Ids are text: a spreadsheet may have dropped their leading zeros."
     elif set(missing) & {each.removesuffix(".0") for each in extra}:
@@ -127,5 +143,5 @@ def _mismatch(missing: list[str], extra: list[str], name: str, noun: str) -> Inp
         hint = ""
     return InputError(
         f"{name}: {' and '.join(details)}. {remedy}{hint}",
-        public=f"{name}: {' and '.join(counts)}. {remedy}",
+        public=f"{name}: some {noun}s are missing or extra. {remedy}",
     )

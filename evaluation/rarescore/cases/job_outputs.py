@@ -1,20 +1,18 @@
-"""Scores from the jobs of an algorithm phase. No message repeats what an algorithm wrote."""
+"""One job's output, told by its shape. No public message repeats what an algorithm wrote."""
 
 import math
-from collections import defaultdict
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rarescore.arrays import Floats
-from rarescore.cases.model import Submission
-from rarescore.cases.settings import CaseSettings
+from rarescore.cases.settings import Output, Values
+from rarescore.cases.values import NOUN, WANTED, invalid
 from rarescore.display import counted, first_few, quoted
-from rarescore.errors import InputError, LabelsError
-from rarescore.files.sources import Source
-from rarescore.files.tables.numbers import as_float
-from rarescore.grand_challenge.jobs import Job, read_jobs
+from rarescore.errors import InputError
+from rarescore.files.tables.columns import name_key
+from rarescore.files.tables.numbers import as_float, as_text
 from rarescore.remarks import Remarks
 
 _KINDS = {
@@ -26,33 +24,52 @@ _KINDS = {
 }
 
 
-def read_job_scores(
-    job_list: Source,
-    stacks: Mapping[str, int] | None,
-    settings: CaseSettings,
+class JobOutput(NamedTuple):
+    """The values that one job wrote in one socket."""
+
+    values: Mapping[Output, Floats]
+    ids: list[str] | None = None
+    """The names of its points, if it wrote points."""
+    listed: bool = False
+    """Whether it wrote a list, with a value per frame."""
+
+
+def read_job_output(
+    document: Any,
+    outputs: Sequence[Output],
+    title: str,
     remarks: Remarks,
-) -> Submission:
-    """Every job's scores, in the order of `stacks`. Without them, only outputs are checked."""
-    jobs_of: dict[str, list[Job]] = defaultdict(list)
-    for job in read_jobs(job_list):
-        jobs_of[job.image_name(settings.input_socket)].append(job)
-    scores: dict[str, Floats] = {}
-    parts: dict[str, Floats] = {}
-    _check_jobs_against_stacks(jobs_of, stacks, job_list.name, remarks)
-    for stack, jobs in jobs_of.items():
-        for job in jobs:
-            try:
-                values = read_output(
-                    job.output(settings.output_socket, job_list), job.title, remarks
-                )
-                if stacks and stack in stacks:
-                    require_frames(len(values), stacks[stack], f"{job.title}: the output")
-            except InputError as error:
-                remarks.problem(error)
-            else:
-                scores[stack] = parts[job.title] = values
-    ordered = [scores[stack] for stack in stacks or jobs_of if stack in scores]
-    return Submission({settings.outputs[0]: np.concatenate([np.empty(0), *ordered])}, parts)
+    frames: int | None = None,
+) -> JobOutput:
+    """Check a socket's parsed content against the `outputs` that it serves.
+
+    With `frames`, the job ran on a stack and owes one value per frame. Without, any shape will do.
+    """
+    names = list(dict.fromkeys(output.column or "score" for output in outputs))
+    if isinstance(document, dict) and "points" in document and frames is None:
+        if len(names) > 1:
+            raise _needs_names(title, names)
+        return _read_points(document["points"], outputs, title, remarks)
+    read, listed = {}, False
+    for output in outputs:
+        content, place = document, title
+        if len(names) > 1 or (output.column and _has_names(document)):
+            name = output.column or "score"
+            content, place = _named(document, name, names, title), f"{title}, {quoted(name)}"
+        listed = isinstance(content, list)
+        if listed:
+            read[output] = read_output(content, place, remarks, output.values)
+        elif isinstance(content, dict) or (frames or 1) > 1:
+            forms = "" if frames else ', one number, or a "Multiple points" object'
+            raise InputError(
+                f"{place}: the output is not a list. Write a flat JSON list with one "
+                f"{NOUN[output.values]} per frame{forms}."
+            )
+        else:
+            read[output] = _numbers([content], output.values, place, "", remarks)
+        expected = len(read[outputs[0]]) if frames is None else frames
+        require_frames(len(read[output]), expected, f"{place}: the output")
+    return JobOutput(read, listed=listed)
 
 
 def require_frames(scores: int, frames: int, subject: str) -> None:
@@ -64,33 +81,45 @@ def require_frames(scores: int, frames: int, subject: str) -> None:
         )
 
 
-def _check_jobs_against_stacks(
-    jobs_of: Mapping[str, list[Job]], stacks: Mapping[str, int] | None, name: str, remarks: Remarks
-) -> None:
-    """The platform runs one job per image in the archive, so a mismatch is the organiser's."""
-    remedy = "The phase's archive and the labels must hold the same stacks, each once."
-    for stack, jobs in jobs_of.items():
-        if len(jobs) > 1:
-            fault = f"{jobs[0].title} and {jobs[1].title} are duplicates: they ran on one stack"
-            remarks.problem(
-                LabelsError(f"{fault}, {quoted(stack)}. {remedy}", public=f"{fault}. {remedy}")
-            )
-        if stacks is not None and stack not in stacks:
-            fault = f"{jobs[0].title} ran on an unknown stack, which the labels do not have"
-            remarks.problem(
-                LabelsError(f"{fault}: {quoted(stack)}. {remedy}", public=f"{fault}. {remedy}")
-            )
-    if stacks is None and not jobs_of:
-        raise InputError(f"{name}: the list of jobs is empty. Run the algorithm on the stacks.")
-    if stacks is not None and (missing := [stack for stack in stacks if stack not in jobs_of]):
-        fault = f"{name}: a job is missing for {len(missing):,} of {counted(len(stacks), 'stack')}"
-        remarks.problem(
-            LabelsError(f"{fault}: {first_few(missing)}. {remedy}", public=f"{fault}. {remedy}")
-        )
+def _has_names(document: Any) -> bool:
+    entries = document if isinstance(document, list) else [document]
+    return set(map(type, entries)) == {dict}
 
 
-def read_output(output: Any, title: str, remarks: Remarks) -> Floats:
-    """One job's output as scores. [[s], ...] is read as [s, ...]."""
+def _named(document: Any, name: str, names: Sequence[str], title: str) -> Any:
+    """What an object holds under a name, or what each in a list of objects does."""
+    if not _has_names(document):
+        raise _needs_names(title, names)
+    if isinstance(document, list):
+        return [_named(entry, name, names, title) for entry in document]
+    found = [name] if name in document else [k for k in document if name_key(k) == name_key(name)]
+    if len(found) != 1:
+        raise _needs_names(title, names, f" has no single {quoted(name)}, and")
+    return document[found[0]]
+
+
+def _needs_names(title: str, names: Sequence[str], fault: str = "") -> InputError:
+    return InputError(
+        f"{title}: the output{fault} must give a value for each of {first_few(names, 20)}. Write "
+        "a JSON object from each name to its number, or to its list with one number per frame."
+    )
+
+
+def _read_points(points: Any, outputs: Sequence[Output], title: str, remarks: Remarks) -> JobOutput:
+    remedy = 'Write "points" as a list of objects, each with a "name" and a "probability".'
+    if not isinstance(points, list):
+        raise InputError(f"{title}: the points are not a list. {remedy}")
+    for number, point in enumerate(points):
+        whole = isinstance(point, dict) and "probability" in point
+        if not whole or type(point.get("name")) not in (str, int) or not as_text(point["name"]):
+            raise InputError(f"{title}, point {number} (counted from 0) is incomplete. {remedy}")
+    given = [point["probability"] for point in points]
+    read = {each: _numbers(given, each.values, title, "point", remarks) for each in outputs}
+    return JobOutput(read, [as_text(point["name"]) for point in points])
+
+
+def read_output(output: Any, title: str, remarks: Remarks, values: Values = "scores") -> Floats:
+    """A list with a value per frame. [[s], ...] is read as [s, ...]."""
     if not isinstance(output, list):
         raise InputError(
             f"{title}: the output is not a list. Write a flat JSON list with one score per frame."
@@ -106,14 +135,22 @@ def read_output(output: Any, title: str, remarks: Remarks) -> Floats:
             )
             raise InputError(f"{title}: the output holds lists where scores belong. {advice}")
         output = [value for (value,) in output]
-    floats = set(map(type, output)) <= {float}
-    scores = np.array(output if floats else list(map(as_float, output)), dtype=np.float64)
-    for frame in np.flatnonzero(~np.isfinite(scores)).tolist():
-        kind = _KINDS.get(type(output[frame]), "NaN" if math.isnan(scores[frame]) else "infinite")
+    return _numbers(output, values, title, "frame", remarks)
+
+
+def _numbers(given: list[Any], values: Values, title: str, unit: str, remarks: Remarks) -> Floats:
+    if values == "decisions":
+        given = [float(value) if type(value) is bool else value for value in given]
+    floats = set(map(type, given)) <= {float}
+    numbers = np.array(given if floats else list(map(as_float, given)), dtype=np.float64)
+    for row in np.flatnonzero(invalid(numbers, values)).tolist():
+        number = numbers[row]
+        kind = "NaN" if math.isnan(number) else "infinite" if math.isinf(number) else "out of range"
+        place = f"{title}, {unit} {row} (counted from 0)" if unit else title
         remarks.problem(
             InputError(
-                f"{title}, frame {frame} (counted from 0): the score is {kind}. "
-                "Write a finite number for every frame."
+                f"{place}: the {NOUN[values]} is {_KINDS.get(type(given[row]), kind)}. "
+                f"Write {WANTED[values]}{f' for every {unit}' if unit else ''}."
             )
         )
-    return scores
+    return numbers

@@ -1,12 +1,12 @@
 """Putting a table's scores in the order of the labels: by id, by stack, or last by position."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from rarescore.arrays import Ints
 from rarescore.cases import roles
-from rarescore.cases.ids import check_unique, match_ids, repeated, stem
+from rarescore.cases.ids import check_unique, match_cases, match_ids, repeated, stem
 from rarescore.cases.job_outputs import require_frames
 from rarescore.cases.model import Cases, Submission
 from rarescore.cases.rows import Rows
@@ -23,32 +23,28 @@ def align(
     known: Sequence[Column],
     settings: CaseSettings,
     remarks: Remarks,
+    needs_ids: Callable[[], bool] = bool,
 ) -> Submission:
-    """The submission in the order of `cases`. `known` are the labels' other columns."""
+    """The submission in the order of `cases`.
+
+    `known` are the labels' other columns. `needs_ids` says whether a join by position is barred.
+    """
     if settings.id_column and not (cases and cases.chose_ids):
         rows.parts[0].table.require(settings.id_column, "--id-column")
-    scores = rows.scores
-    stacks = _stacks_of(rows) if rows.ids is None and (cases is None or cases.stacks) else None
+    # One file is never taken for the stack of its name: that would confirm a guess at the name.
+    per_stack = len(rows.parts) > 1 or rows.parts[0].table.find(roles.STACK)
+    stacked = per_stack and rows.ids is None and (cases is None or cases.stacks)
+    stacks = _stacks_of(rows) if stacked else {}
     order = None
-    if cases is not None and cases.stacks and stacks and _names_stacks(rows, cases.stacks):
+    if cases is not None and cases.stacks and stacks:
         order = _by_stack(rows, stacks, cases.stacks, remarks)
     elif cases is not None:
-        stacks = None
-        order = _by_key(rows, cases, known, remarks)
-    parts = {f"stack {quoted(name)}": scores[members] for name, members in (stacks or {}).items()}
+        order = _by_key(rows, cases, known, needs_ids, remarks)
+    parts = {f"stack {quoted(name)}": rows.scores[members] for name, members in stacks.items()}
     if order is None:
-        return Submission(
-            {settings.outputs[0]: scores}, parts if len(parts) > 1 else {}, rows.columns
-        )
-    return Submission(
-        {settings.outputs[0]: scores[order]}, parts, [column.take(order) for column in rows.columns]
-    )
-
-
-def _names_stacks(rows: Rows, stacks: Mapping[str, int]) -> bool:
-    table = rows.parts[0].table
-    named = stem(table.part) in map(stem, stacks)
-    return len(rows.parts) > 1 or named or bool(table.find(roles.STACK))
+        return Submission(rows.outputs, parts if len(parts) > 1 else {}, rows.columns)
+    outputs = {output: values[order] for output, values in rows.outputs.items()}
+    return Submission(outputs, parts, [column.take(order) for column in rows.columns])
 
 
 def _stacks_of(rows: Rows) -> dict[str, Ints]:
@@ -58,7 +54,7 @@ def _stacks_of(rows: Rows) -> dict[str, Ints]:
         names, codes = column.codes()
     else:
         names = [part.table.part for part in rows.parts]
-        codes = np.repeat(np.arange(len(names)), [len(part.scores) for part in rows.parts])
+        codes = np.repeat(np.arange(len(names)), [len(part.table.rows) for part in rows.parts])
     if twice := repeated(names):
         raise InputError(f"{rows.name}: two parts are called {quoted(twice[0])}. Keep one.")
     frame = next(iter(table.find(roles.FRAME)), None)
@@ -94,26 +90,21 @@ def _by_stack(
     return None if places is None else np.concatenate([members for members, _ in pairs])
 
 
-def _by_key(rows: Rows, cases: Cases, known: Sequence[Column], remarks: Remarks) -> Ints | None:
-    if rows.ids and cases.public_ids:
-        # The hidden ids serve only when all fit, so that no message can confirm a guess at one.
-        trial = Remarks(keep_going=True)
-        order = match_ids(rows.ids, cases.public_ids, rows.name, "id", trial)
-        if order is None and cases.ids:
-            order = match_ids(rows.ids, cases.ids, rows.name, "id", trial)
-        if order is None:
-            remarks.problem(trial.problems[0])
-        for note in trial.notes:
-            remarks.note(note)
-        return order
-    if rows.ids and cases.ids:
-        if cases.stacks and (twice := repeated(cases.ids)):
+def _by_key(
+    rows: Rows,
+    cases: Cases,
+    known: Sequence[Column],
+    needs_ids: Callable[[], bool],
+    remarks: Remarks,
+) -> Ints | None:
+    if rows.ids and (cases.ids or cases.public_ids):
+        if cases.stacks and (twice := repeated(cases.ids or ())):
             raise LabelsError(
                 f"The labels repeat file names ({first_few(twice)}), so a table cannot be joined "
                 "to them. Give the scores per stack, or make the names unique.",
                 public="The hidden labels repeat an id.",
             )
-        return match_ids(rows.ids, cases.ids, rows.name, "id", remarks)
+        return match_cases(rows.ids, cases, rows.name, "id", remarks)
 
     ours, theirs = (
         list(side or ()) for side in (rows.ids or rows.row_numbers, cases.ids or cases.row_numbers)
@@ -137,6 +128,8 @@ def _by_key(rows: Rows, cases: Cases, known: Sequence[Column], remarks: Remarks)
         return match_ids(ours, theirs, rows.name, "id", remarks)
     if ours and ours == theirs:
         return np.arange(rows.count)
+    if needs_ids():
+        raise InputError(f"{rows.name}: ids are needed. Write each case's id beside its score.")
     return _by_position(rows, cases, known, remarks)
 
 
@@ -147,8 +140,9 @@ def _counts_rows(index: Sequence[str]) -> bool:
 
 def _unsure(name: str, cause: str) -> InputError:
     return InputError(
-        f"{name}: it is unclear which row belongs to which label, since {cause}. Give both sides "
-        "an id column, or name it with --id-column."
+        f"{name}: it is unclear which row belongs to which label, since {cause}. Write each "
+        "case's id in a column called id.",
+        hint="Both sides need one; --id-column takes any other name.",
     )
 
 
@@ -156,6 +150,11 @@ def _by_position(
     rows: Rows, cases: Cases, known: Sequence[Column], remarks: Remarks
 ) -> Ints | None:
     if len(rows.parts) > 1:
+        if rows.ids is None and rows.parts[0].table.unit == "index":
+            raise InputError(
+                f"{rows.name}: there are several lists of scores, but the labels have no stacks. "
+                "Write one number for each id; of [p0, p1] write p1 alone."
+            )
         raise _unsure(rows.name, "there are several lists and the two sides share no ids")
     if rows.count != cases.count:
         remarks.problem(

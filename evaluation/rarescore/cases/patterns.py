@@ -4,65 +4,108 @@ The null hypothesis is always that the positives lie at random among the cases. 
 at many things, Bonferroni's correction keeps it on the safe side.
 """
 
-import numpy as np
-from scipy import special, stats
+import math
+from collections.abc import Sequence
 
-from rarescore.arrays import Bools, Ints
+import numpy as np
+
+from rarescore.arrays import Bools, Floats, Ints
 
 LEVEL = 1e-4
 """A true shuffle fails one test about this often. `pack` then draws another."""
+UPLOAD_LEVEL = 1e-3
+"""Shuffled labels fail `tells_classes` at most about this often."""
+
+
+def _log_factorials(most: int) -> Floats:
+    return np.concatenate([[0.0], np.cumsum(np.log(np.arange(1, most + 1)))])
+
+
+def _log_choose(logs: Floats, total: Ints | int, taken: Ints | int) -> Floats:
+    result: Floats = logs[total] - logs[taken] - logs[total - taken]
+    return result
 
 
 def trend(positive: Bools, position: Ints) -> float:
-    """Do the positives come early or late?"""
-    if position.min() == position.max():
-        return 1.0
-    test = stats.mannwhitneyu(position[positive], position[~positive], method="asymptotic")
-    return float(test.pvalue)
+    """Do the positives come early or late? Mann and Whitney's test, by its normal limit."""
+    sizes = np.bincount(position)
+    ranks = (np.cumsum(sizes) - (sizes + len(position)) / 2)[position]
+    spread = math.sqrt(ranks.var() * positive.sum() * (~positive).sum() / (len(ranks) - 1))
+    excess = max(0, abs(ranks[positive].sum()) - 0.5)
+    return math.erfc(excess / spread / math.sqrt(2)) if spread else 1.0
+
+
+def crowding(positive: Bools) -> float:
+    """Does any one stretch hold too many or too few positives? Kuiper's test."""
+    walk = np.cumsum(positive - positive.mean())
+    squared = np.ptp(walk) ** 2 / (len(positive) * positive.var())
+    return float(2 * (4 * squared - 1) * math.exp(-2 * squared)) if squared > 1 else 1.0
 
 
 def clumping(positive: Bools) -> float:
     """Do the positives stand together? The number of their runs is hypergeometric."""
     cases, positives = len(positive), int(positive.sum())
-    runs = np.count_nonzero(np.diff(positive.astype(np.int8), prepend=0) == 1)
-    return float(stats.hypergeom.cdf(runs, cases, cases - positives + 1, positives))
+    runs = np.arange(1, np.count_nonzero(np.diff(positive.astype(np.int8), prepend=0) == 1) + 1)
+    logs = _log_factorials(cases)
+    ways = _log_choose(logs, positives - 1, runs - 1) + _log_choose(
+        logs, cases - positives + 1, runs
+    )
+    return float(np.exp(ways - _log_choose(logs, cases, positives)).sum())
 
 
 def rhythm(positive: Bools) -> float:
     """Does one distance between positives come back too often, as in 'every tenth frame'?"""
     gaps, counts = np.unique(np.diff(np.flatnonzero(positive)), return_counts=True)
-    if not len(gaps):
-        return 1.0
-    cases, positives = len(positive), int(positive.sum())
-    chance = stats.nhypergeom.pmf(gaps - 1, cases, cases - positives, 1)
+    cases, positives, least = len(positive), int(positive.sum()), 1.0
+    logs = _log_factorials(cases)
+    for gap, count in zip(gaps[counts > 1], counts[counts > 1], strict=True):
+        chance = _log_choose(logs, cases - gap, positives - 1) - _log_choose(logs, cases, positives)
+        times = np.arange(count, positives)
+        terms = times * chance + (positives - 1 - times) * np.log1p(-np.exp(chance))
+        least = min(least, np.exp(_log_choose(logs, positives - 1, times) + terms).sum())
     # The number of distances that could have stood out is about the mean distance.
-    tails = stats.binom.sf(counts - 1, counts.sum(), chance)[counts > 1]
-    return float(min(1, tails.min(initial=1) * max(len(gaps), cases / positives)))
+    return float(min(1, least * max(len(gaps), cases / positives)))
 
 
 def imbalance(positive: Bools, group: Ints) -> float:
     """Do some groups hold more or fewer positives than others?"""
-    sizes, hits = np.bincount(group), np.bincount(group, weights=positive)
+    from scipy import stats  # not in the container's image, which runs only `tells_classes`
+
+    sizes, positives = np.bincount(group), np.bincount(group, weights=positive)
     if len(sizes) < 2:
         return 1.0
-    distinct = np.unique([sizes, hits], axis=1)
+    distinct = np.unique([sizes, positives], axis=1)
     law = stats.hypergeom(len(positive), positive.sum(), distinct[0])
     p_value = 2 * len(sizes) * np.minimum(law.cdf(distinct[1]), law.sf(distinct[1] - 1)).min()
     if sizes.min() * min(positive.mean(), 1 - positive.mean()) >= 5:
-        p_value = 2 * min(p_value, stats.chi2_contingency([hits, sizes - hits]).pvalue)
+        p_value = 2 * min(p_value, stats.chi2_contingency([positives, sizes - positives]).pvalue)
     return float(min(1, p_value))
 
 
 def is_sorted(positive: Bools) -> bool:
-    """Whether the classes are wholly apart, among enough cases for that to be no accident."""
-    changes = np.count_nonzero(positive[1:] != positive[:-1])
-    return bool(changes == 1 and special.comb(len(positive), positive.sum()) > 400)
+    """Whether the classes are wholly apart."""
+    return bool(np.count_nonzero(positive[1:] != positive[:-1]) == 1)
+
+
+def tells_classes(classes: Sequence[Bools], position: Ints) -> bool:
+    """Whether the order of the rows says anything about any of these classes."""
+    classes = [marks for marks in classes if 0 < marks.sum() < len(marks)]
+    for marks in classes:
+        rare = marks if marks.mean() <= 0.5 else ~marks
+        trends = trend(rare, np.arange(len(rare))), trend(rare, position)
+        p_values = (*trends, crowding(rare), clumping(rare), rhythm(rare))
+        if is_sorted(rare) or min(p_values) * len(p_values) * len(classes) < UPLOAD_LEVEL:
+            return True
+    return False
 
 
 def order_faults(positive: Bools, position: Ints) -> list[str]:
     """What is wrong with an order, in words. `position` is each case's place in its stack."""
     overall = np.arange(len(positive))
-    drifts = min(trend(positive, position), trend(positive, overall)) < LEVEL or is_sorted(positive)
+    # Among very few cases, classes that are wholly apart may be an accident.
+    fewer = min(9, positive.sum(), (~positive).sum())
+    apart = is_sorted(positive) and math.comb(len(positive), fewer) > 400
+    drifts = min(trend(positive, position), trend(positive, overall)) < LEVEL or apart
     early = position[positive].mean() < position[~positive].mean()
     clumped = clumping(positive) < LEVEL
     regular = min(rhythm(positive), imbalance(positive, position)) < LEVEL

@@ -2,13 +2,20 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 
-from rarescore.cases.classes import CLASS_WORDS, POSITIVE_WORDS, all_class_words, class_key
+from rarescore.cases.classes import (
+    CLASS_WORDS,
+    all_class_words,
+    class_key,
+    describe_negatives,
+    positive_keys,
+)
 from rarescore.cases.model import Cases, Sheet
 from rarescore.cases.settings import CaseSettings
-from rarescore.display import first_few
+from rarescore.display import first_few, quoted
 from rarescore.errors import InputError
 from rarescore.files.tables.columns import Column, Table, Vocabulary
 from rarescore.remarks import Remarks
@@ -44,7 +51,13 @@ WORDS = Vocabulary(frozenset(ID + LABEL + SCORE) | _DESCRIPTIVE, CLASS_WORDS)
 
 def score_words(column: Column) -> list[str]:
     """The words in a column's name that suggest a score."""
-    return [word for word in re.split(r"[_\d]+", column.key) if word in SCORE]
+    words = () if _named_as_id(column) else re.split(r"[_\d]+", column.key)
+    return [word for word in words if word in SCORE]
+
+
+def _named_as_id(column: Column) -> bool:
+    ending = re.search(r"(^|_)(id|uid|key|row|nr|number)$", column.key)
+    return bool(ending or re.search(r"[a-z](U?ID|Id)$", column.name))
 
 
 def whole_numbers(column: Column) -> bool:
@@ -59,7 +72,7 @@ def is_headed(table: Table) -> bool:
 
 def unassigned(table: Table, taken: Iterable[Column | None]) -> list[Column]:
     """The columns that have no role yet, by choice or by name."""
-    used = list(taken)
+    used = set(taken)
     return [
         column
         for column in table.columns
@@ -67,29 +80,40 @@ def unassigned(table: Table, taken: Iterable[Column | None]) -> list[Column]:
     ]
 
 
-def find_id(table: Table, settings: CaseSettings, taken: Sequence[Column]) -> Column | None:
-    """The id column: the chosen one, one with a known name, or the first that looks like ids."""
+def find_id(
+    table: Table, settings: CaseSettings, taken: Sequence[Column | None], remarks: Remarks
+) -> Column | None:
+    """The chosen column, or the first that does not repeat: of known names, then of look-alikes."""
     if settings.id_column and (chosen := table.lookup(settings.id_column)):
         return chosen
-    if named := [column for column in table.find(ID) if column not in taken]:
-        return named[0]
-    if len(table.columns) < 2:
-        return None
-    free = [c for c in unassigned(table, taken) if c.key not in LABEL and not score_words(c)]
-    varied = [
-        column
-        for column in free
-        if 2 * len(set(cells := column.sample())) > len(cells) and not all_class_words(cells)
-    ]
-    for column in varied:
-        if not column.numeric:
+    named = [column for column in table.find(ID) if column not in taken]
+    free = unassigned(table, taken) if len(table.columns) > 1 else []
+    alike = (column for column in sorted(free, key=lambda c: c.numeric) if _like_ids(column, table))
+    candidates = chain(named, alike)
+    first = next(candidates, None)
+    if first is None or not first.repeats():
+        return first
+    for column in candidates:
+        if not column.repeats() and all(column.ids()):
+            remarks.note(
+                f"{table.name}: column {quoted(table.title(first))} repeats, so the ids come from "
+                f"{quoted(table.title(column))}, which does not (--id-column)."
+            )
             return column
-    first = table.columns[0]
-    if first in varied and all(cell.isdigit() for cell in first.sample()):
-        padded = any(re.match(r"0\d", cell) for cell in first.sample())
-        if padded or first.key or not is_headed(table):
-            return first
-    return None
+    return first
+
+
+def _like_ids(column: Column, table: Table) -> bool:
+    """Text that varies; or whole numbers that do, if they stand first or their name suggests it."""
+    cells = column.sample()
+    if column.key in LABEL or score_words(column) or 2 * len(set(cells)) <= len(cells):
+        return False
+    if not column.numeric:
+        return not all_class_words(cells)
+    padded = any(re.match(r"0\d", cell) for cell in cells)
+    leads = column is table.columns[0] and (padded or column.key or not is_headed(table))
+    counting = all(cell.isdigit() for cell in cells) and not all_class_words(cells)
+    return bool(counting and (leads or _named_as_id(column)))
 
 
 def find_row_numbers(table: Table) -> Column | None:
@@ -100,17 +124,15 @@ def find_row_numbers(table: Table) -> Column | None:
     return found[0] if found and not table.find(STACK) else None
 
 
-def find_label(table: Table, settings: CaseSettings, ids: Column | None) -> Column | None:
+def find_label(
+    table: Table, settings: CaseSettings, taken: Sequence[Column | None], *, guess: bool = True
+) -> Column | None:
     """The label column: the chosen one, one with a known name, or the one that holds classes."""
     if settings.label_column:
         return table.require(settings.label_column, "--label-column")
-    found = [column for column in table.find(LABEL) if column is not ids]
-    if not found:
-        free = [
-            column
-            for column in unassigned(table, [ids, find_row_numbers(table)])
-            if not score_words(column)
-        ]
+    found = [column for column in table.find(LABEL) if column not in taken]
+    if not found and guess:
+        free = free_for_labels(table, taken)
         found = [column for column in free if all_class_words(column.sample())]
         found = found or [column for column in free if not column.numeric or whole_numbers(column)]
     if len(found) > 1 and (twin := _one_of_twins(found, settings)):
@@ -123,13 +145,18 @@ def find_label(table: Table, settings: CaseSettings, ids: Column | None) -> Colu
     return found[0] if found else None
 
 
+def free_for_labels(table: Table, taken: Sequence[Column | None]) -> list[Column]:
+    """The columns whose names do not speak against their being the labels."""
+    return [c for c in unassigned(table, [*taken, find_row_numbers(table)]) if not score_words(c)]
+
+
 def _one_of_twins(columns: Sequence[Column], settings: CaseSettings) -> Column | None:
     """One of several columns that say the same, such as neo and ndbe beside 1 and 0."""
     codes = [column.codes() for column in columns]
     pairs = set(zip(*(rows.tolist() for _, rows in codes), strict=True))
     if any(len(values) != len(pairs) for values, _ in codes):
         return None
-    positive = POSITIVE_WORDS if settings.positive is None else {class_key(settings.positive)}
+    positive = positive_keys(settings.positive)
     marks = {
         column: np.array([class_key(value) in positive for value in values])[rows]
         for column, (values, rows) in zip(columns, codes, strict=True)
@@ -161,13 +188,14 @@ def make_sheet(
     if patients is not None and "" in patients.text():
         remarks.note(f"{name}: some cases have no patient, so patients count as unknown.")
         patients = None
-    return Sheet(name, place, cases, classes, with_centre(columns, patients), patients)
-
-
-def with_centre(columns: Sequence[Column], patients: Column | None) -> list[Column]:
-    """Add the centre where it is not given: the patient id up to its first underscore."""
-    given = any(column.key in CENTRE for column in columns)
-    if given or patients is None or not all("_" in cell for cell in patients.sample()):
-        return list(columns)
-    centre = Column("centre", lambda: [cell.partition("_")[0] for cell in patients.text()])
-    return [*columns, centre]
+    columns = list(columns)
+    derived = patients is not None and all("_" in cell for cell in patients.sample())
+    if patients and derived and not any(column.key in CENTRE for column in columns):
+        ids = patients.text
+        columns.append(
+            Column("centre", lambda: [cell.partition("_")[0] for cell in ids()], derived=True)
+        )
+        remarks.note(f"{name}: the centre is read off the patient id, up to its first underscore.")
+    if classes and (negatives := describe_negatives(classes, settings)):
+        remarks.note(f"{name}: every other class counts as negative: {negatives}.")
+    return Sheet(name, place, cases, classes, columns, patients)

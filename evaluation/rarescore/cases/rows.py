@@ -2,38 +2,26 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
-from typing import Literal
 
 import numpy as np
 
 from rarescore.arrays import Floats
 from rarescore.cases import roles
+from rarescore.cases.contradictions import doubt_label, positive_scores
 from rarescore.cases.ids import check_unique, stem
 from rarescore.cases.model import Cases, Sheet
-from rarescore.cases.score_columns import choose_score
-from rarescore.cases.settings import CaseSettings
-from rarescore.display import first_few, quoted
-from rarescore.errors import InputError, UsageError
+from rarescore.cases.parts import Holds, Part, read_part
+from rarescore.cases.score_columns import UNKNOWN, Known
+from rarescore.cases.settings import CaseSettings, Output
+from rarescore.display import first_few
+from rarescore.errors import InputError
 from rarescore.files.sources import FileSet
 from rarescore.files.tables.columns import Column, Table, joined
-from rarescore.files.tables.numbers import is_number
 from rarescore.files.tables.reader import read_tables
 from rarescore.remarks import Remarks
-
-Holds = Literal["labels", "scores", "both", "ids"]
-
-
-@dataclass(frozen=True)
-class Part:
-    """One table, with the role of each column settled."""
-
-    table: Table
-    ids: Column | None
-    label: Column | None
-    scores: Floats
 
 
 @dataclass(frozen=True)
@@ -42,6 +30,8 @@ class Rows:
 
     name: str
     parts: Sequence[Part]
+    outputs: dict[Output, Floats] = field(default_factory=dict)
+    """The values of each output, in row order."""
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -72,8 +62,14 @@ class Rows:
 
     @property
     def scores(self) -> Floats:
-        """The scores, in row order."""
-        return np.concatenate([part.scores for part in self.parts])
+        """The first output."""
+        return next(iter(self.outputs.values()))
+
+    @cached_property
+    def label(self) -> Column | None:
+        """The label column, where every part has one."""
+        columns = [part.label for part in self.parts if part.label]
+        return joined(columns) if len(columns) == len(self.parts) else None
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -86,7 +82,7 @@ class Rows:
         names = [stem(table.part) for table in tables]
         names = names if len(set(names)) == len(names) else [table.part for table in tables]
         sizes = [len(table.rows) for table in tables]
-        return [*columns, Column("file", lambda: np.repeat(names, sizes).tolist())]
+        return [*columns, Column("file", lambda: np.repeat(names, sizes).tolist(), derived=True)]
 
     def chose_ids(self, settings: CaseSettings) -> bool:
         """Whether `--id-column` names a column here."""
@@ -94,19 +90,31 @@ class Rows:
 
     def sheet(self, settings: CaseSettings, remarks: Remarks) -> Sheet:
         """The labels, from rows that were read with them."""
-        labels = joined([part.label for part in self.parts if part.label])
         public = None
         if wanted := settings.public_id_column:
             public = Table(self.name, self.columns, ()).require(wanted, "public_id_column").text()
             check_unique(public, self.name, "public id", self.place, remarks)
         chose_ids = self.chose_ids(settings)
-        cases = Cases(self.count, self.ids, None, self.row_numbers, chose_ids, public)
+        stacks = None
+        if size := settings.stack_size:
+            firsts = range(0, self.count, size)
+            stacks = {str(first // size): min(size, self.count - first) for first in firsts}
+        cases = Cases(self.count, self.ids, stacks, self.row_numbers, chose_ids, public)
+        # A column of scores may have a target's name, and must not pass for its labels.
+        scored = {choice.column.key for choice in self.parts[0].choices.values()}
+        columns = [column for column in self.columns if column.key not in scored]
         return roles.make_sheet(
-            cases, labels, self.columns, self.name, self.place, settings, remarks
+            cases, self.label, columns, self.name, self.place, settings, remarks
         )
 
 
-def read_rows(files: FileSet, holds: Holds, settings: CaseSettings, remarks: Remarks) -> Rows:
+def read_rows(
+    files: FileSet,
+    holds: Holds,
+    settings: CaseSettings,
+    remarks: Remarks,
+    known: Known = UNKNOWN,
+) -> Rows:
     """Read every table under a path. `holds` says what each must have."""
     parts = []
     for source in files.data(remarks):
@@ -115,9 +123,12 @@ def read_rows(files: FileSet, holds: Holds, settings: CaseSettings, remarks: Rem
             if len(tables) > 1 and tables[0].sheet is not None:
                 raise InputError(
                     f"{source.name}: more than one sheet holds a table: "
-                    f"{first_few([table.sheet for table in tables])}. Choose with --sheet."
+                    f"{first_few([table.sheet for table in tables])}. Keep one.",
+                    hint="Or choose with --sheet.",
                 )
-            parts += [_read_part(table, files.name, holds, settings, remarks) for table in tables]
+            parts += [
+                read_part(table, files.name, holds, settings, known, remarks) for table in tables
+            ]
         except InputError as error:
             if files.single:
                 raise
@@ -133,64 +144,25 @@ def read_rows(files: FileSet, holds: Holds, settings: CaseSettings, remarks: Rem
                     "files the same columns."
                 )
         check_unique(rows.ids, files.name, "id", rows.place, remarks)
+    _settle_by_values(rows, holds, settings, known, remarks)
     return rows
 
 
-def _read_part(
-    table: Table, name: str, holds: Holds, settings: CaseSettings, remarks: Remarks
-) -> Part:
-    flagged = [settings.label_column, settings.score_column, settings.patient_column]
-    chosen = [table.lookup(wanted) if wanted else None for wanted in flagged]
-    ids = roles.find_id(table, settings, [column for column in chosen[:2] if column])
-    if holds == "ids" and ids is None and len(table.columns) == 1:
-        ids = table.columns[0]
-    used = {"ids": quoted(table.title(ids))} if ids else {}
-    label, scores = None, np.empty(0)
-    if holds in ("labels", "both"):
-        label = roles.find_label(table, settings, ids)
-        if label is None:
-            raise _no_labels(table, holds)
-        used["labels"] = quoted(table.title(label))
-    if holds in ("scores", "both"):
-        choice = choose_score(table, settings, [ids, label or chosen[0], chosen[2]])
-        columns = [choice.column, *choice.rivals]
-        scores = choice.combine([_finite(table, column, ids, remarks) for column in columns])
-        if choice.rivals and not remarks.problems and not np.isfinite(scores).all():
-            raise InputError(f"{table.name}: the logits are too large to subtract. Scale them.")
-        used["scores"] = choice.describe(table)
-    if len(table.columns) > 1:
-        said = ", ".join(f"{role} from column {title}" for role, title in used.items())
-        remarks.note(f"{name}: {said}.")
-    return Part(table, ids, label, scores)
-
-
-def _no_labels(table: Table, holds: Holds) -> InputError | UsageError:
-    titles = first_few([table.title(column) for column in table.columns], 12)
-    fault = f"{table.name}: no column holds labels; the columns are {titles}."
-    if holds == "both":
-        return UsageError(f"{fault} Give --labels FILE, or name the column with --label-column.")
-    return InputError(f"{fault} Name it with --label-column.")
-
-
-def _finite(table: Table, column: Column, ids: Column | None, remarks: Remarks) -> Floats:
-    values = column.numbers()
-    for row in np.flatnonzero(~np.isfinite(values)).tolist():
-        cell = column.text()[row]
-        whose = f" of {quoted(ids.text()[row])}" if ids and ids.text()[row] else ""
-        remedy = "Give every case a finite number."
-        if not cell:
-            fault = "is blank, null or NaN"
-        elif is_number(cell) and "," in cell:
-            fault = f"is {quoted(cell)}, where the comma could mark decimals or thousands"
-            remedy = "Write all scores with a decimal point."
-        elif is_number(cell) and np.isnan(values[row]):
-            fault, remedy = f"is the text {quoted(cell)}", "Write it as a number, without quotes."
-        else:
-            fault = f"is {quoted(cell)}"
-        remarks.problem(
-            InputError(
-                f"{table.place(row)}: the score{whose} {fault}. {remedy}",
-                public=f"{table.place(row)}: the score is blank or no finite number. {remedy}",
-            )
-        )
-    return values
+def _settle_by_values(
+    rows: Rows, holds: Holds, settings: CaseSettings, known: Known, remarks: Remarks
+) -> None:
+    """Gather the outputs. Values can contradict a name, and are judged over all parts at once."""
+    table, first = Table(rows.name, rows.columns, ()), rows.parts[0]
+    truth = Known(rows.label).name(settings) if holds == "both" else known.name(settings)
+    # Labels alone may come with a model's scores, and with its decisions.
+    spare = table.find(roles.SCORE) if holds == "labels" else []
+    own = [c.numbers() for c in spare if c.numeric and not roles.whole_numbers(c)]
+    for output, choice in first.choices.items():
+        scores = np.concatenate([part.outputs[output] for part in rows.parts])
+        own = own or [scores]
+        if not (output.column or choice.others or output.values == "decisions"):
+            scores = positive_scores(table, choice.column, scores, output.positive, truth, remarks)
+        rows.outputs[output] = scores
+    if rows.label and own and not settings.label_column:
+        keys = [choice.column.key for choice in first.choices.values()]
+        doubt_label(table, rows.label, own[0], table.find(keys))

@@ -2,28 +2,35 @@
 
 import re
 from collections.abc import Sequence
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
 
 from rarescore.arrays import Floats
 from rarescore.cases import roles
-from rarescore.cases.classes import NEGATIVE_WORDS, POSITIVE_WORDS, all_class_words, class_key
-from rarescore.cases.settings import CaseSettings
+from rarescore.cases.classes import (
+    NEGATIVE_WORDS,
+    POSITIVE_WORDS,
+    all_class_words,
+    class_key,
+    positive_keys,
+)
+from rarescore.cases.settings import CaseSettings, Output
 from rarescore.display import first_few, quoted
 from rarescore.errors import InputError
-from rarescore.files.tables.columns import Column, Table
+from rarescore.files.tables.columns import Column, Table, name_key
 
 
 class ScoreChoice(NamedTuple):
     """A score column, and the other classes' logits where the score is a margin over them."""
 
     column: Column
-    rivals: Sequence[Column] = ()
+    others: Sequence[Column] = ()
 
     def combine(self, values: Sequence[Floats]) -> Floats:
-        """The score, from the numbers of `column` and then of each rival."""
-        if not self.rivals:
+        """The score, from the numbers of `column` and then of each of the others."""
+        if not self.others:
             return values[0]
         with np.errstate(all="ignore"):
             margin: Floats = values[0] - np.logaddexp.reduce(values[1:], axis=0)
@@ -32,49 +39,107 @@ class ScoreChoice(NamedTuple):
     def describe(self, table: Table) -> str:
         """The choice in words."""
         text = quoted(table.title(self.column))
-        if len(self.rivals) > 1:
-            return f"{text} minus the log-sum-exp of the other {len(self.rivals)} logits"
-        return f"{text} minus {quoted(self.rivals[0].name)}" if self.rivals else text
+        if len(self.others) > 1:
+            return f"{text} minus the log-sum-exp of the other {len(self.others)} logits"
+        return f"{text} minus {quoted(self.others[0].name)}" if self.others else text
+
+
+class Known(NamedTuple):
+    """What the labels tell about the names that a score column may have."""
+
+    label: Column | None = None
+    columns: Sequence[Column] = ()
+
+    def name(self, settings: CaseSettings) -> str:
+        """The key of the label column's name. A packed ground truth calls that column `class`."""
+        name = self.label.name if self.label else settings.label_column
+        name = name if name not in (None, "class") else settings.label_name or name
+        return "" if not name or name.isdigit() else name_key(name)
+
+
+UNKNOWN = Known()
 
 
 def choose_score(
-    table: Table, settings: CaseSettings, taken: Sequence[Column | None]
+    table: Table,
+    output: Output,
+    settings: CaseSettings,
+    taken: Sequence[Column | None],
+    known: Known,
 ) -> ScoreChoice:
-    """The score of a table whose id and label columns are `taken`."""
-    if settings.score_column:
-        return ScoreChoice(table.require(settings.score_column, "--score-column"))
+    """The column of an output that names none, among the columns that are not `taken`."""
     free = roles.unassigned(table, [*taken, roles.find_row_numbers(table)])
-    if len(table.columns) == 1 and free:
-        numeric = free
-    else:
-        numeric = [column for column in free if column.numeric or column.key in roles.SCORE]
-    if settings.positive is not None and (choice := _of_class(numeric, settings.positive)):
+    if len(free) == 1 and free[0].key in ("", "value"):
+        return ScoreChoice(free[0])  # whatever it holds, so that a message can name the bad cell
+    findings = {c.key: c for c in known.columns if c is not known.label and _holds_classes(c)}
+    name = known.name(settings)
+    findings.pop(name, None)
+    free = [column for column in free if findings.get(_subject(column), column) is column]
+    numeric = [column for column in free if column.numeric or column.key in roles.SCORE]
+    if output.values == "decisions":
+        numeric = [column for column in free if _holds_classes(column)] or numeric
+    plausible = _plausible(numeric, table, output, name)
+    if len(plausible) == 2 and (choice := _of_pair(plausible, output)):
         return choice
-    plausible = _plausible(numeric, table)
-    if len(plausible) == 1 and _class_of(plausible[0])[1] not in NEGATIVE_WORDS - {"0"}:
-        if not (roles.score_words(plausible[0]) and _class_of(plausible[0])[1] == "0"):
-            return ScoreChoice(plausible[0])
-    elif len(plausible) == 2 and (choice := _of_pair(plausible, settings)):
-        return choice
-    raise _question(table, plausible)
+    if len(plausible) != 1:
+        raise _question(table, plausible)
+    kind, subject = _class_of(plausible[0])
+    if output.positive is not None and subject == class_key(output.positive):
+        others = [c for c in numeric if c is not plausible[0] and _class_of(c)[0] == kind]
+        return ScoreChoice(plausible[0], others if "logit" in kind else ())
+    classes = set(map(class_key, known.label.codes()[0])) if known.label else set()
+    negative = NEGATIVE_WORDS | (classes if output.positive is not None else set())
+    if subject in negative and (kind or not subject.isdigit()) and subject != name:
+        raise _question(table, plausible)
+    return ScoreChoice(plausible[0])
 
 
-def _plausible(numeric: Sequence[Column], table: Table) -> list[Column]:
+def _plausible(numeric: Sequence[Column], table: Table, output: Output, label: str) -> list[Column]:
+    """The columns at the first step of the rule that finds any."""
+    positive = class_key(output.positive) if output.positive is not None else None
+    of_class = [column for column in numeric if _class_of(column)[1] == positive]
+    of_label = [column for column in numeric if label and _subject(column) == label]
     named = [column for column in numeric if roles.score_words(column)]
-    graded = [column for column in named if not _is_decision(column)]
-    # A label column that holds fractions is how many sample submissions name the score.
-    fractions = [column for column in numeric if not roles.whole_numbers(column)]
-    unlabelled = [column for column in fractions if column.key not in roles.LABEL]
-    unnamed = [] if roles.is_headed(table) else list(numeric)
-    varied = [column for column in unnamed if not all_class_words(column.sample())]
-    return graded or unlabelled or named or fractions or varied or unnamed
+    # Classes under a name such as 'label', or under none, may be a copy of the labels.
+    copies = [c for c in numeric if c.key in roles.LABEL and roles.whole_numbers(c)]
+    if not roles.is_headed(table):
+        copies = [column for column in numeric if _holds_classes(column)]
+    rest = list(filterfalse(set(copies).__contains__, numeric))
+    steps = (
+        [column for column in of_class if not _few_values(column)],
+        [column for column in of_label if not _few_values(column)],
+        [column for column in named if not is_decision(column)],
+        of_class,
+        [column for column in of_label if roles.score_words(column)],
+        named,
+        rest,
+        copies if output.values == "decisions" or not roles.is_headed(table) else [],
+    )
+    return next(filter(None, steps), [])
 
 
-def _is_decision(column: Column) -> bool:
-    """A predicted class, which stands beside the score in many tables."""
-    if not any(word.startswith("pred") for word in roles.score_words(column)):
-        return False
+def _holds_classes(column: Column) -> bool:
+    return all_class_words(column.sample())
+
+
+def _few_values(column: Column) -> bool:
     return not column.numeric or (roles.whole_numbers(column) and len(column.codes()[0]) <= 20)
+
+
+def _subject(column: Column) -> str:
+    """A name without its words for 'score': prob_melanoma is about 'melanoma'."""
+    return "_".join(word for word in column.key.split("_") if word not in roles.SCORE)
+
+
+def is_decision(column: Column) -> bool:
+    """Whether this is a predicted class, which stands beside the score in many tables."""
+    predicted = any(word.startswith("pred") for word in roles.score_words(column))
+    return predicted and _few_values(column)
+
+
+def names_a_class(column: Column, positive: str | None) -> bool:
+    """Whether a column's name says that it scores the positive class."""
+    return _class_of(column)[1] in positive_keys(positive)
 
 
 def _class_of(column: Column) -> tuple[str, str]:
@@ -85,18 +150,9 @@ def _class_of(column: Column) -> tuple[str, str]:
     return "_".join(kind), rest if kind else class_key(column.name)
 
 
-def _of_class(numeric: Sequence[Column], positive: str) -> ScoreChoice | None:
-    found = [column for column in numeric if _class_of(column)[1] == class_key(positive)]
-    if len(found) != 1:
-        return None
-    kind = _class_of(found[0])[0]
-    rivals = [c for c in numeric if c is not found[0] and _class_of(c)[0] == kind]
-    return ScoreChoice(found[0], rivals if "logit" in kind else ())
-
-
-def _of_pair(pair: Sequence[Column], settings: CaseSettings) -> ScoreChoice | None:
+def _of_pair(pair: Sequence[Column], output: Output) -> ScoreChoice | None:
     """Two columns that are one score: a column per class, or a logit beside its probability."""
-    usual = settings.positive is None or class_key(settings.positive) in POSITIVE_WORDS
+    usual = output.positive is None or class_key(output.positive) in POSITIVE_WORDS
     for one, other in (pair, pair[::-1]):
         (kind, name), (other_kind, other_name) = _class_of(one), _class_of(other)
         per_class = kind == other_kind and name in POSITIVE_WORDS and other_name in NEGATIVE_WORDS
@@ -119,18 +175,18 @@ def _close(values: Floats, target: Floats | float, tolerance: float) -> bool:
 
 def _question(table: Table, plausible: Sequence[Column]) -> InputError:
     titles = first_few([table.title(column) for column in plausible or table.columns], 12)
+    hint = "Or choose with --score-column."
     if not plausible:
-        fault = f"no column holds scores; the columns are {titles}. Add one called score, or choose"
+        fault = f"no column holds scores; the columns are {titles}. Add one called score."
     elif len(plausible) == 1:
-        fault = f"{titles} seems to score the negative class. Write the positive's, or insist"
+        fault = f"{titles} seems to score a negative class. Write the positive class's score."
+        hint = "Or insist with --score-column."
     elif not roles.is_headed(table):
         fault = (
             f"each row has {len(plausible)} numbers (columns {titles}) where one score is needed. "
-            "For [p0, p1] write p1 alone, and for two logits the second minus the first; or choose"
+            "For [p0, p1] write p1 alone, and for two logits the second minus the first."
         )
     else:
-        fault = (
-            f"more than one column could be the score: {titles}. Keep one, give --positive CLASS "
-            "if each scores a class, or choose"
-        )
-    return InputError(f"{table.name}: {fault} with --score-column.")
+        fault = f"more than one column could be the score: {titles}. Keep one."
+        hint = "Or choose with --score-column, or give --positive CLASS if each scores a class."
+    return InputError(f"{table.name}: {fault}", hint=hint)

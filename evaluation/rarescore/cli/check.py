@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rarescore.cli import options
 from rarescore.display import counted, printable
+from rarescore.grand_challenge.uploads import about_upload
 from rarescore.remarks import Remarks
 from rarescore.tasks.opening import check_submission
 
@@ -24,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     options.add_json(parser)
     options.add_settings(
-        parser, "reading tables", ["positive", "id_column", "score_column", "sheet"]
+        parser, "reading tables", ["positive", "id_column", "label_column", "score_column", "sheet"]
     )
 
 
@@ -33,6 +34,8 @@ def run(arguments: Namespace) -> int:
     remarks = Remarks(keep_going=True)
     flags = options.settings_of(arguments)
     held = check_submission(arguments.predictions, arguments.cases, flags, remarks)
+    for warning in about_upload(arguments.predictions):
+        remarks.warn(warning)
     problems = [str(problem) for problem in remarks.problems]
     lines = [f"Problem: {printable(problem)}" for problem in problems[:_MOST_SHOWN]]
     if len(problems) > _MOST_SHOWN:

@@ -8,9 +8,12 @@ from rarescore.errors import LabelsError
 from rarescore.files.sources import FileSet, Source
 from rarescore.files.text import decode
 from rarescore.grand_challenge import SETTINGS
+from rarescore.remarks import Remarks
 
 
-def read_settings_file(files: FileSet) -> tuple[dict[str, Any], str, FileSet]:
+def read_settings_file(
+    files: FileSet, remarks: Remarks | None = None
+) -> tuple[dict[str, Any], str, FileSet]:
     """The content and name of challenge.toml, if any, and the files that may hold the labels."""
     found = [s for s in files.sources if s.path.name.casefold() == SETTINGS]
     if not found:
@@ -39,6 +42,8 @@ def read_settings_file(files: FileSet) -> tuple[dict[str, Any], str, FileSet]:
             f"{source.name}: this is not valid TOML ({error}). Mend that line.",
             public=f"{SETTINGS} is not valid TOML.",
         ) from None
+    if not values and remarks:
+        remarks.note(f"{source.name}: this holds no setting, so the defaults apply.")
     wanted = values.get("labels_file")
     if not isinstance(wanted, str):
         return values, source.name, files.only(*(s for s in files.sources if s is not source))

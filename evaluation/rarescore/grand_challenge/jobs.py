@@ -30,20 +30,27 @@ class _Value(_Lenient):
     interface: _Socket | None = None  # the older name
     image: _Image | None = None
     value: Any = None
+    file: Any = None
+
+    @property
+    def is_link(self) -> bool:
+        return self.value is None and str(self.file).startswith(("https://", "http://"))
 
 
 class Job(_Lenient):
     """One run of a participant's algorithm. Keys that are not named here are ignored."""
 
-    pk: str
-    status: str
+    pk: str | None = None
+    """Only a job whose outputs are inline may have none."""
+    number: int = 0
+    status: str = "Succeeded"
     inputs: list[_Value]
     outputs: list[_Value]
 
     @property
     def title(self) -> str:
         """What messages call the job. Its key is known to the participant; its input is not."""
-        return f"Job {printable(self.pk[:64])}"
+        return f"Job {printable(self.pk[:64]) if self.pk else f'number {self.number}'}"
 
     def image_name(self, slug: str) -> str:
         """The name of the image that the job was given. It is a hidden name."""
@@ -70,6 +77,13 @@ class Job(_Lenient):
                 f"Write /output/{slug}.json."
             )
         entry, socket = found[0]
+        if not self.pk:
+            if entry.value is None:
+                raise InputError(
+                    f"{self.title}: the list of jobs has neither its output nor its pk. NaN "
+                    "arrives as null: write a finite number."
+                )
+            return entry.value
         path = f"{self.pk}/output/{socket.relative_path}"
         for text in (self.pk, socket.relative_path):
             if text.startswith("/") or "\0" in text or ".." in PurePosixPath(text).parts:
@@ -85,10 +99,21 @@ class Job(_Lenient):
             return parse_json(data, f"{self.title}, output file")
         if entry.value is None:
             raise InputError(
-                f"{self.title}: the output file is missing, or is a link that leads outside the "
-                f"input folder. Write /output/{printable(socket.relative_path[:200])} as a file."
+                f"{self.title}: the output is null, or its file is missing or is a link that leads "
+                f"outside the input folder. Write /output/{printable(socket.relative_path[:200])} "
+                "as a file, with finite numbers.",
+                hint="If you downloaded the list, run `rarescore collect` again."
+                if entry.is_link
+                else "",
             )
         return entry.value
+
+    def only_links(self, slug: str, job_list: Source) -> bool:
+        """Whether the output is a link to the platform, and was not downloaded."""
+        return any(
+            entry.is_link and job_list.beside(f"{self.pk}/output/{socket.relative_path}") is None
+            for entry, socket in _with_slug(self.outputs, slug)
+        )
 
 
 def _with_slug(values: list[_Value], slug: str) -> list[tuple[_Value, _Socket]]:
@@ -140,4 +165,5 @@ def read_jobs(job_list: Source) -> list[Job]:
             f"{job_list.name}: this is not the platform's list of jobs (at {place}: "
             f"{fault['msg']}). Give the file as the platform or `rarescore rehearse` wrote it."
         ) from None
-    return sorted(jobs, key=lambda job: job.pk)
+    jobs = [job.model_copy(update={"number": number}) for number, job in enumerate(jobs, 1)]
+    return sorted(jobs, key=lambda job: job.pk or "")

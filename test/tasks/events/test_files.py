@@ -123,7 +123,9 @@ def test_bad_events(change, words):
 def test_the_videos_must_be_the_same(ids, words):
     write(Path("in/predictions.json"), {"videos": [{"video_id": n, "events": []} for n in ids]})
     assert "'" in score("in").refused(1, words)
-    assert "'" not in evaluate().refused(1, words)
+    public = evaluate().refused(1, "repeated" if words == "repeated" else "missing or extra")
+    assert "'" not in public
+    assert words == "repeated" or not any(map(str.isdigit, public))
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,16 @@
 """Files to label sheets and submissions."""
 
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import Literal
 
 import numpy as np
 
-from rarescore.cases.job_outputs import read_job_scores
+from rarescore.cases.job_joining import read_job_scores
 from rarescore.cases.model import Cases, Sheet, Submission
 from rarescore.display import counted, first_few
-from rarescore.errors import InputError, LabelsError, UsageError, blame
+from rarescore.errors import LabelsError, UsageError, blame
 from rarescore.files.sources import FileSet
+from rarescore.files.tables.columns import Table, name_key
 from rarescore.grand_challenge.cases import CaseList
 from rarescore.grand_challenge.ground_truth import find_document
 from rarescore.grand_challenge.jobs import find_job_list
@@ -18,54 +20,61 @@ from rarescore.tasks.detection.inputs.stacks import is_stack_labels, read_stack_
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.settings import DetectionSettings
 
-if TYPE_CHECKING:
-    from rarescore.cases.rows import Holds, Rows
 
-
-def read_rows(
-    files: FileSet, holds: "Holds", settings: DetectionSettings, remarks: Remarks
-) -> "Rows":
-    """Tables. Their readers, like all that an algorithm phase does not use, load on demand."""
-    from rarescore.cases import rows as tabular
-
-    return tabular.read_rows(files, holds, settings, remarks)
-
-
-def read_sheet(files: FileSet, settings: DetectionSettings, remarks: Remarks) -> Sheet:
+def read_sheet(
+    files: FileSet,
+    settings: DetectionSettings,
+    remarks: Remarks,
+    holds: Literal["labels", "ids"] = "labels",
+) -> Sheet:
     """Stack labels if there are any, and otherwise tables."""
     if source := find_document(files, is_stack_labels):
         return read_stack_labels(source.json, source.name, settings, remarks)
-    sheet = read_rows(files, "labels", settings, remarks).sheet(settings, remarks)
-    if settings.submission == "algorithm":
-        message = "An algorithm phase needs labels per stack, as `rarescore pack` writes them."
-        raise LabelsError(f"{files.name}: {message}", public=message)
-    return sheet
+    # The readers of tables, like all that RARE25's own phase does not use, load on demand.
+    from rarescore.cases.rows import read_rows
+
+    return read_rows(files, holds, settings, remarks).sheet(settings, remarks)
 
 
 def read_submission(
     files: FileSet,
     cases: Cases | None,
-    truth: Truth | None,
+    truth: Truth | Sheet | None,
     settings: DetectionSettings,
     remarks: Remarks,
 ) -> Submission:
     """Jobs or tables, in the order of the cases."""
     if job_list := find_job_list(files, settings.submission):
-        if cases is not None and not cases.stacks:
-            raise LabelsError(
-                f"{files.name}: these are algorithm jobs, but the labels do not say which frame "
-                "of which stack each case is. Give the ground truth that `rarescore pack` wrote."
-            )
-        submission = read_job_scores(job_list, cases.stacks if cases else None, settings, remarks)
+        submission = read_job_scores(job_list, cases, settings, remarks)
     else:
         from rarescore.cases.joining import align
+        from rarescore.cases.rows import read_rows
+        from rarescore.cases.score_columns import UNKNOWN, Known
 
-        rows = read_rows(files, "scores", settings, remarks)
-        submission = align(rows, cases, truth.columns if truth else (), settings, remarks)
+        known = Known(truth.classes, truth.columns) if truth else UNKNOWN
+        rows = read_rows(files, "scores", settings, remarks, known)
+        needs_ids = partial(_needs_ids, truth, settings)
+        submission = align(rows, cases, known.columns, settings, remarks, needs_ids)
     for warning in cautions.about_scales(submission.parts):
         remarks.warn(warning)
         remarks.note(f"On another scale: {first_few(cautions.off_scale(submission.parts))}.")
     return submission
+
+
+def _needs_ids(truth: Truth | Sheet | None, settings: DetectionSettings) -> bool:
+    """Whether an upload to the platform could earn a score by the order of the labels alone."""
+    from rarescore.cases.patterns import tells_classes
+
+    uploaded = settings.submission == "file" and settings.shuffle_seed is None
+    if not (uploaded and isinstance(truth, Truth) and truth.cases.ids):
+        return False
+    targets = Table("", truth.columns, ()).find(list(map(name_key, settings.targets or ())))
+    classes = [truth.positive]
+    for values, codes in (column.codes() for column in [truth.classes, *targets] if column):
+        # Of two classes, one says it all.
+        classes += [codes == code for code in range(len(values) == 2, min(len(values), 50))]
+    sizes = truth.cases.stacks.values() if truth.cases.stacks else [truth.cases.count]
+    return tells_classes(classes, np.concatenate(list(map(np.arange, sizes))))
 
 
 def read_both(
@@ -74,37 +83,31 @@ def read_both(
     """Tables that hold labels and scores side by side."""
     if find_job_list(files, None):
         raise UsageError(f"{files.name}: algorithm jobs hold no labels. Give --labels.")
+    from rarescore.cases.rows import read_rows
+
     rows = read_rows(files, "both", settings, remarks)
     if settings.id_column:
         rows.parts[0].table.require(settings.id_column, "--id-column")
-    return rows.sheet(settings, remarks), Submission({settings.outputs[0]: rows.scores})
-
-
-def read_cases(listed: CaseList | FileSet, settings: DetectionSettings, remarks: Remarks) -> Cases:
-    """What a submission must cover, from cases.json, stack labels or any table of ids."""
-    if isinstance(listed, CaseList):
-        count = sum(listed.stacks.values()) if listed.stacks else len(listed.ids or ())
-        return Cases(count, listed.ids, listed.stacks)
-    if source := find_document(listed, is_stack_labels):
-        return read_stack_labels(source.json, source.name, settings, remarks).cases
-    if settings.public_id_column:
-        cases = read_sheet(listed, settings, remarks).cases
-    else:
-        rows = read_rows(listed, "ids", settings, remarks)
-        cases = Cases(rows.count, rows.ids, chose_ids=rows.chose_ids(settings))
-    if cases.ids is None:
-        raise InputError(f"{listed.name}: no column holds ids. Name it with --id-column.")
-    return cases
+    return rows.sheet(settings, remarks), Submission(rows.outputs)
 
 
 def check(
     files: FileSet, listed: CaseList | FileSet | None, settings: DetectionSettings, remarks: Remarks
 ) -> str:
-    """Read a submission without labels, and say what it holds."""
-    with blame(LabelsError):
-        cases = None if listed is None else read_cases(listed, settings, Remarks())
-    submission = read_submission(files, cases, None, settings, remarks)
-    for warning in cautions.about_values(submission.scores[np.isfinite(submission.scores)]):
+    """Read a submission against cases.json, labels or any table of ids, and say what it holds."""
+    sheet, cases = None, None
+    if isinstance(listed, CaseList):
+        count = sum(listed.stacks.values()) if listed.stacks else len(listed.ids or ())
+        cases = Cases(count, listed.ids, listed.stacks)
+    elif listed is not None:
+        with blame(LabelsError):
+            sheet = read_sheet(listed, settings, Remarks(), "ids")
+        cases = sheet.cases
+        if not (cases.ids or cases.stacks):
+            raise LabelsError(f"{listed.name}: no column holds ids. Name it with --id-column.")
+    submission = read_submission(files, cases, sheet, settings, remarks)
+    scores = submission.scores if settings.outputs[0].values != "decisions" else np.empty(0)
+    for warning in cautions.about_values(scores[np.isfinite(scores)]):
         remarks.warn(warning)
     within = f" in {counted(len(submission.parts), 'stack')}" if submission.parts else ""
     return f"{counted(len(submission.scores), 'score')}{within}"

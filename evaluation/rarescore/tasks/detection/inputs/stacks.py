@@ -50,11 +50,18 @@ def read_stack_labels(
         except (KeyError, TypeError):
             return [as_text(record.get(key)).strip() for record in records]
 
-    keys = {"class": None, **dict.fromkeys(sorted(set().union(*records)))}
+    keys = sorted(set().union(*records))
+    classed = "class" in keys or not settings.targets
+    keys = list(dict.fromkeys(["class"] * classed + keys))
     columns = [Column(key, partial(cells, key)) for key in keys]
-    columns.append(Column("stack", lambda: [s for s, size in stacks.items() for _ in range(size)]))
+    columns.append(
+        Column(
+            "stack", lambda: [s for s, size in stacks.items() for _ in range(size)], derived=True
+        )
+    )
     cases = Cases(len(records), cells("filename") if "filename" in keys else None, stacks)
-    return roles.make_sheet(cases, columns[0], columns, name, place, settings, remarks)
+    classes = columns[0] if classed else None
+    return roles.make_sheet(cases, classes, columns, name, place, settings, remarks)
 
 
 def _in_frame_order(records: Any, place: str) -> list[dict[str, Any]]:

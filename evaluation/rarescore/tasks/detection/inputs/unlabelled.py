@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rarescore.arrays import Floats
 from rarescore.cases import roles
-from rarescore.cases.job_outputs import read_job_scores
+from rarescore.cases.job_joining import read_job_scores
 from rarescore.cases.rows import read_rows
 from rarescore.errors import SubmissionError, blame
 from rarescore.files.output import csv_text, unguarded

@@ -1,0 +1,91 @@
+"""Columns whose values contradict their names: a predicted label, and a winner's confidence."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rarescore.arrays import Bools, Floats
+from rarescore.cases import roles
+from rarescore.cases.classes import NEGATIVE_WORDS, class_key, positive_keys
+from rarescore.cases.score_columns import is_decision, names_a_class
+from rarescore.display import first_few, quoted
+from rarescore.errors import InputError, LabelsError
+from rarescore.files.tables.columns import Column, Table
+from rarescore.remarks import Remarks
+
+
+def _halves(column: Column) -> Bools | None:
+    """Which rows have the first row's value, if the column has just two."""
+    if len(set(column.sample())) > 2:
+        return None
+    values, codes = column.codes()
+    return codes == codes[0] if len(values) == 2 else None
+
+
+def _is_cut(marks: Bools, scores: Floats) -> bool:
+    """Whether the marked rows are those above a threshold. Rounding may leave ties at it."""
+    if marks.all() or not marks.any():
+        return False
+    low, high = scores[marks].min(), scores[~marks].max()
+    return bool(low > high or scores.min() < low == high < scores.max())
+
+
+def _like_confidence(scores: Floats) -> bool:
+    return bool(((scores >= 0.5) & (scores <= 1)).all() and np.ptp(scores) > 0)
+
+
+def doubt_label(table: Table, label: Column, scores: Floats, taken: Sequence[Column]) -> None:
+    """Ask which column is the truth, where the chosen one looks like a model's decision."""
+    marks = _halves(label)
+    if marks is None:
+        return
+    cut = _is_cut(marks, scores) or _is_cut(~marks, scores)
+    if not (cut or _like_confidence(scores)):
+        return
+    others = [
+        table.title(column)
+        for column in roles.free_for_labels(table, [label, *taken])
+        if (halves := _halves(column)) is not None and not np.array_equal(halves, marks)
+    ]
+    if others:
+        sign = "is the score cut at a threshold" if cut else "stands beside scores of 0.5 to 1"
+        raise LabelsError(
+            f"{table.name}: column {quoted(table.title(label))} {sign}, so it may be a prediction, "
+            f"and {first_few(others)} could hold the labels. Choose with --label-column."
+        )
+
+
+def positive_scores(
+    table: Table, column: Column, scores: Floats, positive: str | None, label: str, remarks: Remarks
+) -> Floats:
+    """The positive class's scores, also from a column with the confidence of the predicted class.
+
+    `label` is the key of the true labels' column, if known.
+    """
+    beside = [c for c in table.columns if c.key != column.key and is_decision(c)]
+    # Some libraries call their prediction 'Label'. That name alone cannot settle it.
+    unsure = table.find(["label"]) if label not in ("", "label") and not beside else []
+    if not (beside or unsure) or names_a_class(column, positive):
+        return scores
+    predicted = (beside or unsure)[0]
+    values, codes = predicted.codes()
+    keys = list(map(class_key, values))
+    marks: Bools = np.array([key in positive_keys(positive) for key in keys])[codes]
+    if len(keys) > 2:
+        if unsure or "confidence" not in column.key:
+            return scores
+    elif not _like_confidence(scores) or _is_cut(marks, scores) or marks.all():
+        return scores
+    names = quoted(column.name or "score"), quoted(predicted.name)
+    told = marks.any() or set(keys) <= NEGATIVE_WORDS
+    if unsure or len(keys) > 2 or len(beside) > 1 or not told:
+        raise InputError(
+            f"{table.name}: {names[0]} seems to be the confidence of the class in {names[1]}. "
+            "Write the score of the positive class alone.",
+            hint="Or give --positive CLASS if it is one of two, or insist with --score-column.",
+        )
+    remarks.note(
+        f"{table.name}: {names[0]} is the confidence of the class in {names[1]}, so a predicted "
+        "negative scores one less it. To take it as it is, give --score-column."
+    )
+    return np.where(marks, scores, 1 - scores)
