@@ -230,6 +230,7 @@ REFUSED = {
     },
     "thousands": ('label,score\n0,987\n1,"1,234"\n', None, 1, ["row 3", "thousands"]),
     "shifted cells": (HEAD + "d,0,0,5\n", None, 1, ["row 5", "4 cells"]),
+    "decimal commas, not row names": ("id,score\n1,0,1\n2,1,9\n", None, 1, ["row 2", "3 cells"]),
     "unquoted decimal commas": ("label,score\n0,0,1\n1,0,9\n", None, 1, ["row 2", "3 cells"]),
     "cut row": (HEAD + "d,0", None, 1, ["row 5", "2 cells"]),
     "open quote": (HEAD + '"d,0,0.5\ne,0,0.1\n', None, 1, ["row 5", "quotation"]),
@@ -273,11 +274,19 @@ def test_refusals(kind, either_reader):
     score(content, labels=labels).refused(code, *words)
 
 
+@pytest.mark.parametrize("kind", [kind for kind, case in REFUSED.items() if case[2] == 1])
+def test_the_container_names_no_flag(kind, here):
+    content, labels, _, _ = REFUSED[kind]
+    write(Path("in/predictions.csv"), content)
+    write(Path("labels"), labels or csv(L))
+    outcome = run("evaluate", "--input", "in", "--ground-truth", "labels", "--output", "out")
+    assert "--" not in outcome.refused(1)
+
+
 def test_limits(here, monkeypatch):
-    nested = CSV.encode()
-    for _ in range(6):
-        nested = zipped({"a.zip": nested})
-    score(nested).refused(1, "nested")
+    nested = zipped({"a.zip": zipped({"a.csv.gz": gzip.compress(CSV.encode())})})
+    assert_holds(score(nested).json, EXPECTED)
+    score(zipped({"a.zip": nested})).refused(1, "nested")
     run("score", write(Path("a.csv"), CSV), "--iterations", 10**7).refused(2, "1000000")
 
     def far_cell(stream):

@@ -134,12 +134,41 @@ def test_the_videos_must_be_the_same(ids, words):
         ("index,mouth,colon,polip\n0,1,0,0\n", "Did you mean 'polyp'?"),
         ("index,mouth,colon\n0,0.7,0\n", "not 0 or 1"),
         ("index,mouth,colon\n0,1,0\n0,0,1\n", "row 3: frame 0 comes twice"),
+        ("video,start,end,label\n1,0,9,colon\n1,10,19,\nTotal,10,28,\n", "row 4: 'label' is blank"),
         ("start;end;label\n900;1.000;colon\n", "row 2: the end"),
     ],
 )
 def test_bad_tables(table, words):
     run("convert", write(Path("1.csv"), table), "--out", "a.json").refused(1, words)
     assert not Path("a.json").exists()
+
+
+def test_a_score_for_each_event_is_said_to_be_unused():
+    scored = copy.deepcopy(PREDICTED)
+    scored["videos"][1]["events"][2]["score"] = 0.3
+    write(Path("a.json"), scored)
+    run("convert", "in", "--out", "a.csv", "--to", "events")
+    pd.read_csv("a.csv").assign(score=0.3).to_csv("a.csv")
+    for outcome in map(score, ["a.json", "a.csv"]):
+        assert outcome.json == EXPECTED
+        assert "not used: 'score'. Events count in file order" in outcome.err
+    assert "not used" not in score("in").err
+
+
+def test_a_prediction_that_ends_early_is_not_on_another_axis():
+    def video(*ends):
+        starts = [0, *(end + 1 for end in ends[:-1])]
+        runs = zip(starts, ends, ["stomach", "small intestine", "colon"], strict=True)
+        events = [{"start": start, "end": end, "label": label} for start, end, label in runs]
+        return {"videos": [{"video_id": "SECRET", "events": events}]}
+
+    write(Path("truth/events.json"), video(499, 1999, 9999))
+    write(Path("in/predictions.json"), video(480, 2100, 2999))
+    assert score("in").json["warnings"] == []
+    write(Path("in/predictions.json"), video(96, 420, 1999))
+    assert "In 1 video ('SECRET') the predicted range" in score("in").json["warnings"][0]
+    assert "In 1 video the predicted range" in (said := evaluate().out)
+    assert "SECRET" not in said + Path("out/metrics.json").read_text()
 
 
 def test_the_public_file_has_no_table_unless_asked():

@@ -1,6 +1,7 @@
 """The event task as `rarescore.tasks` sees it: files in, results out."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -86,11 +87,11 @@ class EventTask(Task[EventSettings, Side, Events, EventResult]):
         """Name the videos that a warning only counts."""
         if by is not None:
             raise UsageError("--by does not apply to events, which always get a table per video.")
-        if off := cautions.off_axis(truth.events, submission):
-            remarks.note(
-                f"Videos with a range of frames far from the true one: {first_few(off, 10)}."
-            )
-        return result
+        off = cautions.off_axis(truth.events, submission)
+        named = dict(
+            zip(cautions.about_axis(off), cautions.about_axis(off, named=True), strict=True)
+        )
+        return replace(result, warnings=tuple(named.get(each, each) for each in result.warnings))
 
     def paired_draws(
         self,

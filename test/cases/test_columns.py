@@ -1,0 +1,188 @@
+"""The rule for columns: a flag, then a name, then being the only one; values can contradict."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from support import simulate
+from support.commands import run
+from support.simulate import write
+
+Y, S = simulate.scored_cases(90, 30, auroc=0.85)
+OTHER, NOISE = simulate.scored_cases(80, 40, seed=1)
+IDS = [f"img_{n:03}.png" for n in range(len(Y))]
+T = pd.DataFrame({"filename": IDS, "label": Y, "score": S})
+ID, DECIDED = T[["filename"]], (S >= 0.5) * 1
+SURE = np.maximum(S, 1 - S)
+FINDINGS = ID.assign(melanoma=Y, keratosis=OTHER)
+CLASSES = ID.assign(label=np.where(Y, "polyp", np.where(OTHER, "ulcer", "clean")))
+AUROC, HARD = roc_auc_score(Y, S), roc_auc_score(Y, DECIDED)
+
+
+@pytest.fixture(autouse=True)
+def _in_a_new_folder(here):
+    pass
+
+
+def save(name, table):
+    return write(Path(name), table.to_csv(index=False) if hasattr(table, "to_csv") else table)
+
+
+def score(table, *flags, labels=None):
+    more = () if labels is None else ("--labels", save("labels.csv", labels))
+    return run("score", save("in/a.csv", table), *more, *flags, "--iterations", 2, "--json")
+
+
+def auroc(outcome):
+    return pytest.approx(outcome.json["AUROC Full Dataset"], abs=1e-12)
+
+
+OWN_LABELS = {
+    "an id that repeats": (
+        T[["label", "score"]].assign(
+            SeriesUID=[f"1.2.{n // 2 * 2 + (n > 9) * (n % 2)}" for n in T.index], AnnotationID=IDS
+        ),
+        "ids come from 'AnnotationID'",
+    ),
+    "an id that names the fold": (
+        pd.DataFrame(
+            {"id": "Fold1", ".pred_yes": S, ".pred_no": 1 - S, ".row": T.index + 1}
+        ).assign(Class=np.where(Y, "yes", "no")),
+        "ids come from '.row'",
+    ),
+    "an id called after predictions": (T.rename(columns={"filename": "prediction_id"}), "ids from"),
+    "R's row names": (
+        '"filename" "label" "score"\n'
+        + T.set_axis((T.index + 7).astype(str)).to_csv(sep=" ", header=False, quoting=2),
+        "row names",
+    ),
+    "the winner's confidence": (
+        ID.assign(label=Y, prediction=DECIDED, confidence=SURE),
+        "one less it",
+    ),
+    "the winner's confidence, by class name": (
+        ID.assign(label=Y, predicted_class=np.where(DECIDED, "neo", "ndbe"), prob=SURE),
+        "one less it",
+    ),
+    "high scores with their own cut": (
+        ID.assign(label=Y, prediction=DECIDED, score=0.5 + S / 2),
+        "scores from column 'score'",
+    ),
+    "a spare column of two classes": (T.assign(smoker=OTHER), "labels from column 'label'"),
+}
+
+
+@pytest.mark.parametrize("kind", OWN_LABELS)
+def test_tables_with_their_own_labels(kind):
+    table, said = OWN_LABELS[kind]
+    outcome = score(table)
+    assert auroc(outcome) == AUROC
+    assert said in outcome.err
+
+
+def test_a_pandas_index_never_stands_in_for_a_repeated_id():
+    score(pd.concat([T, T[:1]], ignore_index=True).to_csv()).refused(1, "1 repeated id")
+
+
+@pytest.mark.parametrize("confidence", [0.5 + (1 - DECIDED) * 0.25 + S / 5, SURE])
+@pytest.mark.parametrize("decided", [DECIDED, 0 * DECIDED])
+def test_confidence_where_positives_are_unsure_or_never_predicted(decided, confidence):
+    table = ID.assign(label=Y, prediction=decided, confidence=confidence)
+    assert auroc(score(table)) == roc_auc_score(Y, np.where(decided, confidence, 1 - confidence))
+    assert auroc(score(table, "--score-column", "confidence")) == roc_auc_score(Y, confidence)
+
+
+def test_confidence_is_judged_over_all_files():
+    table = ID.assign(label=Y, prediction=DECIDED, confidence=SURE)
+    save("in/b.csv", table[DECIDED == 1])
+    save("in/a.csv", table[DECIDED == 0])
+    assert auroc(run("score", "in", "--json")) == AUROC
+
+
+@pytest.mark.parametrize("label", [DECIDED, 1 - DECIDED])
+def test_a_label_that_is_the_score_cut_is_a_question(label):
+    table = ID.assign(Outcome=Y, Label=label, Score=S)
+    for labels in (None, table):
+        score(table, labels=labels).refused(3, "'Label'", "'Outcome'", "--label-column")
+    assert auroc(score(table, "--label-column", "Outcome")) == AUROC
+    assert auroc(score(table.drop(columns="Outcome"))) == roc_auc_score(label, S)
+
+
+def test_a_predicted_label_beside_its_confidence_is_a_question():
+    table = ID.assign(Outcome=Y, Label=DECIDED, Score=SURE)
+    score(table).refused(3, "'Label'", "'Outcome'", "--label-column")
+    score(table, "--label-column", "Outcome").refused(1, "confidence", "--score-column")
+
+
+MELANOMA = FINDINGS, 'label_column = "melanoma"', ("--label-column", "melanoma")
+POLYP = CLASSES, 'positive = "polyp"', ("--positive", "polyp")
+PLAIN = ID.assign(label=Y), "seed = 0", ()
+APART = {
+    "the label's name": (ID.assign(keratosis=NOISE, melanoma=S), MELANOMA, AUROC),
+    "the label's name and a word": (ID.assign(score=NOISE, prob_melanoma=S), MELANOMA, AUROC),
+    "the label's name, hard": (ID.assign(melanoma=DECIDED, keratosis=NOISE), MELANOMA, HARD),
+    "a copy of the labels": (ID.assign(melanoma=Y, score=S), MELANOMA, AUROC),
+    "the label's name, unasked": (
+        ID.assign(melanoma=S, seconds=NOISE),
+        (ID.assign(melanoma=Y), "seed = 0", ()),
+        AUROC,
+    ),
+    "another finding alone": (ID.assign(prob_keratosis=NOISE), MELANOMA, "no column holds scores"),
+    "decisions and a time": (ID.assign(pred=DECIDED, seconds=NOISE), PLAIN, HARD),
+    "the only fractions": (ID.assign(age=T.index % 50, seconds=NOISE), PLAIN, "'age', 'seconds'"),
+    "the only numbers": (ID.assign(resnet=S, remark="fine"), PLAIN, AUROC),
+    "the class's name": (ID.assign(score=NOISE, ulcer=NOISE, polyp=S), POLYP, AUROC),
+    "another class alone": (ID.assign(prob_ulcer=NOISE), POLYP, "negative class"),
+    "the winner's confidence": (ID.assign(pred=DECIDED, confidence=SURE), PLAIN, AUROC),
+    "the confidence of three": (
+        ID.assign(pred=CLASSES.label, confidence=SURE),
+        POLYP,
+        "confidence of the class",
+    ),
+    "ids to decisions": (dict(zip(IDS, DECIDED.tolist(), strict=True)), PLAIN, HARD),
+    "ids to booleans": (dict.fromkeys(IDS, True), PLAIN, "entry 1: the score"),
+    "ids to nested lists": (dict.fromkeys(IDS, ((0.1, 0.9),)), PLAIN, "entry 1: the score"),
+    "ids to pairs": (dict.fromkeys(IDS, (0.1, 0.9)), PLAIN, "p1 alone"),
+}
+
+
+@pytest.mark.parametrize("kind", APART)
+def test_score_check_and_the_container_agree(kind):
+    table, (labels, settings, flags), expected = APART[kind]
+    scored = score(table, *flags, labels=labels)
+    checked = run("check", "in/a.csv", "--cases", "labels.csv", *flags)
+    save("truth/labels.csv", labels)
+    save("truth/challenge.toml", settings)
+    public = run("evaluate", "--input", "in", "--ground-truth", "truth", "--output", "out")
+    if isinstance(expected, str):
+        scored.refused(1, expected)
+        assert "--" not in public.refused(1, expected)
+        assert checked.code == 1
+        assert expected in checked.out
+    else:
+        assert (checked.code, auroc(scored)) == (0, expected)
+        metrics = json.loads(Path("out/metrics.json").read_text())
+        assert metrics["AUROC Full Dataset"] == auroc(scored)
+
+
+def test_the_labels_name_outlives_packing():
+    save("truth/labels.csv", ID.assign(**{"class": Y}, keratosis=OTHER))
+    save("truth/challenge.toml", 'label_column = "class"\nlabel_name = "melanoma"')
+    table = save("a.csv", ID.assign(keratosis=NOISE, melanoma=S))
+    assert auroc(run("score", table, "--labels", "truth", "--json")) == AUROC
+    cases = {"format_version": 1, "task": "detection", "ids": IDS}
+    save("cases.json", {**cases, "settings": {"label_name": "melanoma"}})
+    assert "scores from column 'melanoma'" in run("check", table, "--cases", "cases.json").out
+
+
+def test_what_is_inferred_is_noted():
+    sizes = CLASSES.label.value_counts()
+    said = score(CLASSES.assign(score=S), "--positive", "polyp").err
+    assert all(f"'{name}' ({sizes[name]})" in said for name in ("ulcer", "clean"))
+    patients = T.assign(patient_id=[f"site{n % 2}_{n}" for n in T.index])
+    assert "centre is read off the patient id" in score(patients).err
+    assert "centre is read" not in score(patients.assign(centre="a")).err
