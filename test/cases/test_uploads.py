@@ -153,6 +153,10 @@ LARGE = {
     ),
     "plain": lambda: zeros(20_000_000),
     "few bytes, many values": lambda: zeros(1_000_000),
+    "records that share no key": lambda: [{f"k{n}": 1, "a": 1} for n in range(5000)],
+    "a wide header over short rows": lambda: (
+        "id,score," + ",".join(f"c{n}" for n in range(5000)) + "\na,0.5" * 9000
+    ),
     "zip": lambda: zipped(a_json=zeros(5_000_000)),
     "many small files": lambda: zipped(**{f"{n}_json": zeros(50_000) for n in range(20)}),
     "npz": lambda: saved(lambda f: np.savez_compressed(f, scores=np.zeros(3_000_000))),

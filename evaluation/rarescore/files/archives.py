@@ -30,10 +30,19 @@ class Allowance:
         if size > self.file_bytes or min(self._bytes, self._cells, self._files) < 0:
             raise self.passed(name)
 
+    def spend_table(self, rows: int, columns: int, name: str) -> None:
+        """Account for a table as a full rectangle, since that is how it is held."""
+        if columns > limits.TABLE_COLUMNS:
+            raise InputError(
+                f"{name}: the table passes the limit of {limits.TABLE_COLUMNS:,} columns. Keep "
+                "only what is scored, one case to a row."
+            )
+        self.spend(0, name, rows * columns)
+
     def admit(self, data: bytes, name: str) -> bytes:
         """Account for the values in a file of an upload, by their separators, before parsing."""
         if self.upload:
-            self.spend(0, name, len(data) - len(data.translate(None, b",;|\t\r\n")))
+            self.spend(0, name, len(data) - len(data.translate(None, b",;|\t\r\n{")))
         return data
 
     def within(self) -> "Allowance":

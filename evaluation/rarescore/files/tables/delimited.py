@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from itertools import groupby, islice
 
-from rarescore import limits
 from rarescore.errors import InputError
+from rarescore.files.archives import Allowance
 from rarescore.files.tables.columns import Table, Vocabulary, name_key
 from rarescore.files.tables.layout import (
     HEAD,
@@ -32,13 +32,19 @@ _NO_SEPARATOR = "\x1f"
 
 
 def read_delimited(
-    data: bytes, name: str, words: Vocabulary, remarks: Remarks, *, peek: bool = False
+    data: bytes,
+    name: str,
+    words: Vocabulary,
+    remarks: Remarks,
+    allowance: Allowance,
+    *,
+    peek: bool = False,
 ) -> Table:
     """The table in a text file. With `peek`, its first rows only, unchecked."""
     if len(data) >= LARGE and (start := _utf8_start(data)):
         # The bytes of a large file go to Arrow as they are, where they need no mending.
         said = Remarks()
-        _, separator, head, layout = _prepared(_head(start), name, words, said)
+        _, separator, head, layout = _prepared(_head(start), name, words, said, Allowance())
         table = (
             build_table(name, head, layout)
             if peek
@@ -49,7 +55,9 @@ def read_delimited(
                 remarks.note(note)
             return table
     text = decode(data, name)
-    text, separator, head, layout = _prepared(_head(text) if peek else text, name, words, remarks)
+    text, separator, head, layout = _prepared(
+        _head(text) if peek else text, name, words, remarks, allowance
+    )
     if peek:
         return build_table(name, head, layout)
     if len(text) >= LARGE and (table := _by_arrow(text.encode(), separator, name, head, layout)):
@@ -73,7 +81,7 @@ def _by_arrow(
 
 
 def _prepared(
-    text: str, name: str, words: Vocabulary, remarks: Remarks
+    text: str, name: str, words: Vocabulary, remarks: Remarks, allowance: Allowance
 ) -> tuple[str, str, list[Row], Layout]:
     """The text with plain line ends, its separator, its first rows and their layout."""
     if "\r" in text:
@@ -82,13 +90,12 @@ def _prepared(
     separator = _separator(_head(text), words)
     if separator == " ":
         text = re.sub(r"(?m)^# +| +$", "", text)
-    if text.count(separator) + text.count("\n") > limits.TABLE_CELLS:
-        raise too_many_cells(name)
     if '" ' in text and separator != " ":
         text = re.sub(rf'" +(?=[{separator}\n]|$)', '"', text)
     head = list(islice(_rows(_head(text), separator, name, strict=False), HEAD))
-    if any(len(row.cells) > limits.TABLE_COLUMNS for row in head):
-        raise too_many_cells(name)
+    lines = text.count("\n") + 1
+    widths = [text.count(separator) // lines, *(named_width(row.cells) for row in head)]
+    allowance.spend_table(lines, max(widths), name)
     layout = find_layout(head, words, name, remarks)
     if layout.names and _has_row_names(_head(text), separator, head[layout.first - 1 :]):
         remarks.note(f"{name}: the first column has no heading, and is read as R's row names.")
@@ -108,14 +115,6 @@ def _has_row_names(text: str, separator: str, rows: list[Row]) -> bool:
     in_quotes = all(lines[row.number - 1].startswith('"') for row in body)
     counting = all(row.cells[0] == str(number) for number, row in enumerate(body, 1))
     return in_quotes + counting > (separator == ",")
-
-
-def too_many_cells(name: str) -> InputError:
-    """The refusal of a table past the limits."""
-    return InputError(
-        f"{name}: the table passes the limit of {limits.TABLE_CELLS:,} cells or "
-        f"{limits.TABLE_COLUMNS:,} columns. Keep only what is scored, one case to a row."
-    )
 
 
 def _head(text: str) -> str:

@@ -3,22 +3,21 @@
 from dataclasses import replace
 from typing import Any
 
-from rarescore import limits
 from rarescore.display import quoted
 from rarescore.errors import InputError
+from rarescore.files.archives import Allowance
 from rarescore.files.tables.columns import Column, StrictColumn, Table, Vocabulary, name_key
-from rarescore.files.tables.delimited import too_many_cells
 from rarescore.files.tables.numbers import as_text
 
 _WRAPPERS = {"predictions", "results", "data", "records", "rows", "items", "scores", "labels"}
 
 
-def json_tables(document: Any, name: str, words: Vocabulary) -> list[Table]:
+def json_tables(document: Any, name: str, words: Vocabulary, allowance: Allowance) -> list[Table]:
     """The table in a document. An object of lists that are not columns gives one table per key."""
     if not document or not isinstance(document, list | dict):
         raise InputError(f"{name}: the JSON holds no table. Write a list with one entry per case.")
     if isinstance(document, list):
-        return [_from_list(document, name, words)]
+        return [_from_list(document, name, words, allowance)]
     values = list(document.values())
     nested = [key for key, value in document.items() if isinstance(value, list | dict)]
     if "columns" in nested and "data" in nested and _all(document["data"], list):
@@ -27,14 +26,14 @@ def json_tables(document: Any, name: str, words: Vocabulary) -> list[Table]:
     elif len(wrappers := [key for key in nested if name_key(key) in _WRAPPERS]) == 1:
         inner = document[wrappers[0]]
         if len(nested) == 1 or _all(inner, dict):
-            return json_tables(inner, name, words)
+            return json_tables(inner, name, words, allowance)
     if any(name_key(key) in words.names for key in nested):
         return [_from_columns({key: document[key] for key in nested}, name)]
     if _all(values, dict):
-        return [_keyed(_from_records(values, name), list(document), words)]
+        return [_keyed(_from_records(values, name, allowance), list(document), words)]
     if _all(values, list) and any(len(value) != 1 for value in values):
         return [
-            replace(_from_list(value, f"{name}, key {number}", words), part=key)
+            replace(_from_list(value, f"{name}, key {number}", words, allowance), part=key)
             for number, (key, value) in enumerate(document.items(), 1)
         ]
     return [_keyed(_table(name, [("value", values)]), list(document), words)]
@@ -57,9 +56,9 @@ def _keyed(table: Table, keys: list[str], words: Vocabulary) -> Table:
     return replace(table, columns=[Column("id" if alone else "", keys), *table.columns])
 
 
-def _from_list(values: list[Any], name: str, words: Vocabulary) -> Table:
+def _from_list(values: list[Any], name: str, words: Vocabulary, allowance: Allowance) -> Table:
     if _all(values, dict):
-        return _from_records(values, name)
+        return _from_records(values, name, allowance)
     if _all(values, list) and len(values[0]) > 1:
         first = list(map(as_text, values[0]))
         if len(values) > 1 and any(name_key(cell) in words.names for cell in first):
@@ -69,20 +68,18 @@ def _from_list(values: list[Any], name: str, words: Vocabulary) -> Table:
     return Table(name, [StrictColumn("", flat)], range(len(flat)), unit="index")
 
 
-def _from_records(records: list[dict[str, Any]], name: str) -> Table:
+def _from_records(records: list[dict[str, Any]], name: str, allowance: Allowance) -> Table:
     titles = dict.fromkeys(key for record in records for key in record)
-    if len(titles) > limits.TABLE_COLUMNS or len(titles) * len(records) > limits.TABLE_CELLS:
-        raise too_many_cells(name)
     if len(titles) == len(records) > 1 and all(len(record) == 1 for record in records):
         return _table(
             name, [("id", list(titles)), ("value", [v for r in records for v in r.values()])]
         )
+    allowance.spend_table(len(records), len(titles), name)
     return _table(name, [(key, [record.get(key) for record in records]) for key in titles])
 
 
 def _from_rows(rows: list[list[Any]], titles: list[str], name: str) -> Table:
-    if len(titles) > limits.TABLE_COLUMNS:
-        raise too_many_cells(name)
+    Allowance().spend_table(len(rows), len(titles), name)
     for number, row in enumerate(rows, 1):
         if len(row) != len(titles):
             raise InputError(

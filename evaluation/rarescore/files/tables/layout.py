@@ -140,9 +140,12 @@ def build_table(name: str, rows: Sequence[Row], layout: Layout) -> Table:
     """The table below the header. Columns with neither a name nor a value are left out."""
     body = rows[layout.first :]
     names = layout.names or []
-    width = max(len(names), *(len(row.cells) for row in body))
-    padded = (row.cells + [""] * (width - len(row.cells)) for row in body)
-    titles = names + [""] * (width - len(names))
+    width = named_width(names)
+    for row in body:
+        if any(row.cells[width:]):
+            width = named_width(row.cells)
+    padded = (row.cells[:width] + [""] * (width - len(row.cells)) for row in body)
+    titles = (names + [""] * width)[:width]
     columns = [
         Column(title, list(cells))
         for title, cells in zip(titles, zip(*padded, strict=True), strict=True)

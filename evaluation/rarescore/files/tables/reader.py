@@ -37,9 +37,9 @@ def read_tables(
     elif re.match(rb"\x80[\x02-\x05]", data):
         raise pickled(name)
     elif source.json is not None:
-        tables = json_tables(source.json, name, words)
+        tables = json_tables(source.json, name, words, allowance)
     else:
-        tables = [read_delimited(data, name, words, remarks, peek=peek)]
+        tables = [read_delimited(data, name, words, remarks, allowance, peek=peek)]
     if not tables or not all(len(table.rows) and table.columns for table in tables):
         raise InputError(f"{name}: a table in it has no rows. Save the whole table again.")
     return [replace(table, part=table.part or str(source.path)) for table in tables]

@@ -51,7 +51,7 @@ class EventTask(Task[EventSettings, Side, Events, EventResult]):
         """Room for a row of a frame table, or an event, at every frame of a long video."""
         last = np.zeros(len(truth.events.videos))
         np.maximum.at(last, truth.events.video, truth.events.end)
-        return 64 * (len(settings.labels) + 4) * int(np.maximum(last, 20_000).sum())
+        return 128 * (len(settings.labels) + 4) * int(np.maximum(last, 20_000).sum())
 
     def read_truth(self, files: FileSet, settings: EventSettings, remarks: Remarks) -> Side:
         """One event document among whatever else, or tables, or a document for each video."""
