@@ -97,9 +97,9 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 
 
 def _read_medical(path: Path, name: str) -> Image.Image:
-    from rarescore.files.stacks import read_stack
+    from rarescore.files.stacks import read_channels
 
-    frames = read_stack(path)
+    frames = read_channels(path)
     if len(frames) > 1:
         raise InputError(f"{name}: it holds several frames.")
-    return Image.fromarray(frames[0])
+    return Image.fromarray(frames[0, ..., 0] if frames.shape[3] == 1 else frames[0, ..., :4])

@@ -42,6 +42,12 @@ def count_frames(path: Path) -> int:
 
 def read_stack(path: Path) -> Pixels:
     """Frames, rows, columns and three channels."""
+    frames = read_channels(path)
+    return frames[..., :3] if frames.shape[3] > 2 else frames[..., :1].repeat(3, axis=3)
+
+
+def read_channels(path: Path) -> Pixels:
+    """Frames, rows, columns and the channels as they are stored."""
     try:
         image = _reader(path).Execute()
     except RuntimeError:
@@ -50,8 +56,7 @@ def read_stack(path: Path) -> Pixels:
     channels = image.GetNumberOfComponentsPerPixel()
     if frames.dtype != np.uint8 or image.GetDimension() > 3:
         raise InputError(f"{printable(str(path))}: these are not 8-bit frames. Save them as such.")
-    frames = frames.reshape(-1, image.GetHeight(), image.GetWidth(), channels)
-    return frames[..., :3] if channels > 2 else frames[..., :1].repeat(3, axis=3)
+    return frames.reshape(-1, image.GetHeight(), image.GetWidth(), channels)
 
 
 def write_stack(path: Path, frames: Pixels) -> None:
