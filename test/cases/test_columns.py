@@ -134,6 +134,7 @@ APART = {
     "another finding alone": (ID.assign(prob_keratosis=NOISE), MELANOMA, "no column holds scores"),
     "decisions and a time": (ID.assign(pred=DECIDED, seconds=NOISE), PLAIN, HARD),
     "the only fractions": (ID.assign(age=T.index % 50, seconds=NOISE), PLAIN, "'age', 'seconds'"),
+    "a number that is an id": (ID.assign(LesionID=T.index % 3), PLAIN, "no column holds scores"),
     "the only numbers": (ID.assign(resnet=S, remark="fine"), PLAIN, AUROC),
     "the class's name": (ID.assign(score=NOISE, ulcer=NOISE, polyp=S), POLYP, AUROC),
     "another class alone": (ID.assign(prob_ulcer=NOISE), POLYP, "negative class"),

@@ -51,11 +51,12 @@ WORDS = Vocabulary(frozenset(ID + LABEL + SCORE) | _DESCRIPTIVE, CLASS_WORDS)
 
 def score_words(column: Column) -> list[str]:
     """The words in a column's name that suggest a score."""
-    words = () if _named_as_id(column) else re.split(r"[_\d]+", column.key)
+    words = () if named_as_id(column) else re.split(r"[_\d]+", column.key)
     return [word for word in words if word in SCORE]
 
 
-def _named_as_id(column: Column) -> bool:
+def named_as_id(column: Column) -> bool:
+    """Whether a name ends as those of ids do, like LesionID or prediction_id."""
     ending = re.search(r"(^|_)(id|uid|key|row|nr|number)$", column.key)
     return bool(ending or re.search(r"[a-z](U?ID|Id)$", column.name))
 
@@ -113,7 +114,7 @@ def _like_ids(column: Column, table: Table) -> bool:
     padded = any(re.match(r"0\d", cell) for cell in cells)
     leads = column is table.columns[0] and (padded or column.key or not is_headed(table))
     counting = all(cell.isdigit() for cell in cells) and not all_class_words(cells)
-    return bool(counting and (leads or _named_as_id(column)))
+    return bool(counting and (leads or (named_as_id(column) and not column.repeats())))
 
 
 def find_row_numbers(table: Table) -> Column | None:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -104,7 +103,8 @@ def _plausible(numeric: Sequence[Column], table: Table, output: Output, label: s
     copies = [c for c in numeric if c.key in roles.LABEL and roles.whole_numbers(c)]
     if not roles.is_headed(table):
         copies = [column for column in numeric if _holds_classes(column)]
-    rest = list(filterfalse(set(copies).__contains__, numeric))
+    barred = {*copies, *filter(roles.named_as_id, numeric)}
+    rest = [column for column in numeric if column not in barred]
     steps = (
         [column for column in of_class if not _few_values(column)],
         [column for column in of_label if not _few_values(column)],
