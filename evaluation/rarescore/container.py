@@ -21,7 +21,7 @@ def find_ground_truth(given: Path | None) -> Path:
                 return folder
     message = (
         "There are no labels: the ground truth folder is empty and none are baked into the image. "
-        "Upload the ground-truth tarball that export.sh wrote, and make it the phase's active one."
+        "Upload the tarball that `rarescore pack` wrote, and make it the phase's active one."
     )
     raise LabelsError(f"{given or platform.GROUND_TRUTH}: {message}", public=message)
 

@@ -1,5 +1,6 @@
 import copy
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 import rarescore
 from rarescore.tasks.events.settings import LABELS
 from support import simulate
-from support.commands import run
+from support.commands import ROOT, run
 from support.simulate import write
 
 TRUTH, PREDICTED = simulate.event_pair(frames=1200)
@@ -191,3 +192,17 @@ def test_another_challenges_labels_and_thresholds():
     assert (document["mAP_25"], document["mAP_62_5"], document["Score"]) == (1, 0.5, 0.5)
     assert rarescore.score_events("truth", "in").to_dict() == document
     score("in", "--ratio", 5).refused(2, "--ratio does not apply")
+
+
+def test_the_guide_runs_as_written():
+    guide = (ROOT / "docs/guides/events.md").read_text()
+
+    def blocks(kind):
+        return re.findall(f"```{kind}\n(.*?)```", guide, re.DOTALL)
+
+    write(Path("truth.json"), blocks("json")[0])
+    write(Path("predicted.csv"), blocks("csv")[0])
+    outcomes = [run(*line.split()[1:]) for line in "".join(blocks("sh")).splitlines()]
+    assert [outcome.code for outcome in outcomes] == [0] * 5
+    assert set(blocks("text")[0].splitlines()) <= set(outcomes[0].out.splitlines())
+    assert f"Score {(14 + 1 + 1 / 3) / 17:.4f}" in blocks("text")[0]
