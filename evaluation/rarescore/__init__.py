@@ -7,12 +7,20 @@ from rarescore.errors import LabelsError, RarescoreError, SubmissionError
 from rarescore.version import __version__
 
 if TYPE_CHECKING:
-    from rarescore.api import compare
-    from rarescore.tasks.detection.api import ppv_at_recall, ppv_scorer, score
+    from rarescore.api import compare, score
+    from rarescore.ranking.result import Ranking
+    from rarescore.results import Estimate
+    from rarescore.tasks.detection.api import ppv_at_recall, ppv_scorer
+    from rarescore.tasks.detection.result import DetectionResult
     from rarescore.tasks.events.api import score_events
+    from rarescore.tasks.events.result import EventResult
 
 __all__ = [
+    "DetectionResult",
+    "Estimate",
+    "EventResult",
     "LabelsError",
+    "Ranking",
     "RarescoreError",
     "SubmissionError",
     "__version__",
@@ -25,10 +33,14 @@ __all__ = [
 
 # Loaded on first use, so that each command imports only what it needs.
 _HOMES = {
+    "DetectionResult": "tasks.detection.result",
+    "Estimate": "results",
+    "EventResult": "tasks.events.result",
+    "Ranking": "ranking.result",
     "compare": "api",
     "ppv_at_recall": "tasks.detection.api",
     "ppv_scorer": "tasks.detection.api",
-    "score": "tasks.detection.api",
+    "score": "api",
     "score_events": "tasks.events.api",
 }
 

@@ -1,29 +1,112 @@
-"""`rarescore.compare`."""
+"""`rarescore.score` and `rarescore.compare`: arrays, DataFrames, parsed JSON or paths in."""
 
 import os
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
 from rarescore.cases.ids import repeated
-from rarescore.cases.model import Submission
 from rarescore.display import quoted
-from rarescore.errors import SubmissionError, UsageError
-from rarescore.ranking.leaderboard import rank_submissions
-from rarescore.ranking.result import Ranking
+from rarescore.errors import InputError, LabelsError, SubmissionError, UsageError, blame
+from rarescore.files.sources import FileSet, Source
 from rarescore.remarks import Remarks
 from rarescore.tasks.challenge import AnyChallenge, Challenge
-from rarescore.tasks.detection import task as detection_task
-from rarescore.tasks.detection.api import as_scores, as_truth
-from rarescore.tasks.detection.metrics.bootstrap import require_patients
+from rarescore.tasks.detection.inputs.arrays import as_submission, as_truth
 from rarescore.tasks.detection.metrics.curves import PpvRule
-from rarescore.tasks.detection.settings import DetectionSettings
-from rarescore.tasks.events import task as event_task
-from rarescore.tasks.events.api import as_predicted, as_true_side
-from rarescore.tasks.events.settings import EventSettings
-from rarescore.tasks.opening import open_challenge
+from rarescore.tasks.detection.result import DetectionResult
+from rarescore.tasks.detection.settings import DetectionSettings, EstimateKind
+from rarescore.tasks.opening import choose_task, open_challenge
+
+if TYPE_CHECKING:
+    from rarescore.ranking.result import Ranking
+
+Definitions = Mapping[str, Mapping[str, Any]]
+SettingsLike = Mapping[str, Any] | str | os.PathLike[str]
+
+
+def score(
+    labels: ArrayLike,
+    scores: ArrayLike | None = None,
+    ids: ArrayLike | None = None,
+    seed: int | None = None,
+    iterations: int | None = None,
+    *,
+    ratio: float | None = None,
+    recall: float | None = None,
+    ppv_rule: PpvRule | None = None,
+    resample: str | None = None,
+    groups: ArrayLike | None = None,
+    positive: str | None = None,
+    metrics: Definitions | None = None,
+    estimate: EstimateKind | None = None,
+    preset: str | None = None,
+    settings: SettingsLike | None = None,
+) -> DetectionResult:
+    """Score one model, by the RARE25 protocol unless the arguments say otherwise.
+
+    Parameters
+    ----------
+    labels : array-like or DataFrame
+        0 and 1, -1 and 1, booleans or class names. A DataFrame is read as a label file is.
+    scores : array-like or DataFrame, optional
+        Finite numbers, higher for positive; with targets, a column for each. A DataFrame is read
+        as a submission is. Leave it out if `labels` is a DataFrame that holds the scores too.
+    ids : array-like, optional
+        With ids, the draws are the container's. Without, they follow the order given.
+    seed, iterations : int, default 0 and 1000
+        The seed and the number of the bootstrap samples.
+    ratio, recall, ppv_rule, resample : default 100, 0.9, "interpolated" and "image"
+        The settings of these names.
+    groups : array-like, optional
+        Each case's patient.
+    positive : str, optional
+        The class to score against the others.
+    metrics : dict, optional
+        Each metric's name and definition, as under ``[metrics]`` in a settings file.
+    estimate : {"draws", "full-set"}, default "draws"
+        The median over samples at the ratio, or the value on all cases.
+    preset : str, optional
+        A published challenge whose settings to start from.
+    settings : dict or path, optional
+        Any keys of a settings file. They override the preset, and other arguments override them.
+
+    Returns
+    -------
+    DetectionResult
+
+    Raises
+    ------
+    RarescoreError
+        A `ValueError` that says which input is at fault, where, and what to do.
+
+    Examples
+    --------
+    >>> import rarescore
+    >>> labels, scores = [0, 0, 0, 0, 1, 1], [0.1, 0.2, 0.3, 0.7, 0.6, 0.9]
+    >>> rarescore.score(labels, scores).auroc.full
+    0.875
+    >>> metrics = {"Sensitivity": {"kind": "sensitivity", "specificity": 0.9}}
+    >>> rarescore.score(labels, scores, metrics=metrics, estimate="full-set").score
+    0.5
+    """
+    changes = _changes(locals())
+    if scores is None and _is_table(labels) and ids is None and groups is None:
+        task, chosen = choose_task({"task": "detection"}, "settings", None, changes, flags=False)
+        with blame(SubmissionError):
+            truth, submission = task.read_both(
+                _files(labels, "labels"), chosen, remarks := Remarks()
+            )
+        challenge = Challenge(task, chosen, truth)
+    else:
+        challenge = _challenge(labels, ids, groups, changes)
+        submission = _read(challenge, "scores", scores, remarks := Remarks())
+    result = challenge.score(submission, remarks)
+    if not isinstance(result, DetectionResult):
+        raise UsageError("These labels are not for detection. For events, use score_events.")
+    return result
 
 
 def compare(
@@ -39,54 +122,112 @@ def compare(
     ppv_rule: PpvRule | None = None,
     resample: str | None = None,
     positive: str | None = None,
-) -> Ranking:
+    metrics: Definitions | None = None,
+    estimate: EstimateKind | None = None,
+    preset: str | None = None,
+    settings: SettingsLike | None = None,
+) -> "Ranking":
     """Rank named submissions, and test each pair.
 
-    `labels` and each submission are array-likes as for `score`, parsed JSON as for `score_events`,
-    or paths. `groups` are patient ids; give them whenever images share patients. Arguments left at
-    `None` take the ground truth's settings, or else the official ones. A submission that cannot be
-    scored is listed in `rejected`.
+    Parameters
+    ----------
+    labels : array-like, DataFrame, dict or path
+        As for `score` or `score_events`. A ground-truth folder brings its settings.
+    submissions : dict or DataFrame
+        Each submission under its name, in any form that `score` or `score_events` takes, or as a
+        path. One that cannot be scored is listed in `rejected`.
+    groups : array-like, optional
+        Each case's patient. Give them whenever images share patients.
+    ids, seed, iterations, ratio, recall, ppv_rule, resample, positive, metrics, estimate, preset, \
+settings
+        As for `score`.
+
+    Returns
+    -------
+    Ranking
+
+    Examples
+    --------
+    >>> import rarescore
+    >>> labels = [0] * 40 + [1] * 20
+    >>> good, poor = list(range(60)), [n % 7 for n in range(60)]
+    >>> ranking = rarescore.compare(labels, {"poor": poor, "good": good})
+    >>> ranking.names, ranking.pairs[0].distinguishable
+    (['good', 'poor'], True)
     """
-    changes: dict[str, Any] = {
-        "seed": seed,
-        "iterations": iterations,
-        "ratio": ratio,
-        "recall": recall,
-    }
-    changes |= {"ppv_rule": ppv_rule, "resample": resample, "positive": positive}
+    changes = _changes(locals())
+    from rarescore.ranking.leaderboard import rank_submissions
+
     if not hasattr(submissions, "items") or not (given := list(submissions.items())):
         raise UsageError('Give the submissions by name, such as {"a": scores_a, "b": scores_b}.')
     if twice := repeated([str(name) for name, _ in given]):
         raise UsageError(f"Two submissions are called {quoted(twice[0])}. Rename one.")
     challenge = _challenge(labels, ids, groups, changes)
-
-    def read(name: str, value: Any, remarks: Remarks) -> Any:
-        if isinstance(value, str | os.PathLike):
-            return challenge.read(value, remarks)
-        if isinstance(challenge.settings, EventSettings):
-            return as_predicted(value, name, challenge.truth, challenge.settings, remarks)
-        if isinstance(labels, str | os.PathLike):
-            raise SubmissionError(f"{name}: with labels from a file, give a file of scores too.")
-        return Submission(
-            {challenge.settings.outputs[0]: as_scores(value, challenge.truth.cases.count, name)}
-        )
-
+    read = partial(_read, challenge, in_order=not isinstance(labels, str | os.PathLike))
     readers = {str(name): partial(read, str(name), value) for name, value in given}
     return rank_submissions(challenge, readers, Remarks())
+
+
+def _changes(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments that are settings."""
+    data = "labels", "scores", "submissions", "ids", "groups"
+    return {key: value for key, value in arguments.items() if key not in data}
 
 
 def _challenge(
     labels: Any, ids: ArrayLike | None, groups: ArrayLike | None, changes: Mapping[str, Any]
 ) -> AnyChallenge:
-    if not isinstance(labels, str | os.PathLike | Mapping):
-        settings = DetectionSettings().override(changes)
-        truth = as_truth(labels, ids, groups, settings)
-        if settings.resample == "patient":
-            require_patients(truth)
-        return Challenge(detection_task.TASK, settings, truth)
+    if not isinstance(labels, str | os.PathLike | Mapping) and not _is_table(labels):
+        task, settings = choose_task({"task": "detection"}, "settings", None, changes, flags=False)
+        assert isinstance(settings, DetectionSettings)
+        return Challenge(task, settings, as_truth(labels, ids, groups, settings))
     if ids is not None or groups is not None:
-        raise UsageError("ids and groups go with an array of labels. Files bring their own.")
-    if isinstance(labels, Mapping):
-        side, event_settings = as_true_side(labels, changes, Remarks())
-        return Challenge(event_task.TASK, event_settings, side)
-    return open_challenge(labels, changes, Remarks())
+        raise UsageError("ids and groups go with an array of labels. Tables bring their own.")
+    if isinstance(labels, str | os.PathLike):
+        return open_challenge(labels, changes, Remarks())
+    with blame(LabelsError):
+        if isinstance(labels, Mapping):
+            from rarescore.tasks.events.api import parsed_truth
+
+            task, settings = choose_task({"task": "events"}, "settings", None, changes, flags=False)
+            return Challenge(task, settings, parsed_truth(labels, settings))
+        files = _files(labels, "labels")
+        task, settings = choose_task({}, "settings", files, changes, flags=False)
+        return Challenge(task, settings, task.read_truth(files, settings, Remarks()))
+
+
+def _read(
+    challenge: AnyChallenge, name: str, value: Any, remarks: Remarks, in_order: bool = True
+) -> Any:
+    """`in_order` says that the caller knows the order of the labels."""
+    truth, settings = challenge.truth, challenge.settings
+    if isinstance(value, str | os.PathLike):
+        return challenge.read(value, remarks)
+    if _is_table(value):
+        with blame(SubmissionError):
+            local = settings.model_copy(update={"submission": None})
+            return challenge.task.read_submission(_files(value, name), truth, local, remarks)
+    if settings.task == "events":
+        from rarescore.tasks.events.api import as_predicted
+
+        return as_predicted(value, name, truth, settings, remarks)
+    if not in_order:
+        raise SubmissionError(f"{name}: with labels from a file, give a file or DataFrame too.")
+    return as_submission(value, truth.cases.count, settings, name)
+
+
+def _is_table(value: Any) -> bool:
+    """Whether this is a DataFrame. One of a single column counts as an array."""
+    return hasattr(value, "to_parquet") and len(value.columns) > 1
+
+
+def _files(frame: Any, name: str) -> FileSet:
+    """A DataFrame as a file in memory, so that one rule finds the columns of both."""
+    try:
+        data = frame.rename(columns=str).to_parquet()
+    except (ValueError, TypeError, NotImplementedError) as error:
+        raise InputError(
+            f"{name}: this DataFrame is no plain table ({error.args[-1]}). Give each column its "
+            "own name and one type."
+        ) from None
+    return FileSet(name, (Source(name, PurePosixPath("table.parquet"), lambda: data),), single=True)

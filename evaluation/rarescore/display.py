@@ -49,6 +49,11 @@ def figure(value: float | None) -> str:
     return "-" if value is None else f"{value:.4f}"
 
 
+def percent(share: float) -> str:
+    """A share that a user set: 0.925 is 92.5%."""
+    return f"{share * 100:g}%"
+
+
 def natural(name: str) -> tuple[int, str]:
     """A sort key that puts 2 before 10, and text after numbers."""
     return len(name) if name.isdigit() else 99, name
@@ -76,3 +81,10 @@ def aligned(rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
         ).rstrip()
         for row in cells
     )
+
+
+def wrapped(text: str) -> str:
+    """A paragraph in lines of at most 100 characters."""
+    from textwrap import fill
+
+    return fill(printable(text), 100, break_long_words=False, break_on_hyphens=False)

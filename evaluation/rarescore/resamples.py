@@ -1,7 +1,9 @@
-"""What a task hands over so that its submissions can be compared: metrics on shared draws."""
+"""What a task hands to the ranking: its metrics on samples that every submission shares."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+
+import numpy as np
 
 from rarescore.arrays import Floats
 
@@ -9,24 +11,55 @@ FEWEST_UNITS = 10
 
 
 @dataclass(frozen=True)
-class PairedDraws:
-    """Metrics on resamples of the whole test set, for asking whether one model beats another.
+class Tested:
+    """One metric on resamples of the whole test set."""
 
-    Each array has a row per submission. Column 0 is the test set itself; the others are draws.
-    """
-
-    metrics: Mapping[str, Floats]
-    """The metric that is tested comes first."""
-    stabilised: Floats
-    """That metric on a rising scale where its error is close to normal."""
+    values: Floats
+    """A row per submission. Column 0 is the test set itself; the others are bootstrap samples."""
     title: str
-    """That metric in words."""
-    unit: str
-    """What a draw takes: 'patient', 'image' or 'video'."""
+    """The metric and its estimator, in words."""
     units: int
-    """How many there are, in the smaller class. It sets the degrees of freedom."""
+    """The patients, images or videos of the smaller class. They set the degrees of freedom."""
     unit_name: str
-    """The name of those that `units` counts, such as 'positive patient'."""
+    """What `units` counts, such as 'positive patient'."""
+    higher_is_better: bool = True
+    odds_floor: float | None = None
+    """If set, the test is on the log odds. This is added to the odds against, to keep it finite."""
 
-    steadied = property(lambda self: self.stabilised)
-    scarce = property(lambda self: self.unit_name)
+    @property
+    def scaled(self) -> Floats:
+        """The values on the rising scale where their error is close to normal."""
+        if self.odds_floor is None:
+            return self.values
+        return -np.log((1 - self.values) / self.values + self.odds_floor)
+
+    def gap(self, a: Floats, b: Floats) -> Floats:
+        """A minus B, from two values on that scale. A pair that is past a value of 1 moves down."""
+        if self.odds_floor is None:
+            return a - b
+        excess = np.maximum(0, np.maximum(a, b) + np.log(self.odds_floor))
+        first, second = (1 / (1 + np.exp(excess - each) - self.odds_floor) for each in (a, b))
+        gap: Floats = first - second
+        return gap
+
+
+@dataclass(frozen=True)
+class PairedDraws:
+    """The metrics on the samples that tell whether one model beats another."""
+
+    tests: Mapping[str, Tested]
+    """Each metric under its key. The first gives the verdict."""
+    unit: str
+    """What a sample takes: 'patient', 'image' or 'video'."""
+    method: str
+    """How the samples were made, for a paper's methods."""
+
+    @property
+    def ranked(self) -> Tested:
+        """The metric that gives the verdict."""
+        return next(iter(self.tests.values()))
+
+    units = property(lambda self: self.ranked.units)
+    scarce = property(lambda self: self.ranked.unit_name)
+    steadied = property(lambda self: self.ranked.scaled)
+    metrics = property(lambda self: {name: each.values for name, each in self.tests.items()})

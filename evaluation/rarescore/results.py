@@ -4,17 +4,31 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rarescore.arrays import Floats
+from rarescore.display import printable
 from rarescore.version import __version__
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from rarescore.settings import Settings
 
 Document = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """One metric of one submission."""
+    """One metric of one submission.
+
+    Examples
+    --------
+    >>> import rarescore
+    >>> auroc = rarescore.score([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9]).estimates["AUROC"]
+    >>> auroc.full, auroc.interval, auroc.chance
+    (0.75, (0.5, 1.0), 0.5)
+    """
 
     value: float
     """The figure that the leaderboard shows: `median` or `full`, as the settings say."""
@@ -31,10 +45,16 @@ class Estimate:
     """What a submission earns that knows nothing."""
     higher_is_better: bool = True
 
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """The 95% interval, where there is one."""
+        return None if self.lower is None or self.upper is None else (self.lower, self.upper)
+
 
 class Result(ABC):
     """The outcome of scoring one submission."""
 
+    settings: "Settings"
     signature: str
     warnings: tuple[str, ...]
 
@@ -44,14 +64,38 @@ class Result(ABC):
     """Each metric in the leaderboard's bootstrap samples, which are the same for every team."""
 
     @property
+    def ranked(self) -> Estimate:
+        """The Score with its interval."""
+        return next(iter(self.estimates.values()))
+
+    @property
+    def estimator(self) -> str:
+        """How the estimates' values come about, in a few words."""
+        return "full set"
+
+    @property
     def score(self) -> float:
         """The number that the leaderboard ranks on."""
-        return next(iter(self.estimates.values())).value
+        return self.ranked.value
 
     def interval_of(self, metric: str) -> tuple[float, float] | None:
         """The 95% interval of the metric with this key, where there is one."""
-        lower, upper = self.estimates[metric].lower, self.estimates[metric].upper
-        return None if lower is None or upper is None else (lower, upper)
+        return self.estimates[metric].interval
+
+    def to_frame(self) -> "DataFrame":
+        """The metrics as a pandas DataFrame, with a row for each, the Score first.
+
+        Examples
+        --------
+        >>> import rarescore
+        >>> frame = rarescore.score([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9]).to_frame()
+        >>> list(frame.columns), float(frame.loc["AUROC", "full"])
+        (['value', 'lower', 'upper', 'full', 'chance'], 0.75)
+        """
+        from pandas import DataFrame, Index
+
+        rows, names = list(map(vars, self.estimates.values())), Index(self.estimates, name="metric")
+        return DataFrame(rows, names, ["value", "lower", "upper", "full", "chance"])
 
     def groups_text(self) -> str:
         """The table of `--by`, where there is one."""
@@ -69,7 +113,7 @@ class Result(ABC):
 def sign(settings: Mapping[str, object]) -> str:
     """One line with the version and the given settings, less those that are unset."""
     parts = [f"{key}:{plain(value)}" for key, value in settings.items() if value is not None]
-    return "|".join([f"rarescore:{__version__}", *parts])
+    return printable("|".join([f"rarescore:{__version__}", *parts]))
 
 
 def plain(value: Any) -> Any:

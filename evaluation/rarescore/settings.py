@@ -1,7 +1,7 @@
 """The keys of challenge.toml that every task has. Each task adds its own in a subclass."""
 
-from collections.abc import Mapping
-from typing import Any, Literal, Self
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -29,19 +29,46 @@ class Settings(BaseModel):
     decimals: int | None = Field(default=None, ge=1, le=15)
     shuffle_seed: int | None = Field(default=None, ge=0)
     tag_key: str | None = Field(default=None, min_length=32, repr=False)
+    tag: str | None = Field(default=None, pattern=r"^[-\w]+$", exclude=True)
+    preset: str | None = Field(default=None, exclude=True)
+
+    SCORING: ClassVar[set[str]] = {"seed", "iterations", "decimals"}
+    """The keys that say how to score, and not how to read. A preset sets them all anew."""
+
+    @property
+    def by_mean_rank(self) -> bool:
+        """Whether teams are ranked by the mean of their ranks on each metric."""
+        return False
+
+    @property
+    def idle(self) -> dict[str, str]:
+        """The keys that can have no effect, each with the setting that causes this."""
+        return {}
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The keys that were set."""
+        return {key: getattr(self, key) for key in self.model_fields_set}
+
+    def to_values(self) -> dict[str, Any]:
+        """Every key that has an effect, as a settings file holds it."""
+        return self.model_dump(exclude_none=True, exclude=set(self.idle))
 
     @classmethod
     def from_file(cls, values: Mapping[str, Any], name: str) -> Self:
-        """Check the content of a settings file. The public message repeats no value."""
-        if not values:
-            return cls.model_construct()  # spares building the validator
+        """Check the content of a settings file."""
+        return cls.model_construct().with_file(values, name)  # spares building the validator
+
+    def with_file(self, values: Mapping[str, Any], name: str) -> Self:
+        """These settings, changed by a file and its preset. The public message repeats no value."""
         try:
-            return cls.model_validate(values)
-        except ValidationError as error:
-            key, fault = _first_fault(error)
-        if key not in cls.model_fields:
-            advice = suggestion(key, cls.model_fields) or " Remove it."
-            message = f"unknown key {quoted(key)}.{advice}"
+            return self._changed(values)
+        except _Fault as error:
+            key, fault = error.args
+        if not key:
+            message = fault
+        elif key not in (known := type(self).model_fields):
+            message = f"unknown key {quoted(key)}.{suggestion(key, known) or ' Remove it.'}"
         elif key == "format_version":
             message = (
                 f"format_version must be {FORMAT_VERSION} for this release. If the file is from "
@@ -59,21 +86,57 @@ class Settings(BaseModel):
             for key, value in values.items()
             if value is not None
         }
-        if not given:
-            return self
+        spell = flag if flags else str
         try:
-            return self.model_validate({**self.model_dump(exclude_unset=True), **given})
-        except ValidationError as error:
-            key, fault = _first_fault(error)
-        name = flag(key) if flags else key
+            return self._changed(given, spell)
+        except _Fault as error:
+            key, fault = error.args
+        if not key:
+            raise UsageError(fault)
         if key not in type(self).model_fields:
-            raise UsageError(f"{name} does not apply to the {self.task} task. Leave it out.")
-        raise UsageError(f"{name} {fault}, but is {quoted(given.get(key))}.")
+            raise UsageError(f"{spell(key)} does not apply to the {self.task} task. Leave it out.")
+        raise UsageError(f"{spell(key)} {fault}, but is {quoted(given.get(key))}.")
+
+    def _changed(self, values: Mapping[str, Any], spell: Callable[[str], str] = str) -> Self:
+        if not values:
+            return self
+        below = self.given
+        if "preset" in values:
+            kept = {key: value for key, value in below.items() if key not in self.SCORING}
+            below = {**self._preset(values["preset"], spell), **kept}
+        if "metrics" in values:  # they replace those that the rest was meant for
+            below = {key: value for key, value in below.items() if key not in ("score", "ranking")}
+        try:
+            changed = self.model_validate({**below, **values})
+        except ValidationError as error:
+            raise _Fault(*first_fault(error)) from None
+        for key, cause in changed.idle.items():
+            if key in values:
+                raise _Fault("", f"{spell(key)} has no effect with {cause}. Leave one of them out.")
+        return changed
+
+    def _preset(self, name: object, spell: Callable[[str], str]) -> dict[str, Any]:
+        from rarescore.presets import preset_names, read_preset
+
+        if not isinstance(name, str) or name not in preset_names():
+            listed, nearest = ", ".join(preset_names()), suggestion(str(name), preset_names())
+            raise _Fault("", f"{spell('preset')} must be one of {listed}.{nearest}")
+        if (values := read_preset(name)).get("task", self.task) != self.task:
+            raise _Fault(
+                "", f"{spell('preset')} {name} is not for the {self.task} task. Leave it out."
+            )
+        return values
 
 
-def _first_fault(error: ValidationError) -> tuple[str, str]:
+class _Fault(Exception):
+    """A key and what is wrong with it, or no key and a whole sentence."""
+
+
+def first_fault(error: ValidationError) -> tuple[str, str]:
+    """The key that pydantic refused first, and why, in words that follow the key."""
     fault = error.errors()[0]
-    text = fault["msg"].removeprefix("Value error, ")
-    for subject in ("Input ", "List ", "String "):
+    text = fault["msg"].removeprefix("Value error, ").replace("Field required", "is missing")
+    for subject in ("Input ", "List ", "String ", "Dictionary "):
         text = text.removeprefix(subject)
-    return str(fault["loc"][0]), text
+    key, *within = map(str, fault["loc"] or [""])
+    return key, f"({quoted(within[-1])}) {text}" if within and within[-1].isidentifier() else text

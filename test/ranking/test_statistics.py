@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import rarescore
+from rarescore import resamples
 from rarescore.ranking import pairs, stability
-from rarescore.tasks.detection.api import as_truth
+from rarescore.tasks.detection.inputs.arrays import as_truth
 from rarescore.tasks.detection.paired import paired_draws
 from rarescore.tasks.detection.settings import DetectionSettings
 from support import reference, simulate
@@ -49,8 +50,38 @@ def test_on_a_mean_the_test_is_students_paired_one():
     gaps = rng.normal(0.6, 1, 12)
     drawn = gaps[rng.randint(0, 12, (200_000, 12))].mean(axis=1)
     expected = stats.ttest_1samp(gaps, 0)
-    assert pairs.p_value(gaps.mean(), drawn, 12) == pytest.approx(expected.pvalue, rel=0.05)
-    assert pairs.interval(drawn, 12) == pytest.approx(expected.confidence_interval(), abs=0.06)
+    row = np.r_[gaps.mean(), drawn]
+    p_value, interval = pairs.paired_test(resamples.Tested(row, "", 12, ""), row, 0 * row)
+    assert p_value == pytest.approx(expected.pvalue, rel=0.05)
+    assert interval == pytest.approx(expected.confidence_interval(), abs=0.01)
+
+
+def test_for_two_teams_the_verdict_the_p_value_and_the_interval_agree():
+    verdicts = []
+    for seed in range(60):
+        labels, scores = models({"a": 0.97, "b": 0.88}, (72, 41), seed)
+        (pair,) = rarescore.compare(labels, scores, iterations=200).to_dict()["pairs"]
+        for gap in pair, pair["AUROC"], pair["AUPRC"]:
+            low, high = gap["interval"]
+            assert gap["distinguishable"] == (gap["p_value"] < 0.05) == (low > 0 or high < 0)
+            assert low <= gap["difference"] == gap["values"][0] - gap["values"][1] <= high
+        assert -1 <= pair["interval"][0] <= pair["interval"][1] <= 1
+        verdicts.append(pair["distinguishable"])
+    assert 10 < sum(verdicts) < 50
+
+
+def test_each_estimator_is_named_and_adjustment_is_said():
+    labels, scores = models({"a": 0.9, "b": 0.85, "c": 0.8})
+    text = " ".join(str(rarescore.compare(labels, scores)).split())
+    assert "Score is PPV at 90% recall (median of bootstrap samples)" in text
+    assert "PPV at 90% recall (full set, weighted to 100:1, threshold rule)" in text
+    assert "Holm-adjusted over 3 pairs and the intervals are not" in text
+    del scores["c"]
+    two = rarescore.compare(labels, scores)
+    assert "Holm" not in str(two)
+    for name, values in scores.items():
+        value = reference.threshold_rule(labels, values, ratio=100)[0]
+        assert f"{value:.4f} for {name}" in two.sentence
 
 
 @pytest.mark.parametrize("grouped", [False, True])
@@ -60,7 +91,9 @@ def test_paired_draws_equal_a_loop_over_resampled_rows(grouped):
     unit = np.random.RandomState(1).randint(100, 140, 120) if grouped else np.arange(120)
     settings = DetectionSettings(iterations=25, seed=3)
     truth = as_truth(labels, None, unit if grouped else None, settings)
-    ours = np.array(list(paired_draws(truth, [scores], settings).metrics.values()))[:, 0].T
+    ours = np.array(
+        [each.values for each in paired_draws(truth, [scores], settings).tests.values()]
+    )[:, 0].T
 
     sick = sorted(set(unit[labels == 1]))
     strata, stream = (sick, sorted(set(unit) - set(sick))), np.random.RandomState(3)

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from rarescore.cli import options, reporting
 from rarescore.ranking.leaderboard import rank_submissions
+from rarescore.ranking.movement import Movement, read_earlier
 from rarescore.ranking.names import name_submissions
 from rarescore.remarks import Remarks
-from rarescore.tasks.opening import open_challenge
+from rarescore.tasks.opening import open_challenge, open_shared
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,7 +21,15 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="SUBMISSION",
         help="anything that `score` reads, or one folder that holds the submissions",
     )
-    parser.add_argument("--labels", type=Path, required=True, help=options.LABELS_HELP)
+    parser.add_argument(
+        "--labels", type=Path, help=f"{options.LABELS_HELP}; not needed if the tables hold them"
+    )
+    parser.add_argument(
+        "--against",
+        type=Path,
+        metavar="FILE",
+        help="an earlier `compare --json`, to show who moved",
+    )
     options.add_scoring(parser)
     reporting.add_report(parser)
 
@@ -30,9 +39,18 @@ def run(arguments: Namespace) -> int:
     reporting.check_flags(arguments)
     remarks = Remarks()
     paths = name_submissions(arguments.submissions, arguments.labels, remarks)
-    challenge = open_challenge(arguments.labels, options.settings_of(arguments), remarks)
+    earlier = arguments.against and read_earlier(arguments.against)
+    flags = options.settings_of(arguments)
+    if arguments.labels:
+        challenge = open_challenge(arguments.labels, flags, remarks)
+    else:
+        challenge = open_shared(paths, flags, remarks)
     readers = {name: partial(challenge.read, path) for name, path in paths.items()}
     ranking = rank_submissions(challenge, readers, remarks, arguments.by)
+    text, document = str(ranking), ranking.to_dict()
+    if earlier and ranking.entries:
+        movement = Movement(str(arguments.against), earlier, document["submissions"])
+        text, document["against"] = f"{text}\n\n{movement}", movement.to_dict()
     reporting.draw_ranking(arguments, challenge, ranking, remarks)
-    options.show(arguments, remarks.notes, ranking, ranking.to_dict())
+    options.show(arguments, remarks.notes, text, document)
     return 1 if ranking.rejected else 0

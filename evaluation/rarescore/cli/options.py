@@ -1,17 +1,32 @@
 """The flags and the printing that several commands share."""
 
+import json
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from rarescore.display import flag, printable
+from rarescore.errors import UsageError
 from rarescore.results import to_json
 
 LABELS_HELP = "a label file, or a ground-truth folder or tarball, which brings its settings"
 
 # Each flag overrides the setting of the same name.
 _SETTINGS: dict[str, dict[str, Any]] = {
+    "preset": {"metavar": "NAME", "help": "a published challenge's settings, such as isic2024"},
+    "settings": {"type": Path, "metavar": "FILE", "help": "a TOML file of settings"},
+    "metric": {
+        "action": "append",
+        "metavar": "KIND:KEY=VALUE,...",
+        "help": "such as sensitivity:specificity=0.95; may be repeated, and the first is the Score",
+    },
+    "estimate": {
+        "choices": ["draws", "full-set"],
+        "help": "RARE25's median of draws at the ratio (default), or the value on all cases",
+    },
     "seed": {"type": int, "metavar": "N", "help": "seed of the draws (default 0)"},
     "iterations": {"type": int, "metavar": "N", "help": "number of draws (default 1000)"},
     "ratio": {"type": float, "metavar": "N", "help": "negatives per positive (default 100)"},
@@ -37,6 +52,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
         "help": "how frame tables become events (default: as the labels are cut)",
     },
 }
+CHALLENGE = ("preset", "settings", "metric", "estimate")
 PROTOCOL = ("seed", "iterations", "ratio", "recall", "ppv_rule", "resample")
 COLUMNS = ("positive", "id_column", "label_column", "score_column", "patient_column", "sheet")
 LABEL_COLUMNS = tuple(name for name in COLUMNS if name != "score_column")
@@ -55,6 +71,7 @@ def add_scoring(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--by", metavar="COLUMN", help="also score each centre, fold or other group"
     )
+    add_settings(parser, "challenge", CHALLENGE)
     add_settings(parser, "protocol", PROTOCOL)
     add_settings(parser, "reading tables", [*COLUMNS, "cut"])
 
@@ -73,7 +90,27 @@ def settings_of(arguments: Namespace) -> dict[str, Any]:
     """The settings that flags gave. Those not given are `None`."""
     given = {name: getattr(arguments, name, None) for name in _SETTINGS}
     given["labels"] = given.pop("label_names")
+    given["metrics"] = (texts := given.pop("metric")) and dict(map(_metric, texts))
     return given
+
+
+def _metric(text: str) -> tuple[str, dict[str, object]]:
+    """A metric's name and definition. The text is its name."""
+    kind, _, rest = text.partition(":")
+    definition: dict[str, object] = {"kind": kind.strip()}
+    for part in filter(None, rest.split(",")):
+        key, equals, value = map(str.strip, part.partition("="))
+        if not equals or key in definition:
+            raise UsageError(
+                f"--metric {text}: write each key once, as in ppv:recall=0.8,ratio=50."
+            )
+        definition[key] = value
+        if key in ("ignore", "negatives"):
+            definition[key] = value.split("+") if value else []
+        elif key not in ("positive", "score_column", "output_socket"):
+            with suppress(ValueError, RecursionError):
+                definition[key] = json.loads(value.lower())
+    return text, definition
 
 
 def count(text: str) -> int:

@@ -1,10 +1,12 @@
 """From a challenge and its submissions to a ranking."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from rarescore.arrays import Ints
 from rarescore.display import first_few
 from rarescore.errors import LabelsError, SubmissionError
 from rarescore.progress import track
@@ -12,6 +14,7 @@ from rarescore.ranking.pairs import compare_pairs
 from rarescore.ranking.result import Entry, Ranking
 from rarescore.ranking.stability import ranks, stability
 from rarescore.remarks import Remarks
+from rarescore.results import Result, rounded
 from rarescore.tasks.challenge import AnyChallenge
 
 Reader = Callable[[Remarks], Any]
@@ -47,21 +50,36 @@ def rank_entries(
     if not entries:
         return Ranking((), (), (), None, None, tuple(rejected))
     task, truth, settings = challenge.task, challenge.truth, challenge.settings
-    places = ranks(np.array([entry.result.to_metrics()["Score"] for entry in entries]))
-    order = sorted(range(len(entries)), key=lambda n: (places[n], entries[n].name))
+    results = [entry.result for entry in entries]
+    places = {name: _places(results, name, settings.decimals) for name in results[0].estimates}
+    overall, mean_ranks = next(iter(places.values())), None
+    if settings.by_mean_rank:
+        means = np.mean([each for name, each in places.items() if name != "Score"], axis=0)
+        overall, mean_ranks = ranks(-means), means[:, 0]
+    order = sorted(range(len(entries)), key=lambda n: (overall[n, 0], entries[n].name))
     entries = tuple(entries[n] for n in order)
-    draws = [entry.result.draws for entry in entries]
-    stabilities = tuple(
-        stability(
-            metric,
-            np.array([entry.result.to_metrics()[metric] for entry in entries]),
-            np.array([drawn[metric] for drawn in draws]),
+    stabilities = tuple(stability(name, each[order]) for name, each in places.items())
+    ranking = Ranking(entries, stabilities, (), None, None, tuple(rejected))
+    if mean_ranks is not None:
+        by_mean = stability("mean rank", overall[order])
+        ranking = replace(
+            ranking, by_mean_rank=by_mean, mean_ranks=tuple(mean_ranks[order].tolist())
         )
-        for metric in draws[0]
-    )
     if len(entries) == 1:
-        return Ranking(entries, stabilities, (), None, None, tuple(rejected))
+        return ranking
     submissions, results = [e.submission for e in entries], [e.result for e in entries]
     paired = task.paired_draws(truth, submissions, results, settings)
-    pairs = compare_pairs([entry.name for entry in entries], paired)
-    return Ranking(entries, stabilities, pairs, paired.title, paired.unit, tuple(rejected))
+    pairs, tested = compare_pairs(ranking.names, paired), paired.ranked
+    scale = "log odds of " if tested.odds_floor is not None else ""
+    method = (
+        f"{paired.method} Two-sided p-values came from the bootstrap standard error of the "
+        f"difference in {scale}{tested.title}, by Student's t. A difference's 95% interval holds "
+        "the differences that this test would not reject."
+    )
+    return replace(ranking, pairs=pairs, tested=tested.title, unit=paired.unit, test_method=method)
+
+
+def _places(results: Sequence[Result], metric: str, decimals: int | None) -> Ints:
+    """A row of ranks per submission: by the published figure, and then in each sample."""
+    rows = [np.r_[rounded(r.estimates[metric].value, decimals), r.draws[metric]] for r in results]
+    return ranks(np.array(rows) * (1 if results[0].estimates[metric].higher_is_better else -1))

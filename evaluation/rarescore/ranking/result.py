@@ -1,12 +1,15 @@
 """The result of a comparison, as a document and as text."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from rarescore.display import aligned, figure, p_text, printable, span
+from rarescore.display import figure, p_text, span
 from rarescore.ranking.pairs import Difference, Pair
 from rarescore.ranking.stability import Stability
 from rarescore.results import Document, Result
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,26 @@ class Entry:
 
 @dataclass(frozen=True, repr=False)
 class Ranking:
-    """Submissions best first. Every tuple of standings follows that order."""
+    """Submissions best first. Every tuple of standings follows that order.
+
+    Attributes
+    ----------
+    names : list of str
+        The submissions, best first. `entries` has each one's `name` and `result`.
+    pairs : tuple
+        Each has `a`, `b`, `difference`, `p_value`, `p_adjusted`, `distinguishable` and `reason`.
+    sentence : str or None
+        The verdict in words, where there are two submissions.
+    rejected : tuple
+        The name and reason of each submission that could not be scored.
+
+    Examples
+    --------
+    >>> import rarescore
+    >>> ranking = rarescore.compare([0, 0, 1, 1], {"a": [4, 3, 2, 1], "b": [1, 2, 3, 4]})
+    >>> ranking.names, ranking.pairs[0].distinguishable
+    (['b', 'a'], None)
+    """
 
     entries: tuple[Entry, ...]
     stability: tuple[Stability, ...]
@@ -33,6 +55,48 @@ class Ranking:
     """What the paired draws took."""
     rejected: tuple[tuple[str, str], ...]
     """The name and reason of each submission that could not be scored."""
+    test_method: str = ""
+    by_mean_rank: Stability | None = None
+    mean_ranks: tuple[float, ...] = ()
+
+    @property
+    def overall(self) -> Stability:
+        """The leaderboard's ranks: by the mean rank if the settings say so, else by the Score."""
+        return self.by_mean_rank or self.stability[0]
+
+    @property
+    def cautions(self) -> list[str]:
+        """What a reader must know of the paired tests."""
+        found = []
+        if self.unit in ("image", "case"):
+            found.append(
+                f"The patients are unknown. If {self.unit}s share patients, differences look real "
+                "too often: give their column with --patient-column."
+            )
+        if len(self.pairs) > 1 and not self.pairs[0].reason:
+            found.append(
+                f"Verdicts are Holm-adjusted over {len(self.pairs):,} pairs and the intervals are "
+                "not, so an interval may exclude 0 where the verdict is no."
+            )
+        return found
+
+    @property
+    def methods(self) -> str:
+        """The comparison, for a paper's methods."""
+        if not self.pairs:
+            return ""
+        mean = "Submissions were ranked on each metric, and then by the mean of their ranks. "
+        text = (
+            f"{mean if self.by_mean_rank else ''}All submissions met the same bootstrap samples, "
+            "and equal scores shared a rank. Rank stability is the distribution of ranks over the "
+            "samples, summarised by Kendall's tau-b."
+        )
+        if reason := self.pairs[0].reason:
+            return f"{text} Differences were not tested. {reason}"
+        holm = (
+            f" The p-values were Holm-adjusted over {len(self.pairs):,} pairs; intervals were not."
+        )
+        return f"{text} {self.test_method}{holm if len(self.pairs) > 1 else ''}"
 
     @property
     def names(self) -> list[str]:
@@ -46,11 +110,18 @@ class Ranking:
             return None
         (pair,) = self.pairs
         a, b, gap = pair.a, pair.b, pair.difference
-        found = f"{self.tested}, {a} minus {b}, is {gap.value:+.4f}"
+        first, second = map(figure, gap.values)
+        found = f"{self.tested} is {first} for {a} and {second} for {b}, a gap of {gap.value:+.4f}"
         if pair.reason:
             return f"No verdict on {a} and {b}. {pair.reason} {found}."
         if pair.distinguishable:
-            verdict = "{} is better than {}".format(*((a, b) if gap.value > 0 else (b, a)))
+            verdict = "{} is better than {}".format(
+                *(
+                    (a, b)
+                    if (gap.value > 0) == self.entries[0].result.ranked.higher_is_better
+                    else (b, a)
+                )
+            )
         else:
             verdict = f"This test set cannot tell {a} from {b}"
         p = p_text(pair.p_adjusted)
@@ -59,24 +130,47 @@ class Ranking:
 
     def to_dict(self) -> Document:
         """The document of `compare --json`."""
-        standings = self.stability[0].standings if self.entries else ()
+        standings = self.overall.standings if self.entries else ()
         return {
             "submissions": [
                 {
                     "name": entry.name,
                     "rank": standing.rank,
+                    **({"mean_rank": self.mean_ranks[place]} if self.mean_ranks else {}),
                     **entry.result.to_dict(),
                     "first_place_share": standing.frequencies[0],
                     "rank_interval": list(standing.interval),
                 }
-                for entry, standing in zip(self.entries, standings, strict=True)
+                for place, (entry, standing) in enumerate(zip(self.entries, standings, strict=True))
             ],
             "pairs": list(map(_pair, self.pairs)),
             "rejected": [{"name": name, "reason": reason} for name, reason in self.rejected],
-            "stability": {each.metric: self._stability(each) for each in self.stability},
+            "stability": {
+                each.metric: self._stability(each)
+                for each in filter(None, [*self.stability, self.by_mean_rank])
+            },
+            "tested": self.tested,
             "resampled_by": self.unit,
             "summary": self.sentence,
         }
+
+    def to_frame(self) -> "DataFrame":
+        """The leaderboard as a pandas DataFrame, with a row per submission, best first.
+
+        Examples
+        --------
+        >>> import rarescore
+        >>> ranking = rarescore.compare([0, 0, 1, 1], {"a": [1, 3, 2, 4], "b": [1, 2, 3, 4]})
+        >>> float(ranking.to_frame().loc["a", "AUROC Full Dataset"])
+        0.75
+        """
+        from pandas import json_normalize
+
+        return (
+            json_normalize(self.to_dict()["submissions"] or {"name": None})
+            .dropna(subset="name")
+            .set_index("name")
+        )
 
     def _stability(self, stability: Stability) -> Document:
         tau = stability.kendall_tau
@@ -98,18 +192,9 @@ class Ranking:
         return f"Ranking({self.names!r}, rejected={len(self.rejected)})"
 
     def __str__(self) -> str:
-        parts = [self._leaderboard()] if self.entries else []
-        if self.pairs:
-            parts.append(self._verdicts())
-        parts += [
-            f"{printable(entry.name)}\n{text}"
-            for entry in self.entries
-            if (text := entry.result.groups_text())
-        ]
-        closing = [f"Rejected {printable(name)}: {printable(why)}" for name, why in self.rejected]
-        closing += [printable(f"Warning{whom}: {text}") for whom, text in self.warnings()]
-        closing += [f"Signature: {entry.result.signature}" for entry in self.entries[:1]]
-        return "\n\n".join([*parts, "\n".join(closing)])
+        from rarescore.ranking.text import ranking_text
+
+        return ranking_text(self)
 
     def warnings(self) -> list[tuple[str, str]]:
         """Each distinct warning, after ' for' and the names unless it holds for all."""
@@ -122,69 +207,19 @@ class Ranking:
             for text, names in holders.items()
         ]
 
-    def _leaderboard(self) -> str:
-        ranked, *others = self.stability
-        names = [each.metric for each in others]
-        rows = [["rank", "submission", "Score", "95% interval", *names, "first in", "95% of ranks"]]
-        for entry, standing in zip(self.entries, ranked.standings, strict=True):
-            metrics = entry.result.to_metrics()
-            rows.append(
-                [
-                    str(standing.rank),
-                    entry.name,
-                    figure(metrics["Score"]),
-                    span(entry.result.interval_of(ranked.metric)),
-                    *(figure(metrics[name]) for name in names),
-                    f"{standing.frequencies[0]:.1%}",
-                    span(standing.interval, "d"),
-                ]
-            )
-        tau = ranked.kendall_tau
-        agreement = f" Kendall's tau of a draw with this order: median {tau[0]:.2f}." if tau else ""
-        return f"{aligned(rows, 2)}\nScore is {ranked.metric}.{agreement}"
 
-    def _verdicts(self) -> str:
-        basis = f"Paired draws resample {self.unit}s."
-        if self.unit == "image":
-            basis += " If images share patients, give --patient-column, or this is overconfident."
-        if self.sentence:
-            return f"{printable(self.sentence)}\n{basis}"
-        if reason := self.pairs[0].reason:
-            return f"No verdicts on pairs. {reason}"
-        following = dict(zip(self.names, self.names[1:], strict=False))
-        rows = [["a", "b", "a minus b", "95% interval", "Holm p", "distinguishable"]] + [
-            [
-                pair.a,
-                pair.b,
-                f"{pair.difference.value:+.4f}",
-                span(pair.difference.interval),
-                p_text(pair.p_adjusted),
-                "yes" if pair.distinguishable else "no",
-            ]
-            for pair in self.pairs
-            if len(self.pairs) <= 10 or following[pair.a] == pair.b
-        ]
-        found = sum(bool(pair.distinguishable) for pair in self.pairs)
-        rest = " Neighbours are shown; --json has all." if len(rows) <= len(self.pairs) else ""
-        return (
-            f"{aligned(rows, 2)}\n{found} of {len(self.pairs)} pairs differ in {self.tested}.{rest}"
-            f"\n{basis}"
-        )
-
-
-def _difference(difference: Difference) -> Document:
-    bounds = difference.interval
-    return {"difference": difference.value, "interval": bounds and list(bounds)}
+def _difference(gap: Difference) -> Document:
+    return {
+        "difference": gap.value,
+        "interval": gap.interval and list(gap.interval),
+        "values": list(gap.values),
+        "p_value": gap.p_value,
+        "p_adjusted": gap.p_adjusted,
+        "distinguishable": gap.distinguishable,
+        "reason": gap.reason,
+    }
 
 
 def _pair(pair: Pair) -> Document:
-    return {
-        "a": pair.a,
-        "b": pair.b,
-        **_difference(pair.difference),
-        "p_value": pair.p_value,
-        "p_adjusted": pair.p_adjusted,
-        "distinguishable": pair.distinguishable,
-        "reason": pair.reason,
-        **{name: _difference(other) for name, other in pair.others.items()},
-    }
+    others = {name: _difference(other) for name, other in pair.others.items()}
+    return {"a": pair.a, "b": pair.b, **_difference(pair.difference), **others}

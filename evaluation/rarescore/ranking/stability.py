@@ -52,9 +52,9 @@ def kendall_tau(reference: Ints, drawn: Ints) -> Floats:
     return tau
 
 
-def stability(metric: str, published: Floats, draws: Floats) -> Stability:
-    """From the leaderboard's values, and a row of draws per submission."""
-    rank, drawn = ranks(published), ranks(draws)
+def stability(metric: str, places: Ints) -> Stability:
+    """From a row of ranks per submission: on the leaderboard, and then in each sample."""
+    rank, drawn = places[:, 0], places[:, 1:]
     bounds = np.percentile(drawn, [50, 2.5, 97.5], axis=1, method="inverted_cdf").T.tolist()
     standings = tuple(
         Standing(

@@ -1,7 +1,7 @@
 """What a task must offer. Shared code knows tasks through this class alone."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from types import ModuleType
 from typing import Any, Generic, TypeVar
@@ -56,6 +56,10 @@ class Task(ABC, Generic[S, T, P, R]):
     def read_both(self, files: FileSet, settings: S, remarks: Remarks) -> tuple[T, P]:
         """Labels and predictions from the same files."""
         raise UsageError(f"{files.name}: these {settings.task} hold no labels. Give --labels.")
+
+    def agreed_truth(self, truths: Mapping[str, T]) -> T:
+        """The labels that these named submissions hold, if they all hold the same."""
+        raise UsageError("These submissions cannot bring their own labels. Give --labels.")
 
     @abstractmethod
     def check(

@@ -1,19 +1,22 @@
 """From paths and flags to a challenge."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib import import_module
+from pathlib import Path, PurePosixPath
 from typing import Any
 
-from rarescore.display import first_few, suggestion
-from rarescore.errors import InputError, LabelsError, SubmissionError, blame
+from rarescore.display import first_few, printable, suggestion
+from rarescore.errors import InputError, LabelsError, SubmissionError, UsageError, blame
 from rarescore.files.sources import FileSet, open_files
 from rarescore.grand_challenge import SETTINGS
 from rarescore.grand_challenge.cases import read_case_list
 from rarescore.grand_challenge.ground_truth import read_settings_file
+from rarescore.presets import preset_names, read_preset
 from rarescore.remarks import Remarks
 from rarescore.settings import Settings
 from rarescore.tasks import TASKS
-from rarescore.tasks.base import AnyTask
+from rarescore.tasks.base import AnyTask, S
 from rarescore.tasks.challenge import AnyChallenge, Challenge, PathLike
 
 Flags = Mapping[str, Any]
@@ -25,26 +28,68 @@ def task_named(name: str) -> AnyTask:
     return task
 
 
-def choose_task(values: Mapping[str, Any], name: str, files: FileSet) -> tuple[AnyTask, Settings]:
-    """The task that the settings name, or else the first that claims the files."""
-    wanted = values.get("task")
-    if wanted is None:
-        claimed = (task for task in map(task_named, TASKS) if task.claims(files))
-        task = next(claimed, None) or task_named(next(iter(TASKS)))
-    elif isinstance(wanted, str) and wanted in TASKS:
-        task = task_named(wanted)
-    else:
-        fault = f"task must be one of {first_few(list(TASKS))}.{suggestion(str(wanted), TASKS)}"
-        raise LabelsError(f"{name}: {fault}", public=f"{SETTINGS}: {fault}")
-    return task, task.settings_type.from_file(values, name)
+def choose_task(
+    values: Mapping[str, Any], name: str, files: FileSet | None, given: Flags, *, flags: bool = True
+) -> tuple[AnyTask, Settings]:
+    """A task and its settings: the labels' own, then `--preset`, `--settings` and other flags."""
+    given, layers = dict(given), [(values, name)]
+    preset = given.pop("preset", None)
+    if isinstance(path := given.pop("settings", None), Mapping):
+        layers.append((path, "settings"))
+    elif path is not None:
+        with blame(LabelsError):
+            layers.append((read_toml(path), printable(str(path))))
+    task = _task_of(layers, files)
+    settings = task.settings_type.from_file(values, name).override({"preset": preset}, flags=flags)
+    for keys, source in layers[1:]:
+        if preset and "preset" in keys:
+            raise UsageError(f"{source}: this names a preset itself. Leave out --preset.")
+        settings = settings.with_file(keys, source)
+    return task, settings.override(given, flags=flags)
+
+
+def _task_of(layers: Sequence[tuple[Mapping[str, Any], str]], files: FileSet | None) -> AnyTask:
+    """The task that a file or its preset names, or else the first that claims the files."""
+    for values, name in layers[::-1]:
+        wanted = values.get("task")
+        if wanted is None and "preset" in values and values["preset"] in preset_names():
+            wanted = read_preset(values["preset"]).get("task")
+        if isinstance(wanted, str) and wanted in TASKS:
+            return task_named(wanted)
+        if wanted is not None:
+            fault = f"task must be one of {first_few(list(TASKS))}.{suggestion(str(wanted), TASKS)}"
+            raise LabelsError(f"{name}: {fault}", public=f"{SETTINGS}: {fault}")
+    claimed = (task for task in map(task_named, TASKS) if files and task.claims(files))
+    return next(claimed, None) or task_named(next(iter(TASKS)))
+
+
+def read_toml(path: PathLike) -> dict[str, Any]:
+    """The keys of a settings file, whatever it is called."""
+    files = open_files(path)
+    if not files.single:
+        raise LabelsError(f"{files.name}: this is no single file. Give a TOML file of settings.")
+    # It is read as a ground truth's own would be, apart from where the labels are.
+    source = replace(files.sources[0], path=PurePosixPath(SETTINGS))
+    return read_settings_file(files.only(source))[0]
+
+
+def tagged(settings: S, files: FileSet) -> S:
+    """The settings with a tag that differs with the labels. Without the key, it tells nothing."""
+    if settings.tag_key is None:
+        return settings
+    import hmac
+
+    content = b"".join(source.read() for source in files.data())
+    tag = hmac.digest(settings.tag_key.encode(), content, "sha256").hex()[:12]
+    return settings.model_copy(update={"tag": tag})
 
 
 def open_challenge(labels: PathLike, flags: Flags, remarks: Remarks) -> AnyChallenge:
     """Labels from a file, a ground-truth folder or its tarball. Flags override its settings."""
     with blame(LabelsError):
-        values, name, files = read_settings_file(open_files(labels))
-        task, settings = choose_task(values, name, files)
-        settings = settings.override(flags, flags=True)
+        values, name, files = read_settings_file(open_files(labels), remarks)
+        task, settings = choose_task(values, name, files, flags)
+        settings = tagged(settings, files)
         return Challenge(task, settings, task.read_truth(files, settings, remarks))
 
 
@@ -57,10 +102,24 @@ def open_pair(
         return challenge, challenge.read(predictions, remarks)
     with blame(SubmissionError):
         files = open_files(predictions)
-        task, settings = choose_task({}, SETTINGS, files)
-        settings = settings.override(flags, flags=True)
+        task, settings = choose_task({}, SETTINGS, files, flags)
         truth, submission = task.read_both(files, settings, remarks)
     return Challenge(task, settings, truth), submission
+
+
+def open_shared(paths: Mapping[str, Path], flags: Flags, remarks: Remarks) -> AnyChallenge:
+    """A challenge from the labels that submissions hold themselves."""
+    found, faults = {}, []
+    for name, path in paths.items():
+        try:
+            found[name] = open_pair(path, None, flags, Remarks())[0]
+        except (SubmissionError, UsageError) as error:  # reading it again will tell
+            faults.append(error)
+    if not found:
+        raise faults[0]
+    remarks.note(f"The labels are those of {first_few(list(found))}.")
+    first = next(iter(found.values()))
+    return replace(first, truth=first.task.agreed_truth({n: c.truth for n, c in found.items()}))
 
 
 def check_submission(
@@ -79,8 +138,8 @@ def check_submission(
             listed = case_list or given
     try:
         files = open_files(predictions)
-        task, settings = choose_task(values, name, files)
-        settings = settings.override(flags, flags=True).model_copy(update={"submission": None})
+        task, settings = choose_task(values, name, files, flags)
+        settings = settings.model_copy(update={"submission": None})
         return task.check(files, listed, settings, remarks)
     except InputError as error:
         remarks.problem(error)

@@ -39,7 +39,11 @@ def test_labels_in_any_usual_form(labels):
         (([0, 1], [0.1, True]), rarescore.SubmissionError, r"scores\[1\]"),
         (([0, 1], np.array(["0.1", "0.2"])), rarescore.SubmissionError, r"scores\[0\]"),
         (([0, 1], np.ma.array([1, 2], mask=[0, 1])), rarescore.SubmissionError, "masked"),
-        (([0, 1], [[0.9, 0.1], [0.2, 0.8]]), rarescore.SubmissionError, "p1 alone"),
+        (
+            ([0, 1], [[0.9, 0.1], [0.2, 0.8]]),
+            rarescore.SubmissionError,
+            "two logits, give the second minus the first",
+        ),
         (([0, 1, 2], [1, 2, 3]), rarescore.LabelsError, r"labels\[2\]: unknown class '2'"),
         (([0, 1, -1, 0], [1, 2, 3, 4]), rarescore.LabelsError, "unknown class '-1'"),
         (([0, 1, np.nan], [1, 2, 3]), rarescore.LabelsError, "class is missing"),

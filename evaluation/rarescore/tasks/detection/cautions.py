@@ -1,12 +1,16 @@
-"""Warnings about a valid submission. They hold no name and no figure that depends on a label."""
+"""Warnings about a valid submission. They are public, so they hold no name."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from rarescore.arrays import Floats
 from rarescore.display import counted
+from rarescore.results import Estimate
+from rarescore.tasks.detection.metrics.kinds import Metric
 from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.views import View
 
 FEW_POSITIVES = 20
 _REVERSED_AUROC = 0.4
@@ -16,14 +20,21 @@ _SATURATED_SHARE = 0.05
 
 def about_draws(size: int, settings: DetectionSettings) -> list[str]:
     """Weak points of the protocol at this many positives per draw."""
+    if settings.estimate == "full-set":
+        return []
     found = []
+    if settings.draws_patients and settings.ratio != 100:
+        found.append(
+            'With resample = "patient", ratio has no effect on the Score: positive_patients and '
+            "negative_patients set the size of a draw."
+        )
     if size < FEW_POSITIVES:
         found.append(
             f"A draw holds only {counted(size, 'positive')} (under {FEW_POSITIVES}), so single "
             "cases move the score a lot."
         )
     needed = round(settings.recall * size)
-    fixed_size = settings.resample == "image"
+    fixed_size = settings.resample == "image" and settings.metrics is None
     if fixed_size and settings.ppv_rule == "interpolated" and needed / size == settings.recall:
         found.append(
             f"{settings.recall:g} x {counted(size, 'positive')} per draw is a whole number, so "
@@ -38,14 +49,46 @@ def lifted_by_ties(interpolated: float, at_threshold: float) -> bool:
     return interpolated > _TIE_GAIN * at_threshold
 
 
-def about_metrics(interpolated: float, at_threshold: float, auroc: float) -> list[str]:
-    """Signs that the scores are tied or upside down."""
-    found = []
-    if lifted_by_ties(interpolated, at_threshold):
-        found.append(
-            "Tied scores lift the interpolated PPV more than 1% above what any threshold "
-            "achieves. operating_point has the PPV under the threshold rule."
-        )
+def about_bias(size: int, view: View, settings: DetectionSettings) -> list[str]:
+    """A warning where the lowest of a draw's positives is expected above the recall's threshold."""
+    metric = view.metric
+    if settings.estimate == "full-set" or metric.kind != "ppv" or settings.targets:
+        return []
+    if size / (size + 1) >= (recall := metric.arguments["recall"]):
+        return []
+    weighted = replace(
+        metric, ratio=settings.ratio, arguments={"recall": recall, "rule": "threshold"}
+    )
+    value = weighted.on_full_set(view.positive, view.scores)
+    return [
+        f"With {counted(size, 'positive')} in a draw, the PPV is biased upward, not just noisy. "
+        f"ppv_at_recall, which weights the full set to {settings.ratio:g}:1 and needs no draws, "
+        f"is {value:.{min(settings.decimals or 4, 4)}f}."
+    ]
+
+
+def about_metrics(
+    point: Sequence[float], estimates: Mapping[str, Estimate], view: View
+) -> list[str]:
+    """Signs that the scores are tied or upside down. `point` opens with RARE25's two PPVs."""
+    found, metric, lifted = (
+        [],
+        view.metric,
+        "Tied scores lift the interpolated PPV more than 1% above what any threshold achieves.",
+    )
+    if point and lifted_by_ties(*point[:2]):
+        found.append(f"{lifted} operating_point has the PPV under the threshold rule.")
+    elif not point and metric.arguments.get("rule") == "interpolated":
+        ruled = replace(metric, arguments={**metric.arguments, "rule": "threshold"})
+        if lifted_by_ties(
+            *(each.on_full_set(view.positive, view.scores) for each in (metric, ruled))
+        ):
+            found.append(f'{lifted} A ppv with rule = "threshold" is not lifted.')
+    auroc = (
+        estimates["AUROC"].full
+        if point
+        else Metric("", "auroc").on_full_set(view.positive, view.scores)
+    )
     if auroc < _REVERSED_AUROC:
         found.append(
             f"The AUROC is below {_REVERSED_AUROC}, so the scores may be reversed. A higher "

@@ -1,17 +1,19 @@
 """Results within groups of cases, and the check on pooling folds. Both are local only."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from rarescore.arrays import Floats, Ints
+from rarescore.arrays import Floats
 from rarescore.cases import roles
-from rarescore.cases.model import Cases
-from rarescore.display import first_few, natural, suggestion
+from rarescore.display import first_few, suggestion
 from rarescore.errors import LabelsError, UsageError
 from rarescore.files.tables.columns import Column, Table, name_key
+from rarescore.tasks.detection.measuring import Outputs, as_outputs, case_scores
+from rarescore.tasks.detection.metrics.kinds import Metric
 from rarescore.tasks.detection.model import Truth
+from rarescore.tasks.detection.problems import FEWEST_CASES, problem_of
 from rarescore.tasks.detection.result import DetectionResult, Group
 from rarescore.tasks.detection.scoring import score_checked
 from rarescore.tasks.detection.settings import DetectionSettings
@@ -26,51 +28,45 @@ def find_column(columns: Sequence[Column], wanted: str) -> Column | None:
     return next(iter(Table("", columns, ()).find([key, *others] if key else [])), None)
 
 
-def members_of(column: Column) -> Iterator[tuple[str, Ints]]:
-    """Each value of a column with its rows. Numbers come in their own order."""
-    values, codes = column.codes()
-    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    pairs = zip(values, groups, strict=True)
-    yield from sorted(pairs, key=lambda pair: natural(pair[0]))
-
-
 def with_groups(
-    result: DetectionResult, truth: Truth, scores: Floats, columns: Sequence[Column], by: str
+    result: DetectionResult,
+    truth: Truth,
+    scores: Floats | Outputs,
+    columns: Sequence[Column],
+    by: str,
 ) -> DetectionResult:
     """The result, with one entry for each value of a column."""
-    column = find_column(columns, by)
+    column, outputs = find_column(columns, by), as_outputs(scores, result.settings)
     if column is None:
         names = list(dict.fromkeys(column.name for column in columns if column.key))
         raise UsageError(
             f"--by {by}: neither the labels nor the predictions have that column. They have "
             f"{first_few(names, 12) or 'no named columns'}.{suggestion(by, names)}"
         )
-    groups = (_group(name, rows, truth, scores, result) for name, rows in members_of(column))
+    groups = (
+        _group(name, part, {o: v[rows] for o, v in outputs.items()}, result)
+        for name, (rows, part) in truth.groups(column).items()
+    )
     return replace(result, grouped_by=column.name, groups=tuple(groups))
 
 
-def _group(name: str, rows: Ints, truth: Truth, scores: Floats, whole: DetectionResult) -> Group:
-    positive, predicted = truth.positive[rows], scores[rows] >= whole.threshold
-    positives = int(positive.sum())
-    result = reason = None
-    if 0 < positives < len(rows):
-        try:
-            result = score_checked(_subset(truth, rows), scores[rows], whole.settings)
-        except LabelsError as error:
-            reason = str(error)
-    else:
-        absent = "negative" if positives else "positive"
-        reason = f"There is no {absent} case, so PPV, AUROC and AUPRC are undefined."
+def _group(name: str, truth: Truth, outputs: Outputs, whole: DetectionResult) -> Group:
+    settings, metric = whole.settings, whole.settings.reported[0]
+    positive = problem_of(truth, next(iter(metric.questions))).truth.positive
+    predicted = case_scores(truth, outputs, metric, settings)[0] >= whole.threshold
+    try:
+        result = score_checked(
+            truth, outputs, settings, least=FEWEST_CASES if settings.metrics else 1
+        )
+        reason = result.overall.reason
+    except LabelsError as error:
+        result, reason = None, str(error)
     recall, false_rate = (
-        float(predicted[s].mean()) if s.any() else None for s in (positive, ~positive)
+        float(predicted[side].mean()) if side.any() and not settings.targets else None
+        for side in (positive, ~positive)
     )
-    return Group(name, positives, len(rows) - positives, recall, false_rate, result, reason)
-
-
-def _subset(truth: Truth, rows: Ints) -> Truth:
-    ids = truth.cases.ids
-    cases = Cases(len(rows), None if ids is None else [ids[row] for row in rows.tolist()])
-    return Truth(cases, truth.positive[rows], truth.patients and truth.patients.take(rows))
+    positives = int(positive.sum())
+    return Group(name, positives, len(positive) - positives, recall, false_rate, result, reason)
 
 
 def about_folds(
@@ -78,7 +74,9 @@ def about_folds(
 ) -> list[str]:
     """A warning when the folds' scales differ enough to change the pooled result."""
     column = find_column(columns, "fold")
-    folds = [] if column is None else [rows for _, rows in members_of(column)]
+    if column is None or truth.marks:
+        return []
+    folds = [rows for rows, _ in truth.groups(column).values()]
     # Ranks within a handful of cases are too coarse to compare with.
     if len(folds) < 2 or len(scores) < 10 * len(folds):
         return []
@@ -98,6 +96,6 @@ def about_folds(
 
 
 def _summary(truth: Truth, scores: Floats, settings: DetectionSettings) -> tuple[float, float]:
-    ppv, auroc, _ = settings.model_copy(update={"ppv_rule": "threshold"}).reported
-    weighted = replace(ppv, ratio=settings.ratio)
-    return weighted.on_full_set(truth.positive, scores), auroc.on_full_set(truth.positive, scores)
+    ppv = Metric("", "ppv", {"recall": settings.recall, "rule": "threshold"}, settings.ratio)
+    auroc = Metric("", "auroc")
+    return ppv.on_full_set(truth.positive, scores), auroc.on_full_set(truth.positive, scores)

@@ -1,57 +1,78 @@
-"""The draws on which detection submissions are compared."""
+"""The bootstrap samples on which detection submissions are compared."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from rarescore.arrays import Floats, Weights
-from rarescore.progress import track
-from rarescore.resamples import PairedDraws
-from rarescore.tasks.detection.metrics import draws
-from rarescore.tasks.detection.metrics.bootstrap import check_size, measured
-from rarescore.tasks.detection.metrics.kernel import WeightedCounter
+from rarescore.arrays import Floats
+from rarescore.display import counted
+from rarescore.resamples import PairedDraws, Tested
+from rarescore.tasks.detection.measuring import Outputs, as_outputs, measure, weighted_sum
+from rarescore.tasks.detection.metrics.kinds import KINDS, Metric
 from rarescore.tasks.detection.model import Truth
+from rarescore.tasks.detection.problems import problem_of, units_of
 from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.views import ranked_rows
 
 
 def paired_draws(
-    truth: Truth, models: Sequence[Floats], settings: DetectionSettings
+    truth: Truth, models: Sequence[Floats | Outputs], settings: DetectionSettings
 ) -> PairedDraws:
-    """Resample both classes at full size, by patient where known, weighted to the ratio.
+    """Resample both classes at full size, by patient where known.
 
-    The leaderboard's draws hold the negatives fixed, so they cannot tell which model is better.
+    RARE25's draws hold the negatives fixed, so they cannot tell which model is better. In their
+    place the classes are weighted to the ratio, and a PPV takes the rule that ties cannot lift.
     """
-    check_size(settings.iterations, truth.cases.count)
-    unit, name = truth.patient_numbers, "patient"
-    if unit is None:
-        unit, name = np.argsort(truth.rows_in_draw_order), "image"
-    stratum = draws.positive_units(truth.positive, unit)
-    has_negative = draws.positive_units(~truth.positive, unit)
-    sizes = int(stratum.sum()), int((~stratum).sum())
-    counters = [WeightedCounter(truth.positive, scores, unit) for scores in models]
-    ruled = settings.model_copy(update={"ppv_rule": "threshold"}).reported
-    tested = [replace(metric, ratio=settings.ratio).on_draws for metric in ruled]
-
-    def measure(weights: Weights) -> Floats:
-        # Where every patient is positive, a draw may hold no negative image, and has no metric.
-        weights = weights if sizes[1] else weights[weights[:, has_negative].any(axis=1)]
-        return np.array([measured(tested, counter.count(weights)) for counter in counters])
-
-    blocks = draws.stratified_weights(stratum, sizes, settings.iterations, settings.seed, len(unit))
-    total = -(-settings.iterations // draws.weight_rows(len(unit)))
-    whole = measure(np.ones((1, len(stratum)), dtype=np.uint8))
-    values = [whole, *map(measure, track(blocks, "Paired draws", total))]
-    ppv, auroc, auprc = np.concatenate(values, axis=2).swapaxes(0, 1)
-
-    # The log odds of the PPV, with half a false positive added so that a PPV of 1 stays finite.
-    half = 0.5 * settings.ratio / settings.recall / np.count_nonzero(~truth.positive)
-    units, side = min((sizes[0], 0), (int(has_negative.sum()), 1))
-    return PairedDraws(
-        metrics={"PPV": ppv, "AUROC": auroc, "AUPRC": auprc},
-        stabilised=-np.log((1 - ppv) / ppv + half),
-        title=f"PPV at {settings.recall * 100:g}% recall",
-        unit=name,
-        units=units,
-        unit_name=f"{('positive', 'negative')[side]} {name}",
+    rows, truth = ranked_rows(truth, settings)
+    teams = [{o: v[rows] for o, v in as_outputs(each, settings).items()} for each in models]
+    metrics, weighting = settings.reported, ""
+    if settings.estimate == "draws":
+        metrics = [_at_ratio(metric, settings.ratio) for metric in metrics]
+        weighting = (
+            f" The classes were weighted to {settings.ratio:g}:1, and a PPV was taken at the "
+            "highest threshold that reached its recall."
+        )
+    series = measure(truth, teams, metrics, settings.model_copy(update={"estimate": "full-set"}))
+    values = {
+        m.name: np.array([team[m.name].values.mean(axis=0) for team in series]) for m in metrics
+    }
+    tests = {metric.name: _tested(metric, values[metric.name], truth) for metric in metrics}
+    weights = settings.weights
+    if list(weights.values()) != [1]:
+        title = " + ".join(f"{weight:g} x {name}" for name, weight in weights.items())
+        scarcest = min((tests[name] for name in weights), key=lambda tested: tested.units)
+        summed = weighted_sum(values, settings)
+        tests = {
+            "Score": replace(scarcest, values=summed, title=f"{title} (full set)", odds_floor=None),
+            **tests,
+        }
+    method = (
+        f"Differences were tested on {counted(settings.iterations, 'bootstrap sample')} of the "
+        f"{truth.unit}s at full size, stratified by class.{weighting}"
     )
+    return PairedDraws(tests, truth.unit, method)
+
+
+def _at_ratio(metric: Metric, ratio: float) -> Metric:
+    rule = {"rule": "threshold"} if metric.kind == "ppv" else {}
+    return replace(metric, ratio=ratio, arguments={**metric.arguments, **rule})
+
+
+def _tested(metric: Metric, values: Floats, truth: Truth) -> Tested:
+    problems, unit = [problem_of(truth, each) for each in metric.questions], units_of(truth).of_row
+    units, side = min(
+        (len(np.unique(unit[problem.first_rows][problem.truth.positive == positive])), side)
+        for problem in problems
+        for positive, side in ((True, "positive"), (False, "negative"))
+    )
+    how, floor = ["full set"], None
+    if metric.ratio is not None and KINDS[metric.kind].follows_prevalence:
+        how.append(f"weighted to {metric.ratio:g}:1")
+    if metric.kind == "ppv":
+        how.append(f"{metric.arguments['rule']} rule")
+        negatives, positives = np.bincount(problems[0].truth.positive).tolist()
+        ratio = metric.ratio or negatives / positives
+        floor = 0.5 * ratio / metric.arguments["recall"] / negatives  # half a false positive
+    title = f"{metric.title} ({', '.join(how)})"
+    return Tested(values, title, units, f"{side} {truth.unit}", metric.higher_is_better, floor)

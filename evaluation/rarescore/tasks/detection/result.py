@@ -1,26 +1,58 @@
-"""The result of scoring a detection submission, as a document and as text."""
+"""The result of scoring a detection submission, and its documents."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 from rarescore.arrays import Floats
-from rarescore.display import aligned, counted, figure, printable, span
-from rarescore.results import Document, Estimate, Result, closing_lines, plain, rounded
+from rarescore.results import Document, Estimate, Result, plain, rounded
+from rarescore.tasks.detection.definitions import key_of
+from rarescore.tasks.detection.metrics.kinds import KINDS
 from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.views import Confusion
+
+_FIELDS = {"": "value", " 95% CI Lower Bound": "lower", " 95% CI Upper Bound": "upper"}
 
 
-def _entries(name: str, estimate: Estimate) -> Document:
-    return {
-        name: estimate.value,
-        f"{name} 95% CI Lower Bound": estimate.lower,
-        f"{name} 95% CI Upper Bound": estimate.upper,
-        f"{name} Full Dataset": estimate.full,
-    }
+@dataclass(frozen=True)
+class Figures:
+    """The metrics on one set of cases. One that has no value there is absent, with a `reason`."""
+
+    estimates: Mapping[str, Estimate]
+    draws: Mapping[str, Floats] = field(compare=False, repr=False)
+    targets: Mapping[str, Mapping[str, Estimate]]
+    reason: str | None
+
+    def titled(self, suffix: str) -> "Figures":
+        """The same figures, with words added to each title."""
+        titled = {name: replace(e, title=e.title + suffix) for name, e in self.estimates.items()}
+        return replace(self, estimates=titled)
+
+    def to_dict(self, settings: DetectionSettings) -> Document:
+        """Each metric's keys. RARE25's own have a fourth, for the full set."""
+        fields = _FIELDS if settings.metrics else {**_FIELDS, " Full Dataset": "full"}
+
+        def entries(estimates: Mapping[str, Estimate], names: list[str]) -> Document:
+            return {
+                name + suffix: getattr(estimates.get(name), attribute, None)
+                for name in names
+                for suffix, attribute in fields.items()
+            }
+
+        metrics = settings.reported
+        document = entries(self.estimates, [metric.name for metric in metrics])
+        if settings.targets:
+            names = [metric.name for metric in metrics if not KINDS[metric.kind].of_top_target]
+            document["targets"] = {
+                key_of(name): entries(self.targets.get(name, {}), names)
+                for name in settings.targets
+            }
+        return document
 
 
 @dataclass(frozen=True)
 class OperatingPoint:
-    """Medians over the draws, at the highest threshold that reaches the recall."""
+    """RARE25's estimates under the threshold rule. Each sample has a threshold of its own."""
 
     ppv: float
     false_positive_rate: float
@@ -39,143 +71,147 @@ class Group:
     result: "DetectionResult | None"
     reason: str | None
 
-    def to_dict(self, ppv_name: str) -> Document:
+    def to_dict(self, settings: DetectionSettings) -> Document:
         """Counts, rates at the whole set's threshold, and the metrics or why there are none."""
-        if self.result is None:
-            blank = Estimate(0, 0, 0, 0, 0, "")
-            keys = [key for name in (ppv_name, "AUROC", "AUPRC") for key in _entries(name, blank)]
-            metrics = dict.fromkeys(["Score", *keys])
-        else:
+        metrics = {"Score": None, **Figures({}, {}, {}, None).to_dict(settings)}
+        if self.result is not None:
             metrics = self.result.to_metrics()
             del metrics["signature"]
-        return {
-            "name": self.name,
-            "positives": self.positives,
-            "negatives": self.negatives,
-            "recall_at_threshold": self.recall_at_threshold,
-            "false_positive_rate_at_threshold": self.false_positive_rate_at_threshold,
-            **metrics,
-            "reason": self.reason,
+        counts = {
+            key: value for key, value in vars(self).items() if key not in ("result", "reason")
         }
+        return {**counts, **metrics, "reason": self.reason}
 
 
 @dataclass(frozen=True, repr=False)
 class DetectionResult(Result):
-    """The leaderboard's figures. Attributes are exact; the documents round to `decimals`."""
+    """The leaderboard's figures. Attributes are exact; the documents round to `decimals`.
 
-    operating_point: OperatingPoint
-    threshold: float
+    Attributes
+    ----------
+    score : float
+        The number that the leaderboard ranks on.
+    estimates : dict of str to Estimate
+        Each metric under its key, the Score first. With `score_cohort`, they are that cohort's.
+    ppv, auroc, auprc : Estimate
+        RARE25's three metrics, unless the settings name others.
+    threshold : float
+        The ranked metric's operating threshold on the full set. `at_threshold` has its counts.
+    positives, negatives : int
+        The cases that the ranked metric counts.
+
+    Examples
+    --------
+    >>> import rarescore
+    >>> result = rarescore.score([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9])
+    >>> result.auroc.full, result.threshold, result.at_threshold.false_positives
+    (0.75, 0.4, 1)
+    """
+
+    estimates: Mapping[str, Estimate]
+    draws: Mapping[str, Floats] = field(compare=False)
+    overall: Figures
+    cohorts: Mapping[str, Figures]
+    operating_point: OperatingPoint | None
+    at_threshold: Confusion
     positives: int
     negatives: int
     positives_drawn: int
-    chance: float
-    """The prevalence in a draw, which is the PPV of flagging at random."""
+    unit: str
+    """What a draw of both classes takes: 'patient', 'case' or 'image'."""
     settings: DetectionSettings
     signature: str
     warnings: tuple[str, ...]
-    estimates: Mapping[str, Estimate]
-    draws: Mapping[str, Floats] = field(compare=False)
     grouped_by: str | None = None
     groups: tuple[Group, ...] = ()
 
-    ppv = property(lambda self: self.estimates[self.settings.ppv_name])
-    auroc = property(lambda self: self.estimates["AUROC"])
-    auprc = property(lambda self: self.estimates["AUPRC"])
+    @property
+    def ppv(self) -> Estimate:
+        """RARE25's PPV."""
+        return self._named(self.settings.ppv_name)
+
+    @property
+    def auroc(self) -> Estimate:
+        """The metric called AUROC."""
+        return self._named("AUROC")
+
+    @property
+    def auprc(self) -> Estimate:
+        """The metric called AUPRC."""
+        return self._named("AUPRC")
+
+    @property
+    def threshold(self) -> float:
+        """The ranked metric's operating threshold on the full set."""
+        return self.at_threshold.threshold
+
+    @property
+    def chance(self) -> float:
+        """The Score of random scores. For a PPV, it is the prevalence in a draw."""
+        return self.ranked.chance or 0.0
+
+    @property
+    def estimator(self) -> str:
+        """How the estimates' values come about, in a few words."""
+        return "median of bootstrap samples" if self.settings.estimate == "draws" else "full set"
+
+    def _named(self, name: str) -> Estimate:
+        if name not in self.overall.estimates:
+            raise AttributeError(
+                f"No metric is called {name}. See `estimates` for those there are."
+            )
+        return self.overall.estimates[name]
 
     def to_metrics(self) -> Document:
         """The public metrics.json."""
         settings = self.settings
-        figures = {
-            "Score": self.score,
-            **{k: v for pair in self.estimates.items() for k, v in _entries(*pair).items()},
-            "operating_point": asdict(self.operating_point),
-        }
-        return {
-            **rounded(figures, settings.decimals),
-            "protocol": {
+        figures = {"Score": self.score, **self.overall.to_dict(settings)}
+        if self.cohorts:
+            figures["cohorts"] = {
+                key_of(name): {**each.to_dict(settings), "reason": each.reason}
+                for name, each in self.cohorts.items()
+            }
+        if self.operating_point is not None:
+            figures["operating_point"] = asdict(self.operating_point)
+        document: Document = rounded(figures, settings.decimals)
+        if settings.metrics is None:
+            document["protocol"] = {
                 "seed": settings.seed,
                 "iterations": settings.iterations,
-                "ratio": plain(settings.ratio),
+                "ratio": plain(settings.ratio) if settings.estimate == "draws" else None,
                 "recall": settings.recall,
                 "ppv_rule": settings.ppv_rule,
                 "positives_drawn": self.positives_drawn,
-            },
-            "signature": self.signature,
-            "warnings": list(self.warnings),
-        }
+            }
+        return {**document, "signature": self.signature, "warnings": list(self.warnings)}
 
     def to_dict(self) -> Document:
         """The document of `score --json`: metrics.json, the threshold and any groups."""
-        document = {**self.to_metrics(), "threshold": self.threshold}
+        document, at = self.to_metrics(), self.at_threshold
+        if not self.settings.targets:
+            counts = {
+                **asdict(at),
+                "recall": at.recall,
+                "false_positive_rate": at.false_positive_rate,
+            }
+            del counts["threshold"]
+            document["threshold"] = self.threshold if math.isfinite(self.threshold) else None
+            document["at_threshold"] = counts
         if self.grouped_by is not None:
-            document["groups"] = [group.to_dict(self.settings.ppv_name) for group in self.groups]
+            document["groups"] = [group.to_dict(self.settings) for group in self.groups]
         return document
 
     def __repr__(self) -> str:
-        return (
-            f"DetectionResult(score={self.score:.4f}, auroc={self.auroc.median:.4f}, "
-            f"auprc={self.auprc.median:.4f}, warnings={len(self.warnings)})"
-        )
+        others = "".join(f"{n.lower()}={e.value:.4f}, " for n, e in [*self.estimates.items()][1:])
+        return f"DetectionResult(score={self.score:.4f}, {others}warnings={len(self.warnings)})"
 
     def __str__(self) -> str:
-        settings, point = self.settings, self.operating_point
-        recall = f"{settings.recall * 100:g}% recall"
-        if settings.resample == "patient":
-            drawn = (
-                f"{settings.positive_patients:,} positive and "
-                f"{settings.negative_patients:,} negative patients"
-            )
-        else:
-            drawn = f"{counted(self.positives_drawn, 'positive')} and every negative"
-        rows = [["", "median", "95% interval", "chance", "full set"]]
-        for name, each in self.estimates.items():
-            title = each.title + (" (ranked)" if len(rows) == 1 else "")
-            interval = span(self.interval_of(name))
-            rows.append(
-                [title, figure(each.value), interval, *map(figure, (each.chance, each.full))]
-            )
-        prevalence = self.positives / (self.positives + self.negatives)
-        parts = [
-            f"Score {figure(self.score)}: the leaderboard ranks on this. "
-            f"Chance would score about {figure(self.chance)}.\n"
-            f"It is the median PPV at {recall} ({settings.ppv_rule} rule) over "
-            f"{counted(settings.iterations, 'draw')}\nof {drawn}.",
-            aligned(rows),
-            f"The full set has {counted(self.positives, 'positive')} and "
-            f"{counted(self.negatives, 'negative')} (prevalence {prevalence:.1%}); "
-            "its PPV is not the Score.\n"
-            f"At {recall}: PPV {figure(point.ppv)} (threshold rule), false positive rate "
-            f"{point.false_positive_rate:.1%},\n{point.false_alarms_per_detection:.1f} false "
-            f"alarms per detection. The full set's threshold is {self.threshold:.6g}.",
-        ]
-        if groups := self.groups_text():
-            parts.append(groups)
-        return "\n\n".join([*parts, closing_lines(self.warnings, self.signature)])
+        from rarescore.tasks.detection.text import result_text
+
+        return result_text(self)
 
     def groups_text(self) -> str:
         """The table of `--by`."""
-        if (column := self.grouped_by) is None:
-            return ""
-        rows = [[column, "positives", "negatives", "drawn", "Score", "AUROC", "recall*", "FPR*"]]
-        for group in self.groups:
-            result = group.result
-            rows.append(
-                [
-                    group.name or "(blank)",
-                    f"{group.positives:,}",
-                    f"{group.negatives:,}",
-                    f"{result.positives_drawn:,}" if result else "-",
-                    figure(result.score if result else None),
-                    figure(result.auroc.full if result else None),
-                    figure(group.recall_at_threshold),
-                    figure(group.false_positive_rate_at_threshold),
-                ]
-            )
-        return "\n".join(
-            [
-                aligned(rows),
-                "* At the full set's threshold. AUROC is on the whole group. With under 20 "
-                "positives drawn, a Score is unsteady.",
-                *(f"{printable(g.name)}: {g.reason}" for g in self.groups if g.reason),
-            ]
-        )
+        from rarescore.tasks.detection.text import groups_text
+
+        return groups_text(self)

@@ -1,6 +1,6 @@
 """The detection task as `rarescore.tasks` sees it: files in, results out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from rarescore.cases.model import Submission
@@ -11,9 +11,9 @@ from rarescore.remarks import Remarks
 from rarescore.resamples import PairedDraws
 from rarescore.tasks.base import Task
 from rarescore.tasks.detection.inputs import reading
+from rarescore.tasks.detection.inputs.agreement import agreed_truth
 from rarescore.tasks.detection.inputs.labels import build_truth
 from rarescore.tasks.detection.inputs.stacks import is_stack_labels
-from rarescore.tasks.detection.metrics.bootstrap import require_patients
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.detection.scoring import score_checked
@@ -46,10 +46,7 @@ class DetectionTask(Task[DetectionSettings, Truth, Submission, DetectionResult])
 
     def read_truth(self, files: FileSet, settings: DetectionSettings, remarks: Remarks) -> Truth:
         """Stack labels or tables."""
-        truth = build_truth(reading.read_sheet(files, settings, remarks), settings)
-        if settings.resample == "patient":
-            require_patients(truth)
-        return truth
+        return build_truth(reading.read_sheet(files, settings, remarks), settings)
 
     def read_submission(
         self, files: FileSet, truth: Truth, settings: DetectionSettings, remarks: Remarks
@@ -63,6 +60,10 @@ class DetectionTask(Task[DetectionSettings, Truth, Submission, DetectionResult])
         """Tables that hold labels and scores side by side."""
         sheet, submission = reading.read_both(files, settings, remarks)
         return build_truth(sheet, settings), submission
+
+    def agreed_truth(self, truths: Mapping[str, Truth]) -> Truth:
+        """The labels of the tables, which must give each case one class and one patient."""
+        return agreed_truth(truths)
 
     def check(
         self,
@@ -78,7 +79,7 @@ class DetectionTask(Task[DetectionSettings, Truth, Submission, DetectionResult])
         self, truth: Truth, submission: Submission, settings: DetectionSettings, remarks: Remarks
     ) -> DetectionResult:
         """The result that the leaderboard gets."""
-        return score_checked(truth, submission.scores, settings, remarks.warnings)
+        return score_checked(truth, submission.outputs, settings, remarks.warnings)
 
     def explain(
         self,
@@ -96,7 +97,7 @@ class DetectionTask(Task[DetectionSettings, Truth, Submission, DetectionResult])
         result = replace(result, warnings=(*result.warnings, *pooling))
         if by is None:
             return result
-        return groups.with_groups(result, truth, submission.scores, columns, by)
+        return groups.with_groups(result, truth, submission.outputs, columns, by)
 
     def paired_draws(
         self,
@@ -108,7 +109,7 @@ class DetectionTask(Task[DetectionSettings, Truth, Submission, DetectionResult])
         """Draws of both classes."""
         from rarescore.tasks.detection import paired
 
-        return paired.paired_draws(truth, [each.scores for each in submissions], settings)
+        return paired.paired_draws(truth, [each.outputs for each in submissions], settings)
 
 
 TASK = DetectionTask()

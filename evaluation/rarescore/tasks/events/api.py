@@ -14,6 +14,7 @@ from rarescore.tasks.events.model import Events
 from rarescore.tasks.events.result import EventResult
 from rarescore.tasks.events.settings import EventSettings
 from rarescore.tasks.events.task import TASK, require_labels
+from rarescore.tasks.opening import tagged
 
 EventSource = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -29,9 +30,30 @@ def score_events(
 ) -> EventResult:
     """Score events by the RARE-VISION protocol.
 
-    Each side is parsed JSON, or the path of anything that `rarescore score` reads. A ground-truth
-    folder brings its settings, which the arguments override. `seed` and `iterations` affect only
-    the interval over videos. Bad input raises a `RarescoreError`, which is a `ValueError`.
+    Parameters
+    ----------
+    truth, predicted : dict or path
+        Parsed JSON, or anything that ``rarescore score`` reads. A ground-truth folder brings its
+        settings, which the other arguments override.
+    labels : list of str, optional
+        The names that an event may carry, if they are not RARE-VISION's.
+    iou_thresholds : list of float, default [0.5, 0.95]
+        There is one mAP for each, and the first is the Score.
+    seed, iterations : int, default 0 and 1000
+        Of the bootstrap samples of the videos. They affect only the interval.
+
+    Returns
+    -------
+    EventResult
+
+    Examples
+    --------
+    >>> import rarescore
+    >>> def video(start, end):
+    ...     event = {"start": start, "end": end, "label": ["polyp"]}
+    ...     return {"videos": [{"video_id": "1", "events": [event]}]}
+    >>> rarescore.score_events(video(0, 9), video(2, 9), labels=["polyp"]).mean_ap
+    (1.0, 0.0)
     """
     changes = {
         "labels": None if labels is None else list(labels),
@@ -52,10 +74,15 @@ def as_true_side(
     with blame(LabelsError):
         if isinstance(truth, str | os.PathLike):
             values, name, files = read_settings_file(open_files(truth))
-            settings = EventSettings.from_file(values, name).override(changes)
+            settings = tagged(EventSettings.from_file(values, name).override(changes), files)
             return TASK.read_truth(files, settings, remarks), settings
         settings = EventSettings().override(changes)
-        return require_labels(_parsed(truth, "truth", settings), remarks), settings
+        return parsed_truth(truth, settings), settings
+
+
+def parsed_truth(truth: Mapping[str, Any], settings: Any) -> Side:
+    """Checked labels from parsed JSON."""
+    return require_labels(_parsed(truth, "truth", settings), Remarks())
 
 
 def as_predicted(

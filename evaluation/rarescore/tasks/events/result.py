@@ -24,7 +24,25 @@ class Row:
 
 @dataclass(frozen=True, repr=False)
 class EventResult(Result):
-    """The leaderboard's figures. Tuples follow the settings' IoU thresholds."""
+    """The leaderboard's figures. Tuples follow the settings' IoU thresholds.
+
+    Attributes
+    ----------
+    score : float
+        The number that the leaderboard ranks on.
+    estimates : dict of str to Estimate
+        Each mAP under its key, the Score first.
+    per_video, per_label : tuple
+        Each row has `name`, `mean_ap`, `true_events`, `predicted_events` and `hits`.
+
+    Examples
+    --------
+    >>> import rarescore
+    >>> events = {"videos": [{"video_id": 1, "events": [{"start": 0, "end": 9, "label": "polyp"}]}]}
+    >>> result = rarescore.score_events(events, events)
+    >>> result.score, result.per_video[0].true_events
+    (1.0, 1)
+    """
 
     mean_ap: tuple[float, ...]
     empty_baseline: float

@@ -120,6 +120,7 @@ def signature(settings: EventSettings) -> str:
             "seed": settings.seed,
             "iterations": settings.iterations,
             "decimals": settings.decimals,
+            "tag": settings.tag,
         }
     )
 

@@ -56,6 +56,8 @@ class EventSettings(Settings):
     cut: Cut | None = None
     publish_tables: bool = False
 
+    SCORING = Settings.SCORING | {"labels", "iou_thresholds", "score_iou"}
+
     @property
     def ranked_threshold(self) -> float:
         """The IoU threshold whose mAP is the Score."""

@@ -10,6 +10,8 @@ from rarescore.tasks.detection.metrics.kernel import Counts
 
 PpvRule = Literal["interpolated", "threshold"]
 Recall = Annotated[float, Field(gt=0, le=1)]
+Rate = Annotated[float, Field(ge=0, le=1)]
+Edge = Annotated[float, Field(ge=0, lt=1)]
 
 
 def _row_sums(left: Floats, right: Floats) -> Floats:
@@ -60,3 +62,51 @@ def false_alarms_per_detection(counts: Counts, *, recall: Recall) -> Floats:
     """False positives per true positive, at that same threshold."""
     point = counts.reaching(recall)
     return counts.false_positives[point] / counts.true_positives[point]
+
+
+def sensitivity(counts: Counts, *, specificity: Rate) -> Floats:
+    """The highest sensitivity among thresholds with at least that specificity."""
+    negatives = counts.negatives[:, None]
+    # One division of whole counts rounds as the decimal does, which 1 - rate would not.
+    allowed = (negatives - counts.false_positives) / negatives >= specificity
+    found: Floats = counts.true_positives.max(axis=1, where=allowed, initial=0)
+    return found / counts.positives
+
+
+def specificity(counts: Counts, *, sensitivity: Recall) -> Floats:
+    """The highest specificity among thresholds with at least that sensitivity."""
+    false = counts.false_positives[counts.reaching(sensitivity)]
+    return (counts.negatives - false) / counts.negatives
+
+
+def partial_auroc(
+    counts: Counts,
+    *,
+    specificity: Edge | None = None,
+    sensitivity: Edge | None = None,
+    standardised: bool = True,
+) -> Floats:
+    """The area of the ROC curve's part with at least that specificity, or that sensitivity.
+
+    The area is summed in slices, one per threshold. A slice is as tall as the positives gained, and
+    its edge runs from the negatives above the threshold to those tied with it.
+    """
+    gained, start, end = counts.gained(), counts.negatives_above, counts.false_positives
+    if specificity is not None and sensitivity is None:
+        width = 1 - specificity
+        right = width * counts.negatives[:, None]
+        if end is not start:
+            inside = np.divide(right - start, end - start, np.ones(end.shape), where=end > start)
+            gained = gained * inside.clip(0, 1)
+            start = (start + np.minimum(end, right)) / 2
+        area = _row_sums(gained, np.maximum(right - start, 0))
+    elif sensitivity is not None and specificity is None:
+        width = 1 - sensitivity
+        part = (counts.true_positives - sensitivity * counts.positives[:, None]).clip(0, gained)
+        middle = end if end is start else end - (end - start) * part / np.maximum(gained, 1) / 2
+        area = _row_sums(part, counts.negatives[:, None] - middle)
+    else:
+        raise ValueError("needs a specificity or a sensitivity, and not both")
+    area /= counts.positives * counts.negatives
+    least = width**2 / 2
+    return (1 + (area - least) / (width - least)) / 2 if standardised else area

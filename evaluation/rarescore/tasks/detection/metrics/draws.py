@@ -4,11 +4,12 @@
 that the official scorer uses after `np.random.seed`. The block size does not change the stream.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 import numpy as np
 
-from rarescore.arrays import Bools, Ints, Weights
+from rarescore.arrays import Ints, Weights
 
 _CACHED_CELLS = 1 << 14
 _WEIGHT_CELLS = 1 << 19
@@ -28,34 +29,28 @@ def positive_draws(positives: int, size: int, iterations: int, seed: int) -> Ite
         yield stream.randint(0, positives, size=(rows, size), dtype=np.int64)
 
 
-def positive_units(positive: Bools, unit: Ints) -> Bools:
-    """Which units, such as patients, have any positive case."""
-    return np.bincount(unit, weights=positive) > 0
-
-
 def weight_rows(cases: int) -> int:
     """How many draws a block of `stratified_weights` holds."""
     return max(1, _WEIGHT_CELLS // cases)
 
 
 def stratified_weights(
-    stratum: Bools, sizes: tuple[int, int], iterations: int, seed: int, cases: int
+    strata: Sequence[tuple[int, int]], iterations: int, seed: int, cases: int
 ) -> Iterator[Weights]:
-    """How often each unit is drawn, one row per draw.
+    """How often each unit is drawn, one row per draw. Units are numbered stratum by stratum.
 
-    A draw takes `sizes[0]` units with replacement from those where `stratum` is true, then
-    `sizes[1]` from the rest. `cases` is how many cases the units stand for; it sizes the blocks.
+    A stratum is the number of its units, and how many a draw takes from them with replacement.
+    `cases` is how many cases the units stand for; it sizes the blocks.
     """
-    stream = np.random.RandomState(seed)
-    members = np.flatnonzero(stratum), np.flatnonzero(~stratum)
-    step = weight_rows(cases)
+    stream, step = np.random.RandomState(seed), weight_rows(cases)
+    ends = list(accumulate(units for units, _ in strata))
     # Of as many draws as there are units, no unit takes 256: the chance is under 1e-500.
-    kind = np.uint8 if all(n <= len(m) for n, m in zip(sizes, members, strict=True)) else np.uint32
+    kind = np.uint8 if all(size <= units for units, size in strata) else np.uint32
     for done in range(0, iterations, step):
-        weights = np.zeros((min(step, iterations - done), len(stratum)), dtype=kind)
+        weights = np.empty((min(step, iterations - done), ends[-1]), dtype=kind)
         for row in weights:
-            for units, size in zip(members, sizes, strict=True):
-                if size:
-                    drawn = stream.randint(0, len(units), size=size)
-                    row[units] = np.bincount(drawn, minlength=len(units))
+            for (units, size), end in zip(strata, ends, strict=True):
+                if units:
+                    drawn = stream.randint(0, units, size=size)
+                    row[end - units : end] = np.bincount(drawn, minlength=units)
         yield weights

@@ -43,6 +43,8 @@ class Counts:
     """Negatives at or above the threshold."""
     negatives: Floats
     """All the negatives of each sample."""
+    score_sums: Callable[[], tuple[Floats, Floats]]
+    """The sum of the positives' scores in each sample, and that of the negatives'."""
     known: dict[object, Any] = field(default_factory=dict)
 
     @property
@@ -84,7 +86,13 @@ class Counts:
         above = self.negatives_above * weight
         untied = self.false_positives is self.negatives_above
         false = above if untied else self.false_positives * weight
-        return Counts(self.true_positives, above, false, negatives)
+        sums = self.score_sums  # not `self`, which would make a cycle that only the collector frees
+
+        def weighted_sums() -> tuple[Floats, Floats]:
+            of_positives, of_negatives = sums()
+            return of_positives, of_negatives * weight[:, 0]
+
+        return Counts(self.true_positives, above, false, negatives, weighted_sums)
 
 
 class Thresholds:
@@ -99,14 +107,13 @@ class Thresholds:
         )
         self.scores: Floats = rising[::-1]
         self.of_positive = (len(rising) - 1 - place).astype(np.int32)  # sorts twice as fast as 64
-        self.negatives = len(ordered)
+        self.negatives, self._negatives = len(ordered), ordered
         self.above, self.false = above, above if (above == false).all() else false
 
     def count_full_set(self) -> Counts:
         """The single sample that holds every case once."""
         found = np.cumsum(np.bincount(self.of_positive), dtype=np.float64)
-        negatives = np.array([float(self.negatives)])
-        return Counts(found[None], self.above[None], self.false[None], negatives)
+        return self._counts(found[None], self.above[None], self.false[None], self.of_positive[None])
 
     def count_draws(self, drawn: Ints) -> Counts:
         """Samples that keep every negative. `drawn` holds positives' numbers, a row per sample."""
@@ -121,11 +128,13 @@ class Thresholds:
         np.minimum.accumulate(found[:, ::-1], axis=1, out=found[:, ::-1])
         above = self.above.take(place)
         false = above if self.false is self.above else self.false.take(place)
-        return Counts(found.astype(np.float64), above, false, np.full(draws, float(self.negatives)))
+        return self._counts(found.astype(np.float64), above, false, place)
 
-    def at_recall(self, recall: float) -> float:
-        """The highest threshold that reaches the recall on the full set."""
-        return float(self.scores[self.count_full_set().reaching(recall)[1][0]])
+    def _counts(self, found: Floats, above: Floats, false: Floats, place: NDArray[Any]) -> Counts:
+        def sums() -> tuple[Floats, Floats]:
+            return self.scores[place].sum(axis=1), np.full(len(found), self._negatives.sum())
+
+        return Counts(found, above, false, np.full(len(found), float(self.negatives)), sums)
 
 
 class WeightedCounter:
@@ -136,6 +145,7 @@ class WeightedCounter:
         self._at = at = Thresholds(scores[positive], scores[~positive])
         self._positives = unit[positive][np.argsort(at.of_positive)]
         self._negatives = unit[~positive][np.argsort(-scores[~positive])]
+        self._sides = [(unit[side], scores[side]) for side in (positive, ~positive)]
         self._ends = np.cumsum(np.bincount(at.of_positive))
 
     def count(self, weights: Weights) -> Counts:
@@ -150,8 +160,12 @@ class WeightedCounter:
         def read(sums: NDArray[Any], places: NDArray[Any]) -> Floats:
             return sums.take(places.astype(np.intp), axis=1).astype(np.float64)
 
+        def score_sums() -> tuple[Floats, Floats]:
+            first, second = (weights.take(cases, axis=1) @ scores for cases, scores in self._sides)
+            return first, second
+
         at, passed = self._at, running(self._negatives)
         above = read(passed, at.above)
         false = above if at.false is at.above else read(passed, at.false)
         found = read(running(self._positives), self._ends)
-        return Counts(found, above, false, passed[:, -1].astype(np.float64))
+        return Counts(found, above, false, passed[:, -1].astype(np.float64), score_sums)

@@ -1,0 +1,184 @@
+"""The checks on the array-likes of the Python interface."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rarescore.arrays import Bools, Floats
+from rarescore.cases.classes import read_classes, require_both_classes
+from rarescore.cases.ids import check_unique
+from rarescore.cases.model import Cases, Sheet, Submission
+from rarescore.cases.settings import Values
+from rarescore.display import counted, first_few, quoted
+from rarescore.errors import LabelsError, RarescoreError, SubmissionError, blame
+from rarescore.files.tables.columns import ArrayColumn, Column
+from rarescore.files.tables.numbers import as_text
+from rarescore.remarks import Remarks
+from rarescore.tasks.detection.inputs.labels import build_truth
+from rarescore.tasks.detection.model import Truth
+from rarescore.tasks.detection.settings import DetectionSettings
+
+
+def as_truth(
+    labels: ArrayLike, ids: ArrayLike | None, groups: ArrayLike | None, settings: DetectionSettings
+) -> Truth:
+    """Checked labels from array-likes."""
+    values = _as_vector(labels, "labels", LabelsError)
+    names = None if ids is None else _as_names(ids, "ids", len(values))
+    if names is not None:
+        with blame(LabelsError):
+            check_unique(names, "ids", "id", "ids[{}]".format, Remarks())
+    patients = None
+    if groups is not None:
+        patients = Column("patient", _as_names(groups, "groups", len(values)))
+        if gaps := [name for name in set(patients.text()) if name in ("", "<NA>")]:
+            row = patients.text().index(gaps[0])
+            raise LabelsError(f"groups[{row}] is missing. Give every case a patient.")
+    cases, columns = Cases(len(values), names), [patients] if patients else []
+    return build_truth(
+        Sheet("labels", "labels[{}]".format, cases, _as_column(values), columns, patients), settings
+    )
+
+
+def as_positive(labels: ArrayLike, pos_label: object) -> Bools:
+    """Which labels are `pos_label`, or without one, a known word for positive."""
+    values = _as_vector(labels, "labels", LabelsError)
+    if values.dtype.kind in "fiub" and pos_label is None:
+        positive: Bools = values == 1
+        if (positive | (values == 0)).all():
+            require_both_classes(positive, "labels")
+            return positive
+    column, wanted = _as_column(values), None
+    classes = column.codes()[0]
+    if pos_label is not None:
+        wanted = as_text(next((v for v in set(values.tolist()) if v == pos_label), pos_label))
+    try:
+        settings = DetectionSettings(positive=wanted)
+        return read_classes(column, "labels", "labels[{}]".format, settings)
+    except LabelsError as error:
+        if "--positive" not in str(error):
+            raise
+    fault = "Name the positive one with pos_label" if wanted is None else "Give one as pos_label"
+    raise LabelsError(f"labels: the classes are {first_few(classes, 12)}. {fault}.")
+
+
+def as_submission(scores: Any, count: int, settings: DetectionSettings, name: str) -> Submission:
+    """One array for all metrics, or with targets, a column for each."""
+    outputs, targets = settings.outputs, settings.targets or ()
+    if len(targets) > 1:
+        table = _as_array(scores, name, SubmissionError)
+        if table.shape[1:] != (len(targets),):
+            raise SubmissionError(
+                f"{name} has shape {table.shape}. Give a column for each of the {len(targets)} "
+                "targets, in their order."
+            )
+        columns = dict(zip(targets, table.T, strict=True))
+        return Submission(
+            {o: as_scores(columns[o.column or ""], count, name, o.values) for o in outputs}
+        )
+    if len({(each.column, each.socket, each.positive) for each in outputs}) > 1:
+        raise SubmissionError(
+            f"{name} is one array, but the metrics need several outputs. Give a DataFrame with a "
+            "column for each."
+        )
+    return Submission({each: as_scores(scores, count, name, each.values) for each in outputs})
+
+
+def as_scores(
+    scores: ArrayLike, count: int, name: str = "scores", kind: Values = "scores"
+) -> Floats:
+    """One finite float per case."""
+    values = _as_vector(scores, name, SubmissionError)
+    if len(values) != count:
+        raise SubmissionError(
+            f"{name} has {counted(len(values), 'value')} but there are "
+            f"{counted(count, 'label')}. Give one score per case."
+        )
+    decided = kind == "decisions" and values.dtype.kind in "biu"
+    if not decided and (values.dtype.kind not in "fiu" or isinstance(scores, list | tuple)):
+        _require_numbers(scores if isinstance(scores, list | tuple) else values, name)
+    try:
+        checked = values.astype(np.float64, copy=False)
+    except (OverflowError, TypeError, ValueError):
+        raise SubmissionError(f"{name} holds what no float can. Give finite numbers.") from None
+    if not (finite := np.isfinite(checked)).all():
+        row = int(np.argmin(finite))
+        raise SubmissionError(f"{name}[{row}] is {checked[row]}. Give every case a finite number.")
+    if (
+        kind != "scores"
+        and (
+            wrong := (checked if kind == "probabilities" else checked.round()).clip(0, 1) != checked
+        ).any()
+    ):
+        row, wanted = (
+            int(np.argmax(wrong)),
+            "from 0 to 1" if kind == "probabilities" else "of 0 or 1",
+        )
+        raise SubmissionError(f"{name}[{row}] is {checked[row]}. The metrics need {kind} {wanted}.")
+    return checked
+
+
+def _require_numbers(values: Any, name: str) -> None:
+    wrong = (bool, np.bool_, str, bytes, complex, np.complexfloating, type(None))
+    if any(issubclass(kind, wrong) for kind in set(map(type, values))):
+        row = next(row for row, value in enumerate(values) if isinstance(value, wrong))
+        raise SubmissionError(
+            f"{name}[{row}] is {quoted(values[row])}, which is no number. Give probabilities or "
+            "logits, not text or decisions."
+        )
+
+
+def _from_torch(values: Any) -> Any:
+    """A tensor as an array, whatever its device, precision or gradient."""
+    if not hasattr(values, "detach"):
+        return values
+    tensor = values.detach().cpu()
+    return (tensor.double() if tensor.is_floating_point() else tensor).numpy()
+
+
+def _as_array(values: Any, name: str, fault: type[RarescoreError]) -> NDArray[Any]:
+    if hasattr(values, "filled") and np.ma.is_masked(values):
+        raise fault(f"{name} has masked values. Remove those cases, or fill them in.")
+    try:
+        if isinstance(values, list | tuple) and any(
+            hasattr(t, "detach") for t in set(map(type, values))
+        ):
+            values = list(map(_from_torch, values))
+        return np.asarray(_from_torch(values))
+    except ValueError:
+        raise fault(f"{name} is ragged. Give one value per case.") from None
+    except (TypeError, RuntimeError):
+        raise fault(f"{name} is no dense array of values. Give one value per case.") from None
+
+
+def _as_vector(values: Any, name: str, fault: type[RarescoreError]) -> NDArray[Any]:
+    array = _as_array(values, name, fault)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1 or not len(array):
+        paired = array.shape[1:] == (2,) and fault is SubmissionError
+        advice = " Of two probabilities, give the second: predict_proba(X)[:, 1]. Of two logits, "
+        advice = f"{advice}give the second minus the first." if paired else ""
+        raise fault(f"{name} has shape {array.shape}. Give one value per case.{advice}")
+    return array
+
+
+def _as_column(values: NDArray[Any]) -> Column:
+    numeric = values.dtype.kind in "fiub"
+    return ArrayColumn("", values) if numeric else Column("", _texts(values.tolist()))
+
+
+def _as_names(values: ArrayLike, name: str, count: int) -> list[str]:
+    listed = values if isinstance(values, list) else _as_vector(values, name, LabelsError).tolist()
+    if len(listed) != count:
+        raise LabelsError(
+            f"{name} has {counted(len(listed), 'value')} but there are "
+            f"{counted(count, 'label')}. Give one per case."
+        )
+    return _texts(listed)
+
+
+def _texts(values: Iterable[object]) -> list[str]:
+    return [value.strip() if type(value) is str else as_text(value) for value in values]
