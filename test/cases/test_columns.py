@@ -84,6 +84,12 @@ def test_tables_with_their_own_labels(kind):
     assert said in outcome.err
 
 
+@pytest.mark.parametrize("more", [{}, {"prob_keratosis": NOISE}])
+def test_another_findings_labels_are_never_the_score(more):
+    score(FINDINGS.assign(**more), *MELANOMA[2]).refused(1, "--score-column")
+    assert auroc(score(FINDINGS.assign(**more, prob_melanoma=S), *MELANOMA[2])) == AUROC
+
+
 def test_a_pandas_index_never_stands_in_for_a_repeated_id():
     score(pd.concat([T, T[:1]], ignore_index=True).to_csv()).refused(1, "1 repeated id")
 
@@ -132,6 +138,12 @@ APART = {
         AUROC,
     ),
     "another finding alone": (ID.assign(prob_keratosis=NOISE), MELANOMA, "no column holds scores"),
+    "another finding and a time": (ID.assign(keratosis=S, seconds=S), MELANOMA, "no column holds"),
+    "the class's name, beside its own marks": (
+        ID.assign(ulcer=NOISE, polyp=S),
+        (CLASSES.assign(polyp=Y, ulcer=OTHER), *POLYP[1:]),
+        AUROC,
+    ),
     "decisions and a time": (ID.assign(pred=DECIDED, seconds=NOISE), PLAIN, HARD),
     "the only fractions": (ID.assign(age=T.index % 50, seconds=NOISE), PLAIN, "'age', 'seconds'"),
     "a number that is an id": (ID.assign(LesionID=T.index % 3), PLAIN, "no column holds scores"),

@@ -70,14 +70,15 @@ def choose_score(
     free = roles.unassigned(table, [*taken, roles.find_row_numbers(table)])
     if len(free) == 1 and free[0].key in ("", "value"):
         return ScoreChoice(free[0])  # whatever it holds, so that a message can name the bad cell
-    findings = {c.key: c for c in known.columns if c is not known.label and _holds_classes(c)}
     name = known.name(settings)
-    findings.pop(name, None)
-    free = [column for column in free if findings.get(_subject(column), column) is column]
+    findings = {column.key for column in known.columns if column.key and _holds_classes(column)}
+    findings -= {name, known.label.key if known.label else "", name_key(output.positive or "")}
+    about_others = {column for column in free if _subject(column) in findings}
+    free = [column for column in free if column not in about_others]
     numeric = [column for column in free if column.numeric or column.key in roles.SCORE]
     if output.values == "decisions":
         numeric = [column for column in free if _holds_classes(column)] or numeric
-    plausible = _plausible(numeric, table, output, name)
+    plausible = _plausible(numeric, table, output, name, alone=not about_others)
     if len(plausible) == 2 and (choice := _of_pair(plausible, output)):
         return choice
     if len(plausible) != 1:
@@ -93,8 +94,13 @@ def choose_score(
     return ScoreChoice(plausible[0])
 
 
-def _plausible(numeric: Sequence[Column], table: Table, output: Output, label: str) -> list[Column]:
-    """The columns at the first step of the rule that finds any."""
+def _plausible(
+    numeric: Sequence[Column], table: Table, output: Output, label: str, *, alone: bool
+) -> list[Column]:
+    """The columns at the first step of the rule that finds any.
+
+    Being the only one left counts if `alone`, which is when none was ruled out as another finding.
+    """
     positive = class_key(output.positive) if output.positive is not None else None
     of_class = [column for column in numeric if _class_of(column)[1] == positive]
     of_label = [column for column in numeric if label and _subject(column) == label]
@@ -104,7 +110,7 @@ def _plausible(numeric: Sequence[Column], table: Table, output: Output, label: s
     if not roles.is_headed(table):
         copies = [column for column in numeric if _holds_classes(column)]
     barred = {*copies, *filter(roles.named_as_id, numeric)}
-    rest = [column for column in numeric if column not in barred]
+    rest = [column for column in numeric if column not in barred and (alone or column in of_label)]
     steps = (
         [column for column in of_class if not _few_values(column)],
         [column for column in of_label if not _few_values(column)],
