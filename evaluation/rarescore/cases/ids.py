@@ -41,10 +41,18 @@ def repeated(ids: Sequence[str]) -> list[str]:
 
 
 def check_unique(
-    ids: Sequence[str], name: str, noun: str, place: Callable[[int], str], remarks: Remarks
+    ids: Sequence[str],
+    name: str,
+    noun: str,
+    place: Callable[[int], str],
+    remarks: Remarks,
+    checked: Sequence[str] = (),
 ) -> None:
-    """Refuse blank and repeated ids. The public message gives a place, never an id."""
-    if isinstance(ids, BulkText) and ids.surely_distinct():
+    """Refuse blank and repeated ids. The public message gives a place, never an id.
+
+    Ids that join to already `checked` ones need no pass of their own.
+    """
+    if isinstance(ids, BulkText) and (ids.places_of(checked) is not None or ids.surely_distinct()):
         return
     ids = list(ids)
     if "" in ids:

@@ -92,9 +92,10 @@ def find_id(
     alike = (column for column in sorted(free, key=lambda c: c.numeric) if _like_ids(column, table))
     candidates = chain(named, alike)
     first = next(candidates, None)
-    if first is None or not first.repeats():
+    second = next(candidates, None)
+    if first is None or second is None or not first.repeats():
         return first
-    for column in candidates:
+    for column in chain([second], candidates):
         if not column.repeats() and all(column.ids()):
             remarks.note(
                 f"{table.name}: column {quoted(table.title(first))} repeats, so the ids come from "

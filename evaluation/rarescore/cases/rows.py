@@ -143,7 +143,7 @@ def read_rows(
                     f"{part.table.name}: this has no id column, but other files do. Give all "
                     "files the same columns."
                 )
-        check_unique(rows.ids, files.name, "id", rows.place, remarks)
+        check_unique(rows.ids, files.name, "id", rows.place, remarks, known.ids)
     _settle_by_values(rows, holds, settings, known, remarks)
     return rows
 

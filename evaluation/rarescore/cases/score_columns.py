@@ -44,10 +44,11 @@ class ScoreChoice(NamedTuple):
 
 
 class Known(NamedTuple):
-    """What the labels tell about the names that a score column may have."""
+    """What the labels tell a reader of predictions, above all about the score column's name."""
 
     label: Column | None = None
     columns: Sequence[Column] = ()
+    ids: Sequence[str] = ()
 
     def name(self, settings: CaseSettings) -> str:
         """The key of the label column's name. A packed ground truth calls that column `class`."""

@@ -28,6 +28,7 @@ class ArrowText(BulkText):
 
     def __init__(self, cells: Any) -> None:
         self._cells = cells
+        self._joins: dict[ArrowText, Ints | None] = {}
 
     def __len__(self) -> int:
         return len(self._cells)
@@ -50,7 +51,8 @@ class ArrowText(BulkText):
     @cached_property
     def _distinct(self) -> bool:
         filled = as_numpy(compute.binary_length(self._cells)).all()
-        return bool(filled and len(compute.unique(self._cells)) == len(self))
+        rising = compute.all(compute.less(self._cells[:-1], self._cells[1:])).as_py()
+        return bool(filled and (rising or len(compute.unique(self._cells)) == len(self)))
 
     def places_of(self, wanted: Sequence[str]) -> Ints | None:
         """Where each wanted cell is, if both sides plainly hold the same cells."""
@@ -58,8 +60,10 @@ class ArrowText(BulkText):
             return None
         if self._cells.equals(wanted._cells):
             return np.arange(len(self))
-        places = compute.index_in(wanted._cells, value_set=self._cells)
-        return None if places.null_count else as_numpy(places).astype(np.int64)
+        if wanted not in self._joins:
+            places = compute.index_in(wanted._cells, value_set=self._cells)
+            self._joins[wanted] = None if places.null_count else as_numpy(places).astype(np.int64)
+        return self._joins[wanted]
 
     def in_order(self, rows: Ints) -> Ints:
         """The rows by their text. UTF-8 bytes sort as Python's strings do."""

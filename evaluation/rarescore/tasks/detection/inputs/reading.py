@@ -51,7 +51,7 @@ def read_submission(
         from rarescore.cases.rows import read_rows
         from rarescore.cases.score_columns import UNKNOWN, Known
 
-        known = Known(truth.classes, truth.columns) if truth else UNKNOWN
+        known = Known(truth.classes, truth.columns, truth.cases.ids or ()) if truth else UNKNOWN
         rows = read_rows(files, "scores", settings, remarks, known)
         needs_ids = partial(_needs_ids, truth, settings)
         submission = align(rows, cases, known.columns, settings, remarks, needs_ids)
