@@ -21,7 +21,7 @@ def is_event_document(document: Any) -> bool:
     return isinstance(first, dict) and ("events" in first or "videos" in document)
 
 
-def read_document(document: Any, name: str, labels: Sequence[str], remarks: Remarks) -> Events:
+def read_document(document: Any, name: str, label_names: Sequence[str], remarks: Remarks) -> Events:
     """The events of a parsed document. Video ids are not yet checked for repeats."""
     videos = document.get("videos", [document]) if isinstance(document, dict) else document
     if not is_event_document(document) or not isinstance(videos, list) or not videos:
@@ -70,8 +70,8 @@ def read_document(document: Any, name: str, labels: Sequence[str], remarks: Rema
     note_unused(sorted(map(str, keys - {"start", "end", "label"})), remarks)
     bounds = (np.array(list(map(_frame, values)), dtype=np.float64) for values in (starts, ends))
     first, last = read_bounds(next(bounds), next(bounds), place, remarks)
-    active = read_label_sets(sets, labels, place, remarks)
-    return Events(tuple(ids), tuple(labels), video, first, last, active)
+    active = read_label_sets(sets, label_names, place, remarks)
+    return Events(tuple(ids), tuple(label_names), video, first, last, active)
 
 
 def _words(label: Any) -> tuple[str, ...]:

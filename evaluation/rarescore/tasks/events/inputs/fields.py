@@ -30,33 +30,33 @@ def note_unused(fields: Sequence[str], remarks: Remarks) -> None:
     remarks.note(f"Fields that were not used: {first_few(fields)}.{advice}")
 
 
-def unknown_label(word: str, labels: Sequence[str]) -> str:
+def unknown_label(word: str, label_names: Sequence[str]) -> str:
     """What to say of a label that is not in the set."""
-    advice = suggestion(word, labels) or f" The labels are {first_few(labels, 20)}."
+    advice = suggestion(word, label_names) or f" The labels are {first_few(label_names, 20)}."
     return f"unknown label {quoted(word)}.{advice}"
 
 
 def read_label_sets(
-    sets: Sequence[tuple[str, ...]], labels: Sequence[str], place: Place, remarks: Remarks
+    sets: Sequence[tuple[str, ...]], label_names: Sequence[str], place: Place, remarks: Remarks
 ) -> Bools:
     """One row per event and one column per label."""
-    column = {label_key(label): number for number, label in enumerate(labels)}
+    column = {label_key(label): number for number, label in enumerate(label_names)}
     distinct = {words: number for number, words in enumerate(dict.fromkeys(sets))}
     codes = np.fromiter(map(distinct.__getitem__, sets), np.int64, len(sets))
-    rows = np.zeros((len(distinct), len(labels)), dtype=np.bool_)
+    rows = np.zeros((len(distinct), len(label_names)), dtype=np.bool_)
     for words, number in distinct.items():
         for word in words:
             if (key := label_key(word)) in column:
                 rows[number, column[key]] = True
                 continue
             for row in np.flatnonzero(codes == number).tolist():
-                remarks.problem(fault_at(place(row), unknown_label(word, labels)))
+                remarks.problem(fault_at(place(row), unknown_label(word, label_names)))
     return rows[codes]
 
 
-def split_labels(cell: str, labels: Sequence[str]) -> tuple[str, ...]:
+def split_labels(cell: str, label_names: Sequence[str]) -> tuple[str, ...]:
     """The labels in a cell: one, several with separators, or a list as Python writes it."""
-    if label_key(cell) in map(label_key, labels):
+    if label_key(cell) in map(label_key, label_names):
         return (cell,)
     words = (
         word.strip(" \t'\"\u2018\u2019\u201c\u201d")

@@ -49,20 +49,22 @@ def is_event_table(table: Table) -> bool:
     return bool(table.find(START) and table.find(END))
 
 
-def is_frame_table(table: Table, labels: Sequence[str]) -> bool:
+def is_frame_table(table: Table, label_names: Sequence[str]) -> bool:
     """Whether a table has a frame to a row, and mostly the given labels as its columns."""
-    keys = set(map(label_key, labels))
+    keys = set(map(label_key, label_names))
     named = sum(label_key(column.name) in keys for column in table.columns)
     return _frame_column(table) is not None and (named > 1 or named == len(table.columns) - 1 > 0)
 
 
-def read_table(table: Table, labels: Sequence[str], cut: Cut, remarks: Remarks) -> Events:
+def read_table(table: Table, label_names: Sequence[str], cut: Cut, remarks: Remarks) -> Events:
     """The events of either kind of table. `cut` applies to frame tables."""
     if is_event_table(table):
-        return _read_event_table(table, labels, remarks)
+        return _read_event_table(table, label_names, remarks)
     videos = list(video_rows(table, remarks))
-    active = _marks(table, labels, remarks)
-    return join_videos([from_frames(v.name, labels, v.frames, active[v.rows], cut) for v in videos])
+    active = _marks(table, label_names, remarks)
+    return join_videos(
+        [from_frames(v.name, label_names, v.frames, active[v.rows], cut) for v in videos]
+    )
 
 
 def _place(table: Table) -> Place:
@@ -80,14 +82,14 @@ def _videos(table: Table, remarks: Remarks) -> tuple[list[str], Ints]:
     return list(map(unguarded, names)), codes
 
 
-def _read_event_table(table: Table, labels: Sequence[str], remarks: Remarks) -> Events:
+def _read_event_table(table: Table, label_names: Sequence[str], remarks: Remarks) -> Events:
     names, video = _videos(table, remarks)
     start, end = table.find(START)[0], table.find(END)[0]
     # A row with nothing but a video says that the video has no events.
     blank = np.array([not (a or b) for a, b in zip(start.text(), end.text(), strict=True)])
     if found := table.find(LABEL):
         cells, codes = found[0].codes()
-        sets = [split_labels(unguarded(cell), labels) for cell in cells]
+        sets = [split_labels(unguarded(cell), label_names) for cell in cells]
         # A row of totals reads as a video whose one event has no label.
         labelled = np.isin(video, video[np.array(list(map(bool, cells)))[codes]])
         for row in np.flatnonzero(~labelled & ~blank)[:1].tolist():
@@ -97,9 +99,11 @@ def _read_event_table(table: Table, labels: Sequence[str], remarks: Remarks) -> 
             )
             remarks.problem(fault_at(_place(table)(row), fault))
         note_unused([c.name for c in table.columns if c.key and c.key not in WORDS.names], remarks)
-        active = read_label_sets([sets[code] for code in codes], labels, _place(table), remarks)
+        active = read_label_sets(
+            [sets[code] for code in codes], label_names, _place(table), remarks
+        )
     else:
-        active = _marks(table, labels, remarks)
+        active = _marks(table, label_names, remarks)
     kept = np.flatnonzero(~blank | active.any(axis=1))
     first, last = read_bounds(
         _frame_numbers(start)[kept],
@@ -107,7 +111,7 @@ def _read_event_table(table: Table, labels: Sequence[str], remarks: Remarks) -> 
         lambda row: _place(table)(kept[row]),
         remarks,
     )
-    return Events(tuple(names), tuple(labels), video[kept], first, last, active[kept])
+    return Events(tuple(names), tuple(label_names), video[kept], first, last, active[kept])
 
 
 def _frame_numbers(column: Column) -> Floats:
@@ -150,9 +154,9 @@ def video_rows(table: Table, remarks: Remarks) -> Iterator[VideoRows]:
         yield VideoRows(name, frames[rows], rows)
 
 
-def label_columns(table: Table, labels: Sequence[str], remarks: Remarks) -> dict[int, Column]:
+def label_columns(table: Table, label_names: Sequence[str], remarks: Remarks) -> dict[int, Column]:
     """The column of each label that has one. A misspelt label is refused, not taken as absent."""
-    place = {label_key(label): number for number, label in enumerate(labels)}
+    place = {label_key(label): number for number, label in enumerate(label_names)}
     found: dict[int, Column] = {}
     others = []
     for column in table.columns:
@@ -162,7 +166,7 @@ def label_columns(table: Table, labels: Sequence[str], remarks: Remarks) -> dict
             found[number] = column
         elif column.key and column.key not in WORDS.names:
             others.append(column)
-    absent = [label for number, label in enumerate(labels) if number not in found]
+    absent = [label for number, label in enumerate(label_names) if number not in found]
     for column in others if absent else ():
         if column.numeric or {cell.casefold() for cell in column.sample()} <= _MARKS.keys():
             remarks.problem(
@@ -171,7 +175,7 @@ def label_columns(table: Table, labels: Sequence[str], remarks: Remarks) -> dict
     if not found:
         raise InputError(
             f"{table.name}: no column holds labels. Add one called label for events, or one per "
-            f"label, such as {quoted(labels[0])}, for frames."
+            f"label, such as {quoted(label_names[0])}, for frames."
         )
     if absent:
         remarks.note(f"No column, so never active: {first_few(absent)}.")
@@ -179,9 +183,9 @@ def label_columns(table: Table, labels: Sequence[str], remarks: Remarks) -> dict
     return found
 
 
-def _marks(table: Table, labels: Sequence[str], remarks: Remarks) -> Bools:
-    active = np.zeros((len(table.rows), len(labels)), dtype=np.bool_)
-    for number, column in label_columns(table, labels, remarks).items():
+def _marks(table: Table, label_names: Sequence[str], remarks: Remarks) -> Bools:
+    active = np.zeros((len(table.rows), len(label_names)), dtype=np.bool_)
+    for number, column in label_columns(table, label_names, remarks).items():
         cells, codes = column.codes()
         values = Column("", cells).numbers()
         marks = np.array([_MARKS.get(c.casefold(), v) for c, v in zip(cells, values, strict=True)])
