@@ -15,7 +15,10 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         simulate.write_teams(Path(name), teams, *simulate.TEST_SET)
         words = f"{name}/teams", "--labels", f"{name}/labels.csv", "--report", f"{name}/report"
-        if code := main(["compare", *words]):
+        names = "name,display_name\n" + "".join(f"{team},{team}\n" for team in teams)
+        simulate.write(Path(name, "names.csv"), names)
+        flags = "--names", f"{name}/names.csv", "--figure-width", "88"
+        if code := main(["compare", *words, *flags]):
             sys.exit(code)
         shutil.copy(
             f"{name}/report/figures/ranks-ppv-90recall.png", ROOT / "docs/rank-stability.png"

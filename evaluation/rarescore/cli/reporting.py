@@ -1,10 +1,12 @@
 """The flags of `score` and `compare` that draw, and what they write."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rarescore.cli import options
+from rarescore.display import flag
 from rarescore.errors import UsageError
 from rarescore.files.output import require_empty, require_free, write_file
 from rarescore.remarks import Remarks
@@ -17,12 +19,32 @@ if TYPE_CHECKING:
 
 def add_report(parser: ArgumentParser) -> None:
     """The flags of the report."""
-    parser.add_argument(
+    group = parser.add_argument_group("report")
+    group.add_argument(
         "--report",
         type=Path,
         metavar="DIR",
         help="write a page, figures and tables to a new folder",
     )
+    group.add_argument(
+        "--figure-width",
+        type=_millimetres,
+        metavar="MM",
+        help="lay the figures' files out for this width (default 180; a column is about 88)",
+    )
+    group.add_argument(
+        "--names", type=Path, metavar="FILE", help="a table with the columns name and display_name"
+    )
+    group.add_argument(
+        "--images", type=Path, metavar="DIR", help="the images or stacks, to show some cases"
+    )
+
+
+def _millimetres(text: str) -> float:
+    with suppress(ValueError):
+        if 70 <= (width := float(text.removesuffix("mm"))) <= 500:
+            return width
+    raise ArgumentTypeError("give a width in millimetres, from 70 to 500")
 
 
 def add_timeline(parser: ArgumentParser) -> None:
@@ -45,23 +67,42 @@ def add_timeline(parser: ArgumentParser) -> None:
 
 def check_flags(arguments: Namespace) -> None:
     """Refuse what can be refused before any scoring."""
-    if getattr(arguments, "video", None) and not arguments.timeline:
+    timeline = getattr(arguments, "timeline", None)
+    if getattr(arguments, "video", None) and not timeline:
         raise UsageError("--video chooses what --timeline draws. Add --timeline FILE.")
+    for name in ("names", "images", *(() if timeline else ("figure_width",))):
+        if getattr(arguments, name) and not arguments.report:
+            raise UsageError(f"{flag(name)} applies to the report. Add --report DIR.")
+    if arguments.images and not arguments.images.is_dir():
+        raise UsageError(f"{arguments.images}: give --images the folder of the images or stacks.")
     if arguments.report:
         require_empty(arguments.report)
-    if getattr(arguments, "timeline", None):
-        require_free(arguments.timeline, force=arguments.force)
+    if timeline:
+        require_free(timeline, force=arguments.force)
 
 
 def draw_ranking(
     arguments: Namespace, challenge: AnyChallenge, ranking: "Ranking", remarks: Remarks
 ) -> None:
-    """Write the report of `compare`, if one was asked for."""
-    if arguments.report and ranking.entries:
-        from rarescore.report.assemble import write_report
-        from rarescore.report.base import reporter_of
+    """Write the report and the timeline, if they were asked for."""
+    path = getattr(arguments, "timeline", None)
+    if not ranking.entries or not (arguments.report or path):
+        return
+    from rarescore.report import names
+    from rarescore.report.assemble import write_report
+    from rarescore.report.base import Options, reporter_of
 
-        remarks.note(write_report(reporter_of(challenge, ranking), arguments.report))
+    known = [*ranking.names, *(name for name, _ in ranking.rejected)]
+    given = names.read_names(arguments.names, known, remarks) if arguments.names else {}
+    shown = names.display_names(ranking.names, given)
+    asked = Options(arguments.figure_width or Options.millimetres, arguments.images, remarks)
+    reporter = reporter_of(challenge, names.renamed(ranking, shown), asked)
+    picture = path and reporter.timeline(path, arguments.video)
+    if arguments.report:
+        write_report(reporter, shown, arguments.report)
+    if path and picture:
+        write_file(path, picture, force=arguments.force)
+        remarks.note(f"Wrote the timeline to {path}.")
 
 
 def draw_result(
@@ -71,18 +112,11 @@ def draw_result(
     result: Result,
     remarks: Remarks,
 ) -> None:
-    """Write the report and the timeline of `score`, if they were asked for."""
-    if not arguments.report and not arguments.timeline:
-        return
-    from rarescore.ranking.leaderboard import rank_entries
-    from rarescore.ranking.names import own_name
-    from rarescore.ranking.result import Entry
-    from rarescore.report.base import reporter_of
+    """As `draw_ranking`, for the one submission of `score`."""
+    if arguments.report or arguments.timeline:
+        from rarescore.ranking.leaderboard import rank_entries
+        from rarescore.ranking.names import own_name
+        from rarescore.ranking.result import Entry
 
-    ranking = rank_entries(challenge, [Entry(own_name(arguments.predictions), result, submission)])
-    path = arguments.timeline
-    picture = path and reporter_of(challenge, ranking).timeline(path, arguments.video, remarks)
-    draw_ranking(arguments, challenge, ranking, remarks)
-    if picture:
-        write_file(path, picture, force=arguments.force)
-        remarks.note(f"Wrote the timeline to {path}.")
+        entry = Entry(own_name(arguments.predictions), result, submission)
+        draw_ranking(arguments, challenge, rank_entries(challenge, [entry]), remarks)

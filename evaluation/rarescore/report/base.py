@@ -1,25 +1,54 @@
 """What a task adds to the report. Its `report` module names a subclass as `REPORTER`."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, cast
 
 from rarescore.errors import UsageError
 from rarescore.ranking.result import Ranking
 from rarescore.remarks import Remarks
-from rarescore.report.parts import Section
+from rarescore.report.drawing import FULL_WIDTH
+from rarescore.report.parts import Item, Section
+from rarescore.results import Estimate, rounded
 from rarescore.tasks.base import P, R, S, T
 from rarescore.tasks.challenge import AnyChallenge, Challenge
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user asked of the report."""
+
+    millimetres: float = FULL_WIDTH
+    """The width of the figures' files."""
+    images: Path | None = None
+    remarks: Remarks = field(default_factory=Remarks)
 
 
 class Reporter(Generic[S, T, P, R]):
     """As it stands, this gives the sections that every task has. Override what is to be added."""
 
-    def __init__(self, challenge: Challenge[S, T, P, R], ranking: Ranking) -> None:
-        self.settings, self.truth, self.ranking = challenge.settings, challenge.truth, ranking
-        self.teams = ranking.names
+    chance_name = "chance"
+    """What earns an estimate's `chance`."""
+    shows_images = False
+
+    def __init__(
+        self, challenge: Challenge[S, T, P, R], ranking: Ranking, options: Options
+    ) -> None:
+        if options.images and not self.shows_images:
+            raise UsageError("This task's report shows no images. Leave out --images.")
+        self.settings, self.truth = challenge.settings, challenge.truth
+        self.ranking, self.teams, self.options = ranking, ranking.names, options
         self.submissions: list[P] = [entry.submission for entry in ranking.entries]
         self.results = [cast(R, entry.result) for entry in ranking.entries]
+
+    def opening(self) -> list[Item]:
+        """What follows the Score at the top of a single submission's page."""
+        return []
+
+    def cautions(self) -> list[str]:
+        """What the reader should know besides the results' own warnings."""
+        return []
 
     def sections(self) -> list[Section]:
         """The task's own sections."""
@@ -29,14 +58,30 @@ class Reporter(Generic[S, T, P, R]):
         """How the metrics and their intervals were computed, in sentences for a paper."""
         return ""
 
-    def timeline(self, path: Path, videos: Sequence[str] | None, remarks: Remarks) -> bytes:
+    def timeline(self, path: Path, videos: Sequence[str] | None) -> bytes:
         """The content of `score --timeline`, in the format that the path's extension names."""
         raise UsageError("--timeline draws events. For this task, use --report DIR.")
+
+    @property
+    def shows_median(self) -> bool:
+        """Whether the leaderboard has medians over bootstrap samples, not the full set's values."""
+        return False
+
+    @property
+    def estimator(self) -> str:
+        """What the leaderboard's figures are, in words."""
+        median = "the median over bootstrap samples"
+        return median if self.shows_median else "the value on the full set"
+
+    def estimates(self, metric: str) -> list[Estimate]:
+        """Each submission's estimate, rounded as it is published."""
+        exact = [result.estimates[metric] for result in self.results]
+        return [replace(each, **rounded(vars(each), self.settings.decimals)) for each in exact]
 
 
 AnyReporter = Reporter[Any, Any, Any, Any]
 
 
-def reporter_of(challenge: AnyChallenge, ranking: Ranking) -> AnyReporter:
+def reporter_of(challenge: AnyChallenge, ranking: Ranking, options: Options) -> AnyReporter:
     """The reporter of the challenge's task."""
-    return cast(AnyReporter, challenge.task.part("report").REPORTER(challenge, ranking))
+    return cast(AnyReporter, challenge.task.part("report").REPORTER(challenge, ranking, options))

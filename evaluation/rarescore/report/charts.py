@@ -1,4 +1,4 @@
-"""The look that all charts share, and drawing them.
+"""The pieces that charts are made of.
 
 Charts refer to teams, labels and videos by number. Their names reach only the text of an axis or
 legend, so no name can be taken for a field or an expression.
@@ -8,11 +8,13 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
+from unicodedata import east_asian_width
 
 import numpy as np
-import vl_convert
 
+from rarescore.cases.ids import repeated
 from rarescore.display import printable
+from rarescore.report.drawing import FONT
 from rarescore.report.parts import Spec
 
 # Okabe and Ito's colours (no yellow; grey for black), then three of Paul Tol's. Both sets are made
@@ -23,50 +25,44 @@ PALETTE = (
 )
 BLUE, ORANGE = PALETTE[0], PALETTE[4]
 GREY = "#777777"
-ROW = 22
+ROW = 11
+DASHED = {"color": GREY, "strokeWidth": 0.6, "strokeDash": [2, 2]}
+_LONGEST_LABEL = 84
 _MOST_OVERLAID = 5
-_DASHES = [[1, 0], [7, 3], [2, 2], [9, 3, 2, 3], [4, 4]]
-_CONFIG = {
-    "aria": False,
-    "font": "Liberation Sans, Arial, Helvetica, sans-serif",
-    "view": {"stroke": None},
-    "axis": {
-        "labelFontSize": 11,
-        "titleFontSize": 12,
-        "titleFontWeight": "normal",
-        "gridColor": "#e8e8e8",
-        "labelLimit": 200,
-    },
-    "legend": {
-        "labelFontSize": 11,
-        "titleFontSize": 11,
-        "titleFontWeight": "normal",
-        "labelLimit": 240,
-    },
-    "header": {"labelFontSize": 12, "labelLimit": 160},
-    "title": {"fontSize": 13, "anchor": "start", "limit": 900},
-}
+_DASHES = [[1, 0], [5, 2], [1.5, 1.5], [6, 2, 1.5, 2], [3, 3]]
 
 
-def render(spec: Spec, kind: str) -> bytes:
-    """A chart as 'svg', 'png' or 'pdf'. It may load nothing."""
-    whole = json.dumps(
-        {"background": "white", "padding": 8, "config": _CONFIG, **spec}, allow_nan=False
-    )
-    svg = vl_convert.vegalite_to_svg(whole, allowed_base_urls=[])
-    return from_svg(svg.encode(), kind)
+def text_width(text: str) -> float:
+    """About how many points a label takes."""
+    return FONT * sum(
+        1 if east_asian_width(c) in "WF" or c in "MW@…" else 0.85 if c in "mw%" else
+        0.28 if c in "fijltI.,:/ " else 0.72 if c.isupper() else 0.56
+        for c in text
+    )  # fmt: skip
 
 
-def from_svg(svg: bytes, kind: str) -> bytes:
-    """A drawn chart in another format."""
-    if kind == "png":
-        return vl_convert.svg_to_png(svg.decode(), scale=2)
-    return vl_convert.svg_to_pdf(svg.decode()) if kind == "pdf" else svg
+def shortened(names: Sequence[str], room: float = _LONGEST_LABEL) -> list[str]:
+    """Names that fit, cut in the middle. Those that would look alike get their place in front."""
+
+    def cut(name: str, room: float) -> str:
+        short, kept = name, min(len(name), 60)
+        while text_width(short) > room and kept > 2:
+            kept -= 1
+            short = f"{name[: kept // 2]}…{name[-(kept - kept // 2) :]}"
+        return short
+
+    names = [printable(name) for name in names]
+    short = [cut(name, room) for name in names]
+    alike = set(repeated(short))
+    return [
+        f"({place}) {cut(name, room - 14)}" if own in alike else own
+        for place, (name, own) in enumerate(zip(names, short, strict=True), 1)
+    ]
 
 
-def footnote(text: str) -> Spec:
-    """A title that stands under a chart, as a key."""
-    return {"text": text, "orient": "bottom", "fontSize": 11, "fontWeight": "normal", "offset": 10}
+def beside(names: Sequence[str], width: float) -> float:
+    """The width that is left for a plot with these names at its side."""
+    return width - max(map(text_width, shortened(names))) - 10
 
 
 def records(**columns: Any) -> list[Spec]:
@@ -78,10 +74,10 @@ def records(**columns: Any) -> list[Spec]:
     ]
 
 
-def label_of(names: Sequence[str]) -> str:
+def label_of(names: Sequence[str], room: float = _LONGEST_LABEL) -> str:
     """The expression that turns a number into its name."""
     # Vega's parser fails on a bare string such as "constructor", hence the added first letter.
-    return f"slice({json.dumps(['x' + printable(name) for name in names])}[datum.value], 1)"
+    return f"slice({json.dumps(['x' + name for name in shortened(names, room)])}[datum.value], 1)"
 
 
 def named(field: str, names: Sequence[str], **axis: Any) -> Spec:
@@ -95,10 +91,22 @@ def named(field: str, names: Sequence[str], **axis: Any) -> Spec:
             "labelExpr": label_of(names),
             "ticks": False,
             "domain": False,
-            "labelPadding": 6,
+            "labelPadding": 4,
             **axis,
         },
     }
+
+
+def across(field: str, names: Sequence[str], step: float, **axis: Any) -> Spec:
+    """Names over columns that are `step` wide: turned as needed, and thinned if none would fit."""
+    level = max(map(text_width, shortened(names))) + 2 < step or all(map(str.isdigit, names))
+    needed = max(map(text_width, names)) + 2 if level else FONT + 0.5
+    angle = 0 if level else -45 if step >= 12 else -90
+    turned = {} if level else {"labelAlign": "left", "labelBaseline": "middle"}
+    values = list(range(0, len(names), math.ceil(needed / step)))
+    return named(
+        field, names, **{"orient": "top", **turned, **axis}, labelAngle=angle, values=values
+    )
 
 
 def number(field: str, title: str | None, style: str | None = None, **scale: Any) -> Spec:
@@ -126,117 +134,88 @@ def layer(
     return {"mark": {"type": mark, **look}, "encoding": encoding, **only}
 
 
-def curves(teams: Sequence[str], rows: list[Spec], x: Spec, y: Spec, guide: list[Spec]) -> Spec:
+def curves(
+    teams: Sequence[str], rows: list[Spec], x: Spec, y: Spec, guide: list[Spec], width: float
+) -> Spec:
     """A line per team with marked points, and a grey guide: overlaid for a few, else a panel each.
 
     `rows` have `team`, `x`, `y` and `kind`, which is 'line' or 'point', in drawing order.
     """
-    overlaid = len(teams) <= _MOST_OVERLAID
-    legend = (
-        {"title": None, "labelExpr": label_of(teams), "symbolType": "stroke", "symbolSize": 500}
-        if overlaid
-        else None
-    )
-    for team in range(1 if overlaid else len(teams)):
+    drawn = sorted({row["team"] for row in rows})
+    overlaid = len(drawn) <= _MOST_OVERLAID
+    legend: Spec | None = None
+    if overlaid and len(teams) > 1:
+        legend = {"title": None, "labelExpr": label_of(teams), "values": drawn}
+        legend |= {"symbolType": "stroke", "symbolSize": 250, "symbolStrokeWidth": 1.1}
+        entry = width - beside(teams, width) + 18
+        legend |= {"orient": "right"} if width > 380 else {"columns": max(1, int(width / entry))}
+    for team in drawn[: 1 if overlaid else None]:
         rows = rows + [{**row, "team": team, "kind": "guide"} for row in guide]
     data = {"values": [{**row, "step": step} for step, row in enumerate(rows)]}
-    colour, order = team_colour(teams, legend), {"field": "step", "type": "quantitative"}
-    dashes = {
-        "field": "team",
-        "type": "nominal",
-        "legend": legend,
-        "scale": {"domain": list(range(len(teams))), "range": _DASHES},
-    }
+    line = {"color": team_colour(teams, legend), "order": {"field": "step", "type": "quantitative"}}
+    if overlaid:
+        dashes = [_DASHES[drawn.index(n) if n in drawn else 0] for n in range(len(teams))]
+        scale = {"domain": list(range(len(teams))), "range": dashes}
+        line["strokeDash"] = {**line["color"], "scale": scale}
+    title = x["axis"]["title"]
+    if not overlaid:
+        x, y = ({**each, "axis": {**each["axis"]}} for each in (x, y))
+        x["axis"]["title"] = None
+        for axis in (each["axis"] for each in (x, y) if "values" not in each["axis"]):
+            axis["tickCount"] = 2
+    dot = {"size": 24, "opacity": 1, "stroke": "white", "strokeWidth": 0.5}
     layers = [
-        layer(
-            "line",
-            "guide",
-            {"color": GREY, "strokeWidth": 0.8, "strokeDash": [3, 3], "clip": True},
-            x=x,
-            y=y,
-            order=order,
-        ),
-        layer(
-            "line",
-            "line",
-            {"strokeWidth": 1.8, "clip": True},
-            x=x,
-            y=y,
-            color=colour,
-            order=order,
-            **({"strokeDash": dashes} if overlaid else {}),
-        ),
-        layer(
-            "circle",
-            "point",
-            {"size": 60, "opacity": 1, "stroke": "white", "strokeWidth": 1},
-            x=x,
-            y=y,
-            fill=team_colour(teams),
-        ),
+        layer("line", "guide", {**DASHED, "clip": True}, x=x, y=y, order=line["order"]),
+        layer("line", "line", {"strokeWidth": 1.1, "clip": True}, x=x, y=y, **line),
+        layer("circle", "point", dot, x=x, y=y, fill=team_colour(teams)),
     ]
     if overlaid:
-        return {"data": data, "width": 420, "height": 300, "layer": layers}
-    header = {"title": None, "labelExpr": label_of(teams), "labelPadding": 4}
+        side = min(250, width - 42)
+        return {"data": data, "width": side, "height": 0.75 * side, "layer": layers}
+    columns = math.ceil(len(drawn) / math.ceil(len(drawn) / max(2, int((width - 28) / 66))))
+    side = min(130, (width - 32) / columns - 9)
+    header = {"title": None, "labelExpr": label_of(teams, side)}
     return {
         "data": data,
+        "title": {"text": title, "orient": "bottom", "anchor": "middle"},
         "facet": {"field": "team", "type": "ordinal", "header": header},
-        "columns": min(5, -(-len(teams) // 2))
-        if len(teams) <= 10
-        else 4
-        if len(teams) <= 12
-        else 5,
-        "spacing": 18,
-        "spec": {"width": 160, "height": 130, "layer": layers},
+        "columns": columns,
+        "spacing": {"column": 8, "row": 4},
+        "resolve": {"axis": {"x": "independent"}},
+        "spec": {"width": side, "height": 0.65 * side, "layer": layers},
     }
 
 
 def heatmap(
-    across: Sequence[str], down: Sequence[str], values: Sequence[Sequence[float | None]], title: str
+    columns: Sequence[str],
+    teams: Sequence[str],
+    values: Sequence[Sequence[float | None]],
+    title: str,
+    width: float,
 ) -> Spec:
-    """Values from 0 to 1, with a row for each name of `down`. Missing ones stay blank."""
+    """A row of values for each team. Missing ones stay blank."""
     rows = [
         {"x": x, "y": y, "value": value}
         for y, row in enumerate(values)
         for x, value in enumerate(row)
         if value is not None
     ]
-    width = max(10, min(44, 800 // len(across)))
-    x = named(
-        "x",
-        across,
-        orient="top",
-        labelAngle=-45 if width > 16 else -90,
-        labelAlign="left",
-        labelFontSize=min(11, width),
-    )
-    place = {"x": x, "y": named("y", down)}
+    teams = teams if len(teams) > 1 else [""]
+    step = min(48, beside(teams, width) / len(columns))
+    place = {"x": across("x", columns, step), "y": named("y", teams)}
     value = {"field": "value", "type": "quantitative"}
     seen = [value for row in values for value in row if value is not None] or [0, 1]
-    low, high = min(0.9, math.floor(10 * min(seen)) / 10), max(0.1, math.ceil(10 * max(seen)) / 10)
-    scale = {"scheme": "cividis", "domain": [min(low, high - 0.1), high]}
-    layers = [
-        layer(
-            "rect",
-            None,
-            {"stroke": "white"},
-            **place,
-            color={**value, "scale": scale, "legend": {"title": title, "gradientLength": 90}},
+    high = math.ceil(10 * max(seen)) / 10 or 0.1
+    low = min(math.floor(10 * min(seen)) / 10, high - 0.1)
+    scale = {"scheme": "blues", "domain": [low, high]}
+    colour = {**value, "scale": scale, "legend": {"title": shortened([title])[0]}}
+    layers = [layer("rect", None, {"stroke": "white", "strokeWidth": 0.3}, **place, color=colour)]
+    if step >= 18:
+        dark = {"test": f"datum.value > {0.35 * low + 0.65 * high}", "value": "white"}
+        text, ink = (
+            {**value, "format": ".3f" if step >= 24 else ".2f"},
+            {"condition": dark, "value": "black"},
         )
-    ]
-    if width >= 30:
-        ink = {
-            "condition": {"test": f"datum.value < {(low + high) / 2}", "value": "white"},
-            "value": "black",
-        }
-        layers.append(
-            layer(
-                "text", None, {"fontSize": 10}, **place, text={**value, "format": ".2f"}, color=ink
-            )
-        )
-    return {
-        "data": {"values": rows},
-        "width": {"step": width},
-        "height": {"step": ROW},
-        "layer": layers,
-    }
+        layers.append(layer("text", None, {}, **place, text=text, color=ink))
+    size = {"width": step * len(columns), "height": ROW * len(teams)}
+    return {"data": {"values": rows}, **size, "layer": layers}

@@ -1,5 +1,8 @@
-"""Sections as one HTML page. Charts are inline SVG, so it needs no script and no network."""
+"""Sections as one HTML page that holds all it shows and offers, so it needs no other file."""
 
+import base64
+import hashlib
+import mimetypes
 import re
 from collections.abc import Mapping, Sequence
 
@@ -7,18 +10,21 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from rarescore.display import printable
-from rarescore.report.parts import Figure, Section, Table, cell_text
+from rarescore.report.parts import Item, Section, Viewer, cell_text
+
+PRIVATE = "It shows some of the labels, so keep it private while they are hidden."
+_MOST_ROWS = 5000
 
 
-def page_text(
+def page_bytes(
     title: str,
-    notices: Sequence[str],
+    opening: Sequence[Item],
+    cautions: Sequence[str],
     sections: Sequence[Section],
-    drawn: Mapping[str, bytes],
-    *,
-    linked: bool,
-) -> str:
-    """`drawn` holds each figure's SVG. With `linked`, captions link to the figures' files."""
+    charts: Mapping[str, Sequence[str]],
+    files: Mapping[str, bytes],
+) -> bytes:
+    """`charts` has each figure for a wide and a narrow screen, and `files` the downloads."""
     environment = Environment(
         loader=PackageLoader("rarescore.report", "."),
         autoescape=True,
@@ -26,18 +32,33 @@ def page_text(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"cell": cell_text, "printable": printable}
-    environment.tests |= {
-        "figure": lambda item: isinstance(item, Figure),
-        "table": lambda item: isinstance(item, Table),
+    environment.filters |= {
+        "cell": cell_text,
+        "printable": printable,
+        "kind": lambda item: type(item).__name__,
+        "with_own_ids": _with_own_ids,
+        "as_link": lambda path: data_url(files[path], mimetypes.guess_type(path)[0]),
     }
-    charts = {name: Markup(_with_own_ids(svg.decode(), name)) for name, svg in drawn.items()}
-    template = environment.get_template("page.html")
-    return template.render(
-        title=title, notices=notices, sections=sections, charts=charts, linked=linked
+    viewers = [item for each in sections for item in each.items if isinstance(item, Viewer)]
+    digests = (hashlib.sha256(viewer.script.encode()).digest() for viewer in viewers)
+    text = environment.get_template("page.html").render(
+        title=title,
+        opening=opening,
+        cautions=[*cautions, f"This page is for those who hold the ground truth. {PRIVATE}"],
+        sections=sections,
+        charts=charts,
+        most_rows=_MOST_ROWS,
+        scripts=[base64.b64encode(digest).decode() for digest in digests],
     )
+    return text.encode(errors="backslashreplace")
 
 
-def _with_own_ids(svg: str, name: str) -> str:
+def data_url(content: bytes, kind: str | None) -> str:
+    """A file as an address that holds it."""
+    return f"data:{kind or 'application/octet-stream'};base64,{base64.b64encode(content).decode()}"
+
+
+def _with_own_ids(svg: str, name: str) -> Markup:
     """Every chart numbers its clip paths and gradients from 1, and one page holds them all."""
-    return re.sub(r"<[^>]+>", lambda tag: re.sub(r'( id="|url\(#)', rf"\g<1>{name}-", tag[0]), svg)
+    own = re.sub(r"<[^>]+>", lambda tag: re.sub(r'( id="|url\(#)', rf"\g<1>{name}-", tag[0]), svg)
+    return Markup(own)

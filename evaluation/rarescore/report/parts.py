@@ -1,67 +1,81 @@
-"""What a report is made of, and each table as CSV and LaTeX."""
+"""What a report is made of."""
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from rarescore.display import printable
 from rarescore.files.output import csv_text
 
 Spec = dict[str, Any]
-"""A Vega-Lite chart, or a part of one."""
+"""A Vega-Lite chart, or a part of one. Its lengths are in points."""
 Cell = str | int | float | None
+Row = Sequence[Cell]
 
-_LATEX = {
-    **{mark: f"\\{mark}" for mark in "#$%&_{}"},
-    **{mark: f"{{{mark}}}" for mark in "[]*"},  # after a line break, these are its options
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-}
+
+class Exact(float):
+    """A score or threshold, which is shown to six significant digits whatever its size."""
 
 
 @dataclass(frozen=True)
 class Figure:
-    """A chart. `name` is that of its files."""
+    """A chart. `name` is that of its files, and `draw` lays it out for a width in points."""
 
     name: str
     caption: str
-    spec: Spec
+    draw: Callable[[float], Spec]
 
 
 @dataclass(frozen=True)
 class Table:
-    """Rows under a header. The page shows the first `shown`; the files hold them all."""
+    """Rows under a header. The CSV file holds every row and column."""
 
     name: str
     caption: str
     header: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
-    shown: int = 60
+    rows: Sequence[Row]
+    shown: int = 30
+    """A longer table is folded on the page."""
+    grouped: int = 0
+    """How many leading columns stay the same over a run of rows, and can stand above it."""
+    on_page: int | None = None
+    """How many leading columns the page shows."""
+    in_latex: int | None = None
+    """How many of those go into a paper."""
 
     @property
     def text_columns(self) -> list[bool]:
         """Which columns hold text, and so align left."""
         return [any(isinstance(row[n], str) for row in self.rows) for n in range(len(self.header))]
 
-    def to_csv(self) -> str:
-        """Figures in full. Text cannot run as a formula."""
-        return csv_text([self.header, *self.rows])
+    @property
+    def groups(self) -> list[tuple[Row, list[Row]]]:
+        """Each run of rows, after the cells that it shares."""
+        runs = groupby(self.rows, lambda row: row[: self.grouped])
+        return [(shared, list(rows)) for shared, rows in runs]
 
-    def to_latex(self) -> str:
-        """A booktabs tabular. Text cannot run as a command."""
-        header, *rows = (
-            " & ".join(_latex(cell_text(cell)) for cell in row) + r" \\"
+    def to_csv(self) -> str:
+        """Figures in full. Text can neither run as a formula nor steer a terminal."""
+        return csv_text(
+            [printable(cell) if isinstance(cell, str) else cell for cell in row]
             for row in [self.header, *self.rows]
         )
-        layout = "".join("l" if text else "r" for text in self.text_columns)
-        lines = [r"% Needs \usepackage{booktabs}", rf"\begin{{tabular}}{{{layout}}}", r"\toprule"]
-        return "\n".join([*lines, header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""])
+
+
+@dataclass(frozen=True)
+class Viewer:
+    """A part of the page that responds to the reader. Users' text goes in `data` alone."""
+
+    markup: str
+    script: str
+    data: object
+    """It reaches the script as JSON, in the element whose id is `viewer-data`."""
+
+
+Item = str | Figure | Table | Viewer
 
 
 @dataclass(frozen=True)
@@ -69,7 +83,7 @@ class Section:
     """A heading over paragraphs, figures and tables."""
 
     title: str
-    items: Sequence[str | Figure | Table]
+    items: Sequence[Item]
 
 
 def cell_text(cell: Cell) -> str:
@@ -80,6 +94,8 @@ def cell_text(cell: Cell) -> str:
         return printable(cell)
     if isinstance(cell, int):
         return f"{cell:,}"
+    if isinstance(cell, Exact):
+        return f"{cell:.6g}"
     if math.isinf(cell):
         return "infinite"
     if 0 < abs(cell) < 0.00005:
@@ -87,5 +103,11 @@ def cell_text(cell: Cell) -> str:
     return f"{cell:,.{1 if abs(cell) >= 100 else 4}f}"
 
 
-def _latex(text: str) -> str:
-    return re.sub(r"[^\w\s]|_", lambda mark: _LATEX.get(mark[0], mark[0]), text)
+def slug(text: str) -> str:
+    """Text as a part of a file's name."""
+    return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:60]
+
+
+def listed(names: Sequence[str]) -> str:
+    """'a', 'a and b', 'a, b and c'."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

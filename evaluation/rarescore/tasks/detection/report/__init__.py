@@ -1,71 +1,141 @@
 """The detection task's part of the report."""
 
+from dataclasses import replace
+from functools import cached_property
+
 from rarescore.cases.model import Submission
-from rarescore.display import counted
 from rarescore.report.base import Reporter
-from rarescore.report.methods import comparison
-from rarescore.report.parts import Section
+from rarescore.report.parts import Figure, Item, Section, Table, slug
+from rarescore.tasks.detection.groups import find_column, with_groups
+from rarescore.tasks.detection.metrics.kinds import KINDS
 from rarescore.tasks.detection.model import Truth
-from rarescore.tasks.detection.report import cases
-from rarescore.tasks.detection.report.operating import operating_sections
+from rarescore.tasks.detection.report import operating
+from rarescore.tasks.detection.report.answers import Answers
+from rarescore.tasks.detection.report.cases import own_errors, who_found_what
+from rarescore.tasks.detection.report.groups import by_group, by_part
+from rarescore.tasks.detection.report.methods import methods
 from rarescore.tasks.detection.report.reliability import calibration
+from rarescore.tasks.detection.report.thumbnails import Thumbnails
 from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.detection.settings import DetectionSettings
-from rarescore.version import __version__
+from rarescore.tasks.detection.views import views_of
+
+_IN_A_FIGURE, _IN_ALL_TARGETS = 12, 60
 
 
 class DetectionReporter(Reporter[DetectionSettings, Truth, Submission, DetectionResult]):
-    """Curves, false alarms, groups, single positives and calibration."""
+    """Operating points, single cases, curves, groups and calibration."""
+
+    shows_images = True
+
+    @property
+    def shows_median(self) -> bool:
+        """Whether the estimates are RARE25's."""
+        return self.settings.estimate == "draws"
+
+    @cached_property
+    def questions(self) -> list[Answers]:
+        """The ranked metric's question first. For the others, scores go before decisions."""
+        first, *rest = self.settings.reported
+        metrics = [first, *sorted(rest, key=lambda each: KINDS[each.kind].values == "decisions")]
+        views = (
+            views_of(self.truth, own.outputs, metrics, self.settings) for own in self.submissions
+        )
+        return [Answers(self.teams, each, self.settings) for each in zip(*views, strict=True)]
+
+    def opening(self) -> list[Item]:
+        """The operating threshold with its counts. Several targets have no single one."""
+        return [] if self.settings.targets else [operating.threshold_sentence(self.questions[0])]
+
+    def cautions(self) -> list[str]:
+        """Which cases the task's own sections count, where the Score counts others."""
+        if (cohort := self.settings.score_cohort) is None:
+            return []
+        return [
+            f"The Score, the ranks and the paired tests count the cohort {cohort} alone. "
+            "Thresholds, curves, single cases, groups and calibration count every cohort."
+        ]
 
     def sections(self) -> list[Section]:
         """The task's own sections."""
-        teams, truth, models = self.teams, self.truth, [each.scores for each in self.submissions]
+        first, *others = self.questions
+        if self.settings.targets:
+            return [*self._cohorts(), *self._targets(), *self._groups()]
         return [
-            *operating_sections(teams, truth.positive, models, self.settings),
-            cases.by_group(teams, truth, models, self.results),
-            cases.who_found_what(teams, truth, models, self.results),
-            calibration(teams, truth.positive, models, self.settings.ratio),
+            *self._cohorts(),
+            operating.operating_points(first),
+            *self._cases(first, self._thumbnails(_IN_A_FIGURE)),
+            Section("Curves", [self._roc(first), *operating.ppv_figures(first)]),
+            *(_about(each, Section("Curves", [self._roc(each)])) for each in others),
+            *self._groups(),
+            *([] if first.are_decisions else [calibration(first)]),
         ]
 
     def methods(self) -> str:
         """The protocol, from the settings."""
-        settings, result, ranking = self.settings, self.results[0], self.ranking
-        if settings.resample == "patient":
-            draw = (
-                f"took {settings.positive_patients:,} positive and {settings.negative_patients:,} "
-                "negative patients with replacement, with all their images"
-            )
+        return methods(self.results[0])
+
+    def _roc(self, answers: Answers) -> Figure:
+        return operating.roc_figure([(name, answers, n) for n, name in enumerate(self.teams)])
+
+    def _thumbnails(self, most: int) -> Thumbnails | None:
+        return Thumbnails(folder, self.truth, most) if (folder := self.options.images) else None
+
+    def _cases(self, answers: Answers, thumbnails: Thumbnails | None) -> list[Section]:
+        if self.teams[1:]:
+            return [who_found_what(answers, thumbnails)]
+        return own_errors(answers, thumbnails)
+
+    def _targets(self) -> list[Section]:
+        items = by_part(self, "target", [result.overall.targets for result in self.results])
+        if self.teams[1:]:
+            each = (_about(own, Section("", [self._roc(own)])) for own in self.questions)
+            items += [section.items[0] for section in each]
         else:
-            draw = (
-                f"kept every negative and took {counted(result.positives_drawn, 'positive')} with "
-                f"replacement, for about {settings.ratio:g} negatives per positive"
-            )
-        if settings.ppv_rule == "interpolated":
-            rule = "interpolated linearly on the precision-recall curve"
-        else:
-            rule = "at the highest threshold that reached that recall"
-        stratified = (
-            " in two strata (those with any positive image, and the rest)"
-            if ranking.unit == "patient"
-            else " within each class"
+            items.append(operating.roc_figure([(own.name, own, 0) for own in self.questions]))
+        sections = [Section("Results per target", items)]
+        most = max(2, min(_IN_A_FIGURE, _IN_ALL_TARGETS // len(self.questions)))
+        if thumbnails := self._thumbnails(most):
+            sections += [
+                _about(own, each) for own in self.questions for each in self._cases(own, thumbnails)
+            ]
+        return sections
+
+    def _cohorts(self) -> list[Section]:
+        parts = [{name: own.estimates for name, own in r.cohorts.items()} for r in self.results]
+        cohorts = self.results[0].cohorts
+        reasons = [f"{name}: {own.reason}" for name, own in cohorts.items() if own.reason]
+        items = [*reasons, *by_part(self, "cohort", parts)]
+        return [Section("Results per cohort", items)] if items else []
+
+    def _groups(self) -> list[Section]:
+        results, truth = self.results, self.truth
+        if results[0].grouped_by is None:
+            if (centres := find_column(truth.columns, "centre")) is None:
+                why = "Left out: the labels name no centre. Choose another column with --by."
+                return [Section("Results per centre", [why])]
+            if truth.cohorts is not None and centres.name == truth.cohorts.name:
+                return []
+            results = [
+                with_groups(result, truth, submission.outputs, truth.columns, "centre")
+                for result, submission in zip(results, self.submissions, strict=True)
+            ]
+        return [by_group(self, results)]
+
+
+def _about(answers: Answers, section: Section) -> Section:
+    """A section whose title, captions and files name its question."""
+    items = [
+        replace(
+            item,
+            name=f"{item.name}-{slug(answers.name)}",
+            caption=f"{answers.name}. {item.caption}",
         )
-        return (
-            f"Submissions were scored with rarescore {__version__} on "
-            f"{counted(result.positives, 'positive')} and {counted(result.negatives, 'negative')}. "
-            f"Each of {counted(settings.iterations, 'bootstrap draw')} (seed {settings.seed}) "
-            f"{draw}. "
-            "The ranked metric was the median positive predictive value (PPV) at "
-            f"{settings.recall * 100:g}% recall, {rule}. "
-            "AUROC and AUPRC (average precision) came from the same draws. Intervals are the "
-            "2.5th and 97.5th percentiles; they describe such a cohort, not the uncertainty of a "
-            "model's performance."
-        ) + comparison(
-            ranking,
-            f"Differences were tested on {counted(settings.iterations, 'further draw')}, which "
-            f"resampled {ranking.unit}s at full size{stratified}, weighted the "
-            f"classes to {settings.ratio:g}:1 and took the PPV under the threshold rule.",
-            "log odds of the PPV",
-        )
+        if isinstance(item, Figure | Table)
+        else item
+        for item in section.items
+    ]
+    return Section(f"{section.title}: {answers.name}", items)
 
 
 REPORTER = DetectionReporter

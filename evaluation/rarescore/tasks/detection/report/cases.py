@@ -1,138 +1,108 @@
-"""The detection sections on parts of the test set: its centres, and its positives."""
+"""The detection sections on single cases: who found which positive, and one submission's errors."""
 
-from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
-from rarescore.arrays import Floats
-from rarescore.report.charts import ROW, heatmap, layer, named, number, records, team_colour
-from rarescore.report.parts import Cell, Figure, Section, Spec, Table
-from rarescore.tasks.detection.groups import find_column, with_groups
-from rarescore.tasks.detection.model import Truth
-from rarescore.tasks.detection.result import DetectionResult
+from rarescore.arrays import Bools
+from rarescore.display import counted
+from rarescore.report.charts import ROW, beside, layer, named, number, records, team_colour
+from rarescore.report.parts import Cell, Exact, Figure, Item, Section, Spec, Table
+from rarescore.tasks.detection.report.answers import Answers
+from rarescore.tasks.detection.report.thumbnails import Thumbnails, gallery
 
 _HARDEST_DRAWN = 400
-_MOST_GROUPS_DRAWN = 80
+_FALSE_ALARMS_LISTED = 200
 
 
-def by_group(
-    teams: list[str], truth: Truth, models: list[Floats], results: Sequence[DetectionResult]
-) -> Section:
-    """Results per centre, or per value of `--by`."""
-    if results[0].grouped_by is None:
-        if find_column(truth.columns, "centre") is None:
-            return Section(
-                "Results per centre",
-                ["Left out: the labels name no centre. Choose another column with --by."],
-            )
-        results = [
-            with_groups(r, truth, s, truth.columns, "centre")
-            for r, s in zip(results, models, strict=True)
-        ]
-    column = results[0].grouped_by
-    rows: list[list[Cell]] = [
-        [
-            team,
-            group.name,
-            group.positives,
-            group.negatives,
-            group.result.score if group.result else None,
-            group.result.auroc.full if group.result else None,
-            group.recall_at_threshold,
-            group.false_positive_rate_at_threshold,
-        ]
-        for team, result in zip(teams, results, strict=True)
-        for group in result.groups
+def who_found_what(answers: Answers, thumbnails: Thumbnails | None) -> Section:
+    """Each positive, hardest first: found by fewest, then with most negatives above it."""
+    teams, negative = answers.teams, ~answers.positive
+    cases = np.array(sorted(np.flatnonzero(answers.positive).tolist(), key=answers.name_of))
+    below = [np.searchsorted(np.sort(scores[negative]), scores[cases]) for scores in answers.models]
+    outranked = 1 - np.mean(below, axis=0) / negative.sum()
+    order = np.lexsort((-outranked, answers.predicted[:, cases].sum(axis=0)))
+    cases, outranked = cases[order], outranked[order]
+    found = answers.predicted[:, cases]
+    finders, missed = found.sum(axis=0).tolist(), int((~found.all(axis=0)).sum())
+    drawn = min(len(cases), _HARDEST_DRAWN, missed + max(5, missed // 10))
+    items: list[Item] = [
+        f"Of {counted(len(cases), 'positive')}, no submission found {finders.count(0):,} and every "
+        f"submission found {len(cases) - missed:,}, each at its own operating point.",
+        Figure(
+            "positives",
+            f"The {drawn:,} hardest positives. A submission found those that are coloured.",
+            partial(_strips, teams, found[:, :drawn]),
+        ),
     ]
-    header = [
-        "submission",
-        str(column),
-        "positives",
-        "negatives",
-        "Score",
-        "AUROC",
-        "recall",
-        "false positive rate",
+    if thumbnails:
+        # Evenly over those that someone missed, and then the easiest.
+        spread = np.linspace(0, max(0, missed - 1), thumbnails.most - 1).round().astype(int)
+        chosen = sorted({*spread.tolist(), len(cases) - 1})
+        titles = [f"No. {n + 1:,}: found by {finders[n]}" for n in chosen]
+        key = ", ".join(f"{place} {name}" for place, name in enumerate(teams, 1))
+        caption = (
+            "Positives from most missed to most found, numbered as in the table. Each square is "
+            f"a submission, blue if it found the positive and pale if it missed it: {key}."
+        )
+        pictures = thumbnails.of(answers, cases[chosen])
+        draw = partial(gallery, pictures, titles, found[:, chosen].T.tolist())
+        items.append(Figure("positives-images", caption, draw))
+    rows: list[list[Cell]] = [
+        [n + 1, answers.name_of(case), finders[n], float(outranked[n]), *map(int, found[:, n])]
+        for n, case in enumerate(cases.tolist())
     ]
     caption = (
-        "Recall and false positive rate are at each submission's own threshold on the full set. "
-        "A group of one class has no Score or AUROC."
+        "Positives, hardest first. The CSV file has a column per submission, with 1 for found."
     )
-    names = list(dict.fromkeys(str(row[1]) for row in rows))
-    figures = []
-    for place in (5, 6, 7) if len(names) <= _MOST_GROUPS_DRAWN else ():
-        found = {
-            (row[0], row[1]): float(value) for row in rows if (value := row[place]) is not None
-        }
-        values = [[found.get((team, name)) for name in names] for team in teams]
-        title = header[place]
-        figures.append(
-            Figure(
-                f"groups-{title.lower().replace(' ', '-')}",
-                f"{title[0].upper()}{title[1:]} per {column}. Blank: undefined.",
-                heatmap(names, teams, values, title),
-            )
+    header = ["number", "id", "found by", "mean share of negatives above", *teams]
+    table = Table("positives", caption, header, rows, shown=12, on_page=4)
+    return Section("Who found which positive", [*items, table])
+
+
+def own_errors(answers: Answers, thumbnails: Thumbnails | None) -> list[Section]:
+    """The only submission's misses and false alarms, the worst first."""
+    (scores,), (predicted,), (at,) = answers.models, answers.predicted, answers.counts
+    sections = []
+    for name, what, wrong, sign, most in (
+        ("misses", "missed positive", answers.positive & ~predicted, 1, None),
+        ("false-alarms", "false alarm", ~answers.positive & predicted, -1, _FALSE_ALARMS_LISTED),
+    ):
+        items: list[Item] = []
+        sections.append(Section(f"{what.capitalize()}s", items))
+        cases = np.flatnonzero(wrong)
+        cases = cases[np.argsort(sign * scores[cases], kind="stable")][:most]
+        if not len(cases):
+            items.append(f"There is no {what} at the operating point.")
+            continue
+        of = (
+            f"of {counted(int(wrong.sum()), what)} at the threshold {at.threshold:.6g}, with "
+            f"the {'lowest' if sign > 0 else 'highest'} score first"
         )
-    return Section(f"Results per {column}", [*figures, Table("groups", caption, header, rows, 24)])
+        if thumbnails:
+            worst = cases[: thumbnails.most]
+            titles = [f"No. {n}: score {score:.3g}" for n, score in enumerate(scores[worst], 1)]
+            draw = partial(gallery, thumbnails.of(answers, worst), titles, [[]] * len(worst))
+            items.append(Figure(f"{name}-images", f"{len(worst)} {of}.", draw))
+        rows: list[list[Cell]] = [
+            [n, answers.name_of(case), Exact(scores[case])]
+            for n, case in enumerate(cases.tolist(), 1)
+        ]
+        items.append(Table(name, f"{len(rows):,} {of}.", ["number", "id", "score"], rows, shown=12))
+    return sections
 
 
-def who_found_what(
-    teams: list[str], truth: Truth, models: list[Floats], results: Sequence[DetectionResult]
-) -> Section:
-    """Each positive, hardest first: found by fewest, then with most negatives above it."""
-    rows, negative = truth.positives_in_draw_order, ~truth.positive
-    found = np.array([s[rows] >= r.threshold for s, r in zip(models, results, strict=True)])
-    outranked = np.mean(
-        [1 - np.searchsorted(np.sort(s[negative]), s[rows]) / negative.sum() for s in models],
-        axis=0,
-    )
-    order = np.lexsort((-outranked, found.sum(axis=0)))
-    rows, found, outranked = rows[order], found[:, order], outranked[order]
-
-    missed = int((~found.all(axis=0)).sum())
-    drawn = min(len(rows), _HARDEST_DRAWN, missed + max(5, missed // 10))
+def _strips(teams: list[str], found: Bools, width: float) -> Spec:
     runs: list[Spec] = []
-    for team, marks in enumerate(found[:, :drawn]):
+    for team, marks in enumerate(found):
         edges = np.flatnonzero(np.diff(np.r_[False, marks, False]))
         runs += records(team=team, x=edges[::2] + 0.5, to=edges[1::2] + 0.5)
-    x = number(
-        "x", "Positives, hardest first", "d", domain=[0.5, drawn + 0.5], nice=False, zero=False
-    )
+    span = [0.5, found.shape[1] + 0.5]
+    x = number("x", "Positives, hardest first", "d", domain=span, nice=False, zero=False)
     x["axis"] |= {"grid": False, "tickMinStep": 1}
-    spec = {
+    return {
         "data": {"values": runs},
-        "width": 800,
-        "height": {"step": ROW},
+        "width": beside(teams, width),
+        "height": ROW * len(teams),
         **layer("bar", x=x, x2={"field": "to"}, y=named("team", teams), color=team_colour(teams)),
     }
-    ids = truth.cases.ids
-    listed: list[list[Cell]] = [
-        [
-            place + 1,
-            f"row {row + 1}" if ids is None else ids[row],
-            int(found[:, place].sum()),
-            float(outranked[place]),
-            *found[:, place].astype(int).tolist(),
-        ]
-        for place, row in enumerate(rows.tolist())
-    ]
-    return Section(
-        "Who found which positive",
-        [
-            f"Of {len(rows):,} positives, {int((~found.any(axis=0)).sum()):,} were found by no "
-            f"submission and {len(rows) - missed:,} by every one, each at its own operating point.",
-            Figure(
-                "positives",
-                f"The {drawn:,} hardest positives. Coloured: found. White: missed.",
-                spec,
-            ),
-            Table(
-                "positives",
-                "1: found. This table names positives, so keep it private while the labels are "
-                "hidden.",
-                ["number", "id", "found by", "mean share of negatives above", *teams],
-                listed,
-                15,
-            ),
-        ],
-    )

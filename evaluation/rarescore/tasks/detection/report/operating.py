@@ -1,34 +1,27 @@
-"""The detection sections on curves and on the burden of false alarms."""
+"""The detection sections on curves and on the operating point."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from sklearn import metrics
 
 from rarescore.arrays import Bools, Floats
-from rarescore.report.charts import ROW, curves, layer, named, number, records, team_colour
-from rarescore.report.parts import Cell, Figure, Section, Spec, Table
-from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.display import counted
+from rarescore.report.charts import ROW, beside, curves, layer, named, number, records, team_colour
+from rarescore.report.parts import Cell, Exact, Figure, Item, Section, Spec, Table
+from rarescore.tasks.detection.report.answers import Answers
 
 _MOST_POINTS = 250
 
 
-class Curve(NamedTuple):
-    """The corners of a ROC curve from (0, 0) to (1, 1), and the operating point on it."""
-
-    false_rate: Floats
-    recall: Floats
-    point: tuple[float, float]
-
-
-def roc_curve(positive: Bools, scores: Floats, recall: float) -> Curve:
+def roc_curve(positive: Bools, scores: Floats) -> tuple[Floats, Floats]:
     """The full set's curve, thinned for drawing. A slope is a block of tied scores."""
     x, y, _ = metrics.roc_curve(positive, scores, drop_intermediate=False)
-    reached = int(np.argmax(y >= recall))
     # Of the corners within one cell of a fine grid, the first and last are kept.
     moved = np.diff(np.floor(_MOST_POINTS * (np.cbrt(x) + y) / 2)) != 0
     kept = np.r_[True, moved] | np.r_[moved, True]
-    return Curve(x[kept], y[kept], (float(x[reached]), float(y[reached])))
+    return x[kept], y[kept]
 
 
 def ppv_at(false_rate: Floats | float, recall: Floats | float, ratio: Floats | float) -> Floats:
@@ -36,105 +29,134 @@ def ppv_at(false_rate: Floats | float, recall: Floats | float, ratio: Floats | f
     return np.asarray(recall / (recall + ratio * false_rate))
 
 
-def operating_sections(
-    teams: list[str], positive: Bools, models: list[Floats], settings: DetectionSettings
-) -> list[Section]:
-    """ROC and PR curves, PPV against prevalence, and false alarms."""
-    ratio, chance = settings.ratio, 1 / (1 + settings.ratio)
-    prevalences = np.geomspace(min(0.001, chance), 0.5, 40)
-    roc: list[Spec] = []
+def threshold_sentence(answers: Answers) -> str:
+    """The only submission's threshold, beside the counts and rates at that threshold."""
+    (at,), positives = answers.counts, int(answers.positive.sum())
+    if np.isinf(at.threshold):
+        return "No threshold finds a positive at the specificity that the Score asks for."
+    return (
+        f"At a threshold of {at.threshold:.6g}, it finds {at.true_positives:,} of "
+        f"{counted(positives, 'positive')} ({at.recall:.1%}) and misses {at.false_negatives:,}. It "
+        f"raises {counted(at.false_positives, 'false alarm')} among "
+        f"{counted(len(answers.positive) - positives, 'negative')} ({at.false_positive_rate:.1%}). "
+        f"That is {answers.operating_point}."
+    )
+
+
+def roc_figure(panels: Sequence[tuple[str, Answers, int]]) -> Figure:
+    """A curve for each name: the answers to a question, and the place of a submission."""
+    rows: list[Spec] = []
+    for place, (_, answers, team) in enumerate(panels):
+        (x, y), at = roc_curve(answers.positive, answers.models[team]), answers.counts[team]
+        rows += records(team=place, kind="line", x=x, y=y)
+        rows += records(team=place, kind="point", x=at.false_positive_rate, y=at.recall)
+    return Figure(
+        "roc",
+        f"ROC curves. The dot is the operating point: {panels[0][1].operating_point}. The grey "
+        "dashes are chance.",
+        partial(
+            curves,
+            [name for name, *_ in panels],
+            rows,
+            number("x", "False positive rate", "~g", domain=[0, 1]),
+            number("y", "Recall", "~g", domain=[0, 1]),
+            records(x=[0, 1], y=[0, 1]),
+        ),
+    )
+
+
+def ppv_figures(answers: Answers) -> list[Item]:
+    """The PPV against recall, and against prevalence."""
+    chance = 1 / (1 + answers.odds)
+    lowest, highest = min(0.001, chance), max(0.5, chance)
+    prevalences = np.geomspace(lowest, highest, 40)
     precision: list[Spec] = []
     against: list[Spec] = []
-    rows: list[list[Cell]] = []
-    for team, scores in enumerate(models):
-        x, y, (false_rate, recall) = roc_curve(positive, scores, settings.recall)
-        ppv = float(ppv_at(false_rate, recall, ratio))
-        roc += records(team=team, kind="line", x=x, y=y)
-        roc += records(team=team, kind="point", x=false_rate, y=recall)
-        precision += records(
-            team=team, kind="line", x=y[y > 0], y=ppv_at(x[y > 0], y[y > 0], ratio)
-        )
-        precision += records(team=team, kind="point", x=recall, y=ppv)
-        against += records(
-            team=team, kind="line", x=prevalences, y=ppv_at(false_rate, recall, 1 / prevalences - 1)
-        )
-        against += records(team=team, kind="point", x=chance, y=ppv)
-        rows.append(
-            [
-                teams[team],
-                recall,
-                false_rate,
-                ppv,
-                1000 * chance * recall,
-                1000 * (1 - chance) * false_rate,
-            ]
-        )
-
-    lowest = float(prevalences[0])
-    at = f"the highest threshold that reaches {settings.recall * 100:g}% recall on the full set"
-    figures = [
-        Figure(
-            "roc",
-            f"ROC curves. The dot is the operating point: {at}. Grey dashes: chance.",
-            curves(
-                teams,
-                roc,
-                number("x", "False positive rate", domain=[0, 1]),
-                number("y", "Recall", domain=[0, 1]),
-                records(x=[0, 1], y=[0, 1]),
-            ),
-        ),
+    for team, (scores, at) in enumerate(zip(answers.models, answers.counts, strict=True)):
+        x, y = roc_curve(answers.positive, scores)
+        line, point = (partial(records, team=team, kind=kind) for kind in ("line", "point"))
+        precision += line(x=y[y > 0], y=ppv_at(x[y > 0], y[y > 0], answers.odds))
+        if at.recall:  # a log scale has no place for 0
+            ppv = partial(ppv_at, at.false_positive_rate, at.recall)
+            precision += point(x=at.recall, y=ppv(answers.odds))
+            against += line(x=prevalences, y=ppv(1 / prevalences - 1))
+            against += point(x=chance, y=ppv(answers.odds))
+    figures: list[Item] = [
         Figure(
             "precision-recall",
-            f"Precision against recall, with the classes weighted to {ratio:g}:1. The dot is the "
-            "operating point. Grey dashes: chance.",
-            curves(
-                teams,
+            f"PPV against recall on the full set, {answers.weighting}. The dot is the operating "
+            "point, and the grey dashes are chance.",
+            partial(
+                curves,
+                answers.teams,
                 precision,
-                number("x", "Recall", domain=[0, 1]),
-                number("y", "PPV (log scale)", "~g", type="log", domain=[chance / 2, 1]),
+                number("x", "Recall", "~g", domain=[0, 1]),
+                number("y", "PPV (log)", "~g", type="log", domain=[chance / 2, 1]),
                 records(x=[0, 1], y=chance),
             ),
         ),
         Figure(
             "ppv-against-prevalence",
-            "The operating point's PPV at other prevalences, on log scales. The dot is the "
-            "target prevalence. Grey dashes: chance.",
-            curves(
-                teams,
+            "The operating point's PPV at other prevalences, on log scales. The dot is its PPV "
+            f"{answers.weighting}, and the grey dashes are chance.",
+            partial(
+                curves,
+                answers.teams,
                 against,
-                number("x", "Prevalence", "~%", type="log", domain=[lowest, 0.5]),
+                number("x", "Prevalence", "~%", type="log", domain=[lowest, highest]),
                 number("y", "PPV", "~g", type="log", domain=[lowest, 1]),
                 records(x=prevalences, y=prevalences),
             ),
         ),
     ]
-    place = {"x": number("alarms", "False alarms per 1,000 images"), "y": named("team", teams)}
+    return figures if against else figures[:1]
+
+
+def operating_points(answers: Answers) -> Section:
+    """Each threshold with its own counts, and the burden of false alarms that they imply."""
+    chance = 1 / (1 + answers.odds)
+    counts: list[list[Cell]] = []
+    rows: list[list[Cell]] = []
+    for name, at in zip(answers.teams, answers.counts, strict=True):
+        per_1000 = 1000 * chance * at.recall, 1000 * (1 - chance) * at.false_positive_rate
+        ppv = per_1000[0] / sum(per_1000) if any(per_1000) else None
+        positives = at.true_positives, at.false_negatives
+        counts.append(
+            [name, Exact(at.threshold), *positives, at.false_positives, at.true_negatives]
+        )
+        rows.append([name, at.recall, at.false_positive_rate, ppv, *per_1000])
+    outcomes = ["positives found", "positives missed", "false alarms", "true negatives"]
+    rates = ["recall", "false positive rate", "PPV", "found per 1,000", "false alarms per 1,000"]
+    caption = (
+        f"At the operating point, among 1,000 cases of which {1000 * chance:.3g} are positive."
+    )
+    bars = Figure("false-alarms", caption, partial(_bars, answers.teams, [row[-1] for row in rows]))
+    items: list[Item] = [
+        Table(
+            "thresholds",
+            f"Counts at {answers.operating_point}. A score at the threshold counts as positive.",
+            ["submission", "threshold", *outcomes],
+            counts,
+        ),
+        Table(
+            "operating-points",
+            f"Rates at {answers.operating_point}, {answers.weighting}.",
+            ["submission", *rates],
+            rows,
+        ),
+    ]
+    return Section("Operating points", [*items, bars] if len(rows) > 1 else items)
+
+
+def _bars(teams: list[str], alarms: list[Cell], width: float) -> Spec:
+    place = {"x": number("alarms", "False alarms per 1,000 cases"), "y": named("team", teams)}
     text = {"field": "alarms", "type": "quantitative", "format": ".0f"}
-    bars = {
-        "data": {"values": [{"team": team, "alarms": row[-1]} for team, row in enumerate(rows)]},
-        "width": 420,
-        "height": {"step": ROW},
+    return {
+        "data": {"values": records(team=range(len(teams)), alarms=alarms)},
+        "width": beside(teams, width) - 16,
+        "height": ROW * len(teams),
         "layer": [
             layer("bar", None, {}, **place, color=team_colour(teams)),
-            layer("text", None, {"align": "left", "dx": 4}, **place, text=text),
+            layer("text", None, {"align": "left", "dx": 3}, **place, text=text),
         ],
     }
-    header = [
-        "submission",
-        "recall",
-        "false positive rate",
-        "PPV",
-        "detections per 1,000",
-        "false alarms per 1,000",
-    ]
-    burden: list[Figure | Table] = [
-        Figure(
-            "false-alarms",
-            f"At the operating point, among 1,000 images of which {1000 * chance:.3g} are "
-            "positive.",
-            bars,
-        ),
-        Table("operating-points", f"At {at}, weighted to {ratio:g}:1.", header, rows),
-    ]
-    return [Section("Curves", figures), Section("False alarms", burden)]

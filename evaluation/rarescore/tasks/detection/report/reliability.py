@@ -1,15 +1,19 @@
 """The detection section on calibration."""
 
+from functools import partial
+
 import numpy as np
 
-from rarescore.arrays import Bools, Floats
+from rarescore.arrays import Floats
 from rarescore.calibration import measures
 from rarescore.report.charts import curves, number, records
-from rarescore.report.parts import Cell, Figure, Section, Spec, Table
+from rarescore.report.parts import Cell, Figure, Item, Section, Spec, Table
+from rarescore.tasks.detection.report.answers import Answers
 
 
-def calibration(teams: list[str], positive: Bools, models: list[Floats], ratio: float) -> Section:
+def calibration(answers: Answers) -> Section:
     """Reliability, losses and net benefit, for the submissions that give probabilities."""
+    teams, positive, models, ratio = answers.teams, answers.positive, answers.models, answers.odds
     chance = 1 / (1 + ratio)
     thresholds, quoted = (
         np.geomspace(chance / 10, 0.5, 60),
@@ -38,7 +42,7 @@ def calibration(teams: list[str], positive: Bools, models: list[Floats], ratio: 
         gain = 1000 * measures.net_benefit(positive, scores, ratio, thresholds)
         benefit += records(team=team, kind="line", x=thresholds, y=gain)
         rows.append(row(teams[team], scores))
-    items: list[str | Figure | Table] = []
+    items: list[Item] = []
     if left_out:
         items.append(
             "Left out, since their scores go outside 0 to 1 and so are not probabilities: "
@@ -51,10 +55,10 @@ def calibration(teams: list[str], positive: Bools, models: list[Floats], ratio: 
     everyone = 1000 * measures.net_benefit(positive, np.ones(len(positive)), ratio, thresholds)
     axes = [
         number(field, title, "~g", type="sqrt", domain=[0, 1])
-        for field, title in (("x", "Predicted probability"), ("y", "Share of positives"))
+        for field, title in (("x", "Predicted probability"), ("y", "Share positive"))
     ]
     for axis in axes:
-        axis["axis"]["values"] = [0, 0.05, 0.2, 0.5, 1]
+        axis["axis"]["values"] = [0, 0.1, 0.5, 1]
     header = [
         "submission",
         "Brier score",
@@ -64,25 +68,26 @@ def calibration(teams: list[str], positive: Bools, models: list[Floats], ratio: 
     items += [
         Figure(
             "reliability",
-            f"Reliability at {ratio:g}:1, on square-root scales. Below the diagonal, a "
+            f"Reliability {answers.weighting}, on square-root scales. Below the diagonal, a "
             "submission overstates the risk.",
-            curves(teams, bins, axes[0], axes[1], records(x=[0, 1], y=[0, 1])),
+            partial(curves, teams, bins, axes[0], axes[1], records(x=[0, 1], y=[0, 1])),
         ),
         Figure(
             "net-benefit",
-            "Net benefit of flagging at each probability. Grey dashes: flagging everything; 0: "
-            "flagging nothing. Curves leave the chart where the harm is large.",
-            curves(
+            "Net benefit per 1,000 cases of acting at each probability. The grey dashes act on "
+            "every case, and 0 on none. Curves leave the chart where the harm is large.",
+            partial(
+                curves,
                 teams,
                 benefit,
                 number("x", "Threshold", "~%", type="log", domain=[chance / 10, 0.5]),
-                number("y", "Net benefit per 1,000", domain=[-400 * chance, 1000 * chance]),
+                number("y", "Net benefit", domain=[-400 * chance, 1000 * chance]),
                 records(x=thresholds, y=everyone),
             ),
         ),
         Table(
             "calibration",
-            f"With the classes weighted to {ratio:g}:1. The log loss is infinite where a wrong "
+            f"On the full set, {answers.weighting}. The log loss is infinite where a wrong "
             "answer was given as exactly 0 or 1.",
             header,
             rows,

@@ -1,145 +1,171 @@
-"""Truth above prediction for each label along a video."""
+"""Truth above prediction for each label along a video: as a figure, and as a viewer."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import dataclass
+from functools import partial
+from importlib.resources import files
 
 import numpy as np
 
 from rarescore.arrays import Ints
-from rarescore.display import counted, figure, first_few, printable, quoted
-from rarescore.errors import UsageError
-from rarescore.remarks import Remarks
-from rarescore.report.charts import BLUE, ORANGE, footnote, label_of, layer, number, records, render
-from rarescore.report.page import page_text
-from rarescore.report.parts import Figure, Section, Spec
+from rarescore.display import figure, printable
+from rarescore.report.charts import (
+    BLUE,
+    ORANGE,
+    beside,
+    label_of,
+    layer,
+    number,
+    records,
+    shortened,
+)
+from rarescore.report.parts import Figure, Section, Spec, Viewer
+from rarescore.tasks.events.cautions import off_axis
 from rarescore.tasks.events.metrics.cuts import merged
 from rarescore.tasks.events.metrics.matching import match
 from rarescore.tasks.events.model import Events, Spans
+from rarescore.tasks.events.report.videos import counts_of
 from rarescore.tasks.events.result import EventResult, Row
 from rarescore.tasks.events.scoring import HIT_IOU
 
 CAPTION = (
-    "For each label the truth is the upper lane and the prediction the lower. A hit has IoU "
-    f"{HIT_IOU} or more. An event is drawn at least a pixel wide."
+    "For each label, the truth is the upper lane and the prediction the lower. A true event is "
+    f"found if a predicted one matches it with an IoU of {HIT_IOU} or more. Short events are "
+    "widened to stay visible, so neighbours may overlap."
 )
 _STATES = {
     "true, found": "#b0b0b0",
     "true, missed": "#000000",
-    "predicted, hit": BLUE,
+    "predicted, matched": BLUE,
     "predicted, false": ORANGE,
 }
-_WIDTH = 800
-_MOST_IN_A_PICTURE = 10
+_LEADERS = 3
+_MOST_MARKS = 5000
+_NARROWEST_MARK = 0.4
 
 
-def lanes(truth: Events, predicted: Events) -> tuple[Spans, Ints]:
-    """Both sides' spans in one video, and each one's place in `_STATES`."""
-    taken = match(truth.spans, predicted.spans, HIT_IOU)
-    missed = ~np.isin(np.arange(len(truth.spans.cell)), taken)
-    both = Spans(*map(np.concatenate, zip(truth.spans, predicted.spans, strict=True)))
-    return both, np.concatenate([missed, 2 + (taken < 0)])
+@dataclass(frozen=True)
+class Timelines:
+    """One submission beside the truth."""
+
+    truth: Events
+    team: str
+    predicted: Events
+    result: EventResult
+
+    @property
+    def worst_first(self) -> list[Row]:
+        """The videos by the ranked mAP."""
+        place = self.result.settings.ranked_place
+        return sorted(self.result.per_video, key=lambda row: row.mean_ap[place])
+
+    def events(self, video: str) -> tuple[Spans, Ints]:
+        """Both sides' spans in one video, and each one's place in `_STATES`."""
+        true, predicted = (side.of_videos([video]).spans for side in (self.truth, self.predicted))
+        taken = match(true, predicted, HIT_IOU)
+        missed = ~np.isin(np.arange(len(true.cell)), taken)
+        both = Spans(*map(np.concatenate, zip(true, predicted, strict=True)))
+        return both, np.concatenate([missed, 2 + (taken < 0)])
 
 
-def timeline(
-    truth: Events, predicted: Events, row: Row, result: EventResult, prefix: str = ""
-) -> Spec:
+def timeline_section(teams: Sequence[Timelines]) -> Section:
+    """The leaders in the viewer, and three videos of the first as figures."""
+    leaders, ordered = teams[:_LEADERS], teams[0].worst_first
+    chosen = {ordered[-1]: "best", ordered[len(ordered) // 2]: "middle", ordered[0]: "worst"}
+    figures = [
+        Figure(
+            f"timeline-{which}",
+            f"The {which} video of {teams[0].team}.",
+            partial(chart, [(teams[0], row)]),
+        )
+        for row, which in reversed(chosen.items())
+    ]
+    others = (
+        f" The viewer holds the first {_LEADERS} submissions; score --timeline shows any other."
+    )
+    lead = CAPTION + others * (len(teams) > _LEADERS)
+    return Section("Timelines", [lead, viewer(leaders, ordered), *figures])
+
+
+def viewer(teams: Sequence[Timelines], videos: Sequence[Row]) -> Viewer:
+    """Every event of these videos, to be zoomed into and listed."""
+
+    def described(own: Timelines) -> list[Spec]:
+        rows = {row.name: row for row in own.result.per_video}
+        off = off_axis(own.truth, own.predicted)
+        return [
+            {
+                "name": printable(name),
+                "cells": [*map(figure, rows[name].mean_ap), *counts_of(rows[name])],
+                "offAxis": name in off,
+                "events": np.column_stack([*spans, state]).tolist(),
+            }
+            for name in (video.name for video in videos)
+            for spans, state in [own.events(name)]
+        ]
+
+    data = {
+        "labels": list(map(printable, teams[0].truth.labels)),
+        "states": list(_STATES.items()),
+        "header": ["video", *teams[0].result.map_names, "true events", "missed", "false"],
+        "teams": [{"name": printable(own.team), "videos": described(own)} for own in teams],
+    }
+    markup, script = (files(__package__) / f"viewer.{kind}" for kind in ("html", "js"))
+    return Viewer(markup.read_text("utf-8"), script.read_text("utf-8"), data)
+
+
+def chart(videos: Sequence[tuple[Timelines, Row]], width: float) -> Spec:
+    """Videos one below the other."""
+    return {"vconcat": [_panel(own, row, width) for own, row in videos], "spacing": 12}
+
+
+def _panel(own: Timelines, row: Row, width: float) -> Spec:
     """One video. Labels that neither side has are left out."""
-    spans, state = lanes(truth.of_videos([row.name]), predicted.of_videos([row.name]))
+    spans, state = own.events(row.name)
     labels, lane = np.unique(spans.cell, return_inverse=True)
+    plot = beside(own.truth.labels, width) - 4
     first, last = int(spans.start.min()), int(spans.end.max()) + 1
-    # Events of one state that share a pixel are drawn as one.
-    pixel = max(1, (last - first) // (2 * _WIDTH))
-    drawn = merged(Spans(state * len(labels) + lane, spans.start // pixel, spans.end // pixel))
-    state, lane = np.divmod(drawn.cell, len(labels))
-    top = lane + np.where(state < 2, -0.38, 0.03)
-    end = np.maximum((drawn.end + 1) * pixel, drawn.start * pixel + (last - first) / _WIDTH)
+    least = (last - first) * _NARROWEST_MARK / plot
+    true, missed, false = counts_of(row)
+    counts = [f"Missed: {missed:,} of {true:,} true events. False: {false:,}."]
+    if len(state) > _MOST_MARKS:
+        reach = Spans(state * len(labels) + lane, spans.start, spans.end + int(least))
+        spans = merged(reach)
+        spans = spans._replace(end=spans.end - int(least))
+        state, lane = np.divmod(spans.cell, len(labels))
+        counts.append("Events too close to tell apart share a mark.")
+    order = np.argsort(state % 2, kind="stable")  # errors are drawn last, over the rest
+    spans, state, lane = Spans(*(each[order] for each in spans)), state[order], lane[order]
+    top = lane + np.where(state < 2, -0.4, 0.03)
+    end = np.maximum(spans.end + 1, spans.start + least)
     rows = records(
-        x=drawn.start * pixel,
-        to=end,
-        y=top,
-        bottom=top + 0.35,
-        state=np.array(list(_STATES))[state],
+        x=spans.start, to=end, y=top, bottom=top + 0.37, state=np.array([*_STATES])[state]
     )
-    x = number(
-        "x",
-        "Frame",
-        ",d",
-        domain=[first // pixel * pixel, float(end.max())],
-        nice=False,
-        zero=False,
-    )
-    x["axis"] |= {"tickMinStep": 1, "tickCount": 8}
+    x = number("x", "Frame", ",d", domain=[first, float(end.max())], nice=False, zero=False)
+    x["axis"] |= {"tickMinStep": 1, "tickCount": int(plot / 50)}
     y = number("y", None, domain=[-0.5, len(labels) - 0.5], reverse=True, nice=False)
-    names = label_of([truth.labels[label] for label in labels])
     y["axis"] |= {
         "values": list(range(len(labels))),
         "tickCount": len(labels),
-        "labelExpr": names,
+        "labelExpr": label_of([own.truth.labels[label] for label in labels]),
         "ticks": False,
-        "labelPadding": 6,
+        "labelPadding": 4,
         "labelOverlap": False,
-        "minExtent": 110,
     }
-    scale = {"domain": list(_STATES), "range": list(_STATES.values())}
     colour = {
         "field": "state",
         "type": "nominal",
-        "scale": scale,
-        "legend": {"title": None, "orient": "top"},
+        "scale": {"domain": list(_STATES), "range": list(_STATES.values())},
+        "legend": {"title": None, "columns": 4 if width > 330 else 2},
     }
-    scores = ", ".join(
-        f"{name} {figure(value)}" for name, value in zip(result.map_names, row.mean_ap, strict=True)
+    scores = (
+        f"{own.result.settings.ranked_name} {figure(row.mean_ap[own.result.settings.ranked_place])}"
     )
+    title = f"Video {shortened([row.name], width - 100)[0]}: {scores}"
     return {
-        "title": printable(f"{prefix}Video {row.name}: {scores}"),
+        "title": {"text": title, "fontWeight": "bold", "subtitle": counts, "subtitleFontSize": 7},
         "data": {"values": rows},
-        "width": _WIDTH,
-        "height": 26 * len(labels),
+        "width": plot,
+        "height": 12 * len(labels),
         **layer("rect", x=x, x2={"field": "to"}, y=y, y2={"field": "bottom"}, color=colour),
     }
-
-
-def worst_first(result: EventResult) -> list[Row]:
-    """The videos by the ranked mAP."""
-    place = result.settings.ranked_place
-    return sorted(result.per_video, key=lambda row: row.mean_ap[place])
-
-
-def draw_timelines(
-    truth: Events,
-    predicted: Events,
-    result: EventResult,
-    path: Path,
-    videos: Sequence[str] | None,
-    remarks: Remarks,
-) -> bytes:
-    """The content of `score --timeline`, in the format that the path's extension names."""
-    kind = path.suffix.lower()[1:]
-    if kind not in ("html", "svg", "png", "pdf"):
-        raise UsageError(
-            f"{path}: a timeline is written as .html, .svg, .png or .pdf. Change the name."
-        )
-    rows = worst_first(result)
-    if videos:
-        known = {row.name: row for row in rows}
-        if unknown := [video for video in videos if video not in known]:
-            raise UsageError(
-                f"--video {quoted(unknown[0])} is not a scored video. They are "
-                f"{first_few(list(known), 10)}."
-            )
-        rows = [known[video] for video in dict.fromkeys(videos)]
-    elif kind != "html" and len(rows) > _MOST_IN_A_PICTURE:
-        remarks.note(
-            f"{path}: it shows the {_MOST_IN_A_PICTURE} lowest-scoring of "
-            f"{counted(len(rows), 'video')}. "
-            "Choose others with --video, or write .html for all."
-        )
-        rows = rows[:_MOST_IN_A_PICTURE]
-    specs = [timeline(truth, predicted, row, result) for row in rows]
-    if kind != "html":
-        return render({"title": footnote(CAPTION), "vconcat": specs, "spacing": 24}, kind)
-    figures = [Figure(f"video-{number}", "", spec) for number, spec in enumerate(specs)]
-    drawn = {each.name: render(each.spec, "svg") for each in figures}
-    return page_text(
-        "Timelines", [], [Section("", [CAPTION, *figures])], drawn, linked=False
-    ).encode()

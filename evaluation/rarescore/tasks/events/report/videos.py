@@ -1,21 +1,21 @@
-"""The event sections: results per label and per video, and timelines."""
+"""The event sections on what the headline hides, and on each label and video."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from rarescore.display import natural
 from rarescore.report.charts import heatmap
 from rarescore.report.parts import Cell, Figure, Section, Table
-from rarescore.tasks.events.model import Events
-from rarescore.tasks.events.report.timeline import CAPTION, timeline, worst_first
 from rarescore.tasks.events.result import EventResult, Row
 
-_TEAMS_WITH_TIMELINES = 3
+
+def counts_of(row: Row) -> tuple[int, int, int]:
+    """The true events, those that were missed, and the false ones."""
+    return row.true_events, row.true_events - row.hits, row.predicted_events - row.hits
 
 
-def event_sections(
-    teams: list[str], truth: Events, submissions: Sequence[Events], results: Sequence[EventResult]
-) -> list[Section]:
-    """What the headline hides, both breakdowns, and the leaders' timelines."""
+def breakdowns(teams: list[str], results: Sequence[EventResult]) -> list[Section]:
+    """What the headline hides, and the results per label and per video."""
     names = results[0].map_names
     header = [
         "submission",
@@ -38,31 +38,13 @@ def event_sections(
         for team, r in zip(teams, results, strict=True)
     ]
     caption = (
-        f"An empty submission scores {results[0].empty_baseline:.4f}. 'Present only' leaves out "
-        "the labels that a video does not have."
-    )
-    ordered = [row.name for row in worst_first(results[0])]
-    chosen = dict.fromkeys([ordered[0], ordered[len(ordered) // 2], ordered[-1]])
-    figures = [
-        Figure(
-            f"timeline-{number}-{team + 1}",
-            "",
-            timeline(truth, submissions[team], row, result, f"{teams[team]}. "),
-        )
-        for number, video in enumerate(chosen, 1)
-        for team, result in enumerate(results[:_TEAMS_WITH_TIMELINES])
-        for row in result.per_video
-        if row.name == video
-    ]
-    lead = (
-        f"The worst, middle and best video of {teams[0]}, for up to {_TEAMS_WITH_TIMELINES} "
-        f"leading submissions. The command rarescore score --timeline draws any other. {CAPTION}"
+        "'Present only' leaves out the labels that a video does not have. Precision, recall and F1 "
+        "are pooled over the videos and then averaged over the labels."
     )
     return [
         Section("Behind the headline", [Table("diagnostics", caption, header, rows)]),
         _breakdown("label", teams, [result.per_label for result in results], results[0]),
         _breakdown("video", teams, [result.per_video for result in results], results[0]),
-        Section("Timelines", [lead, *figures]),
     ]
 
 
@@ -80,9 +62,7 @@ def _breakdown(
             row.name,
             *row.mean_ap,
             row.present_only[place] if row.present_only else None,
-            row.true_events,
-            row.predicted_events,
-            row.hits,
+            *counts_of(row),
         ]
         for team, rows in zip(teams, parts, strict=True)
         for row in rows
@@ -92,19 +72,20 @@ def _breakdown(
         noun,
         *first.map_names,
         f"{ranked}, present only",
-        "true",
-        "predicted",
-        "hits",
+        "true events",
+        "missed",
+        "false",
     ]
-    spec = heatmap([row.name for row in parts[0]], teams, values, ranked)
+    draw = partial(heatmap, [row.name for row in parts[0]], teams, values, ranked)
     return Section(
         f"Results per {noun}",
         [
             Figure(
                 f"per-{noun}",
-                f"{ranked} per {noun}. A label that is rightly absent from a video scores 1 there.",
-                spec,
+                f"{ranked} per {noun}. A label that is rightly absent from a video scores 1 there. "
+                "The table names every column.",
+                draw,
             ),
-            Table(f"per-{noun}", "Hits are at IoU 0.5.", header, table, 20),
+            Table(f"per-{noun}", "Events are matched at an IoU of 0.5.", header, table, 20, 1),
         ],
     )

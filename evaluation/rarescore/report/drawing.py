@@ -1,0 +1,89 @@
+"""The look that all charts share, and drawing one at an exact width.
+
+A chart's unit is the point, so text has the size on paper that it has here.
+"""
+
+import io
+import json
+import re
+from collections.abc import Callable
+from copy import deepcopy
+
+import vl_convert
+from PIL import Image
+
+from rarescore.report.parts import Spec
+
+POINTS_PER_MM = 72 / 25.4
+FULL_WIDTH, COLUMN_WIDTH = 180.0, 88.0
+"""A journal's page and one of its two columns, in millimetres."""
+FONT, SMALL_FONT = 7, 6.5
+
+_DPI = 300
+_TEXT = {"labelFontSize": FONT, "titleFontSize": FONT, "titleFontWeight": "normal", "labelLimit": 0}
+_CONFIG = {
+    "aria": False,
+    "font": "Liberation Sans, Arial, Helvetica, sans-serif",
+    "view": {"stroke": None},
+    "text": {"fontSize": SMALL_FONT},
+    "axis": {
+        **_TEXT,
+        **dict.fromkeys(("gridWidth", "domainWidth", "tickWidth"), 0.5),
+        "gridColor": "#e4e4e4",
+        "tickSize": 2.5,
+        "titlePadding": 3,
+        "labelSeparation": 3,
+        "maxExtent": 400,
+    },
+    "legend": {
+        **_TEXT,
+        "orient": "top",
+        "layout": {"top": {"anchor": "end", "offset": 5}},
+        "titleOrient": "left",
+        "symbolSize": 36,
+        "columnPadding": 7,
+        "gradientThickness": 6,
+        "gradientLength": 70,
+    },
+    "header": {**_TEXT, "labelPadding": 2},
+    "title": {"fontSize": FONT, "fontWeight": "normal", "anchor": "start", "offset": 3},
+}
+_SIZE = re.compile(r'width="([\d.]+)" height="([\d.]+)" viewBox="[^"]*"')
+
+
+def render(draw: Callable[[float], Spec], millimetres: float) -> str:
+    """A chart as SVG of that width. It may load nothing.
+
+    The size of labels is known only once they are drawn. Panels that prove too wide give up the
+    excess, and a chart that needs less stands in the middle.
+    """
+    width = millimetres * POINTS_PER_MM
+    spec = {"padding": 2, "background": None, "config": _CONFIG, **deepcopy(draw(width))}
+    for _ in range(5):
+        svg = vl_convert.vegalite_to_svg(json.dumps(spec, allow_nan=False), allowed_base_urls=[])
+        drawn, height = map(float, next(_SIZE.finditer(svg)).groups())
+        if drawn <= width:
+            break
+        for panel in spec.get("vconcat") or [spec.get("spec", spec)]:
+            panel["width"] = max(20, panel["width"] - (drawn - width + 1) / spec.get("columns", 1))
+    box = max(drawn, width)
+    left, tall = (drawn - box) / 2, height * width / box
+    size = (
+        f'width="{width:.2f}" height="{tall:.2f}" viewBox="{left:.2f} 0 {box:.2f} {height}">'
+        f'<rect x="{left:.2f}" width="{box:.2f}" height="{height}" fill="white"/'
+    )
+    return _SIZE.sub(size, svg, 1)
+
+
+def convert(svg: str, kind: str) -> bytes:
+    """A drawn chart as a file of its true size: 'svg', 'pdf', or 'png' at 300 dots an inch."""
+    if kind == "svg":
+        return re.sub(
+            r'width="(.*?)" height="(.*?)"', r'width="\1pt" height="\2pt"', svg, count=1
+        ).encode()
+    if kind == "pdf":
+        return vl_convert.svg_to_pdf(svg)
+    # Saved again, a PNG takes a fraction of the space, which matters in the page.
+    image, stream = Image.open(io.BytesIO(vl_convert.svg_to_png(svg, ppi=_DPI))), io.BytesIO()
+    image.convert("RGB").save(stream, "PNG", dpi=(_DPI, _DPI))
+    return stream.getvalue()

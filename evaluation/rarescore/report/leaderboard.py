@@ -1,0 +1,140 @@
+"""Each metric with its interval, as a figure and a table."""
+
+from functools import partial
+
+from rarescore.ranking.stability import Stability
+from rarescore.report.base import AnyReporter
+from rarescore.report.charts import (
+    DASHED,
+    ROW,
+    beside,
+    layer,
+    named,
+    number,
+    shortened,
+    team_colour,
+)
+from rarescore.report.parts import Cell, Figure, Item, Spec, Table, slug
+from rarescore.results import Estimate
+
+
+def _header(reporter: AnyReporter) -> list[str]:
+    return ["95% lower", "95% upper", *["full set"] * reporter.shows_median]
+
+
+def _cells(reporter: AnyReporter, estimate: Estimate) -> list[Cell]:
+    return [
+        estimate.value,
+        estimate.lower,
+        estimate.upper,
+        *[estimate.full] * reporter.shows_median,
+    ]
+
+
+def _key(reporter: AnyReporter) -> str:
+    full = " The full set has its own prevalence, so its value is another quantity."
+    return f"{reporter.estimator}, with its 95% bootstrap interval.{full * reporter.shows_median}"
+
+
+def own_metrics(reporter: AnyReporter) -> Table:
+    """Every metric of the only submission."""
+    rows = [
+        [metric, *_cells(reporter, estimate), estimate.chance]
+        for metric in reporter.results[0].estimates
+        for estimate in reporter.estimates(metric)
+    ]
+    header = [
+        "metric",
+        "median" if reporter.shows_median else "value",
+        *_header(reporter),
+        reporter.chance_name,
+    ]
+    caption = f"Each metric is {_key(reporter)} The first is the Score."
+    return Table("metrics", caption, header, rows)
+
+
+def leaderboard(reporter: AnyReporter, stability: Stability) -> list[Item]:
+    """The submissions under one metric."""
+    is_ranked = stability is reporter.ranking.overall
+    metric, estimates = stability.metric, reporter.estimates(stability.metric)
+    first, ranks = estimates[0], [standing.rank for standing in stability.standings]
+    order = sorted(range(len(ranks)), key=ranks.__getitem__)
+    rows: list[list[Cell]] = []
+    for team, above in zip(order, [None, *order], strict=False):
+        own = estimates[team]
+        gaps = [None if above is None else _gap(estimates[n], own) for n in (above or 0, order[0])]
+        rows.append([ranks[team], reporter.teams[team], *_cells(reporter, own), *gaps])
+    header = ["rank", "submission", metric, *_header(reporter)]
+    name = "leaderboard" if is_ranked else f"leaderboard-{slug(metric)}"
+    lower = "" if first.higher_is_better else " Lower is better."
+    marks = f"{first.title}. The dot is {reporter.estimator}, and the line its 95% interval.{lower}"
+    if reporter.shows_median:
+        marks += " The diamond is the value on the full set, at its own prevalence."
+    chance = first.chance if is_ranked else None
+    if chance is not None:
+        marks += f" The dashed line is {reporter.chance_name} ({chance:.4f})."
+    return [
+        Figure(name, marks, partial(_intervals, reporter, metric, chance)),
+        Table(
+            name,
+            f"{first.title}: {_key(reporter)}{lower}",
+            [*header, "relative gap to previous", "relative gap to first"],
+            rows,
+            in_latex=len(header),
+        ),
+    ]
+
+
+def mean_ranks(reporter: AnyReporter) -> list[Item]:
+    """The leaderboard by the mean of each submission's ranks."""
+    ranking = reporter.ranking
+    metrics = [each for each in ranking.stability if each.metric != "Score"]
+    rows: list[list[Cell]] = [
+        [
+            ranking.overall.standings[team].rank,
+            name,
+            ranking.mean_ranks[team],
+            *(each.standings[team].rank for each in metrics),
+        ]
+        for team, name in enumerate(reporter.teams)
+    ]
+    header = ["rank", "submission", "mean rank", *(f"rank by {each.metric}" for each in metrics)]
+    caption = "Submissions are ranked on each metric, and then by the mean of those ranks."
+    return [Table("leaderboard", f"{caption} Each metric has a section below.", header, rows)]
+
+
+def _gap(above: Estimate, own: Estimate) -> float | None:
+    return abs((above.value - own.value) / above.value) if above.value else None
+
+
+def _intervals(reporter: AnyReporter, metric: str, chance: float | None, width: float) -> Spec:
+    teams, estimates = reporter.teams, reporter.estimates(metric)
+    points = [
+        {"team": team, "value": own.value, "low": own.lower, "high": own.upper, "full": own.full}
+        for team, own in enumerate(estimates)
+    ]
+    seen = [
+        v for own in estimates for v in (own.value, own.lower, own.full, chance) if v is not None
+    ]
+    title = shortened([estimates[0].title], 110)[0]
+    scale: Spec = {"zero": False, "padding": 6, "nice": False}
+    # A PPV on the full set can be ten times that of a bootstrap sample.
+    if reporter.shows_median and chance and 0 < 10 * min(seen) < max(seen) <= 1:
+        scale, title = {"type": "log", "domain": [0.8 * min(seen), 1]}, f"{title} (log scale)"
+    place = {"y": named("team", teams, grid=True), "color": team_colour(teams)}
+
+    def x(field: str) -> Spec:
+        return number(field, title, "~g", **scale)
+
+    layers = [
+        layer("rule", None, {"strokeWidth": 1.2}, x=x("low"), x2={"field": "high"}, **place),
+        layer("circle", None, {"size": 28, "opacity": 1}, x=x("value"), **place),
+    ]
+    if reporter.shows_median:
+        diamond = {"shape": "diamond", "size": 28, "opacity": 1, "strokeWidth": 0.7}
+        layers.append(layer("point", None, diamond, x=x("full"), **place))
+    if chance is not None:
+        guide = layer("rule", None, DASHED, x=x("value"))
+        layers.append({**guide, "data": {"values": [{"value": chance}]}})
+    size = {"width": beside(teams, width), "height": ROW * len(teams)}
+    return {"data": {"values": points}, **size, "layer": layers}

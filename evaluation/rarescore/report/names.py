@@ -1,0 +1,78 @@
+"""What submissions are called in a report. The JSON result keeps their own names."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from rarescore.cases.ids import repeated, without_extension
+from rarescore.display import first_few, quoted, suggestion
+from rarescore.errors import InputError, UsageError, blame
+from rarescore.files.sources import open_files
+from rarescore.files.tables.columns import Vocabulary, name_key
+from rarescore.files.tables.reader import read_tables
+from rarescore.ranking.result import Ranking
+from rarescore.remarks import Remarks
+
+_HEADER = ("name", "display_name")
+_SEPARATOR = r"((?:[\s_/-]|\.(?!\d))+)"
+
+
+def read_names(path: Path, known: Sequence[str], remarks: Remarks) -> dict[str, str]:
+    """The display names in a table with the columns `name` and `display_name`."""
+    with blame(UsageError):
+        words = Vocabulary(frozenset(_HEADER))
+        tables = [t for each in open_files(path).data() for t in read_tables(each, words, remarks)]
+        columns = tables[0].find(_HEADER) if len(tables) == 1 else []
+        if [name_key(column.name) for column in columns] != list(_HEADER):
+            raise InputError(f"{path}: give one table with the header name,display_name.")
+    names: dict[str, str] = {}
+    unknown = []
+    for row, (name, shown) in enumerate(zip(*(column.text() for column in columns), strict=True)):
+        name = name if name in known else without_extension(name)
+        if name in names or not shown:
+            fault = "is listed twice" if shown else "has no display name"
+            raise UsageError(f"{tables[0].place(row)}: {quoted(name)} {fault}. Give it one name.")
+        if name in known:
+            names[name] = shown
+        else:
+            unknown.append(name)
+    if unknown:
+        fault = f"{path}: no submission is called {first_few(unknown)}."
+        if not names:
+            raise UsageError(f"{fault} Use the names that are printed: {first_few(known)}.")
+        remarks.note(fault + suggestion(unknown[0], set(known) - set(names)))
+    if twice := repeated([names.get(name, name) for name in known]):
+        raise UsageError(f"{path}: two submissions would be called {quoted(twice[0])}. Rename one.")
+    return names
+
+
+def without_shared(names: Sequence[str]) -> list[str]:
+    """Names less the last and first words that all share. A start stays where no letter would."""
+    words = [re.split(_SEPARATOR, name) for name in names]
+    if len(names) < 2:
+        return list(names)
+    while len({each[-1] for each in words}) == 1 and all(any(each[:-2]) for each in words):
+        words = [each[:-2] for each in words]
+    while len({each[0] for each in words}) == 1 and all(
+        any(map(str.isalpha, "".join(each[2:]))) for each in words
+    ):
+        words = [each[2:] for each in words]
+    shorter = list(map("".join, words))
+    return list(names) if repeated(shorter) else shorter
+
+
+def display_names(names: Sequence[str], given: Mapping[str, str]) -> dict[str, str]:
+    """Each submission's name in the report: the one given, or its own less what all share."""
+    shown = [given.get(n, short) for n, short in zip(names, without_shared(names), strict=True)]
+    shown = [given.get(name, name) for name in names] if repeated(shown) else shown
+    return dict(zip(names, shown, strict=True))
+
+
+def renamed(ranking: Ranking, shown: Mapping[str, str]) -> Ranking:
+    """The same ranking under other names."""
+    return replace(
+        ranking,
+        entries=tuple(replace(entry, name=shown[entry.name]) for entry in ranking.entries),
+        pairs=tuple(replace(pair, a=shown[pair.a], b=shown[pair.b]) for pair in ranking.pairs),
+    )

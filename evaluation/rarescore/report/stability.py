@@ -1,0 +1,75 @@
+"""How the ranks move from one bootstrap sample to the next."""
+
+from functools import partial
+
+from rarescore.ranking.result import Ranking
+from rarescore.ranking.stability import Stability
+from rarescore.report.charts import GREY, across, beside, layer, named, shortened, team_colour
+from rarescore.report.parts import Cell, Figure, Spec, Table, slug
+
+
+def blob_plot(teams: list[str], stability: Stability) -> Figure:
+    """How often each submission took each rank."""
+    caption = (
+        f"Ranks by {stability.metric}. A blob's area is the share of bootstrap samples with that "
+        "rank. The line spans 95% of them, and the cross is the median."
+    )
+    if tau := stability.kendall_tau:
+        caption += (
+            f" Kendall's tau between a sample's order and this metric's own has the median "
+            f"{tau[0]:.2f} (95%: {tau[1]:.2f} to {tau[2]:.2f})."
+        )
+    return Figure(f"ranks-{slug(stability.metric)}", caption, partial(_blobs, teams, stability))
+
+
+def rank_table(ranking: Ranking) -> Table:
+    """First places and intervals of ranks, under each metric."""
+    rows: list[list[Cell]] = [
+        [each.metric, name, standing.rank, standing.frequencies[0], *standing.interval]
+        for each in filter(None, [ranking.by_mean_rank, *ranking.stability])
+        for name, standing in zip(ranking.names, each.standings, strict=True)
+    ]
+    header = ["metric", "submission", "rank", "share of first places"]
+    caption = "Ranks over the bootstrap samples. Tied leaders each take first place."
+    header += ["95% best rank", "95% worst rank"]
+    return Table("rank-stability", caption, header, rows, shown=15, grouped=1)
+
+
+def _blobs(teams: list[str], stability: Stability, width: float) -> Spec:
+    rows: list[Spec] = []
+    for team, standing in enumerate(stability.standings):
+        shares = enumerate(standing.frequencies)
+        rows += [{"kind": "blob", "team": team, "rank": n, "share": s} for n, s in shares if s]
+        low, high = standing.interval
+        rows.append({"kind": "span", "team": team, "rank": low - 1, "to": high - 1})
+        rows.append({"kind": "median", "team": team, "rank": standing.median - 1})
+    largest = max(0.25, *(max(standing.frequencies) for standing in stability.standings))
+    step = min(beside(teams, width) / len(teams), max(30, 130 / len(teams)))
+    row = max(9, min(step, 20 if len(teams) <= 12 else 13))
+    ranks = [str(n + 1) for n in range(len(teams))]
+    title = f"Rank by {shortened([stability.metric])[0]}"
+    place = {
+        "x": across("rank", ranks, step, title=title, orient="bottom", grid=True),
+        "y": named("team", teams, grid=True),
+    }
+    size = {
+        "field": "share",
+        "type": "quantitative",
+        "scale": {"domain": [0, largest], "range": [0, (row - 1) ** 2]},
+        "legend": {
+            "title": "Share of samples",
+            "format": ".0%",
+            "values": [share for share in (0.05, 0.25, 1) if share <= largest],
+            "symbolFillColor": GREY,
+            "symbolStrokeWidth": 0,
+        },
+    }
+    cross = {"shape": "cross", "angle": 45, "size": 1.5 * row, "filled": True, "color": "black"}
+    cross |= {"stroke": "white", "strokeWidth": 0.3, "opacity": 1}
+    layers = [
+        layer("circle", "blob", {"opacity": 0.75}, **place, size=size, color=team_colour(teams)),
+        layer("rule", "span", {"color": "black", "strokeWidth": 0.6}, **place, x2={"field": "to"}),
+        layer("point", "median", cross, **place),
+    ]
+    frame = {"width": step * len(teams), "height": row * len(teams)}
+    return {"data": {"values": rows}, **frame, "layer": layers}

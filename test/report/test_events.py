@@ -1,0 +1,154 @@
+"""The event sections against the JSON result, and the timeline in a browser."""
+
+import json
+from collections import Counter
+
+import pytest
+
+from support.commands import ROOT, run
+from support.reports import MARKUP, write_report
+from support.simulate import write
+
+SAMPLE = ROOT / "test/event-sample"
+
+
+def test_diagnostics_and_breakdowns(events):
+    for team, own in enumerate(events.submissions):
+        pooled = [own[key] for key in ("event_precision", "event_recall", "event_f1", "frame_f1")]
+        wanted = [own["name"], *own["present_only"].values(), *own["per_label_cut"].values()]
+        assert list(events.table("diagnostics")[team].values()) == [*wanted, *pooled]
+        per_video = {float(each["video_id"]): each for each in own["per_video"]}
+        for noun, parts in (
+            ("label", own["per_label"]),
+            ("video", dict(sorted(per_video.items()))),
+        ):
+            rows = [row for row in events.table(f"per-{noun}") if row["submission"] == own["name"]]
+            for x, (row, (name, part)) in enumerate(zip(rows, parts.items(), strict=True)):
+                true, matched = part["true_events"], part["hits"]
+                present = (part["present_only"] or {}).get("mAP_50")
+                counts = [true, true - matched, part["predicted_events"] - matched]
+                wanted = [name, part["mAP_50"], part["mAP_95"], present, *counts]
+                assert list(row.values())[1:] == wanted
+                assert events.data(f"per-{noun}", x=x, y=team)[0]["value"] == part["mAP_50"]
+
+
+def test_a_timeline_has_a_mark_for_each_event(one_of_events, videos):
+    ordered = sorted(one_of_events.document["per_video"], key=lambda row: row["mAP_50"])
+    truth = {
+        v["video_id"]: v["events"]
+        for v in json.loads((videos / "truth.json").read_text())["videos"]
+    }
+    for which, row in (("worst", ordered[0]), ("middle", ordered[6]), ("best", ordered[-1])):
+        marks = one_of_events.data(f"timeline-{which}")
+        assert Counter(mark["state"] for mark in marks) == Counter(
+            {
+                "true, found": row["hits"],
+                "true, missed": row["true_events"] - row["hits"],
+                "predicted, matched": row["hits"],
+                "predicted, false": row["predicted_events"] - row["hits"],
+            }
+        )
+        starts = [event["start"] for event in truth[row["video_id"]] for _ in event["label"]]
+        assert sorted(m["x"] for m in marks if m["state"].startswith("true")) == sorted(starts)
+    true, matched = (sum(row[key] for row in ordered) for key in ("true_events", "hits"))
+    assert f"finds {matched} of {true} true events in 12 videos" in one_of_events.text
+
+
+def document(**starts):
+    videos = {MARKUP: starts["crowded"], "</script>": starts["quiet"]}
+    return {
+        "videos": [
+            {
+                "video_id": name,
+                "events": [{"start": n, "end": n + 9, "label": "polyp"} for n in own],
+            }
+            for name, own in videos.items()
+        ]
+    }
+
+
+@pytest.fixture
+def crowded(here):
+    """One video has 485 missed events that crowd into a few pixels, one found and one false."""
+    truth = write(here / "t.json", document(crowded=[*range(0, 9700, 20), 500_000], quiet=[5]))
+    predicted = write(here / "p.json", document(crowded=[250_000, 500_001], quiet=[5]))
+    return "score", predicted, "--labels", truth
+
+
+@pytest.mark.parametrize("width", [1200, 360])
+def test_the_viewer_leads_from_a_mark_to_its_label_and_frames(crowded, here, browse, width):
+    assert run(*crowded, "--timeline", "all.html").code == 0
+    page = browse(here / "all.html", width)
+    assert "keep it private" in page.inner_text("body")
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+    assert page.locator("img").count() == 0
+    assert page.locator("#videos button").all_inner_texts() == [MARKUP, "</script>"]
+    assert page.locator("#videos td").all_inner_texts()[3:6] == ["486", "485", "1"]
+    assert page.locator('.lane i[title$="true, missed"]').count() == 485
+
+    def point_at(mark):
+        mark.scroll_into_view_if_needed()
+        box = mark.bounding_box()
+        page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 5)
+
+    def shown():
+        return [int(page.input_value(bound)) for bound in ("#from", "#to")]
+
+    point_at(page.locator('.lane i[title$="false"]'))
+    assert page.inner_text("#readout") == "polyp, frames 250000 to 250009: predicted, false"
+    page.mouse.down()
+    page.mouse.up()
+    assert shown() == [249_980, 250_029]
+    assert page.locator("#events td").all_inner_texts()[1:3] == ["250000", "250009"]
+    page.click("#zoom-out")
+    assert shown() == [249_955, 250_054]
+
+    page.click("#whole")
+    point_at(page.locator(".lane i").first)
+    assert "more here: zoom in" in page.inner_text("#readout")
+    lane = page.locator(".lane").bounding_box()
+    page.mouse.down()
+    page.mouse.move(lane["x"] + lane["width"] / 10, lane["y"] + 5)
+    page.mouse.up()
+    assert shown()[1] == pytest.approx(50_000, abs=3000)
+
+    page.click("#whole")
+    page.get_by_label("true, missed").uncheck()
+    assert page.locator("#events tbody tr").count() == 3
+    page.get_by_label("true, missed").check()
+    page.click("#more")
+    assert page.locator("#events tbody tr").count() == 488
+    page.locator("#events button").nth(100).click()
+    assert page.inner_text("#readout") == "polyp, frames 2000 to 2009: true, missed"
+    page.locator("#videos button").last.click()
+    assert (page.inner_text("#video"), shown()) == ("Video </script>", [5, 14])
+
+
+def test_the_reports_viewer_shows_each_leader(events, browse):
+    page = browse(events.folder / "index.html")
+    for team, own in enumerate(events.submissions):
+        page.select_option("#team", index=team)
+        name = page.inner_text("#video").removeprefix("Video ")
+        (row,) = (row for row in own["per_video"] if row["video_id"] == name)
+        assert page.locator('.lane i[title$="matched"]').count() == row["hits"]
+        assert page.locator("#videos td").nth(1).inner_text() == f"{row['mAP_50']:.4f}"
+
+
+def test_a_picture_says_when_events_share_a_mark(here):
+    truth = write(here / "t.json", document(crowded=range(0, 120_000, 20), quiet=[5]))
+    predicted = write(here / "p.json", document(crowded=[0], quiet=[5]))
+    report = write_report("r", "score", predicted, "--labels", truth)
+    assert len(report.data("timeline-worst")) == 3
+    assert "Missed: 5,999 of 6,000" in report.text and "share a mark" in report.text
+
+
+def test_timeline_files(here):
+    words = ["score", SAMPLE / "input", "--labels", SAMPLE / "ground-truth", "--timeline"]
+    assert run(*words, "one.svg", "--video", 2, "--figure-width", 88).code == 0
+    svg = (here / "one.svg").read_text()
+    assert svg.count(">Video ") == 1 and 'width="249.45pt"' in svg
+    assert run(*words, "all.pdf").code == 0
+    assert (here / "all.pdf").read_bytes().startswith(b"%PDF")
+    run(*words, "one.svg").refused(2, "exists")
+    run(*words, "a.jpg").refused(2, ".png")
+    run(*words, "a.png", "--video", 9).refused(2, "'9'")

@@ -1,0 +1,102 @@
+"""The page in Chromium, at the widths of a desktop, a phone and a printed sheet."""
+
+import shutil
+
+import pytest
+
+from rarescore.report.parts import cell_text
+from support.reports import FORMULA, MARKUP
+
+# For each visible chart: its marks, its smallest text in pixels, and labels that are cut off by
+# its edge or that run into one another. Turned labels have boxes that overlap though they do not.
+CHARTS = """all => all.filter(svg => svg.checkVisibility()).map(svg => {
+    const frame = svg.getBoundingClientRect(), box = each => each.getBoundingClientRect();
+    const texts = [...svg.querySelectorAll('text')]
+        .filter(text => text.textContent && text.getAttribute('opacity') !== '0');
+    const scale = frame.width / svg.viewBox.baseVal.width;
+    const level = texts.filter(text => !/rotate\\(315/.test(text.getAttribute('transform')))
+        .map(text => [text.textContent, box(text)]);
+    return {
+        name: svg.closest('figure').id,
+        marks: [...svg.querySelectorAll('.role-mark > *')].filter(m => box(m).width > 0).length,
+        smallest: scale * Math.min(...texts.map(t => parseFloat(t.getAttribute('font-size')))),
+        faults: [
+            ...level.filter(([, b]) => b.left < frame.left - 1 || b.right > frame.right + 1
+                || b.top < frame.top - 1 || b.bottom > frame.bottom + 1).map(([text]) => text),
+            ...level.flatMap(([one, a], n) => level.slice(0, n).filter(([, b]) =>
+                Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1.5 * scale
+                && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1.5 * scale
+            ).map(([other]) => `${one} on ${other}`)),
+        ],
+    };
+})"""
+A4_LESS_MARGINS = 680
+
+
+@pytest.mark.parametrize(
+    ("width", "media", "smallest"),
+    [(1280, "screen", 11), (360, "screen", 8.5), (A4_LESS_MARGINS, "print", 8)],
+)
+def test_the_page_fits(report, browse, width, media, smallest):
+    page = browse(report.folder / "index.html", width)
+    page.emulate_media(media=media)
+    page.eval_on_selector_all("details", "all => all.forEach(each => each.open = true)")
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+    charts = page.eval_on_selector_all(".chart svg", CHARTS)
+    assert [chart["name"] for chart in charts] == [f"figure-{name}" for name in report.figures]
+    assert len(charts) >= 5
+    for chart in charts:
+        assert chart["marks"] > 0 and chart["smallest"] >= smallest and not chart["faults"], chart
+    if width > 360:  # on a phone, a wide table scrolls by itself
+        edges = "all => all.map(table => table.getBoundingClientRect().right)"
+        assert max(page.eval_on_selector_all("table", edges)) <= width + 0.5
+
+
+def test_the_page_shows_what_the_tables_files_hold(report, browse):
+    page = browse(report.folder / "index.html")
+    cells = "all => all.map(row => [...row.cells].map(cell => cell.textContent))"
+    names = [path.stem for path in report.folder.glob("tables/*.csv")]
+    assert len(names) == page.locator("figure.table").count() >= 4
+    for name in names:
+        header = page.eval_on_selector_all(f"#table-{name} thead tr", cells)[0]
+        shown = page.eval_on_selector_all(f"#table-{name} tbody tr", cells)
+        for texts, row in zip(shown, report.table(name), strict=True):
+            for text, value in zip(texts, map(row.get, header), strict=True):
+                if isinstance(value, float) and text != "infinite":
+                    error = 0.05 if value >= 100 else 5.01e-5
+                    assert float(text.replace(",", "")) == pytest.approx(value, abs=error)
+                else:
+                    assert text == cell_text(value)
+
+
+def test_any_pair_can_be_found_and_names_stay_text(many, browse):
+    page = browse(many.folder / "index.html")
+    pair = many.table("pairs")[-1]
+    page.locator("#table-pairs summary").get_by_text(pair["a"], exact=True).click()
+    row = page.locator("#table-pairs tbody tr").last
+    assert row.is_visible()
+    assert pair["b"] in row.inner_text() and f"{pair['95% upper']:.4f}" in row.inner_text()
+    assert MARKUP in page.inner_text("body") and FORMULA in page.inner_text("body")
+    assert page.locator("img, script").count() == 0
+
+
+def test_downloads_work_on_a_page_that_was_sent_alone(one, browse, tmp_path):
+    shutil.copy(one.folder / "index.html", tmp_path)
+    page = browse(tmp_path / "index.html")
+    files = {path.name: path for path in one.folder.glob("*/*")}
+    assert page.locator("a[download]").count() == len(files)
+    for name in ("roc.svg", "roc.pdf", "misses-images.png", "metrics.csv", "metrics.tex"):
+        with page.expect_download() as download:
+            page.click(f'a[download="{name}"]')
+        assert download.value.suggested_filename == name
+        assert download.value.path().read_bytes() == files[name].read_bytes()
+
+
+def test_no_axis_stands_without_a_chart(many, browse):
+    page = browse(many.folder / "index.html")
+    for name, panels in (("roc", 27), ("reliability", 26)):
+        for screen in ("wide", "narrow"):
+            chart = page.locator(f"#figure-{name} .{screen}")
+            assert chart.locator(".role-scope.cell > g").count() == panels
+            assert chart.locator(".role-scope.cell .role-axis-domain").count() == panels
+            assert chart.locator(".role-column-footer .role-axis").count() == 0

@@ -1,0 +1,72 @@
+"""Figures at the width asked for, and tables in a two-column article."""
+
+import re
+import shutil
+
+import pytest
+from PIL import Image
+
+from rarescore.report.latex import to_latex
+from rarescore.report.parts import Table
+from support.reports import FORMULA, MARKUP, typeset
+
+
+@pytest.mark.parametrize(
+    ("name", "width"), [("many", 88), ("events", 88), ("one", 120), ("two", 180)]
+)
+def test_figures_have_the_width_asked_for_and_no_text_under_6_points(name, width, request):
+    report, points = request.getfixturevalue(name), width * 72 / 25.4
+    assert len(report.figures) >= 7
+    for figure in report.figures:
+        path = report.folder / f"figures/{figure}.svg"
+        svg = path.read_text(encoding="utf-8")
+        size = re.search(r'width="(.*?)pt" height="(.*?)pt" viewBox="\S+ \S+ (\S+)', svg)
+        wide, high, box = map(float, size.groups())
+        assert wide == pytest.approx(points, abs=0.01) and high < 650, figure
+        assert min(map(float, re.findall(r'font-size="([\d.]+)', svg))) * wide / box >= 6, figure
+        page = re.search(rb"/MediaBox ?\[0 0 (\S+)", path.with_suffix(".pdf").read_bytes())
+        assert float(page[1]) == pytest.approx(points, abs=0.01)
+        with Image.open(path.with_suffix(".png")) as image:
+            assert image.width / image.info["dpi"][0] * 25.4 == pytest.approx(width, abs=0.1)
+
+
+def test_every_table_fits_a_column(report, tmp_path):
+    tables = sorted(shutil.copytree(report.folder / "tables", tmp_path / "tables").glob("*.tex"))
+    assert len(tables) >= 4
+    typeset(tmp_path, "\n".join(rf"\input{{tables/{path.name}}}" for path in tables))
+
+
+def test_pairs_break_across_pages_and_a_leaderboard_floats(many, tmp_path):
+    shutil.copytree(many.folder / "tables", tmp_path, dirs_exist_ok=True)
+    assert typeset(tmp_path, r"\input{pairs}", "letterpaper") >= 3
+    for kind in ("table", "table*"):
+        typeset(tmp_path, rf"Text.\begin{{{kind}}}\caption{{A}}\input{{leaderboard}}\end{{{kind}}}")
+    assert r"\rarescoretext{深圳大学}{ShenZhenDaXue}" in (tmp_path / "pairs.tex").read_text("utf-8")
+    assert "'深圳大学'" in many.notes and "--names" in many.notes
+
+
+@pytest.mark.parametrize("table", ["leaderboard", "pairs", "groups"])
+def test_latex_holds_the_figures(many, table):
+    latex = (many.folder / f"tables/{table}.tex").read_text("utf-8")
+    lines = [line for line in latex.splitlines() if r"\hfill" in line]
+    key = {"leaderboard": "PPV@90RECALL", "pairs": "a minus b", "groups": "Score"}[table]
+    for line, row in zip(lines, many.table(table), strict=False):
+        assert f"{row[key]:.4f}" in line.replace("--", "-") or abs(row[key]) < 5e-5
+    assert len(lines) >= len(many.table(table))
+
+
+def test_any_text_and_any_number_of_columns_can_be_set(tmp_path):
+    letters = "".join(map(chr, range(0x20, 0x180)))
+    names = [MARKUP, FORMULA, "Ελλάδα Москва 서울 😀", "e\u0301 \x1b[2J", "", "%" * 90, "W" * 200]
+    names += [letters[first : first + 9] for first in range(0, len(letters), 9)]
+    rows = [[name, -1234.5678, 10**9, 1e-300, None, *[0.5] * 20] for name in names]
+    header = [FORMULA, "M" * 60, *(f"metric {n}" for n in range(23))]
+    tables = Table("a", MARKUP + FORMULA, header, rows), Table("b", "", header, rows, grouped=1)
+    latex = "".join(map(to_latex, tables))
+    assert r"\input{x}" not in latex and "\x1b" not in latex
+    typeset(tmp_path, latex)
+
+
+def test_csv_text_is_no_formula_and_no_terminal_escape():
+    text = Table("t", "", ["\x1b]0;a\x07"], [["=1+1"], ["\x1b[2Jb"], [-0.5]]).to_csv()
+    assert text.splitlines() == [r"\x1b]0;a\x07", "'=1+1", r"\x1b[2Jb", "-0.5"]

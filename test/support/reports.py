@@ -1,0 +1,117 @@
+"""Writing a report as a user would, and reading its tables and its charts' data back."""
+
+import base64
+import csv
+import io
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+from PIL import Image
+
+from rarescore.files.output import unguarded
+from rarescore.report import assemble
+from rarescore.report.parts import Figure
+from support.commands import run, skip_unless
+
+MARKUP, FORMULA = "<img src=x onerror=alert(1)>", '=1+1 & \\input{x} "]'
+
+
+class Report(NamedTuple):
+    folder: Path
+    document: dict
+    figures: dict
+    notes: str
+
+    @property
+    def submissions(self):
+        return self.document.get("submissions", [self.document])
+
+    @property
+    def names(self):
+        """The display names, best first."""
+        own = [each["name"] for each in self.submissions]
+        if not (self.folder / "tables/names.csv").exists():
+            return own
+        shown = {row["name"]: row["display_name"] for row in self.table("names")}
+        return [shown[name] for name in own]
+
+    @property
+    def text(self):
+        return (self.folder / "index.html").read_text(encoding="utf-8")
+
+    def table(self, name):
+        """Rows as dicts. Numbers are floats, and blanks are None."""
+        with (self.folder / f"tables/{name}.csv").open(encoding="utf-8", newline="") as stream:
+            header, *rows = csv.reader(stream)
+        assert rows
+        keys = list(map(unguarded, header))
+        return [dict(zip(keys, map(_cell, row), strict=True)) for row in rows]
+
+    def data(self, name, **wanted):
+        """The rows of a chart's data that have the wanted values."""
+        spec = self.figures[name].draw(500)
+        rows = spec.get("vconcat", [spec])[0]["data"]["values"]
+        return [row for row in rows if wanted.items() <= row.items()]
+
+
+def _cell(text):
+    try:
+        return float(text)
+    except ValueError:
+        return unguarded(text) or None
+
+
+def write_report(folder, *words):
+    """Run `score` or `compare` with a report, and keep the figures that it drew."""
+    seen, original = [], assemble.sections_of
+
+    def sections_of(*arguments):
+        seen.extend(original(*arguments))
+        return seen
+
+    with mock.patch.object(assemble, "sections_of", sections_of):
+        outcome = run(*words, "--report", folder, "--json")
+    items = [item for section in seen for item in section.items]
+    figures = {item.name: item for item in items if isinstance(item, Figure)}
+    return Report(Path(folder), outcome.json, figures, outcome.err)
+
+
+def typeset(folder, body, options="a4paper"):
+    """The number of pages. An error, an overfull box or a missing character fails."""
+    skip_unless(shutil.which("pdflatex"), "needs pdflatex with booktabs")
+    (folder / "paper.tex").write_text(
+        rf"\documentclass[twocolumn,{options}]{{article}}\usepackage{{booktabs}}"
+        f"\n\\begin{{document}}\n{body}\n\\end{{document}}\n",
+        encoding="utf-8",
+    )
+    command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "paper.tex"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, timeout=120, check=False)
+    log = (folder / "paper.log").read_text(encoding="latin-1")
+    assert re.findall(r"(?m)^(?:!|Overfull|Missing character|.*Float too large).*\n.*", log) == []
+    assert done.returncode == 0
+    return int(re.search(r"\((\d+) pages?", log)[1])
+
+
+def rows_pictured(report, figure):
+    """The rows of the labels whose images a figure shows, told by their colours."""
+    colours = np.array([colour_of(row) for row in range(810)])
+    urls = (row["url"] for row in report.data(figure, kind="picture"))
+    images = (Image.open(io.BytesIO(base64.b64decode(url.split(",")[1]))) for url in urls)
+    return [int(np.abs(colours - image.getpixel((4, 4))).sum(axis=1).argmin()) for image in images]
+
+
+def colour_of(row):
+    return 8 * (row % 30), 8 * (row // 30), 128
+
+
+def write_coloured_images(folder, names):
+    """An image for each name, whose colour tells its row."""
+    (folder / "images").mkdir()
+    for row, name in enumerate(names):
+        pixels = np.full((12, 16, 3), colour_of(row), dtype=np.uint8)
+        Image.fromarray(pixels).save(folder / "images" / name)
