@@ -6,15 +6,22 @@ import json
 import pickle
 import zipfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
 import xlsxwriter
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import rarescore
 from rarescore import limits
+from rarescore.cases import roles
+from rarescore.errors import InputError
+from rarescore.files.archives import Allowance
 from rarescore.files.tables import delimited
+from rarescore.remarks import Remarks
 from support import simulate
 from support.commands import assert_holds, run, shared
 from support.simulate import write
@@ -155,6 +162,27 @@ def test_joins(kind, either_reader):
     assert_holds(document, EXPECTED)
     blind = kind in ("flat list", "one column with decimal commas")
     assert any("by position" in warning for warning in document["warnings"]) == blind
+
+
+CELLS = st.sampled_from(["a", "b1", "0.5", "1", "", " 2 ", "#"])
+LINES = st.lists(st.lists(CELLS, min_size=3, max_size=3) | st.lists(CELLS, max_size=4), max_size=5)
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(["id,label,score", ",x,score", "id,,score", "id,score,", "a,1,1"]), LINES)
+def test_splitting_in_bulk_changes_nothing(header, lines):
+    data = "\n".join([header, "c,0,0.25", *map(",".join, lines)]).encode()
+
+    def read():
+        try:
+            table = delimited.read_delimited(data, "a", roles.WORDS, Remarks(), Allowance())
+        except InputError as error:
+            return str(error)
+        return list(table.rows), [(column.name, column.text()) for column in table.columns]
+
+    with mock.patch.object(delimited, "_in_bulk", return_value=None):
+        expected = read()
+    assert read() == expected
 
 
 def test_ids_are_text(either_reader):

@@ -9,7 +9,7 @@ from itertools import groupby, islice
 
 from rarescore.errors import InputError
 from rarescore.files.archives import Allowance
-from rarescore.files.tables.columns import Table, Vocabulary, name_key
+from rarescore.files.tables.columns import Column, Table, Vocabulary, name_key
 from rarescore.files.tables.layout import (
     HEAD,
     Layout,
@@ -62,6 +62,8 @@ def read_delimited(
         return build_table(name, head, layout)
     if len(text) >= LARGE and (table := _by_arrow(text.encode(), separator, name, head, layout)):
         return table
+    if table := _in_bulk(text, separator, name, head, layout):
+        return table
     rows = list(_rows(text, separator, name, strict=True))
     return build_table(name, even_rows(name, rows, layout, remarks), layout)
 
@@ -78,6 +80,25 @@ def _by_arrow(
     from rarescore.files.tables.arrow_tables import read_regular
 
     return read_regular(data, separator, name, head, layout)
+
+
+def _in_bulk(text: str, separator: str, name: str, head: list[Row], layout: Layout) -> Table | None:
+    """One full row per line and no quotes, split all at once. `None` for any other text."""
+    first = head[layout.first].number
+    body = text.split("\n", first - 1)[-1].rstrip("\n")
+    names = layout.names or [""] * len(head[layout.first].cells)
+    if separator == " " or '"' in body or (layout.names and not names[-1]):
+        return None
+    # Each line end becomes a cell, and those must fall in one column.
+    cells = body.replace("\n", f"{separator}\n{separator}").split(separator)
+    lines, step = body.count("\n") + 1, len(names) + 1
+    if len(cells) != lines * step - 1 or cells[step - 1 :: step].count("\n") != lines - 1:
+        return None
+    columns = [list(map(str.strip, cells[place::step])) for place in range(len(names))]
+    if not all(columns[0]) or not (names[-1] or all(columns[-1])):
+        return None
+    kept = [Column(*pair) for pair in zip(names, columns, strict=True) if pair[0] or any(pair[1])]
+    return Table(name, kept, range(first, first + lines))
 
 
 def _prepared(
