@@ -147,6 +147,7 @@ APART = {
     "decisions and a time": (ID.assign(pred=DECIDED, seconds=NOISE), PLAIN, HARD),
     "the only fractions": (ID.assign(age=T.index % 50, seconds=NOISE), PLAIN, "'age', 'seconds'"),
     "a number that is an id": (ID.assign(LesionID=T.index % 3), PLAIN, "no column holds scores"),
+    "a sample submission of zeros": (ID.assign(label=0), PLAIN, 0.5),
     "the only numbers": (ID.assign(resnet=S, remark="fine"), PLAIN, AUROC),
     "the class's name": (ID.assign(score=NOISE, ulcer=NOISE, polyp=S), POLYP, AUROC),
     "another class alone": (ID.assign(prob_ulcer=NOISE), POLYP, "negative class"),
@@ -180,6 +181,16 @@ def test_score_check_and_the_container_agree(kind):
         assert (checked.code, auroc(scored)) == (0, expected)
         metrics = json.loads(Path("out/metrics.json").read_text())
         assert metrics["AUROC Full Dataset"] == auroc(scored)
+
+
+def test_one_column_is_never_both_label_and_score():
+    score(T, "--label-column", "label", "--score-column", "2").refused(2, "both the labels")
+
+
+def test_check_takes_a_preset():
+    table = save("a.csv", ID.assign(cancer=2 * S).rename(columns={"filename": "prediction_id"}))
+    assert run("check", table).code == 0
+    assert "a probability from 0 to 1" in run("check", table, "--preset", "rsna-mammography").out
 
 
 def test_the_labels_name_outlives_packing():

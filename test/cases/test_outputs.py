@@ -209,6 +209,19 @@ def test_a_second_socket_never_gets_the_first_ones_column():
     assert read(RISK, GRADABLE)[1] == [S.tolist(), (S > 0.1).tolist()]
 
 
+def test_one_score_never_serves_two_classes():
+    both = [Output(None, "risk", positive=name) for name in ("polyp", "ulcer")]
+    expected = [S.tolist(), (-S).tolist()]
+    upload(score=S)
+    assert "score_column" in str(refusal(*both))
+    upload(ulcer=-S, polyp=S)
+    assert read(*both)[1] == expected
+    write_jobs(numbers())
+    assert "output_socket" in str(refusal(*both))
+    write_jobs(numbers([{"polyp": s, "ulcer": -s} for s in S]))
+    assert read(*both)[1] == expected
+
+
 def test_decisions_are_found_beside_scores():
     upload(score=S, prediction=S > 0.1)
     decided = Output(None, "risk", "decisions")

@@ -84,7 +84,10 @@ def test_order_clutter_and_spelling_change_no_byte(phase):
         archive.add("truth")
     assert phase.metrics("truth.tar.gz") == expected
     local = run("score", "in", "--labels", "truth.tar.gz", "--json").json
-    assert local == {**json.loads(expected), "threshold": local["threshold"]}
+    assert local == {
+        **json.loads(expected),
+        **{key: local[key] for key in ("threshold", "at_threshold")},
+    }
     assert run("score", "in/predictions.json", "--labels", "truth", "--json").json == local
 
 

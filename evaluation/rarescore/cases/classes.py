@@ -34,6 +34,11 @@ def positive_keys(positive: str | None) -> Set[str]:
     return POSITIVE_WORDS if positive is None else {class_key(positive)}
 
 
+def same_class(one: str | None, other: str | None) -> bool:
+    """Whether two settings of `positive` mean one class."""
+    return not positive_keys(one).isdisjoint(positive_keys(other))
+
+
 def all_class_words(cells: Iterable[str]) -> bool:
     """Whether every filled cell is a word for positive or negative."""
     keys = {class_key(cell) for cell in set(cells) if cell}

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rarescore.arrays import Floats
+from rarescore.cases.classes import same_class
 from rarescore.cases.settings import Output, Values
 from rarescore.cases.values import NOUN, WANTED, invalid
 from rarescore.display import counted, first_few, quoted
@@ -45,16 +46,17 @@ def read_job_output(
 
     With `frames`, the job ran on a stack and owes one value per frame. Without, any shape will do.
     """
-    names = list(dict.fromkeys(output.column or "score" for output in outputs))
+    alike = all(same_class(outputs[0].positive, output.positive) for output in outputs)
+    name_of = {o: o.column or (not alike and o.positive) or "score" for o in outputs}
+    names = list(dict.fromkeys(name_of.values()))
     if isinstance(document, dict) and "points" in document and frames is None:
         if len(names) > 1:
             raise _needs_names(title, names)
         return _read_points(document["points"], outputs, title, remarks)
     read, listed = {}, False
-    for output in outputs:
+    for output, name in name_of.items():
         content, place = document, title
         if len(names) > 1 or (output.column and _has_names(document)):
-            name = output.column or "score"
             content, place = _named(document, name, names, title), f"{title}, {quoted(name)}"
         listed = isinstance(content, list)
         if listed:
@@ -101,7 +103,8 @@ def _named(document: Any, name: str, names: Sequence[str], title: str) -> Any:
 def _needs_names(title: str, names: Sequence[str], fault: str = "") -> InputError:
     return InputError(
         f"{title}: the output{fault} must give a value for each of {first_few(names, 20)}. Write "
-        "a JSON object from each name to its number, or to its list with one number per frame."
+        "a JSON object from each name to its number, or to its list with one number per frame.",
+        hint="Or give each metric its own output_socket in the settings.",
     )
 
 

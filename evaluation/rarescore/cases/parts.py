@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
 
 from rarescore.arrays import Floats
 from rarescore.cases import roles
-from rarescore.cases.classes import DECISIONS, class_key
+from rarescore.cases.classes import DECISIONS, class_key, same_class
 from rarescore.cases.score_columns import Known, ScoreChoice, choose_score
 from rarescore.cases.settings import CaseSettings, Output, Values
 from rarescore.cases.values import NOUN, WANTED, invalid
@@ -63,6 +64,13 @@ def read_part(
             if output in named
             else choose_score(table, output, settings, [ids, label, patients, *claimed], known)
         )
+    for one, other in combinations([output for output in choices if output not in named], 2):
+        if choices[one] == choices[other] and not same_class(one.positive, other.positive):
+            raise InputError(
+                f"{table.name}: the metrics score two classes, and one column cannot serve both. "
+                "Write a column for each class, named after it.",
+                hint="Or give each metric its score_column in the settings.",
+            )
     outputs = {o: _values(table, choice, o, ids, remarks) for o, choice in choices.items()}
     if titles := list(dict.fromkeys(choice.describe(table) for choice in choices.values())):
         used.append(f"scores from column{'s' * (len(titles) > 1)} {', '.join(titles)}")
@@ -85,7 +93,7 @@ def _named_columns(table: Table, settings: CaseSettings) -> dict[Output, Column]
 
 def _alike(one: Output, other: Output) -> bool:
     same_kind = (one.values == "decisions") == (other.values == "decisions")
-    return same_kind and (one.socket, one.positive) == (other.socket, other.positive)
+    return same_kind and one.socket == other.socket and same_class(one.positive, other.positive)
 
 
 def _label(

@@ -107,11 +107,12 @@ def _plausible(
     of_label = [column for column in numeric if label and _subject(column) == label]
     named = [column for column in numeric if roles.score_words(column)]
     # Classes under a name such as 'label', or under none, may be a copy of the labels.
-    copies = [c for c in numeric if c.key in roles.LABEL and roles.whole_numbers(c)]
+    copies = [c for c in numeric if c.key in roles.LABEL and _few_values(c)]
     if not roles.is_headed(table):
         copies = [column for column in numeric if _holds_classes(column)]
     barred = {*copies, *filter(roles.named_as_id, numeric)}
     rest = [column for column in numeric if column not in barred and (alone or column in of_label)]
+    takes_classes = output.values == "decisions" or not roles.is_headed(table)
     steps = (
         [column for column in of_class if not _few_values(column)],
         [column for column in of_label if not _few_values(column)],
@@ -120,7 +121,7 @@ def _plausible(
         [column for column in of_label if roles.score_words(column)],
         named,
         rest,
-        copies if output.values == "decisions" or not roles.is_headed(table) else [],
+        [column for column in copies if takes_classes or len(column.codes()[0]) == 1],
     )
     return next(filter(None, steps), [])
 
