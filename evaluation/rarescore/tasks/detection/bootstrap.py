@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from rarescore.tasks.detection.settings import DetectionSettings
 
 Measure = Callable[[Counts], Floats]
 _THREADS_PAY = 10_000  # positives in a draw
+_THREADS_PAY_BLOCKS = 32
+Block = TypeVar("Block")
+Value = TypeVar("Value")
 
 
 class Job(NamedTuple):
@@ -81,19 +84,23 @@ def resampled(
     blocks = draws.stratified_weights(strata, settings.iterations, settings.seed, cases)
     total = -(-settings.iterations // draws.weight_rows(cases))
     whole = measure(np.ones((1, sum(units.strata)), dtype=np.uint8))
-    measured = [whole, *map(measure, track(blocks, "Bootstrap", total))]
+    shown, large = track(blocks, "Bootstrap", total), total * len(jobs) >= _THREADS_PAY_BLOCKS
+    measured = [
+        whole,
+        *(_in_threads(lambda b: [*map(measure, b)], shown) if large else map(measure, shown)),
+    ]
     return [np.concatenate(each, axis=1) for each in zip(*measured, strict=True)]
 
 
 def _in_threads(
-    work: Callable[[list[Ints]], list[Floats]], blocks: Iterator[Ints]
-) -> Iterator[Floats]:
+    work: Callable[[list[Block]], list[Value]], blocks: Iterator[Block]
+) -> Iterator[Value]:
     """Measure some draws while the next are made. Their order, and so the result, is the same."""
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(2) as pool:
         pending = []
-        while batch := list(islice(blocks, 8)):
+        while batch := list(islice(blocks, 4)):
             pending.append(pool.submit(work, batch))
             if len(pending) > 3:
                 yield from pending.pop(0).result()

@@ -21,6 +21,8 @@ from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.detection.signature import signature
 from rarescore.tasks.detection.views import confusion, views_of
 
+_OTHER_RULE: dict[str, curves.PpvRule] = {"interpolated": "threshold", "threshold": "interpolated"}
+
 
 def score_checked(
     truth: Truth,
@@ -47,6 +49,8 @@ def score_checked(
     size, _, *point = beside
     view = next(views_of(truth, outputs, metrics[:1], settings))
     positives = int(np.count_nonzero(view.positive))
+    if point:  # now it opens with the interpolated PPV, and then the threshold rule's
+        point.insert(settings.ppv_rule == "threshold", whole.estimates[settings.ppv_name].value)
     operating = OperatingPoint(*point[1:]) if point else None
     return DetectionResult(
         estimates=ranked.estimates,
@@ -146,13 +150,12 @@ def _mixed(
 
 
 def _beside(settings: DetectionSettings) -> list[Measure]:
-    """The positives and their share; for RARE25's metrics, both PPVs and the operating point."""
+    """Positives and their share; for RARE25's metrics, the other PPV and the operating point."""
     measures: list[Measure] = [lambda counts: counts.positives, curves.prevalence]
     if settings.metrics is None and settings.targets is None:
         recall = settings.recall
         measures += [
-            partial(curves.ppv, recall=recall, rule="interpolated"),
-            partial(curves.ppv, recall=recall, rule="threshold"),
+            partial(curves.ppv, recall=recall, rule=_OTHER_RULE[settings.ppv_rule]),
             partial(curves.false_positive_rate, recall=recall),
             partial(curves.false_alarms_per_detection, recall=recall),
         ]

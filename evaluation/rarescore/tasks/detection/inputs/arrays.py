@@ -20,6 +20,9 @@ from rarescore.tasks.detection.inputs.labels import build_truth
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.settings import DetectionSettings
 
+_PLAIN = {"task", "seed", "iterations", "ratio", "recall", "ppv_rule", "estimate"}
+"""The settings that ask nothing of the labels."""
+
 
 def as_truth(
     labels: ArrayLike, ids: ArrayLike | None, groups: ArrayLike | None, settings: DetectionSettings
@@ -37,6 +40,8 @@ def as_truth(
             row = patients.text().index(gaps[0])
             raise LabelsError(f"groups[{row}] is missing. Give every case a patient.")
     cases, columns = Cases(len(values), names), [patients] if patients else []
+    if settings.model_fields_set <= _PLAIN and (positive := _zeros_and_ones(values)) is not None:
+        return Truth(cases, positive, patients, columns)
     return build_truth(
         Sheet("labels", "labels[{}]".format, cases, _as_column(values), columns, patients), settings
     )
@@ -45,11 +50,8 @@ def as_truth(
 def as_positive(labels: ArrayLike, pos_label: object) -> Bools:
     """Which labels are `pos_label`, or without one, a known word for positive."""
     values = _as_vector(labels, "labels", LabelsError)
-    if values.dtype.kind in "fiub" and pos_label is None:
-        positive: Bools = values == 1
-        if (positive | (values == 0)).all():
-            require_both_classes(positive, "labels")
-            return positive
+    if pos_label is None and (positive := _zeros_and_ones(values)) is not None:
+        return positive
     column, wanted = _as_column(values), None
     classes = column.codes()[0]
     if pos_label is not None:
@@ -62,6 +64,15 @@ def as_positive(labels: ArrayLike, pos_label: object) -> Bools:
             raise
     fault = "Name the positive one with pos_label" if wanted is None else "Give one as pos_label"
     raise LabelsError(f"labels: the classes are {first_few(classes, 12)}. {fault}.")
+
+
+def _zeros_and_ones(values: NDArray[Any]) -> Bools | None:
+    """The usual labels, which need not be read as text."""
+    if values.dtype.kind not in "fiub" or not ((values == 1) | (values == 0)).all():
+        return None
+    positive: Bools = values == 1
+    require_both_classes(positive, "labels")
+    return positive
 
 
 def as_submission(scores: Any, count: int, settings: DetectionSettings, name: str) -> Submission:

@@ -50,7 +50,7 @@ class Counts:
     @property
     def positives(self) -> Floats:
         """All the positives of each sample."""
-        return self.true_positives[:, -1].copy()
+        return self.true_positives[:, -1]
 
     @_once
     def gained(self) -> Floats:
@@ -121,14 +121,18 @@ class Thresholds:
         narrow.sort(axis=1)
         place = narrow.astype(np.intp)
         draws, size = place.shape
+        found = np.empty((draws, size))
+        found[:] = np.arange(1, size + 1)
         # Tied positives go together, so each takes the count at the end of its run.
-        found = np.empty((draws, size), dtype=np.int32)
-        found[:] = np.arange(1, size + 1, dtype=np.int32)
-        np.copyto(found[:, :-1], size, where=narrow[:, :-1] == narrow[:, 1:])
-        np.minimum.accumulate(found[:, ::-1], axis=1, out=found[:, ::-1])
+        tied = np.zeros((draws, size), dtype=bool)
+        np.equal(narrow[:, :-1], narrow[:, 1:], out=tied[:, :-1])
+        if len(within := np.flatnonzero(tied)):
+            lasts = np.flatnonzero(~tied.ravel()[within + 1])
+            ends = np.repeat(within[lasts] + 1, lasts - np.append(-1, lasts[:-1]))
+            found.ravel()[within] = found.ravel()[ends]
         above = self.above.take(place)
         false = above if self.false is self.above else self.false.take(place)
-        return self._counts(found.astype(np.float64), above, false, place)
+        return self._counts(found, above, false, place)
 
     def _counts(self, found: Floats, above: Floats, false: Floats, place: NDArray[Any]) -> Counts:
         def sums() -> tuple[Floats, Floats]:
