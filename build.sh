@@ -2,7 +2,7 @@
 # Usage: build.sh [--bake LABELS]
 #
 # Builds the evaluation image with Docker, Podman or Buildah. It holds no labels, unless --bake
-# gives a folder, tarball or file to put in it. docs/guides/organisers.md lists the variables it reads.
+# gives a folder, tarball or file to put in it. docs/reference/container.md lists the variables it reads.
 set -euo pipefail
 # shellcheck source=evaluation/engine.sh
 source "$(dirname -- "${BASH_SOURCE[0]}")/evaluation/engine.sh"

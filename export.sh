@@ -1,18 +1,19 @@
 #!/usr/bin/env bash
-# Usage: export.sh LABELS [--out DIR] [--bake]
+# Usage: export.sh LABELS [--out DIR] [--bake] [--image-only]
 #        export.sh --sample [--out DIR]
 #
 # Builds the image, has it read the labels, and writes the two files to upload: the image and the
 # ground-truth tarball. LABELS is a folder, a tarball or one file, best outside this checkout.
 #
-#   --out DIR   where to write (default: the current folder)
-#   --bake      also put the labels in the image, for a phase that takes no tarball
-#   --sample    pack the simulated sample labels, to try the platform
+#   --out DIR      where to write (default: the current folder)
+#   --bake         also put the labels in the image, for a phase that takes no tarball
+#   --image-only   write no ground-truth tarball, since `rarescore pack` wrote one
+#   --sample       pack the simulated sample labels, to try the platform
 set -euo pipefail
 # shellcheck source=evaluation/engine.sh
 source "$(dirname -- "${BASH_SOURCE[0]}")/evaluation/engine.sh"
 
-labels='' out=. bake='' sample=''
+labels='' out=. bake='' sample='' image_only=''
 while [[ $# -gt 0 ]]; do
   case $1 in
     --out)
@@ -21,6 +22,7 @@ while [[ $# -gt 0 ]]; do
       shift
       ;;
     --bake) bake=yes ;;
+    --image-only) image_only=yes ;;
     --sample) sample=--sample ;;
     -h | --help) usage && exit ;;
     -*) fail 2 "$(usage)" ;;
@@ -44,15 +46,21 @@ stamp=$(date -u +%Y%m%dT%H%M%SZ)
 names=("rarescore-$stamp.tar.gz" "${sample:+sample-}ground-truth-$stamp.tar.gz")
 save_image "$scratch/image.tar"
 gzip -c "$scratch/image.tar" >"$scratch/${names[0]}"
-# The platform refuses a tarball that it has seen before, in any phase. This makes each one new.
-echo "$stamp $RANDOM$RANDOM" >"$scratch/labels/.exported"
-(umask 077 && COPYFILE_DISABLE=1 tar -czf "$scratch/${names[1]}" -C "$scratch/labels" .)
+if [[ -n $image_only ]]; then
+  unset 'names[1]'
+else
+  # The platform refuses a tarball that it has seen before, in any phase. This makes each one new.
+  echo "$stamp $RANDOM$RANDOM" >"$scratch/labels/.exported"
+  (umask 077 && COPYFILE_DISABLE=1 tar -czf "$scratch/${names[1]}" -C "$scratch/labels" .)
+fi
 
 mkdir -p -- "$out"
 for name in "${names[@]}"; do
   [[ ! -e $out/$name ]] || fail 2 "$out/$name exists. Run export.sh again."
 done
-mv -- "$scratch/${names[0]}" "$scratch/${names[1]}" "$out"
+for name in "${names[@]}"; do
+  mv -- "$scratch/$name" "$out"
+done
 echo "Upload as the evaluation method: $out/${names[0]}"
-echo "Upload as the ground truth:      $out/${names[1]}"
+[[ -n $image_only ]] || echo "Upload as the ground truth:      $out/${names[1]}"
 [[ -z $sample ]] || echo "These labels are simulated. Never use them for a real leaderboard."

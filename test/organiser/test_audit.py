@@ -142,3 +142,22 @@ def test_few_and_shared_videos():
     sample = ROOT / "test/event-sample/ground-truth"
     kinds, _ = audit(sample, "--against", sample)
     assert (kinds["overlap"], kinds["small-sample"]) == ("error", "warning")
+
+
+def test_centres_that_differ_by_chance_get_no_warning():
+    """Ten images of each of 40 patients: image by image, the centres would seem to differ."""
+    by_image = []
+    for seed in range(8):
+        centres = np.random.RandomState(seed).randint(4, size=40)
+        rows = (f"i{n},{int(n % 40 < 8)},p{n % 40},{centres[n % 40]}\n" for n in range(400))
+        simulate.write(Path("l.csv"), "id,label,patient,centre\n" + "".join(rows))
+        assert "centre" not in audit("l.csv", "--iterations", 10)[0]
+        by_image.append(patterns.imbalance(np.arange(400) % 40 < 8, np.tile(centres, 10)))
+    assert min(by_image) < 1e-6
+
+
+@pytest.mark.parametrize("rule", ["interpolated", "threshold"])
+def test_the_threshold_rule_is_advised_only_where_it_is_not_in_use(rule):
+    _, document = audit(labels_of([0, 0, 1, 0] * 10), "--ppv-rule", rule, "--iterations", 10)
+    (small,) = (f for f in document["findings"] if f["kind"] == "small-sample")
+    assert ("threshold rule" in small["remedy"]) == (rule == "interpolated")

@@ -53,11 +53,12 @@ def test_nothing_outside_the_ground_truth_tells_a_class_a_patient_or_the_seed(fl
     done = run(*PACK, *flags)
     secret = str(settings()["shuffle_seed"])
     assert int(secret) != settings()["seed"]
-    assert secret not in done.out
+    hidden = "ndbe", '"neo', "sima_", secret, settings()["tag_key"]
+    assert not [word for word in hidden if word in done.out]
     for path in Path("out").rglob("*"):
         if path.is_file() and "ground-truth" not in str(path):
             content = (str(path).encode() + path.read_bytes()).replace(b"neoplastic", b"")
-            assert not [w for w in ("ndbe", '"neo', "sima_", secret) if w.encode() in content]
+            assert not [w for w in hidden if w.encode() in content]
 
 
 def test_the_order_is_random_unless_a_seed_is_given_and_then_ignores_the_sheets_order():
@@ -93,6 +94,8 @@ def test_settings(flags, rule, decimals):
     assert (settings()["ppv_rule"], settings().get("decimals")) == (rule, decimals)
     assert run("pack", "out/ground-truth", "--out", "again", "--decimals", 2).code == 0
     assert (settings("again")["ppv_rule"], settings("again")["decimals"]) == (rule, 2)
+    for key in ("shuffle_seed", "tag_key"):
+        assert settings("again")[key] == settings()[key]
     assert read("again/ground-truth/labels.json") == read("out/ground-truth/labels.json")
 
 
@@ -201,6 +204,12 @@ def evaluate(text):
     )
 
 
+def untagged(metrics):
+    signature, tag = metrics["signature"].split("|tag:")
+    assert tag not in settings()["tag_key"]
+    return metrics | {"signature": signature}
+
+
 def assert_columns_resolve():
     leaves, phase = flat(read("o/metrics.json")), read("out/leaderboard.json")
     paths = [phase["score_jsonpath"], *(c["path"] for c in phase["extra_results_columns"])]
@@ -219,16 +228,16 @@ def test_a_file_phase_scores_opaque_ids_as_the_sheet_scores_its_own():
     expected = run(
         "score", simulate.write(Path("own.csv"), own), "--labels", "labels.csv", "--json"
     ).json
-    del expected["threshold"]
+    del expected["threshold"], expected["at_threshold"]
     for text in (own, opaque):
         assert evaluate(text).code == 0
-        assert read("o/metrics.json") == expected
+        assert untagged(read("o/metrics.json")) == expected
     assert_columns_resolve()
     for cases in ("out/cases.json", "out/ground-truth"):
         assert run("check", "upload/predictions.csv", "--cases", cases).code == 0
     # A right guess at a hidden name must look like a wrong one.
     right, wrong = (evaluate(f"id,score\n{name},1\n") for name in (next(iter(pixels)), "x.png"))
-    assert right.refused(1, "49 missing") == wrong.err
+    assert right.refused(1, "missing") == wrong.err
 
 
 def test_labels_alone_keep_their_ids_only_when_asked_and_then_with_a_warning():
@@ -253,7 +262,7 @@ def test_events_pack_into_a_phase_that_scores_and_a_schema_that_holds():
     assert run("pack", sample / "ground-truth", "--out", "out", "--preset", "rare-vision").code == 0
     upload = (sample / "input/predictions.csv").read_text()
     assert evaluate(upload).code == 0
-    assert read("o/metrics.json") == read(sample / "expected/metrics.json")
+    assert untagged(read("o/metrics.json")) == read(sample / "expected/metrics.json")
     assert_columns_resolve()
     assert run("check", "upload/predictions.csv", "--cases", "out/cases.json").code == 0
     schema = jsonschema.Draft7Validator(read("out/output-schema.json"))
@@ -261,9 +270,18 @@ def test_events_pack_into_a_phase_that_scores_and_a_schema_that_holds():
     assert not schema.is_valid(json.loads(upload.replace("mouth", "nose")))
 
 
-def test_the_output_schema_takes_flat_lists_of_a_stacks_length():
+def test_the_output_schema_takes_what_is_scored_whatever_the_size_of_a_stack():
     pictures.write_images(Path())
     run(*PACK, "--frames", 30)
     schema = jsonschema.Draft7Validator(read("out/output-schema.json"))
-    outputs = [-3.5] * 30, [1] * 19, [0.5] * 31, [None] * 30, [[0.5]] * 30
-    assert list(map(schema.is_valid, outputs)) == [True, True, False, False, False]
+    outputs = (
+        [-3.5] * 30,
+        [1] * 19,
+        [0.5] * 31,
+        [[0.5]] * 30,
+        [None] * 30,
+        [[0, 1]] * 30,
+        [[1], 1],
+        [],
+    )
+    assert list(map(schema.is_valid, outputs)) == [True] * 4 + [False] * 4

@@ -20,9 +20,11 @@ COMMANDS = {
     "compare": "Rank submissions, and test which differences are real.",
     "calibrate": "Fit or apply a recalibration to the target prevalence.",
     "convert": "Turn frame tables into events and back, or re-cut events.",
+    "split": "Divide a label sheet into phases that share no patient.",
     "pack": "Turn labels and images into shuffled stacks and a ground truth.",
     "audit": "Show what a ground truth gives away, and how small a gap it can resolve.",
     "rehearse": "Run an algorithm on each stack, as the platform would.",
+    "amend": "Exclude or relabel cases, in a new ground truth for the same stacks.",
     "collect": "Download the outputs that evaluations' job lists point to, for compare.",
     "baseline": "The reference entry: train or fine-tune models, predict, and export an algorithm.",
     "evaluate": "The container's entry point: write the leaderboard's metrics.json.",
@@ -40,14 +42,16 @@ def launch() -> NoReturn:
     collecting garbage among fresh imports and at exit, are a good part of that. So is starting
     the threads of a linear algebra library, which scoring does not use.
     """
-    if sys.argv[1:2] in (["evaluate"], ["score"], ["check"]):
+    quick = sys.argv[1:2] in (["evaluate"], ["score"], ["check"], ["compare"])
+    if quick and not any(word.startswith("--report") for word in sys.argv):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
         gc.disable()
     # Being terminated must remove drafts and stop what was started, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     code = main()
-    gc.freeze()
+    if not gc.isenabled():
+        gc.freeze()
     sys.exit(code)
 
 

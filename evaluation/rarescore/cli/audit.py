@@ -25,6 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     options.add_json(parser)
     options.add_settings(parser, "protocol", options.PROTOCOL)
+    options.add_settings(parser, "challenge", options.CHALLENGE)
     options.add_settings(parser, "reading tables", [*options.LABEL_COLUMNS, "cut"])
 
 

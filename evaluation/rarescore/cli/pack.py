@@ -19,7 +19,11 @@ _USES = {
     "ground-truth.tar.gz": ("hidden", "upload as the phase's ground truth"),
     "cases.json": ("public", "give to the participants, for `check --cases`"),
     "leaderboard.json": ("public", "paste into the phase's leaderboard settings"),
-    "output-schema.json": ("public", "the JSON schema of an output"),
+    "output-schema*.json": ("public", "the JSON schema of an output"),
+}
+_OWN_DEFAULTS = {
+    "ppv_rule": "the rule that ties cannot lift (default without a preset), or RARE25's own",
+    "decimals": "round the public figures to this (default without a preset: 4)",
 }
 
 
@@ -30,11 +34,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--images", type=Path, metavar="DIR", help="the images that a table names")
     parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="a new folder")
-    parser.add_argument(
-        "--preset",
-        choices=["rare25", "rare-vision"],
-        help="the official settings (default: the threshold rule and 4 decimals)",
-    )
     group = parser.add_argument_group("layout")
     group.add_argument(
         "--phase",
@@ -44,7 +43,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument(
         "--frames", type=options.count, metavar="N", help=f"frames in a stack (default {FRAMES})"
     )
-    group.add_argument("--format", choices=["tiff", "mha"], help="of the stacks (default tiff)")
+    group.add_argument(
+        "--single-images", action="store_true", default=None, help="one image to a job, no stacks"
+    )
+    group.add_argument(
+        "--format", choices=["tiff", "mha"], help="default: tiff for stacks, mha for single images"
+    )
     group.add_argument(
         "--size", type=_size, metavar="WxH", help="stretch images to this (default: the commonest)"
     )
@@ -52,7 +56,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--keep-ids", action="store_true", default=None, help="publish a file phase's own ids"
     )
     own = ["decimals", "shuffle_seed", "input_socket", "output_socket", "label_names"]
-    options.add_settings(parser, "settings", [*options.PROTOCOL, *own])
+    options.add_settings(parser, "settings", [*options.CHALLENGE, *options.PROTOCOL, *own])
+    for action in parser._actions:
+        action.help = _OWN_DEFAULTS.get(action.dest, action.help)
     options.add_settings(parser, "reading tables", [*options.LABEL_COLUMNS, "cut"])
 
 
@@ -67,12 +73,12 @@ def run(arguments: Namespace) -> int:
     remarks, out = Remarks(), arguments.out
     layout = Layout(*(getattr(arguments, field.name) for field in fields(Layout)))
     flags = options.settings_of(arguments)
-    packed = pack(arguments.labels, out, layout, arguments.preset, flags, remarks)
+    packed = pack(arguments.labels, out, layout, flags, remarks)
     warnings = [*remarks.warnings, *(leak.fault for leak in packed.leaks())]
-    rows = [[name, *use] for name, use in _USES.items() if (out / name).exists()]
+    rows = [[path.name, *use] for name, use in _USES.items() for path in sorted(out.glob(name))]
     stacks = " --stacks " + str(out / "stacks") if (out / "stacks").exists() else ""
     lines = [
-        printable(f"Packed {packed.challenge.task.describe(packed.truth)} into {out}."),
+        printable(f"Packed {packed.describe()} into {out}."),
         "",
         aligned([["File", "Kept", "Use"], *rows], text_columns=3),
         "",

@@ -17,6 +17,8 @@ from rarescore.grand_challenge.cases import read_case_list
 from rarescore.organiser.algorithms import Command, Image
 from rarescore.organiser.engines import ENGINES, find_engine
 from rarescore.organiser.rehearsing import Rehearsal, Run, Sockets
+from rarescore.tasks import TASKS
+from rarescore.tasks.opening import choose_task
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -49,7 +51,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--gpus", action="store_true", help="give the image every NVIDIA GPU")
     parser.add_argument("--force", action="store_true", help="run finished jobs again")
     options.add_json(parser)
-    options.add_settings(parser, "sockets", ["input_socket", "output_socket"])
+    options.add_settings(parser, "sockets", ["preset", "settings", "input_socket", "output_socket"])
     parser.add_argument(
         "--input-path",
         metavar="PATH",
@@ -113,11 +115,13 @@ def _sockets(arguments: Namespace, cases: Path) -> Sockets:
     """The sockets that flags give, or else the cases.json beside the stacks, or else RARE25's."""
     with blame(LabelsError):
         listed = read_case_list(open_files(cases)) if cases.is_file() else None
-    values = listed.settings if listed and listed.stacks else {}
-    settings = CaseSettings.from_file(
-        {**values, "task": listed.task if listed else "cases"}, str(cases)
-    )
-    settings = settings.override(options.settings_of(arguments), flags=True)
+    values = {**listed.settings, "task": listed.task} if listed else {"task": next(iter(TASKS))}
+    flags = options.settings_of(arguments)
+    _, settings = choose_task(values, str(cases), None, flags)
+    if not isinstance(settings, CaseSettings):
+        raise UsageError(f"The {settings.task} task has no algorithm phase to rehearse.")
+    usual = settings.input_socket == CaseSettings.model_fields["input_socket"].default
+    stacked = bool(listed.stacks if listed else settings.stack_size or usual)
     folder = arguments.input_path or f"images/{settings.input_socket.removesuffix('-images')}"
     slugs = list(dict.fromkeys(output.socket for output in settings.outputs))
     files = arguments.output_path or [f"{slug}.json" for slug in slugs]
@@ -130,4 +134,4 @@ def _sockets(arguments: Namespace, cases: Path) -> Sockets:
                 "or scores.json."
             )
     outputs = {output: files[slugs.index(output.socket)] for output in settings.outputs}
-    return Sockets(settings.input_socket, folder, outputs)
+    return Sockets(settings.input_socket, folder, outputs, stacked)

@@ -24,8 +24,8 @@ def audit(
             raise UsageError(f"{labels}: these labels name no stacks. Leave out --stacks.")
         found += _about_stacks(labelled, stacks)
     for path in against:
-        positive = {"positive": getattr(ours.settings, "positive", None)}
-        found += _about_overlap(ours, open_ground_truth(path, {**flags, **positive}, remarks))
+        classes = {key: getattr(ours.settings, key, None) for key in ("positive", "targets")}
+        found += _about_overlap(ours, open_ground_truth(path, {**flags, **classes}, remarks))
     result = ours.audit()
     found += [*result.findings, *about_rounding(ours.settings)]
     return replace(result, findings=sorted(found, key=lambda finding: finding.severity))
@@ -33,7 +33,7 @@ def audit(
 
 def _about_stacks(labelled: Mapping[str, int], folder: Path) -> Iterator[Finding]:
     with blame(UsageError):
-        paths = {path.name: path for path in list_stacks(folder)}
+        paths = {p.stem if p.stem in labelled else p.name: p for p in list_stacks(folder)}
     remedy = "Upload the stacks and the ground truth of one run of `rarescore pack`."
     faults = []
     if missing := [name for name in labelled if name not in paths]:

@@ -7,15 +7,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic
+from typing import Any, ClassVar, Generic, NamedTuple
 
+from rarescore.arrays import Bools, Ints
 from rarescore.display import flag
 from rarescore.errors import UsageError
 from rarescore.organiser.bundle import TARBALL, Bundle
-from rarescore.organiser.findings import Audit, Finding
+from rarescore.organiser.changes import Relabelled
+from rarescore.organiser.findings import Audit, Finding, Resolution
 from rarescore.organiser.leaderboard import Leaderboard
 from rarescore.remarks import Remarks
 from rarescore.results import Document
+from rarescore.settings import Settings
 from rarescore.tasks.base import S, T
 from rarescore.tasks.challenge import AnyChallenge, Challenge
 from rarescore.tasks.opening import Flags, open_challenge
@@ -33,6 +36,7 @@ class Layout:
     format: str | None = None
     size: tuple[int, int] | None = None
     keep_ids: bool | None = None
+    single_images: bool | None = None
 
     def refuse(self, what: str, *names: str) -> None:
         """Refuse these choices, or else any, as not applying to `what`."""
@@ -41,13 +45,34 @@ class Layout:
                 raise UsageError(f"{flag(name)} does not apply to {what}. Leave it out.")
 
 
+class Strata(NamedTuple):
+    """Rows to balance in a split: each belongs to a unit, and has a class and a centre."""
+
+    noun: str
+    """What a unit is, such as a patient. It is never divided."""
+    unit: Ints
+    kind: Ints
+    centre: Ints
+
+
+class Amended(NamedTuple):
+    """A ground truth after changes."""
+
+    settings: Settings
+    labels: object
+    excluded: list[str]
+    relabelled: list[Relabelled]
+    blank: Mapping[str, Sequence[int]]
+    """The excluded frames of each stack that has any, those of earlier amendments too."""
+
+
 class Organiser(ABC, Generic[S, T]):
     """One ground truth, as its organiser works on it."""
 
+    noun: ClassVar[str] = "case"
+    """What has an id."""
     safer: ClassVar[Mapping[str, object]] = {"decimals": 4}
     """What `pack` sets for a new challenge, where nothing else says."""
-    presets: ClassVar[Mapping[str, Sequence[str]]] = {}
-    """The official settings are the defaults of these keys."""
 
     def __init__(self, challenge: Challenge[S, T, Any, Any], source: Path) -> None:
         self.challenge, self.source = challenge, source
@@ -58,6 +83,17 @@ class Organiser(ABC, Generic[S, T]):
         """The labels that a folder of images gives by its layout, if it does."""
         return None
 
+    def describe(self) -> str:
+        """The labels in a few words."""
+        return self.challenge.task.describe(self.truth)
+
+    def as_packed(self) -> S:
+        """The settings, with `safer` in place of the defaults. A preset's defaults stand."""
+        if self.settings.preset is not None:
+            return self.settings
+        safer = {k: v for k, v in self.safer.items() if k not in self.settings.model_fields_set}
+        return self.settings.model_copy(update=safer)
+
     @abstractmethod
     def pack(self, layout: Layout, folder: Path, remarks: Remarks) -> Bundle:
         """Write any images into the folder, and give the labels that go with them."""
@@ -65,6 +101,11 @@ class Organiser(ABC, Generic[S, T]):
     @abstractmethod
     def audit(self) -> Audit:
         """Score submissions that look at no image, and find the weak points."""
+
+    def resolution(self) -> Resolution:
+        """The part of the audit that `split` shows."""
+        audit = self.audit()
+        return Resolution(audit.resolution, audit.resolution_text)
 
     def leaks(self) -> Iterable[Finding]:
         """What tells a label without an image."""
@@ -74,9 +115,9 @@ class Organiser(ABC, Generic[S, T]):
         """The columns of the phase's leaderboard."""
         return Leaderboard("Score")
 
-    def output_schema(self) -> Document | None:
-        """The JSON schema of what a participant writes, where that is JSON."""
-        return None
+    def output_schemas(self) -> Mapping[str, Document]:
+        """The JSON schema of each output that a participant writes, by its name."""
+        return {}
 
     def stacks(self) -> Mapping[str, int] | None:
         """The frames of each stack, where the labels name stacks."""
@@ -84,7 +125,22 @@ class Organiser(ABC, Generic[S, T]):
 
     def members(self) -> Mapping[str, Sequence[str]]:
         """Names to hold against another split's: first those of the units, then weaker signs."""
-        raise UsageError(f"--against does not apply to the {self.settings.task} task.")
+        raise self._lacks("--against")
+
+    def strata(self, remarks: Remarks) -> Strata:
+        """What `split` must keep together, and what it must balance."""
+        raise self._lacks("`split`")
+
+    def write_sheet(self, units: Bools, path: Path) -> None:
+        """Write the labels of some of the units of `strata`, as CSV."""
+        raise self._lacks("`split`")
+
+    def amend(self, exclude: Path | None, relabel: Path | None, remarks: Remarks) -> Amended:
+        """The labels after the changes that these files list."""
+        raise self._lacks("`amend`")
+
+    def _lacks(self, what: str) -> UsageError:
+        return UsageError(f"{what} does not apply to the {self.settings.task} task.")
 
 
 AnyOrganiser = Organiser[Any, Any]

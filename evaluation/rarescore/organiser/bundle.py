@@ -10,10 +10,13 @@ from pathlib import Path
 
 import tomli_w
 
+from rarescore.files.sources import open_files
+from rarescore.files.text import decode
 from rarescore.grand_challenge import SETTINGS
 from rarescore.grand_challenge.cases import CaseList
 from rarescore.results import plain, to_json
 from rarescore.settings import Settings
+from rarescore.tasks.base import S
 
 LABELS_FILE = "labels.json"
 TARBALL = "ground-truth.tar.gz"
@@ -32,16 +35,25 @@ class Bundle:
     """Further files for the ground truth, by name."""
 
 
-def for_bundle(settings: Settings, **changes: object) -> Settings:
+def for_bundle(settings: S, **changes: object) -> S:
     """The settings that go with the written labels."""
     cleared = dict.fromkeys(_OF_THE_SHEET & set(type(settings).model_fields))
     return settings.model_copy(update={**cleared, "labels_file": LABELS_FILE, **changes})
 
 
-def write_ground_truth(bundle: Bundle, folder: Path) -> None:
+def kept_file(ground_truth: Path, name: str) -> dict[str, str]:
+    """A file of an earlier ground truth that goes into the next, if it is there."""
+    found = open_files(ground_truth).named(name)
+    return {name: decode(found[0].read(), found[0].name)} if found else {}
+
+
+def write_ground_truth(
+    settings: Settings, labels: object, others: Mapping[str, str], folder: Path
+) -> None:
     """The ground truth, as a folder and as a tarball."""
-    values = {key: plain(v) for key, v in bundle.settings.model_dump(exclude_none=True).items()}
-    hidden = {SETTINGS: tomli_w.dumps(values), LABELS_FILE: to_json(bundle.labels), **bundle.hidden}
+    values = {key: plain(value) for key, value in settings.to_values().items()}
+    values.setdefault("tag_key", secrets.token_hex(16))
+    hidden = {SETTINGS: tomli_w.dumps(values), LABELS_FILE: to_json(labels), **others}
     (folder / "ground-truth").mkdir()
     for name, text in hidden.items():
         (folder / "ground-truth" / name).write_bytes(text.encode(errors="backslashreplace"))

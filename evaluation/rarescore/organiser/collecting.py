@@ -10,7 +10,7 @@ from rarescore.cases.ids import repeated
 from rarescore.display import first_few, quoted
 from rarescore.errors import UsageError, blame
 from rarescore.files.output import write_file
-from rarescore.files.sources import is_litter, open_files
+from rarescore.files.sources import is_junk, open_files
 from rarescore.grand_challenge import JOB_LIST, PLAIN_PATH
 from rarescore.grand_challenge.jobs import read_jobs
 from rarescore.organiser.site import Site
@@ -64,7 +64,7 @@ def _keep_list(collection: Collection) -> None:
 
 def _plan(path: Path, out: Path, site: Site) -> Collection:
     files, folder = open_files(path), out / path.stem
-    if not files.single or is_litter(path.stem):
+    if not files.single or is_junk(path.stem):
         raise UsageError(f"{path}: give a predictions.json itself, named after its team.")
     (source,) = files.sources
     jobs = read_jobs(source)

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from rarescore.display import aligned, counted, figure, printable
 from rarescore.results import Document
@@ -33,7 +33,7 @@ class Finding:
 
     def __str__(self) -> str:
         fault = f"{self.severity.capitalize()} ({self.kind}): {printable(self.fault)}"
-        return f"{_wrapped(fault)}\n{_wrapped(f'  Remedy: {self.remedy}')}"
+        return f"{wrapped(fault)}\n{wrapped(f'  Remedy: {self.remedy}')}"
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,13 @@ class Baseline:
     name: str
     description: str
     metrics: Mapping[str, float]
+
+
+class Resolution(NamedTuple):
+    """How small a gap between two submissions a test set can resolve."""
+
+    figures: Mapping[str, object]
+    text: str
 
 
 @dataclass(frozen=True)
@@ -77,7 +84,7 @@ class Audit:
             if self.errors
             else f"No leak or mismatch found; {warnings}."
         )
-        parts = [f"{self.labels}.", aligned(rows), _wrapped(self.resolution_text, "")]
+        parts = [f"{self.labels}.", aligned(rows), wrapped(self.resolution_text, "")]
         return "\n\n".join([*filter(None, parts), *map(str, self.findings), verdict])
 
 
@@ -96,7 +103,8 @@ def about_rounding(settings: Settings) -> Iterator[Finding]:
         )
 
 
-def _wrapped(text: str, indent: str = "  ") -> str:
+def wrapped(text: str, indent: str = "  ") -> str:
+    """A paragraph that fits a terminal."""
     return textwrap.fill(
         text, 100, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from rarescore.results import Document
 
+_LONGEST_TITLE = 32
+
 
 class ExtraColumn(NamedTuple):
     """A column beside the score. Its path leads through metrics.json."""
@@ -20,13 +22,17 @@ class Leaderboard(NamedTuple):
 
     title: str
     columns: Sequence[ExtraColumn] = ()
+    order: str = "desc"
+    path: str = "Score"
+    by_mean_rank: bool = False
 
     def to_dict(self, decimals: int | None) -> Document:
         """The phase's fields, under the platform's names."""
         return {
-            "score_title": self.title,
-            "score_jsonpath": "Score",
-            "score_default_sort": "desc",
+            "score_title": self.title[:_LONGEST_TITLE],
+            "score_jsonpath": self.path,
+            "score_default_sort": self.order,
             "score_decimal_places": decimals or 4,
+            "scoring_method_choice": "avg" if self.by_mean_rank else "abs",
             "extra_results_columns": [column._asdict() for column in self.columns],
         }

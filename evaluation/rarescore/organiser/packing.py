@@ -3,14 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
-from rarescore.errors import LabelsError, UsageError, blame
+from rarescore.errors import LabelsError, blame
 from rarescore.files.output import new_folder, require_empty
 from rarescore.grand_challenge import SETTINGS
 from rarescore.organiser.base import AnyOrganiser, Layout, open_ground_truth, organiser_of
-from rarescore.organiser.bundle import TARBALL, write_ground_truth
+from rarescore.organiser.bundle import TARBALL, kept_file, write_ground_truth
+from rarescore.organiser.changes import RECORD
 from rarescore.remarks import Remarks
 from rarescore.results import to_json
-from rarescore.settings import Settings
 from rarescore.tasks import TASKS
 from rarescore.tasks.challenge import AnyChallenge
 from rarescore.tasks.opening import Flags, open_challenge, task_named
@@ -18,28 +18,30 @@ from rarescore.tasks.opening import Flags, open_challenge, task_named
 _DRAFT = "http://json-schema.org/draft-07/schema#"
 
 
-def pack(
-    labels: Path, out: Path, layout: Layout, preset: str | None, flags: Flags, remarks: Remarks
-) -> AnyOrganiser:
+def pack(labels: Path, out: Path, layout: Layout, flags: Flags, remarks: Remarks) -> AnyOrganiser:
     """Write the folder, whole or not at all, and return the challenge as read back from it."""
     require_empty(out)
     with blame(LabelsError):
         if challenge := _open_folders(labels, layout.images, flags, remarks):
-            layout = replace(layout, images=labels)
-        challenge = challenge or open_challenge(labels, flags, remarks)
-    settings = _choose_settings(organiser_of(challenge, labels), preset, flags)
+            layout, kept = replace(layout, images=labels), {}
+        else:
+            challenge, kept = open_challenge(labels, flags, remarks), kept_file(labels, RECORD)
+    settings = organiser_of(challenge, labels).as_packed()
     organiser = organiser_of(replace(challenge, settings=settings), labels)
     with new_folder(out) as draft:
         with blame(LabelsError):
             bundle = organiser.pack(layout, draft, remarks)
-        write_ground_truth(bundle, draft)
+        write_ground_truth(bundle.settings, bundle.labels, {**kept, **bundle.hidden}, draft)
         packed = open_ground_truth(draft / TARBALL, {}, Remarks())
         public = {
             "cases.json": bundle.cases.model_dump(exclude_none=True),
             "leaderboard.json": packed.leaderboard().to_dict(settings.decimals),
         }
-        if schema := packed.output_schema():
-            public["output-schema.json"] = {"$schema": _DRAFT, **schema}
+        for number, (name, schema) in enumerate(packed.output_schemas().items()):
+            public[f"output-schema{f'-{name}' if number else ''}.json"] = {
+                "$schema": _DRAFT,
+                **schema,
+            }
         for name, document in public.items():
             (draft / name).write_bytes(to_json(document).encode())
     return packed
@@ -53,15 +55,3 @@ def _open_folders(
         return None
     kinds = (task_named(name).part("organiser").ORGANISER for name in TASKS)
     return next(filter(None, (kind.open_folders(labels, flags, remarks) for kind in kinds)), None)
-
-
-def _choose_settings(organiser: AnyOrganiser, preset: str | None, flags: Flags) -> Settings:
-    """Flags win over the preset, that over the labels' own settings, and those over `safer`."""
-    given: Settings = organiser.settings
-    base = {key: v for key, v in organiser.safer.items() if key not in given.model_fields_set}
-    if preset is not None:
-        if preset not in organiser.presets:
-            raise UsageError(f"--preset {preset} is not for the {given.task} task. Leave it out.")
-        fields = type(given).model_fields
-        base = {k: fields[k].default for k in organiser.presets[preset] if flags.get(k) is None}
-    return given.model_copy(update={**base, "shuffle_seed": flags.get("shuffle_seed")})

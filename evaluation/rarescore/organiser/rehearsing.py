@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from rarescore import limits
-from rarescore.cases.job_outputs import read_output, require_frames
+from rarescore.cases.job_outputs import read_job_output
 from rarescore.cases.settings import Output
 from rarescore.display import counted, quoted
 from rarescore.errors import InputError, LabelsError, UsageError, blame
@@ -40,6 +40,8 @@ class Sockets:
     input: str
     input_path: str
     outputs: Mapping[Output, str]
+    stacked: bool
+    """Whether an input is surely a stack. If not, it may be a scan that gets a number or points."""
 
     def job_input(self, name: str) -> Document:
         """A stack as the platform lists it."""
@@ -241,7 +243,7 @@ class Rehearsal:
     def _check(self, folder: Path, frames: int) -> str | None:
         """What is wrong with a job's outputs, if anything."""
         where = "/output" if isinstance(self.algorithm, Image) else "$RARESCORE_OUTPUT"
-        for name in self.sockets.outputs.values():
+        for name in dict.fromkeys(self.sockets.outputs.values()):
             file = folder / name
             linked = Path(os.path.realpath(file)) != folder.resolve() / name
             if linked or not file.is_file() or not os.access(file, os.R_OK):
@@ -254,8 +256,10 @@ class Rehearsal:
                     "the platform. Write it as plain UTF-8."
                 )
             try:
-                scores = read_output(parse_json(data, name), name, Remarks())
-                require_frames(len(scores), frames, "the output")
+                document = parse_json(data, name)
+                outputs = [each for each, path in self.sockets.outputs.items() if path == name]
+                per_frame = self.sockets.stacked or isinstance(document, list)
+                read_job_output(document, outputs, name, Remarks(), frames if per_frame else None)
             except InputError as error:
                 return str(error)
         return None

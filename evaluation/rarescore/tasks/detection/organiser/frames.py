@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+import SimpleITK
 from PIL import Image
 
 from rarescore.arrays import Bools, Ints, Pixels
@@ -30,14 +31,14 @@ _CHANGES = {
 
 
 class Frames:
-    """The image of each case. At the first that cannot be read, all such are listed."""
+    """The image of each case, or black for `None`. If one cannot be read, all such are listed."""
 
-    def __init__(self, images: Sequence[Path | InputError], size: Size | None) -> None:
+    def __init__(self, images: Sequence[Path | InputError | None], size: Size | None) -> None:
         self._images = images
         self._digests: dict[int, bytes] = {}
         self._changed: dict[str, list[int]] = {change: [] for change in _CHANGES}
         try:
-            sizes = Counter(image_size(self._path(row)) for row in range(len(images)))
+            sizes = Counter(image_size(self._path(row)) for row, each in enumerate(images) if each)
         except InputError as error:
             raise self._all_faults(error) from None
         self.size = size or max(sizes, key=lambda each: (sizes[each], each))
@@ -57,12 +58,15 @@ class Frames:
             write_stack(folder / name, frames[: len(rows)])
 
     def write_images(self, folder: Path, rows: Ints, names: Sequence[str]) -> None:
-        """Write each image as a PNG of its pixels alone, without what its file said of it."""
+        """Write each image as its pixels alone, without what its file said of it."""
         folder.mkdir()
         for first in track(range(0, len(rows), _AT_ONCE), "Writing images"):
 
             def save(place: int, pixels: Pixels, first: int = first) -> None:
-                Image.fromarray(pixels).save(folder / f"{names[first + place]}.png")
+                if (path := folder / names[first + place]).suffix == ".mha":
+                    _write_mha(path, pixels)
+                else:
+                    Image.fromarray(pixels).save(path)
 
             self._deliver(rows[first : first + _AT_ONCE], save)
 
@@ -88,11 +92,15 @@ class Frames:
     def _path(self, row: int) -> Path:
         if isinstance(image := self._images[row], InputError):
             raise image
+        assert image is not None
         return image
 
     def _deliver(self, rows: Ints, take: Callable[[int, Pixels], None]) -> None:
         def load(place: int) -> None:
             row = int(rows[place])
+            if self._images[row] is None:
+                take(place, np.zeros((*self.size[::-1], 3), dtype=np.uint8))
+                return
             picture = read_image(self._path(row), self.size)
             self._digests[row] = hashlib.sha256(picture.pixels.data).digest()
             for change, changed in self._changed.items():
@@ -108,7 +116,7 @@ class Frames:
     def _all_faults(self, first: InputError) -> LabelsError:
         def fault(row: int) -> str:
             try:
-                if row not in self._digests:
+                if self._images[row] and row not in self._digests:
                     read_image(self._path(row))
             except InputError as error:
                 return str(error)
@@ -121,6 +129,14 @@ class Frames:
             "\n".join(found) + f"\n{len(found):,} of {counted(total, 'image')} cannot be used, "
             "so nothing was written. Replace each with one 8-bit image, or remove its label."
         )
+
+
+def _write_mha(path: Path, pixels: Pixels) -> None:
+    """One image of two dimensions, as SimpleITK writes it."""
+    try:
+        SimpleITK.WriteImage(SimpleITK.GetImageFromArray(pixels, isVector=True), str(path))
+    except RuntimeError:
+        raise OSError("SimpleITK could not write an image") from None
 
 
 def _side_by_side(work: Callable[[int], Outcome], count: int) -> Iterator[Outcome]:

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rarescore.arrays import Ints
+from rarescore.arrays import Bools, Ints
 from rarescore.cases import patterns
 from rarescore.cases.classes import CLASS_WORDS, class_key
 from rarescore.display import counted, first_few
 from rarescore.organiser.findings import Finding
 from rarescore.tasks.detection.model import Truth
+from rarescore.tasks.detection.organiser.sheets import positives_of
 
 REPACK = "Pack the challenge with `rarescore pack`, which shuffles the cases and hides their names."
 
@@ -19,26 +20,35 @@ def public_order(truth: Truth) -> tuple[Ints, Ints, Ints]:
     """The rows as a participant meets them, and each one's stack and position in it."""
     cases = truth.cases
     rows = np.arange(cases.count)
-    if cases.stacks:
+    if cases.stacks and len(cases.stacks) < cases.count:
         sizes = list(cases.stacks.values())
         stack = np.repeat(np.arange(len(sizes)), sizes)
         return rows, stack, rows - (np.cumsum(sizes) - sizes)[stack]
-    if ids := cases.public_ids or cases.ids:
+    if ids := cases.stacks or cases.public_ids or cases.ids:
         keys = [re.sub(r"\d+", lambda digits: digits[0].zfill(30), name) for name in ids]
         return np.argsort(keys, kind="stable"), np.zeros_like(rows), rows
     return rows, np.zeros_like(rows), rows
 
 
 def find_leaks(truth: Truth) -> Iterator[Finding]:
-    """Everything that tells a label without an image."""
+    """Everything that tells a label without an image. Of several questions, the first will do."""
+    found: dict[tuple[str, str], Finding] = {}
+    for positive in positives_of(truth):
+        for finding in _in_order(truth, positive):
+            found.setdefault((finding.kind, finding.severity), finding)
+    yield from found.values()
+    yield from _in_names(truth)
+
+
+def _in_order(truth: Truth, in_rows: Bools) -> Iterator[Finding]:
     rows, stack, position = public_order(truth)
-    positive = truth.positive[rows]
+    positive = in_rows[rows]
     ids = None if truth.cases.stacks else truth.cases.public_ids or truth.cases.ids
     where = "In the stacks" if truth.cases.stacks else "Sorted by id" if ids else "In the rows"
     if faults := patterns.order_faults(positive, position):
         fault = f"{where}, the positives {' and '.join(faults)}, so position gives labels away."
         yield Finding("order", "error", fault, REPACK)
-    elif ids and (faults := patterns.order_faults(truth.positive, position)):
+    elif ids and (faults := patterns.order_faults(in_rows, position)):
         yield Finding(
             "order",
             "warning",
@@ -46,7 +56,7 @@ def find_leaks(truth: Truth) -> Iterator[Finding]:
             "the same order gives labels away.",
             REPACK,
         )
-    if patterns.imbalance(positive, stack) < patterns.LEVEL:
+    if stack.any() and patterns.imbalance(positive, stack) < patterns.LEVEL:
         shares = np.bincount(stack, weights=positive) / np.bincount(stack)
         yield Finding(
             "stack",
@@ -55,7 +65,6 @@ def find_leaks(truth: Truth) -> Iterator[Finding]:
             "than a shuffle leaves them, so a frame's stack tells its label.",
             REPACK,
         )
-    yield from _in_names(truth)
 
 
 def _words(text: str) -> str:

@@ -1,9 +1,7 @@
-"""Laying out the cases of a detection challenge: in stacks, or under ids for a file phase."""
+"""Laying out the cases of a detection challenge: in stacks, one to a job, or under ids."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,15 +13,18 @@ from rarescore.files.images import list_images
 from rarescore.files.output import csv_text
 from rarescore.grand_challenge.cases import CaseList
 from rarescore.organiser.base import FRAMES, Layout
-from rarescore.organiser.bundle import Bundle, for_bundle
+from rarescore.organiser.bundle import Bundle
 from rarescore.remarks import Remarks
 from rarescore.tasks.detection.inputs.stills import find_images
 from rarescore.tasks.detection.model import Truth
-from rarescore.tasks.detection.organiser import shuffling
+from rarescore.tasks.detection.organiser import sheets, shuffling
 from rarescore.tasks.detection.organiser.frames import Frames
+from rarescore.tasks.detection.organiser.records import Records, records_of
 from rarescore.tasks.detection.settings import DetectionSettings
 
-_OWN_KEYS = {"filename", "index", "class", "patient_id", "public_id", "stack"}
+# What `check` and `rehearse` need to know of a submission's outputs and columns.
+_PUBLIC = {"positive", "targets", "metrics", "score", "id_column", "label_name", "score_column"}
+_PUBLIC_OF_JOBS = {"input_socket", "output_socket", "stack_size"}
 
 
 def pack_cases(
@@ -39,73 +40,74 @@ def pack_cases(
         raise InputError(f"{source}: no column names the images. Name it with --id-column.")
     if twice := repeated(ids):
         raise InputError(f"{source}: names are repeated: {first_few(twice)}. Give each once.")
-    frames = None
-    if layout.images is not None:
-        images = find_images(ids, layout.images, list_images(layout.images), remarks)
-        frames = Frames(images, layout.size)
-    phase = layout.phase or ("algorithm" if frames or truth.cases.stacks else "file")
-    if frames is None:
-        layout.refuse("labels without --images", "frames", "format", "size")
-    if phase == "algorithm":
-        layout.refuse("stacks", "keep_ids")
-    else:
-        layout.refuse("a file phase", "frames", "format")
-    if settings.positive is None:
-        settings = settings.model_copy(update={"negatives": None})
-    records = list(_records(truth, settings))
-    if phase == "algorithm" and frames is None:
-        if not truth.cases.stacks:
-            raise UsageError("--phase algorithm needs stacks. Give --images.")
-        remarks.note("Without --images the stacks keep their names and their order.")
-        return _stack_bundle(records, _split(np.arange(len(ids)), truth.cases.stacks), settings)
+    phase = _phase(truth, settings, layout)
+    records, packed = records_of(truth, settings)
+    packed = packed.model_copy(update={"submission": phase})
+    if phase == "algorithm" and layout.images is None:
+        remarks.note("Without --images the jobs' inputs keep their names and their order.")
+        if truth.cases.stacks:
+            return _stack_bundle(records, _split(np.arange(len(ids)), truth.cases.stacks), packed)
+        return _flat_bundle(records, None, packed)
 
-    length = (layout.frames or FRAMES) if phase == "algorithm" else len(ids)
+    length = layout.frames or settings.stack_size or FRAMES
+    length = len(ids) if phase == "file" or layout.single_images else length
     seed = settings.shuffle_seed
     if seed is None:
-        seed = shuffling.fresh_seed(ids, truth.positive, length)
-    settings = settings.model_copy(update={"shuffle_seed": seed})
+        seed = shuffling.fresh_seed(ids, sheets.positives_of(truth), length)
+    packed = packed.model_copy(update={"shuffle_seed": seed, "stack_size": None})
     order = shuffling.shuffled(ids, seed)
-    if phase == "algorithm" and frames is not None:
-        stacks = _split(order, _stack_sizes(ids, seed, length, layout.format or "tiff", remarks))
-        frames.write_stacks(folder / "stacks", stacks)
-        bundle = _stack_bundle(records, stacks, settings)
-    elif layout.keep_ids:
-        if frames is not None:
-            raise UsageError("--keep-ids is for images that are already out. Leave out --images.")
-        bundle = _file_bundle([records[row] for row in order], None, settings)
-    else:
-        names = shuffling.public_names("case", len(ids), ids, seed, length)
-        bundle = _file_bundle([records[row] for row in order], names, settings)
-        if frames is not None:
-            frames.write_images(folder / "images", order, names)
-        else:
+    names = None if layout.keep_ids else shuffling.public_names("case", len(ids), ids, seed, length)
+    if layout.images is None:
+        if names:
             remarks.note(
-                "The cases got opaque ids. Rename the images as ground-truth/ids.csv says, or add "
+                "The cases have opaque ids. Rename the images as ground-truth/ids.csv says, or add "
                 "--images and --phase file to have that done. --keep-ids publishes your own ids."
             )
-    if frames is not None:
-        frames.report(ids, truth.positive, remarks)
+        return _flat_bundle([records[row] for row in order], names, packed)
+
+    frames = _frames(ids, truth, layout.images, layout, remarks)
+    assert names
+    if phase == "file":
+        frames.write_images(folder / "images", order, [f"{name}.png" for name in names])
+        bundle = _flat_bundle([records[row] for row in order], names, packed)
+    elif layout.single_images:
+        names = [f"{name}.{layout.format or 'mha'}" for name in names]
+        frames.write_images(folder / "stacks", order, names)
+        bundle = _stack_bundle(records, dict(zip(names, order[:, None], strict=True)), packed)
+    else:
+        stacks = _split(order, _stack_sizes(ids, seed, length, layout.format or "tiff", remarks))
+        frames.write_stacks(folder / "stacks", stacks)
+        bundle = _stack_bundle(records, stacks, packed)
+    frames.report(ids, truth.positive, remarks)
     return bundle
 
 
-def _records(truth: Truth, settings: DetectionSettings) -> Iterator[dict[str, Any]]:
-    """Each case in the organisers' shape, with the sheet's other columns for `--by`."""
-    own = {"filename": list(truth.cases.ids or ())}
-    own["class"] = np.where(truth.positive, "neo", "ndbe").tolist()
-    if settings.positive is not None and truth.classes is not None:
-        own["class"] = truth.classes.text()
-    if truth.patients is not None:
-        own["patient_id"] = truth.patients.text()
-    written = list(own.values())
-    # What pack itself wrote, such as a frame's index, is written anew.
-    packed = truth.cases.stacks or truth.cases.public_ids
-    for column in truth.columns:
-        if column.key and column.text() not in written and column is not truth.classes:
-            if column.key not in _OWN_KEYS:
-                own.setdefault(column.key, column.text())
-            elif not packed:
-                own.setdefault(f"source_{column.key}", column.text())
-    return (dict(zip(own, cells, strict=True)) for cells in zip(*own.values(), strict=True))
+def _phase(truth: Truth, settings: DetectionSettings, layout: Layout) -> str:
+    """The kind of phase, once the other choices fit it."""
+    usual = "algorithm" if layout.images or truth.cases.stacks else settings.submission or "file"
+    phase = layout.phase or usual
+    if layout.images is None:
+        layout.refuse("labels without --images", "frames", "format", "size", "single_images")
+    elif layout.keep_ids:
+        raise UsageError("--keep-ids is for images that are already out. Leave out --images.")
+    if phase == "file":
+        layout.refuse("a file phase", "frames", "format", "single_images")
+    elif truth.cases.stacks:
+        layout.refuse("stacks", "keep_ids")
+    if layout.single_images:
+        layout.refuse("--single-images", "frames")
+    return phase
+
+
+def _frames(
+    ids: Sequence[str], truth: Truth, folder: Path, layout: Layout, remarks: Remarks
+) -> Frames:
+    """An excluded case keeps its place, but its image is not read."""
+    found = find_images(ids, folder, list_images(folder), remarks)
+    kept = sheets.included(truth)
+    if not kept.all():
+        remarks.note("The excluded cases got black images.")
+    return Frames([each if kept[row] else None for row, each in enumerate(found)], layout.size)
 
 
 def _stack_sizes(
@@ -126,34 +128,38 @@ def _split(rows: Ints, sizes: Mapping[str, int]) -> dict[str, Ints]:
     return dict(zip(sizes, np.split(rows, np.cumsum(list(sizes.values()))[:-1]), strict=True))
 
 
+def _case_list(
+    settings: DetectionSettings, stacks: dict[str, int] | None, ids: list[str] | None
+) -> CaseList:
+    keys = set(_PUBLIC)
+    if settings.metrics:
+        keys |= _PUBLIC_OF_JOBS - {"stack_size"} | {"estimate"}
+    if settings.submission == "algorithm":
+        keys |= _PUBLIC_OF_JOBS
+    public = {key: value for key, value in settings.to_values().items() if key in keys}
+    return CaseList(format_version=1, task=settings.task, stacks=stacks, ids=ids, settings=public)
+
+
 def _stack_bundle(
-    records: Sequence[Mapping[str, Any]], stacks: Mapping[str, Ints], settings: DetectionSettings
+    records: Records, stacks: Mapping[str, Ints], settings: DetectionSettings
 ) -> Bundle:
     labels = {
         name: [{"filename": None, "index": index, **records[row]} for index, row in enumerate(rows)]
         for name, rows in stacks.items()
     }
-    cases = CaseList(
-        format_version=1,
-        task=settings.task,
-        stacks={name: len(rows) for name, rows in stacks.items()},
-        settings=settings.model_dump(include={"input_socket", "output_socket"}),
-    )
-    return Bundle(for_bundle(settings, submission="algorithm"), labels, cases)
+    cases = _case_list(settings, {name: len(rows) for name, rows in stacks.items()}, None)
+    return Bundle(settings.model_copy(update={"label_column": None}), labels, cases)
 
 
-def _file_bundle(
-    records: Sequence[Mapping[str, Any]], names: list[str] | None, settings: DetectionSettings
-) -> Bundle:
+def _flat_bundle(records: Records, names: list[str] | None, settings: DetectionSettings) -> Bundle:
     own = [record["filename"] for record in records]
-    public = settings.model_dump(include={"positive"}, exclude_none=True)
-    cases = CaseList(format_version=1, task=settings.task, ids=names or own, settings=public)
-    bundle = Bundle(for_bundle(settings, submission="file", label_column="class"), records, cases)
     if names is None:
-        return bundle
-    return replace(
-        bundle,
-        settings=bundle.settings.model_copy(update={"public_id_column": "public_id"}),
-        labels=[{**each, "public_id": name} for each, name in zip(records, names, strict=True)],
-        hidden={"ids.csv": csv_text([("filename", "public_id"), *zip(own, names, strict=True)])},
+        # The order of a sheet that was not shuffled must not become public.
+        listed = sorted(own) if settings.submission == "algorithm" else own
+        return Bundle(settings, records, _case_list(settings, None, listed))
+    return Bundle(
+        settings.model_copy(update={"public_id_column": "public_id"}),
+        [{**each, "public_id": name} for each, name in zip(records, names, strict=True)],
+        _case_list(settings, None, names),
+        {"ids.csv": csv_text([("filename", "public_id"), *zip(own, names, strict=True)])},
     )

@@ -23,14 +23,16 @@ def shuffled(ids: Sequence[str], seed: int) -> Ints:
     return np.argsort([_digest(seed, name) for name in ids], kind="stable")
 
 
-def fresh_seed(ids: Sequence[str], positive: Bools, frames: int) -> int:
+def fresh_seed(ids: Sequence[str], positives: Sequence[Bools], frames: int) -> int:
     """A random seed whose order does not, by bad luck, look unshuffled."""
     stack, position = np.divmod(np.arange(len(ids)), frames)
     while True:
         seed = secrets.randbits(63)  # the largest integer of TOML
-        labels = positive[shuffled(ids, seed)]
-        even = patterns.imbalance(labels, stack) >= patterns.LEVEL
-        if even and not patterns.order_faults(labels, position):
+        if all(
+            patterns.imbalance(labels, stack) >= patterns.LEVEL
+            and not patterns.order_faults(labels, position)
+            for labels in np.array(positives)[:, shuffled(ids, seed)]
+        ):
             return seed
 
 

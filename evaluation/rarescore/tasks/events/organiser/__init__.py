@@ -1,26 +1,33 @@
 """The event task's part of the organiser's commands."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from pathlib import Path
-from typing import ClassVar
 
-from rarescore.display import natural
+import numpy as np
+
+from rarescore.arrays import Bools
+from rarescore.display import natural, quoted
+from rarescore.errors import InputError, UsageError
 from rarescore.grand_challenge.cases import CaseList
-from rarescore.organiser.base import Layout, Organiser
+from rarescore.organiser.base import Amended, Layout, Organiser, Strata
 from rarescore.organiser.bundle import Bundle, for_bundle
+from rarescore.organiser.changes import Names, read_list
 from rarescore.organiser.findings import Audit
 from rarescore.organiser.leaderboard import ExtraColumn, Leaderboard
 from rarescore.remarks import Remarks
 from rarescore.results import Document
 from rarescore.tasks.events.inputs.reading import Side
+from rarescore.tasks.events.inputs.tables import VIDEO
 from rarescore.tasks.events.organiser.audit import audit_events
 from rarescore.tasks.events.settings import EventSettings, map_name
+from rarescore.tasks.events.writing import write_events
 
 
 class EventOrganiser(Organiser[EventSettings, Side]):
     """Labelled videos, for a phase that takes an uploaded file."""
 
-    presets: ClassVar = {"rare-vision": ("labels", "iou_thresholds", "score_iou", "decimals")}
+    noun = "video"
 
     def pack(self, layout: Layout, folder: Path, remarks: Remarks) -> Bundle:
         layout.refuse("events")
@@ -44,14 +51,40 @@ class EventOrganiser(Organiser[EventSettings, Side]):
         ]
         return Leaderboard(f"mAP at IoU {ranked:g}", columns)
 
-    def output_schema(self) -> Document:
+    def output_schemas(self) -> Mapping[str, Document]:
         frame = {"type": "integer", "minimum": 0}
         event = _record(start=frame, end=frame, label=_list({"enum": self.settings.labels}))
         video = _record(video_id={"type": ["string", "integer"]}, events=_list(event))
-        return _record(videos=_list(video))
+        return {"events": _record(videos=_list(video))}
 
     def members(self) -> Mapping[str, Sequence[str]]:
         return {"video": self.truth.events.videos}
+
+    def strata(self, remarks: Remarks) -> Strata:
+        """A video counts once for each label that it has, and once for being a video."""
+        events = self.truth.events
+        has = np.ones((len(events.videos), len(events.labels) + 1), dtype=np.bool_)
+        has[:, 1:] = np.isin(np.arange(events.cells), events.spans.cell).reshape(len(has), -1)
+        video, kind = np.nonzero(has[np.argsort(events.videos)])
+        return Strata("video", video, kind, np.zeros_like(video))
+
+    def write_sheet(self, units: Bools, path: Path) -> None:
+        videos = compress(sorted(self.truth.events.videos), units)
+        write_events(self.truth.events.of_videos(list(videos)), path, force=False)
+
+    def amend(self, exclude: Path | None, relabel: Path | None, remarks: Remarks) -> Amended:
+        """A video with no event is not scored, though a submission still names it."""
+        if exclude is None or relabel is not None:
+            raise UsageError("--relabel does not apply to events. Edit them, and pack them again.")
+        table, labels = read_list(exclude, VIDEO, remarks), self.truth.events.to_document()
+        names, excluded = Names(self.truth.events.videos), []
+        for line, name in enumerate((table.find(VIDEO) or table.columns)[0].text()):
+            if not (rows := names.rows(name, place := table.place(line))):
+                raise InputError(f"{place}: the labels have no video {quoted(name)}. Correct it.")
+            if (video := labels["videos"][rows.pop()])["events"]:
+                video["events"] = []
+                excluded.append(video["video_id"])
+        return Amended(for_bundle(self.settings), labels, excluded, [], {})
 
 
 def _record(**properties: object) -> Document:

@@ -1,0 +1,53 @@
+"""`rarescore amend`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from rarescore.cli import options
+from rarescore.display import counted, first_few, printable
+from rarescore.errors import UsageError
+from rarescore.organiser.amending import amend
+from rarescore.organiser.base import open_ground_truth
+from rarescore.organiser.bundle import TARBALL
+from rarescore.remarks import Remarks
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """A ground truth, and what has changed."""
+    parser.add_argument("labels", type=Path, metavar="GROUND_TRUTH", help=options.LABELS_HELP)
+    parser.add_argument(
+        "--exclude", type=Path, metavar="FILE", help="ids or patient ids to leave out, one to a row"
+    )
+    parser.add_argument(
+        "--relabel", type=Path, metavar="FILE", help="a table with an id and its right label"
+    )
+    parser.add_argument(
+        "--stacks",
+        type=Path,
+        metavar="DIR",
+        help="also write the stacks that hold excluded frames, with those blanked",
+    )
+    parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="a new folder")
+    options.add_settings(parser, "challenge", options.CHALLENGE)
+    options.add_settings(parser, "reading tables", [*options.LABEL_COLUMNS, "cut"])
+
+
+def run(arguments: Namespace) -> int:
+    """Amend, and say what changed and what to upload."""
+    if not (arguments.exclude or arguments.relabel):
+        raise UsageError("Say what changes, with --exclude FILE or --relabel FILE.")
+    remarks, out = Remarks(), arguments.out
+    old = open_ground_truth(arguments.labels, options.settings_of(arguments), remarks)
+    new, change = amend(old, arguments.exclude, arguments.relabel, arguments.stacks, out, remarks)
+    relabelled = list(dict.fromkeys(each.id for each in change.relabelled))
+    lines = [
+        f"{verb} {counted(len(names), old.noun)}: {first_few(sorted(names))}."
+        for verb, names in (("Excluded", change.excluded), ("Relabelled", relabelled))
+        if names
+    ]
+    lines += [f"Before: {old.describe()}.", f"After: {new.describe()}."]
+    lines.append(f"Upload {out / TARBALL} as the phase's ground truth.")
+    if blanked := list(out.glob("stacks/*")):
+        lines.append(f"{out / 'stacks'} holds {counted(len(blanked), 'stack')} with blank frames.")
+    options.show(arguments, remarks.notes, "\n".join(map(printable, lines)))
+    return 0

@@ -1,0 +1,94 @@
+"""`amend`: a corrected ground truth for the same stacks, so that jobs already run still score."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import SimpleITK
+
+from rarescore.display import counted, first_few
+from rarescore.errors import InputError, LabelsError, UsageError, blame
+from rarescore.files.output import new_folder, require_empty
+from rarescore.files.stacks import count_frames, list_stacks
+from rarescore.organiser.base import AnyOrganiser, open_ground_truth
+from rarescore.organiser.bundle import TARBALL, kept_file, write_ground_truth
+from rarescore.organiser.changes import RECORD, Amendment, Record
+from rarescore.progress import track
+from rarescore.remarks import Remarks
+
+
+def amend(
+    old: AnyOrganiser,
+    exclude: Path | None,
+    relabel: Path | None,
+    stacks: Path | None,
+    out: Path,
+    remarks: Remarks,
+) -> tuple[AnyOrganiser, Amendment]:
+    """Write the folder, whole or not at all. Returns the ground truth as read back from it."""
+    require_empty(out)
+    if out.resolve().is_relative_to(old.source.resolve()):
+        raise UsageError(f"{out}: this is inside the ground truth. Choose a folder beside it.")
+    if stacks is not None and not old.stacks():
+        raise UsageError(f"{old.source}: these labels name no stacks. Leave out --stacks.")
+    with blame(LabelsError):
+        new = old.amend(exclude, relabel, remarks)
+        hidden = kept_file(old.source, "ids.csv") | kept_file(old.source, RECORD)
+    if not new.excluded and not new.relabelled:
+        raise LabelsError(f"{old.source}: these changes are already in it. Nothing was written.")
+    now = datetime.now(UTC).replace(microsecond=0)
+    amendment = Amendment(date=now, excluded=new.excluded, relabelled=new.relabelled)
+    with new_folder(out) as draft:
+        earlier = _amendments(hidden[RECORD], old.source) if RECORD in hidden else []
+        hidden[RECORD] = Record(format_version=1, amendments=[*earlier, amendment]).to_json()
+        write_ground_truth(new.settings, new.labels, hidden, draft)
+        try:
+            amended = open_ground_truth(draft / TARBALL, {}, Remarks())
+        except LabelsError as error:
+            cause = str(error).replace(str(draft / TARBALL), "the amended ground truth")
+            raise LabelsError(f"Nothing was written: {cause}") from None
+        if stacks is not None:
+            _write_blanked(stacks, amended.stacks() or {}, new.blank, draft / "stacks")
+    return amended, amendment
+
+
+def _amendments(text: str, source: Path) -> list[Amendment]:
+    try:
+        return Record.model_validate_json(text).amendments
+    except ValueError:
+        raise LabelsError(
+            f"{source}: {RECORD} is damaged, or from a newer release. Restore it, or upgrade "
+            "rarescore."
+        ) from None
+
+
+def _write_blanked(
+    folder: Path, sizes: Mapping[str, int], blank: Mapping[str, Sequence[int]], out: Path
+) -> None:
+    """The stacks that hold excluded frames, under their own names, with those frames black."""
+    with blame(UsageError):
+        paths = {name: path for path in list_stacks(folder) for name in (path.stem, path.name)}
+        if missing := [name for name in blank if name not in paths]:
+            raise InputError(f"{folder} lacks {first_few(missing)}. Give this phase's stacks.")
+        for name, frames in track(blank.items(), "Blanking frames", len(blank)):
+            if (found := count_frames(paths[name])) != sizes[name]:
+                raise InputError(
+                    f"{paths[name]}: it has {counted(found, 'frame')} but "
+                    f"{counted(sizes[name], 'label')}. Give this phase's stacks."
+                )
+            out.mkdir(exist_ok=True)
+            try:
+                _blank(paths[name], frames, out / paths[name].name)
+            except RuntimeError:
+                raise InputError(
+                    f"{paths[name]}: SimpleITK cannot copy this. Check the file and the free space."
+                ) from None
+
+
+def _blank(source: Path, frames: Sequence[int], target: Path) -> None:
+    image = SimpleITK.ReadImage(str(source))
+    pixels = SimpleITK.GetArrayFromImage(image)
+    pixels[list(frames) if image.GetDimension() > 2 else ...] = 0
+    copy = SimpleITK.GetImageFromArray(pixels, image.GetNumberOfComponentsPerPixel() > 1)
+    copy.CopyInformation(image)
+    SimpleITK.WriteImage(copy, str(target))

@@ -1,0 +1,75 @@
+"""Simulated submissions for any metrics: those that see no image, and two equally good models."""
+
+from collections.abc import Callable
+from statistics import NormalDist
+
+import numpy as np
+
+from rarescore.arrays import Bools, Floats, Ints
+from rarescore.cases.settings import Output
+from rarescore.tasks.detection.model import Truth
+from rarescore.tasks.detection.settings import DetectionSettings
+
+Outputs = dict[Output, Floats]
+MODEL_AUROC = 0.92
+
+
+def answered(
+    truth: Truth, settings: DetectionSettings, guess: Callable[[Bools], Floats]
+) -> Outputs:
+    """Each output, from a guess at its positives. Where scores will not do, the highest are 1."""
+    outputs: Outputs = {}
+    for metric in settings.reported:
+        for question, output in metric.questions.items():
+            if output not in outputs:
+                positive = truth.marks[question] == 1 if truth.marks else truth.positive
+                outputs[output] = scores = guess(positive)
+                if output.values != "scores":
+                    outputs[output] = (scores >= np.sort(scores)[-positive.sum()]).astype(float)
+    return outputs
+
+
+def constant(truth: Truth, settings: DetectionSettings) -> Outputs:
+    """1 for every case, which is the best constant for every metric."""
+    return dict.fromkeys(settings.outputs, np.ones(truth.cases.count))
+
+
+def at_random(truth: Truth, settings: DetectionSettings, random: np.random.RandomState) -> Outputs:
+    """Uniform scores, or decisions by a coin."""
+    by_id = np.argsort(truth.rows_in_draw_order)
+    drawn = {output: random.rand(truth.cases.count)[by_id] for output in settings.outputs}
+    return {o: values.round() if o.values == "decisions" else values for o, values in drawn.items()}
+
+
+def by_position(place: Ints, jitter: Floats, positive: Bools) -> Floats:
+    """The place, from 0 to 1, in the direction in which the positives lie."""
+    scores: Floats = (place + jitter / 2) / (place.max() + 1)
+    return scores if place[positive].mean() >= place[~positive].mean() else 1 - scores
+
+
+def by_group(group: Ints, jitter: Floats, positive: Bools) -> Floats:
+    """How many times the usual share of positives each case's group has."""
+    shares = np.bincount(group, weights=positive) / np.maximum(np.bincount(group), 1)
+    scores: Floats = shares[group] / positive.mean() + 1e-9 * jitter
+    return scores
+
+
+def equal_models(truth: Truth, settings: DetectionSettings, seed: int) -> list[Outputs]:
+    """Two models. Half of their noise is shared, and half goes with the patient."""
+    count, gap = truth.cases.count, NormalDist().inv_cdf(MODEL_AUROC) * np.sqrt(2)
+    by_id = np.argsort(truth.rows_in_draw_order)  # a sheet and its shuffled stacks must agree
+
+    def model(own: int) -> Outputs:
+        random = np.random.RandomState(seed)
+
+        def scores(positive: Bools) -> Floats:
+            noise = random.normal(size=(3, count))[:, by_id]
+            if truth.patient_numbers is not None:
+                noise += random.normal(size=(3, count))[:, truth.patient_numbers]
+                noise /= np.sqrt(2)
+            simulated: Floats = gap * positive + (noise[0] + noise[own]) / np.sqrt(2)
+            return simulated
+
+        return answered(truth, settings, scores)
+
+    return [model(1), model(2)]

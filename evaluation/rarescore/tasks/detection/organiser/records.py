@@ -1,0 +1,56 @@
+"""The hidden labels as `pack` writes them, and the settings that read them back."""
+
+import numpy as np
+
+from rarescore.cases import roles
+from rarescore.files.tables.columns import Column
+from rarescore.organiser.bundle import for_bundle
+from rarescore.tasks.detection.model import Truth
+from rarescore.tasks.detection.organiser import sheets
+from rarescore.tasks.detection.settings import DetectionSettings
+
+Records = list[dict[str, str]]
+_OWN_KEYS = {"filename", "index", "class", "patient_id", "public_id", "stack"}
+_GENERIC_LABELS = ("", "class", "label")
+
+
+def records_of(truth: Truth, settings: DetectionSettings) -> tuple[Records, DetectionSettings]:
+    """Each case in the organisers' shape, with the sheet's other columns."""
+    cells, changes = {"filename": list(truth.cases.ids or ())}, dict[str, object]()
+    if truth.classes is not None:
+        cells["class"], changes["label_column"] = truth.classes.text(), "class"
+        if truth.classes.key not in _GENERIC_LABELS:
+            changes["label_name"] = settings.label_name or truth.classes.name
+    if not (truth.marks or settings.positive or settings.metrics or settings.targets):
+        cells["class"], changes["negatives"] = (
+            np.where(truth.positive, "neo", "ndbe").tolist(),
+            None,
+        )
+    if truth.patients is not None:
+        cells["patient_id"] = truth.patients.text()
+    written = [*cells.values(), truth.classes.text() if truth.classes else []]
+
+    def keep(column: Column) -> str:
+        key = column.key or "column"
+        while cells.get(key, column.text()) != column.text() or key in _OWN_KEYS - cells.keys():
+            key = f"source_{key}"
+        cells[key] = column.text()
+        return key
+
+    for target in sheets.label_columns(truth, settings)[truth.classes is not None :]:
+        keep(target)
+    for key in ("cohort_column", "excluded_column"):
+        if named := sheets.column_named(truth, getattr(settings, key)):
+            changes[key] = keep(named)
+    if settings.aggregate and truth.merged_by:
+        changes["aggregate"] = settings.aggregate.model_copy(update={"by": keep(truth.merged_by)})
+    # What pack itself wrote, such as a frame's index, is written anew.
+    packed = sheets.is_stacked(truth) or truth.cases.public_ids
+    for column in sheets.named_columns(truth).values():
+        if column.key and column.text() not in written and not (packed and column.key in _OWN_KEYS):
+            keep(column)
+    # A submission may still call its ids as the sheet did.
+    if (ids := sheets.column_named(truth, settings.id_column)) and ids.key not in cells:
+        changes["id_column"] = ids.name if ids.key and ids.key not in roles.ID else None
+    records = [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
+    return records, for_bundle(settings, **changes)

@@ -1,0 +1,127 @@
+"""A detection label sheet as columns of text, to be split or written again."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+
+from rarescore.arrays import Bools, Ints
+from rarescore.cases import roles
+from rarescore.cases.classes import class_key
+from rarescore.errors import InputError
+from rarescore.files.output import guarded
+from rarescore.files.tables.columns import Column, Table, name_key
+from rarescore.files.tables.numbers import is_number
+from rarescore.organiser.base import Strata
+from rarescore.remarks import Remarks
+from rarescore.tasks.detection.model import Truth
+from rarescore.tasks.detection.settings import DetectionSettings
+
+
+def named_columns(truth: Truth) -> dict[str, Column]:
+    """The sheet's own columns. Those with no name, or the name of another, get one."""
+    own = [column for column in truth.columns if not column.derived or column.key == "file"]
+    label, ids = truth.classes, id_column(truth)
+    if label is not None and label not in own:  # of several files, each was joined by itself
+        twin = next((c for c in own if c.key == label.key and c.text() == label.text()), None)
+        own = [label if column is twin else column for column in own] if twin else [*own, label]
+    if ids is None and truth.cases.ids:
+        own.insert(0, ids := Column("", list(truth.cases.ids)))
+    headed, named = any(column.key for column in own), {}
+    for number, column in enumerate(own, 1):
+        name = column.name
+        if not column.key and column in (label, ids):
+            name = "label" if column is label else "id"
+        elif not headed:
+            name = f"column_{number}"
+        named[f"{name}_{number}" if name in named else name] = column
+    return named
+
+
+def id_column(truth: Truth) -> Column | None:
+    """The column that the ids came from."""
+    ids = list(truth.cases.ids or ())
+    return next((column for column in truth.columns if column.text() == ids), None)
+
+
+def is_stacked(truth: Truth) -> bool:
+    """Whether the labels came stack by stack, and not as a flat sheet."""
+    return any(column.derived and column.key == "stack" for column in truth.columns)
+
+
+def column_named(truth: Truth, name: str | None) -> Column | None:
+    """The column that a setting names."""
+    return Table("The labels", truth.columns, ()).lookup(name) if name else None
+
+
+def label_columns(truth: Truth, settings: DetectionSettings) -> list[Column]:
+    """The label column, and those of the targets that have one."""
+    keys = list(map(name_key, settings.targets or ()))
+    return [*filter(None, [truth.classes]), *Table("", truth.columns, ()).find(keys)]
+
+
+def included(truth: Truth) -> Bools:
+    """The rows that were not excluded."""
+    return np.ones(truth.cases.count, np.bool_) if truth.excluded is None else ~truth.excluded
+
+
+def positives_of(truth: Truth) -> list[Bools]:
+    """The positive rows of each question that the metrics ask."""
+    return [marks == 1 for marks in truth.marks.values()] or [truth.positive]
+
+
+def centres_of(truth: Truth) -> Ints | None:
+    """Each case's centre, where there are several."""
+    found = Table("The labels", truth.columns, ()).find(roles.CENTRE)
+    return _numbered(found[0]) if found and len(found[0].codes()[0]) > 1 else None
+
+
+def _numbered(column: Column) -> Ints:
+    """Numbers that depend neither on the order of the rows nor on letter case."""
+    values, codes = column.codes()
+    return np.unique([value.casefold() for value in values], return_inverse=True)[1][codes]
+
+
+def units_of(truth: Truth) -> tuple[str, Ints]:
+    """What must stay together, and each row's number among those."""
+    if truth.patients is not None:
+        return "patient", _numbered(truth.patients)
+    if truth.merged_by is not None:
+        return "case", _numbered(truth.merged_by)
+    return "case", np.argsort(truth.rows_in_draw_order)
+
+
+def strata_of(truth: Truth, settings: DetectionSettings, source: Path, remarks: Remarks) -> Strata:
+    """Each case once for each column of labels."""
+    if truth.patients is None:
+        if roles.find_patients(truth.columns, settings.patient_column, str(source)):
+            raise InputError(
+                f"{source}: some cases have no patient, so a patient could end up in two phases. "
+                "Fill in every patient."
+            )
+        remarks.note(
+            f"{source}: no column names the patients, so each case was placed by itself, and a "
+            "patient may be in two phases. If there is such a column, give --patient-column."
+        )
+    noun, unit = units_of(truth)
+    centre, kept, kinds = centres_of(truth), included(truth), []
+    for number, column in enumerate(label_columns(truth, settings)):
+        values, codes = column.codes()
+        kinds.append(np.array([f"{number} {class_key(value)}" for value in values])[codes[kept]])
+    kind = np.unique(np.concatenate(kinds), return_inverse=True)[1]
+    centre = np.zeros_like(unit) if centre is None else centre
+    return Strata(noun, np.tile(unit[kept], len(kinds)), kind, np.tile(centre[kept], len(kinds)))
+
+
+def write_sheet(truth: Truth, settings: DetectionSettings, units: Bools, path: Path) -> None:
+    """The rows of these units, without the columns that only a packed ground truth needs."""
+    packed = [column_named(truth, settings.public_id_column)]
+    packed += [column_named(truth, settings.excluded_column)]
+    packed += [column_named(truth, "index")] if is_stacked(truth) else []
+    columns = {name: c.text() for name, c in named_columns(truth).items() if c not in packed}
+    rows = np.flatnonzero(np.isin(units_of(truth)[1], np.flatnonzero(units)) & included(truth))
+    lines = [list(columns), *([cells[row] for cells in columns.values()] for row in rows.tolist())]
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
+        csv.writer(stream, lineterminator="\n").writerows(
+            [cell if is_number(cell) else guarded(cell) for cell in line] for line in lines
+        )

@@ -1,0 +1,175 @@
+"""`amend`: jobs that were already run score as if the changes had always been there."""
+
+import json
+import shutil
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+import SimpleITK
+
+from support import pictures, reference, simulate
+from support.commands import ROOT, assert_holds, run
+
+pytestmark = pytest.mark.usefixtures("here")
+LABELS, SCORES = simulate.scored_cases(400, 60)
+
+
+def read(path):
+    return json.loads(Path(path).read_text())
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def amend(truth, out="new", *flags, **lists):
+    for name, text in lists.items():
+        flags += f"--{name}", simulate.write(Path(f"{name}.csv"), text)
+    return run("amend", truth, "--out", out, *flags)
+
+
+def evaluate(truth, folder="input"):
+    done = run("evaluate", "--input", folder, "--ground-truth", truth, "--output", "result")
+    assert done.code == 0, done.err
+    return read("result/metrics.json")
+
+
+def expected(names, labels, scores, kept):
+    order = [row for row in np.argsort(names) if kept[row]]
+    return reference.thirteen_values(np.array(labels)[order], scores[order], iterations=30)
+
+
+@pytest.fixture
+def frames(here):
+    """A hand-made ground truth of stacks, and one team's jobs."""
+    stacks = simulate.stack_labels(LABELS, 128)
+    simulate.write_labels(Path("truth"), stacks)
+    simulate.write(Path("truth/challenge.toml"), "iterations = 30\n")
+    simulate.write_input(Path("input"), stacks, SCORES)
+    return [frame for records in stacks.values() for frame in records]
+
+
+def test_two_amendments_of_a_hand_made_ground_truth(frames):
+    names, before = [frame["filename"] for frame in frames], contents("truth")
+    patient = next(frame["patient_id"] for frame in frames if frame["class"] == "neo")
+    kept = np.array([frame["patient_id"] != patient for frame in frames])
+    ungradable, wrong = np.flatnonzero(kept & (LABELS == 0))[:2]
+    kept[ungradable] = False
+    assert amend("truth", exclude=f"{patient.upper()}\n{names[ungradable][:-4]}\n").code == 0
+    first = evaluate("new/ground-truth")
+    assert_holds(first, expected(names, LABELS, SCORES, kept))
+
+    assert amend("new/ground-truth.tar.gz", "newer", relabel=f"{names[wrong]},1\n").code == 0
+    labels = np.where(np.arange(len(LABELS)) == wrong, 1, LABELS)
+    second = evaluate("newer/ground-truth.tar.gz")
+    assert_holds(second, expected(names, labels, SCORES, kept))
+    assert len({each["signature"] for each in (evaluate("truth"), first, second)}) == 3
+    assert contents("truth") == before
+    one, two = read("newer/ground-truth/amendments.json")["amendments"]
+    assert (one["excluded"], one["relabelled"]) == (np.array(names)[~kept].tolist(), [])
+    change = {"id": names[wrong], "column": "class", "old": "ndbe", "new": "neo"}
+    assert (two["excluded"], two["relabelled"]) == ([], [change])
+
+    assert run("pack", "newer/ground-truth", "--out", "again", "--preset", "rare25").code == 0
+    assert read("again/ground-truth/amendments.json")["amendments"] == [one, two]
+    full = {key: value for key, value in second.items() if key.endswith("Full Dataset")}
+    assert_holds(evaluate("again/ground-truth"), full)
+
+
+@pytest.mark.parametrize("header", ["name,cancer", "", "image,label,target"])
+def test_a_sheet_keeps_its_ids_and_its_order(header):
+    names = [f"c{n:03}" for n in np.random.RandomState(0).permutation(len(LABELS))]
+    copies = 1 + ("target" in header)
+    rows = (name + f",{label}" * copies for name, label in zip(names, LABELS, strict=True))
+    simulate.write(Path("truth/labels.csv"), "\n".join([header, *rows]).strip())
+    simulate.write(Path("truth/challenge.toml"), "iterations = 30\n")
+    done = amend("truth", exclude=f"id\n{names[0]}\n", relabel=f"{names[1]},{1 - LABELS[1]}\n")
+    assert done.code == 0, done.err
+    labels, kept = [LABELS[0], 1 - LABELS[1], *LABELS[2:]], np.arange(len(LABELS)) > 0
+    table = "".join(f"{name},{score}\n" for name, score in zip(names, SCORES, strict=True))
+    named = ",".join((header or "id,score").split(",")[:2])  # a score under the label's name
+    for upload in (SCORES.tolist(), f"{named}\n{table}"):
+        simulate.write(Path("input/predictions.csv"), upload)
+        assert_holds(evaluate("new/ground-truth"), expected(names, labels, SCORES, kept))
+
+
+def test_a_file_phase_keeps_its_public_ids():
+    pictures.write_images(Path())
+    run("pack", "labels.csv", "--out", "phase")
+    ids = read("phase/cases.json")["ids"]
+    assert "Excluded 1 case" in amend("phase", exclude=ids[3]).out
+    old, new = (Path(name, "ground-truth") for name in ("phase", "new"))
+    assert (old / "ids.csv").read_text() == (new / "ids.csv").read_text()
+    then, now = (tomllib.loads((each / "challenge.toml").read_text()) for each in (old, new))
+    assert now == then | {"excluded_column": "excluded"}
+    results = set()
+    for score in (-9, 99):
+        scores = dict(zip(ids, range(49), strict=True)) | {ids[3]: score}
+        simulate.write(Path("input/predictions.csv"), scores)
+        results.add(str(evaluate(new)))
+    assert len(results) == 1
+
+
+@pytest.mark.parametrize("form", ["tiff", "mha"])
+def test_the_withdrawn_frames_are_blanked_and_no_other(form):
+    pixels = pictures.write_images(Path())
+    run("pack", "labels.csv", "--images", "images", "--out", "old", "--frames", 8, "--format", form)
+    stacks = read("old/ground-truth/labels.json")
+    gone = [records[-1]["filename"] for records in list(stacks.values())[-2:]]
+    assert amend("old", "first", exclude=gone[0]).code == 0
+    assert amend("first", "new", "--stacks", "old/stacks", exclude=gone[1]).code == 0
+    assert sorted(path.name for path in Path("new/stacks").iterdir()) == list(stacks)[-2:]
+    # Packed again, the stacks are the same, and the withdrawn images are no longer needed.
+    for name in gone:
+        Path("images", name).unlink()
+    flags = "--images", "images", "--frames", 8, "--format", form
+    assert run("pack", "new/ground-truth", *flags, "--out", "again").code == 0
+    for path in (*Path("new/stacks").iterdir(), *Path("again/stacks").iterdir()):
+        names = [record["filename"] for record in stacks[path.name]]
+        wanted = [pixels[name] * (name not in gone) for name in names]
+        np.testing.assert_equal(SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(path)), wanted)
+    Path("old/stacks", list(stacks)[-1]).unlink()
+    amend("old", "none", "--stacks", "old/stacks", exclude=gone[1]).refused(2, "lacks")
+
+
+@pytest.mark.parametrize(
+    ("lists", "words"),
+    [
+        ({"exclude": "7\n99\n"}, "no case or patient '99'"),
+        ({"exclude": "p1\n7\n8\n"}, "no case or patient 'p1'"),  # not taken for a header
+        ({"exclude": "7\n8,blurred\n9,dark\n"}, "row 1"),
+        ({"exclude": "2\n"}, "both a case and a patient"),
+        ({"exclude": "patient_id\n0\n"}, "no positive"),
+        ({"relabel": "id,label\n7,maybe\n"}, "none of the classes"),
+        ({"relabel": "id,label\n7,\n"}, "none of the classes"),
+        ({"relabel": "id,label\n7,1\n7,0\n"}, "twice"),
+        ({"relabel": "id,label\n7,0\n"}, "already"),
+        ({"relabel": "id\n7\n"}, "new labels"),
+    ],
+)
+def test_refusals_write_nothing(lists, words):
+    rows = "".join(f"{n},{int(n < 3)},{n // 3}\n" for n in range(12))
+    simulate.write(Path("labels.csv"), "id,label,patient\n" + rows)
+    amend("labels.csv", **lists).refused(3, words)
+    assert not [path for path in Path().iterdir() if path.is_dir()]
+    assert "Excluded 1 case" in amend("labels.csv", "a", exclude="id\n2\n").out
+    assert "Excluded 3 cases" in amend("labels.csv", "b", exclude="patient\n2\n").out
+
+
+def test_a_withdrawn_video_is_not_scored():
+    sides = simulate.event_pair(videos=4)
+    for name, side in zip(("truth", "input/predictions"), sides, strict=True):
+        simulate.write(Path(f"{name}.json"), side)
+        simulate.write(Path(f"less/{name}.json"), {"videos": side["videos"][1:]})
+    assert amend("truth.json", exclude="1\n").code == 0
+    now, wanted = evaluate("new/ground-truth"), evaluate("less/truth.json", "less/input")
+    assert now | {"signature": ""} == wanted | {"signature": ""}
+
+
+def test_a_bundle_of_the_first_release_can_be_amended():
+    shutil.unpack_archive(ROOT / "test/stored/bundle-1.zip")
+    name = next(iter(read("phase/ground-truth/labels.json").values()))[0]["filename"]
+    assert amend("phase", exclude=name).code == 0
+    assert evaluate("new/ground-truth", "jobs") != evaluate("phase/ground-truth", "jobs")
