@@ -60,6 +60,21 @@ def test_labels_in_a_telling_order_need_ids(order):
     assert evaluate(dict(zip(IDS, S, strict=True))).code == 0
 
 
+def test_lists_per_stack_are_no_ids():
+    Path("truth/labels.csv").unlink()
+    stacks = simulate.stack_labels(np.tile(np.arange(100) >= 90, 3) * 1, frames=100)
+    simulate.write_labels(Path("truth"), stacks)
+    write(Path("truth/challenge.toml"), 'submission = "file"')
+    evaluate({name: list(range(100)) for name in stacks}).refused(1, "ids are needed")
+
+
+def test_the_frames_of_a_lone_stack_go_by_number_whatever_the_files_name():
+    labels = "--labels", write(Path("stacks.json"), simulate.stack_labels(Y)), "--json"
+    table = pd.DataFrame({"frame": ROW, "score": S}).iloc[::-1].to_csv(index=False)
+    expected = run("score", write(Path("a.json"), S.tolist()), *labels).json
+    assert run("score", write(Path("a.csv"), table), *labels).json == expected
+
+
 def test_other_labels_take_a_plain_list():
     assert evaluate(S.tolist()).code == 0
     write_labels(np.sort(Y), remark=["none"] * len(Y))

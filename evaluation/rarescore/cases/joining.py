@@ -31,12 +31,17 @@ def align(
     """
     if settings.id_column and not (cases and cases.chose_ids):
         rows.parts[0].table.require(settings.id_column, "--id-column")
-    # One file is never taken for the stack of its name: that would confirm a guess at the name.
-    per_stack = len(rows.parts) > 1 or rows.parts[0].table.find(roles.STACK)
-    stacked = per_stack and rows.ids is None and (cases is None or cases.stacks)
-    stacks = _stacks_of(rows) if stacked else {}
+    table = rows.parts[0].table
+    per_stack = len(rows.parts) > 1 or table.find(roles.STACK)
+    stacks: dict[str, Ints] = {}
+    if rows.ids is None and per_stack and (cases is None or cases.stacks):
+        stacks = _stacks_of(rows)
+    elif rows.ids is None and cases and len(cases.stacks or ()) == 1 and table.find(roles.FRAME):
+        # The file's name plays no part, or it would confirm a guess at the stack's.
+        stacks = dict(zip(cases.stacks or (), _stacks_of(rows).values(), strict=True))
     order = None
     if cases is not None and cases.stacks and stacks:
+        _refuse_if(needs_ids(), rows.name)
         order = _by_stack(rows, stacks, cases.stacks, remarks)
     elif cases is not None:
         order = _by_key(rows, cases, known, needs_ids, remarks)
@@ -128,9 +133,13 @@ def _by_key(
         return match_ids(ours, theirs, rows.name, "id", remarks)
     if ours and ours == theirs:
         return np.arange(rows.count)
-    if needs_ids():
-        raise InputError(f"{rows.name}: ids are needed. Write each case's id beside its score.")
+    _refuse_if(needs_ids(), rows.name)
     return _by_position(rows, cases, known, remarks)
+
+
+def _refuse_if(ids_needed: bool, name: str) -> None:
+    if ids_needed:
+        raise InputError(f"{name}: ids are needed. Write each case's id beside its score.")
 
 
 def _counts_rows(index: Sequence[str]) -> bool:
