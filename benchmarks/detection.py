@@ -1,5 +1,6 @@
 """`rarescore.score` and `evaluate` beside a scikit-learn loop and scors, on simulated scores."""
 
+import subprocess
 import tempfile
 import tracemalloc
 from pathlib import Path
@@ -8,7 +9,18 @@ import numpy as np
 import scors
 
 import rarescore
-from measure import IMPORTS, RARESCORE, begin, process, processes, python, seconds, verdict
+from measure import (
+    IMPORTS,
+    RARESCORE,
+    RELEASE,
+    begin,
+    process,
+    processes,
+    python,
+    released,
+    seconds,
+    verdict,
+)
 from support import reference, simulate
 
 LOOP = """
@@ -21,6 +33,13 @@ for job in json.loads((root / "input/predictions.json").read_text()):
     labels += [int(f["class"] == "neo") for f in stacks[job["inputs"][0]["image"]["name"]]]
     scores += json.loads(next(root.glob(f"input/{job['pk']}/output/*")).read_text())
 print(reference.thirteen_values(labels, scores))
+"""
+TIMED = """
+import rarescore
+from measure import seconds
+from support import simulate
+cases = simulate.scored_cases(*simulate.TEST_SET)
+print(seconds(lambda: rarescore.score(*cases), 101))
 """
 
 
@@ -55,6 +74,12 @@ def main():
     verdict("scors / score", peer / ours, at_least=40)
 
     with tempfile.TemporaryDirectory() as name:
+        sides = python(TIMED), [*released(name), *python(TIMED)]
+        turns = [[float(subprocess.check_output(side)) for side in sides] for _ in range(7)]
+        now, before = np.median(turns, axis=0)
+        print(f"\nIn processes of their own: score {now:.4f} s; at {RELEASE} {before:.4f} s")
+        verdict("score / release", now / before, at_most=1)
+
         root, stacks = Path(name), simulate.stack_labels(labels)
         simulate.write_labels(root / "truth", stacks)
         simulate.write_input(root / "input", stacks, scores)
@@ -63,7 +88,7 @@ def main():
         slow = process(python(LOOP, root))
     print(f"\nevaluate on {len(stacks)} stacks {whole}; imports {floor}; loop's process {slow}")
     verdict("loop's process / evaluate", slow.seconds / whole.seconds, at_least=25)
-    verdict("evaluate / imports", whole.seconds / floor.seconds, at_most=2)
+    verdict("evaluate / imports", whole.seconds / floor.seconds, at_most=1.5)
 
     for factor in (10, 100):
         large = simulate.scored_cases(*(factor * size for size in simulate.TEST_SET))

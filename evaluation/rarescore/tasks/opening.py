@@ -35,7 +35,7 @@ def choose_task(
     given, layers = dict(given), [(values, name)]
     preset = given.pop("preset", None)
     if isinstance(path := given.pop("settings", None), Mapping):
-        layers.append((path, "settings"))
+        given = {**path, **{key: value for key, value in given.items() if value is not None}}
     elif path is not None:
         with blame(LabelsError):
             layers.append((read_toml(path), printable(str(path))))

@@ -10,7 +10,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import rarescore
 from support import reference, simulate
-from support.commands import run
+from support.commands import needs_extra, run
 
 LABELS, SCORES = simulate.scored_cases(300, 40)
 
@@ -90,3 +90,84 @@ def test_scorer_follows_the_positive_class(model, names):
     assert got == pytest.approx(expected)
     search = GridSearchCV(model, {}, cv=folds, scoring=scorer).fit(features, labels)
     assert search.best_score_ == pytest.approx(np.mean(expected))
+
+
+@pytest.mark.parametrize("names", [("benign", "malignant"), (1, 2), (2, 1), ("z", "a"), (1, 0)])
+@pytest.mark.parametrize("model", [LogisticRegression(), GaussianNB()])
+def test_the_scorer_takes_pos_label(names, model):
+    features, labels = SCORES[:, None], np.array(names)[LABELS]
+    expected = cross_val_score(model, features, LABELS, scoring=rarescore.ppv_scorer())
+    found = cross_val_score(
+        model, features, labels, scoring=rarescore.ppv_scorer(pos_label=names[1])
+    )
+    assert found == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("names", "given"), [(("benign", "malignant"), None), ((1, 2), None), ((1, 2), 3)]
+)
+def test_the_scorer_asks_for_pos_label(names, given):
+    features, labels = SCORES[:, None], np.array(names)[LABELS]
+    with pytest.raises(rarescore.LabelsError, match=f"classes are .*{names[0]}.*pos_label"):
+        rarescore.ppv_scorer(pos_label=given)(GaussianNB().fit(features, labels), features, labels)
+
+
+def test_tensors_of_any_precision_with_or_without_a_gradient():
+    torch = needs_extra()
+    half = torch.tensor(SCORES, requires_grad=True).bfloat16()
+    expected = rarescore.score(LABELS, half.detach().float().numpy())
+    for scores in half, half[:, None], list(half):
+        assert rarescore.score(torch.tensor(LABELS), scores) == expected
+
+
+def test_dataframes_are_read_as_files_are():
+    frame = pd.DataFrame(
+        {"filename": [f"{n}.png" for n in range(340)], "label": LABELS, "p": SCORES}
+    )
+    expected = rarescore.score(LABELS, SCORES, frame.filename)
+    labels, scores = frame[["filename", "label"]], frame[["filename", "p"]][::-1]
+    assert rarescore.score(frame) == rarescore.score(labels, scores) == expected
+    assert (
+        rarescore.score(labels, SCORES) == rarescore.score(frame.set_index("filename")) == expected
+    )
+    assert expected.to_frame().loc["AUROC", "value"] == expected.auroc.median
+    ranking = rarescore.compare(labels, {"a": scores, "short": scores[1:], "b": -SCORES})
+    assert ranking.to_frame().Score.to_dict() == {
+        "a": expected.score,
+        "b": ranking.entries[1].result.score,
+    }
+    assert "1 missing id" in dict(ranking.rejected)["short"]
+    assert rarescore.compare(labels, {"short": scores[1:]}).to_frame().empty
+    with pytest.raises(rarescore.SubmissionError, match="one type"):
+        rarescore.score(labels, scores.assign(p=[0.5, "x"] * 170))
+
+
+def test_a_threshold_stands_beside_its_own_rates():
+    result = rarescore.score(LABELS, SCORES)
+    found, false = (int(np.sum(SCORES[side == LABELS] >= result.threshold)) for side in (1, 0))
+    counts = result.to_dict()["at_threshold"]
+    assert (counts["recall"], counts["false_positive_rate"]) == (found / 40, false / 300)
+    (paragraph,) = [
+        " ".join(p.split()) for p in str(result).split("\n\n") if f"{result.threshold:.6g}" in p
+    ]
+    assert f"{false} false positives ({false / 300:.1%}" in paragraph
+    assert f"{result.operating_point.false_positive_rate:.1%}" not in paragraph
+
+
+def test_few_negatives_warn_of_bias_with_the_figure_that_needs_no_draws():
+    labels, scores = simulate.scored_cases(66, 71)
+    expected = reference.threshold_rule(labels, scores, ratio=100)[0]
+    result = rarescore.score(labels, scores)
+    assert result.score > 3 * expected
+    assert [w for w in result.warnings if "biased upward" in w and f"is {expected:.4f}" in w]
+    assert not [
+        w for w in rarescore.score(*simulate.scored_cases(3000, 71)).warnings if "biased" in w
+    ]
+
+
+def test_the_ratio_is_said_to_have_no_effect_on_draws_of_patients():
+    arguments = {"resample": "patient", "groups": np.arange(340), "iterations": 20}
+    usual, other = (rarescore.score(LABELS, SCORES, ratio=r, **arguments) for r in (100, 5))
+    assert usual.score == other.score
+    assert "ratio has no effect" in " ".join(str(usual).split())
+    assert [warning for warning in other.warnings if "ratio has no effect" in warning]

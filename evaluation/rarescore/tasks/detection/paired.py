@@ -8,6 +8,7 @@ import numpy as np
 from rarescore.arrays import Floats
 from rarescore.display import counted
 from rarescore.resamples import PairedDraws, Tested
+from rarescore.results import Result
 from rarescore.tasks.detection.measuring import Outputs, as_outputs, measure, weighted_sum
 from rarescore.tasks.detection.metrics.kinds import KINDS, Metric
 from rarescore.tasks.detection.model import Truth
@@ -17,12 +18,16 @@ from rarescore.tasks.detection.views import ranked_rows
 
 
 def paired_draws(
-    truth: Truth, models: Sequence[Floats | Outputs], settings: DetectionSettings
+    truth: Truth,
+    models: Sequence[Floats | Outputs],
+    settings: DetectionSettings,
+    results: Sequence[Result] = (),
 ) -> PairedDraws:
     """Resample both classes at full size, by patient where known.
 
     RARE25's draws hold the negatives fixed, so they cannot tell which model is better. In their
     place the classes are weighted to the ratio, and a PPV takes the rule that ties cannot lift.
+    Full-set `results` hold these very samples already.
     """
     rows, truth = ranked_rows(truth, settings)
     teams = [{o: v[rows] for o, v in as_outputs(each, settings).items()} for each in models]
@@ -33,10 +38,18 @@ def paired_draws(
             f" The classes were weighted to {settings.ratio:g}:1, and a PPV was taken at the "
             "highest threshold that reached its recall."
         )
-    series = measure(truth, teams, metrics, settings.model_copy(update={"estimate": "full-set"}))
-    values = {
-        m.name: np.array([team[m.name].values.mean(axis=0) for team in series]) for m in metrics
-    }
+    if results and settings.estimate == "full-set":
+        values = {
+            m.name: np.array([np.r_[r.estimates[m.name].full, r.draws[m.name]] for r in results])
+            for m in metrics
+        }
+    else:
+        series = measure(
+            truth, teams, metrics, settings.model_copy(update={"estimate": "full-set"})
+        )
+        values = {
+            m.name: np.array([s[m.name].values.mean(axis=0) for s in series]) for m in metrics
+        }
     tests = {metric.name: _tested(metric, values[metric.name], truth) for metric in metrics}
     weights = settings.weights
     if list(weights.values()) != [1]:

@@ -109,7 +109,7 @@ class DetectionTask(Task[DetectionSettings, Truth, Submission, DetectionResult])
         """Draws of both classes."""
         from rarescore.tasks.detection import paired
 
-        return paired.paired_draws(truth, [each.outputs for each in submissions], settings)
+        return paired.paired_draws(truth, [each.outputs for each in submissions], settings, results)
 
 
 TASK = DetectionTask()
