@@ -187,6 +187,12 @@ def test_one_column_is_never_both_label_and_score():
     score(T, "--label-column", "label", "--score-column", "2").refused(2, "both the labels")
 
 
+def test_scores_for_targets_are_not_taken_for_their_own_labels():
+    save("a.toml", 'targets = ["melanoma", "keratosis"]')
+    table = ID.assign(melanoma=S, keratosis=NOISE, smoker=OTHER)
+    score(table, "--settings", "a.toml").refused(2, "--labels")
+
+
 def test_check_takes_a_preset():
     table = save("a.csv", ID.assign(cancer=2 * S).rename(columns={"filename": "prediction_id"}))
     assert run("check", table).code == 0

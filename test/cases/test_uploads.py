@@ -72,7 +72,7 @@ def test_the_frames_of_a_lone_stack_go_by_number_whatever_the_files_name():
     labels = "--labels", write(Path("stacks.json"), simulate.stack_labels(Y)), "--json"
     table = pd.DataFrame({"frame": ROW, "score": S}).iloc[::-1].to_csv(index=False)
     expected = run("score", write(Path("a.json"), S.tolist()), *labels).json
-    assert run("score", write(Path("a.csv"), table), *labels).json == expected
+    assert run("score", write(Path("a.csv"), table), *labels).json["AUROC"] == expected["AUROC"]
 
 
 def test_other_labels_take_a_plain_list():

@@ -105,8 +105,9 @@ def _label(
     if holds in ("ids", "scores"):
         return None
     absent = [target for target in settings.targets or () if not table.find([name_key(target)])]
-    needed = holds == "both" or not settings.targets or bool(absent)
-    if (label := roles.find_label(table, settings, taken, guess=needed)) or not needed:
+    guess = not settings.targets or bool(absent)
+    label = roles.find_label(table, settings, taken, guess=guess)
+    if label or not (guess or holds == "both"):
         return label
     titles = first_few([table.title(column) for column in table.columns], 12)
     fault = f"{table.name}: no column holds labels; the columns are {titles}."
