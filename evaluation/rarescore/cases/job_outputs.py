@@ -60,7 +60,7 @@ def read_job_output(
             content, place = _named(document, name, names, title), f"{title}, {quoted(name)}"
         listed = isinstance(content, list)
         if listed:
-            read[output] = read_output(content, place, remarks, output.values)
+            read[output] = _read_list(content, place, remarks, output.values)
         elif isinstance(content, dict) or (frames or 1) > 1:
             forms = "" if frames else ', one number, or a "Multiple points" object'
             raise InputError(
@@ -121,12 +121,8 @@ def _read_points(points: Any, outputs: Sequence[Output], title: str, remarks: Re
     return JobOutput(read, [as_text(point["name"]) for point in points])
 
 
-def read_output(output: Any, title: str, remarks: Remarks, values: Values = "scores") -> Floats:
+def _read_list(output: list[Any], title: str, remarks: Remarks, values: Values) -> Floats:
     """A list with a value per frame. [[s], ...] is read as [s, ...]."""
-    if not isinstance(output, list):
-        raise InputError(
-            f"{title}: the output is not a list. Write a flat JSON list with one score per frame."
-        )
     if output and all(type(value) is list for value in output):
         widths = set(map(len, output))
         if widths != {1}:

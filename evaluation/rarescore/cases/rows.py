@@ -18,7 +18,7 @@ from rarescore.cases.score_columns import UNKNOWN, Known
 from rarescore.cases.settings import CaseSettings, Output
 from rarescore.display import first_few
 from rarescore.errors import InputError
-from rarescore.files.sources import FileSet
+from rarescore.files.sources import FileSet, Source
 from rarescore.files.tables.columns import Column, Table, joined
 from rarescore.files.tables.reader import read_tables
 from rarescore.remarks import Remarks
@@ -84,17 +84,13 @@ class Rows:
         sizes = [len(table.rows) for table in tables]
         return [*columns, Column("file", lambda: np.repeat(names, sizes).tolist(), derived=True)]
 
-    def chose_ids(self, settings: CaseSettings) -> bool:
-        """Whether `--id-column` names a column here."""
-        return bool(settings.id_column and self.parts[0].table.lookup(settings.id_column))
-
     def sheet(self, settings: CaseSettings, remarks: Remarks) -> Sheet:
         """The labels, from rows that were read with them."""
         public = None
         if wanted := settings.public_id_column:
             public = Table(self.name, self.columns, ()).require(wanted, "public_id_column").text()
             check_unique(public, self.name, "public id", self.place, remarks)
-        chose_ids = self.chose_ids(settings)
+        chose_ids = bool(settings.id_column and self.parts[0].table.lookup(settings.id_column))
         stacks = None
         if size := settings.stack_size:
             firsts = range(0, self.count, size)
@@ -116,28 +112,20 @@ def read_rows(
     known: Known = UNKNOWN,
 ) -> Rows:
     """Read every table under a path. `holds` says what each must have."""
-    parts = []
-    for source in files.data(remarks):
-        try:
-            tables = read_tables(source, roles.WORDS, remarks, settings.sheet)
-            if len(tables) > 1 and tables[0].sheet is not None:
-                raise InputError(
-                    f"{source.name}: more than one sheet holds a table: "
-                    f"{first_few([table.sheet for table in tables])}. Keep one.",
-                    hint="Or choose with --sheet.",
-                )
-            parts += [
-                read_part(table, files.name, holds, settings, known, remarks) for table in tables
-            ]
-        except InputError as error:
-            if files.single:
-                raise
-            remarks.problem(error)
-    if not parts:
-        raise InputError(f"{files.name}: no file in it could be read. Mend those listed.")
-    rows = Rows(files.name, parts)
+
+    def read(source: Source) -> list[Part]:
+        tables = read_tables(source, roles.WORDS, remarks, settings.sheet)
+        if len(tables) > 1 and tables[0].sheet is not None:
+            raise InputError(
+                f"{source.name}: more than one sheet holds a table: "
+                f"{first_few([table.sheet for table in tables])}. Keep one.",
+                hint="Or choose with --sheet.",
+            )
+        return [read_part(table, files.name, holds, settings, known, remarks) for table in tables]
+
+    rows = Rows(files.name, files.read_each(read, remarks))
     if rows.ids is not None:
-        for part in parts:
+        for part in rows.parts:
             if part.ids is None:
                 raise InputError(
                     f"{part.table.name}: this has no id column, but other files do. Give all "

@@ -113,11 +113,8 @@ def zip_members(data: bytes, name: str, allowance: Allowance) -> dict[str, bytes
         entries = [entry for entry in archive.infolist() if not entry.is_dir()]
         for entry in entries:
             allowance.spend(entry.file_size, name)
-        members: dict[str, bytes] = {}
-        for entry in entries:
-            with archive.open(entry) as stream:
-                _add(members, entry.filename, stream.read(entry.file_size), name)
-        return members
+        # A bounded read, since the directory may understate a size.
+        return _by_path([(e.filename, archive.open(e).read(e.file_size)) for e in entries], name)
 
 
 def unpack(data: bytes, name: str, allowance: Allowance) -> dict[str, bytes] | bytes | None:
@@ -155,19 +152,19 @@ def _is_tar(data: bytes) -> bool:
 def _tar_members(data: bytes, name: str, allowance: Allowance) -> dict[str, bytes]:
     import tarfile
 
-    members: dict[str, bytes] = {}
+    members = []
     with reading(name, "tar file"), tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
         for entry in archive:
             if entry.issym() or entry.islnk():
                 raise InputError(f"{name}: the archive holds a link. Pack the files themselves.")
             allowance.spend(entry.size, name)
             if entry.isfile() and (stream := archive.extractfile(entry)):
-                _add(members, entry.name, stream.read(), name)
-    return members
+                members.append((entry.name, stream.read()))
+    return _by_path(members, name)
 
 
-def _add(members: dict[str, bytes], path: str, content: bytes, name: str) -> None:
-    path = path.replace("\\", "/").removeprefix("./")
-    if path in members:
+def _by_path(members: list[tuple[str, bytes]], name: str) -> dict[str, bytes]:
+    found = {path.replace("\\", "/").removeprefix("./"): content for path, content in members}
+    if len(found) < len(members):
         raise InputError(f"{name}: two files in the archive have one name. Pack it again.")
-    members[path] = content
+    return found

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, TypeVar
 
 from rarescore import limits
 from rarescore.display import counted, first_few, printable
@@ -13,6 +13,8 @@ from rarescore.errors import InputError
 from rarescore.files.archives import Allowance, read_bounded, unpack
 from rarescore.files.jsonfile import looks_like_json, parse_json
 from rarescore.remarks import Remarks
+
+T = TypeVar("T")
 
 _DATA = {".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq", ".json", ".jsonl"}
 _DATA |= {".npy", ".npz", ".gz", ".tgz", ".tar", ".zip", ".pkl", ".pickle", ".ods"}
@@ -74,6 +76,20 @@ class FileSet:
         if skipped and remarks:
             left_out = f"{counted(len(skipped), 'other file')}: {first_few(skipped, 3)}"
             remarks.note(f"{self.name}: left out {left_out}.")
+        return found
+
+    def read_each(self, read: Callable[[Source], list[T]], remarks: Remarks) -> list[T]:
+        """What `read` finds in each data file. `check` goes on past a file that is at fault."""
+        found: list[T] = []
+        for source in self.data(remarks):
+            try:
+                found += read(source)
+            except InputError as error:
+                if self.single:
+                    raise
+                remarks.problem(error)
+        if not found:
+            raise InputError(f"{self.name}: no file in it could be read. Mend those listed.")
         return found
 
     @cached_property

@@ -1,29 +1,14 @@
 """Bytes to text, in the encodings that editors and spreadsheets write."""
 
-import codecs
+import json
 
 from rarescore.errors import InputError
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-
 
 def encodings_of(data: bytes) -> tuple[str, ...]:
-    """The encodings to try, in order."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return (encoding,)
-    head = data[:2000]
-    if head[1::2].count(0) > len(head) / 4:
-        return ("utf-16-le",)
-    if head[0::2].count(0) > len(head) / 4:
-        return ("utf-16-be",)
-    return ("utf-8", "cp1252")
+    """The encodings to try, in order. JSON's test of the first bytes suits any table too."""
+    encoding = json.detect_encoding(data)
+    return (encoding, "cp1252") if encoding == "utf-8" else (encoding,)
 
 
 def decode(data: bytes, name: str) -> str:

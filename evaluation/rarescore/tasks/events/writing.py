@@ -68,13 +68,9 @@ def write_frames(events: Events, path: Path, *, force: bool) -> None:
                 prefix = csv_text([[name, ""]], separator).removesuffix("\n")
                 stream.writelines(_lines(events.of_videos([name]), low, high, prefix, separator))
         return
-    folded = {name.casefold() for name in events.videos}
+    clash = len({name.casefold() for name in events.videos}) < len(ranges)
     for name in events.videos:
-        if (
-            name.startswith((".", "~$"))
-            or set(name) & set('/\\:*?"<>|\0')
-            or len(folded) < len(ranges)
-        ):
+        if clash or name.startswith((".", "~$")) or set(name) & set('/\\:*?"<>|\0'):
             raise UsageError(
                 f"{path}: the id {quoted(name)} cannot serve as a file's name. Write one table "
                 "instead, such as frames.csv."

@@ -6,7 +6,6 @@ from typing import Literal
 
 from rarescore.cases.ids import check_unique, match_ids
 from rarescore.display import quoted
-from rarescore.errors import InputError
 from rarescore.files.sources import FileSet, Source
 from rarescore.files.tables.columns import Table
 from rarescore.files.tables.reader import read_tables
@@ -32,16 +31,7 @@ class Side:
 
 def read_side(files: FileSet, settings: EventSettings, cut: Cut, remarks: Remarks) -> Side:
     """Everything under a path. Frame tables become events in the given cut."""
-    parts: list[Side] = []
-    for source in files.data(remarks):
-        try:
-            parts += _read_source(source, settings, cut, remarks)
-        except InputError as error:
-            if files.single:
-                raise
-            remarks.problem(error)
-    if not parts:
-        raise InputError(f"{files.name}: no file in it could be read. Mend those listed.")
+    parts = files.read_each(lambda source: _read_source(source, settings, cut, remarks), remarks)
     events = join_videos([part.events for part in parts])
     side = Side(files.name, events, parts[0].form, len(parts) == 1 and parts[0].anonymous)
     if side.form == "frames":
@@ -51,12 +41,8 @@ def read_side(files: FileSet, settings: EventSettings, cut: Cut, remarks: Remark
 
 def unique_videos(side: Side, remarks: Remarks) -> Side:
     """The side, once no video is named twice."""
-    check_unique(side.events.videos, side.name, "video", _numbered, remarks)
+    check_unique(side.events.videos, side.name, "video", lambda n: f"video number {n + 1}", remarks)
     return side
-
-
-def _numbered(place: int) -> str:
-    return f"video number {place + 1}"
 
 
 def _read_source(source: Source, settings: EventSettings, cut: Cut, remarks: Remarks) -> list[Side]:
