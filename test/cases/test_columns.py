@@ -205,7 +205,7 @@ def test_the_labels_name_outlives_packing():
     table = save("a.csv", ID.assign(keratosis=NOISE, melanoma=S))
     assert auroc(run("score", table, "--labels", "truth", "--json")) == AUROC
     cases = {"format_version": 1, "task": "detection", "ids": IDS}
-    save("cases.json", {**cases, "settings": {"label_name": "melanoma"}})
+    save("cases.json", {**cases, "settings": {"label_name": "melanoma", "id_column": "isic_id"}})
     assert "scores from column 'melanoma'" in run("check", table, "--cases", "cases.json").out
 
 

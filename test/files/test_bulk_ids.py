@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import rarescore
 from rarescore.files.tables.arrow_text import ArrowText
-from rarescore.tasks.detection.metrics import bootstrap
+from rarescore.tasks.detection import bootstrap
 from support import simulate
 
 IDS = st.lists(st.text("ab7é\U0001f600\uffff", max_size=20), min_size=1, max_size=30)

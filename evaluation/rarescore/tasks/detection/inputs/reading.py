@@ -98,7 +98,7 @@ def check(
     sheet, cases = None, None
     if isinstance(listed, CaseList):
         count = sum(listed.stacks.values()) if listed.stacks else len(listed.ids or ())
-        cases = Cases(count, listed.ids, listed.stacks)
+        cases = Cases(count, listed.ids, listed.stacks, chose_ids="id_column" in listed.settings)
     elif listed is not None:
         with blame(LabelsError):
             sheet = read_sheet(listed, settings, Remarks(), "ids")
