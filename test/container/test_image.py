@@ -134,6 +134,10 @@ def test_baked_labels_score_an_uploaded_workbook_and_a_tarball_wins(tmp_path):
         done = run_image(f"{IMAGE}-baked", tmp_path, truth)
         assert (done.returncode, done.stderr) == (0, "")
         assert json.loads((tmp_path / "output/metrics.json").read_text())["AUROC"] == auroc
+    # The image has no pandas, though the file has its index.
+    table = pd.DataFrame({"id": ["b", "a"], "score": [0.1, 0.9]}).set_index("id")
+    table.to_parquet(tmp_path / "input/predictions.csv")
+    assert run_image(f"{IMAGE}-baked", tmp_path).stdout.startswith("Score 1.0")
 
 
 @pytest.mark.parametrize(

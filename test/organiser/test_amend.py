@@ -140,6 +140,7 @@ def test_the_withdrawn_frames_are_blanked_and_no_other(form):
         ({"exclude": "7\n99\n"}, "no case or patient '99'"),
         ({"exclude": "p1\n7\n8\n"}, "no case or patient 'p1'"),  # not taken for a header
         ({"exclude": "7\n8,blurred\n9,dark\n"}, "row 1"),
+        ({"exclude": "13.png\n"}, "no case or patient"),
         ({"exclude": "2\n"}, "both a case and a patient"),
         ({"exclude": "patient_id\n0\n"}, "no positive"),
         ({"relabel": "id,label\n7,maybe\n"}, "none of the classes"),
@@ -150,12 +151,17 @@ def test_the_withdrawn_frames_are_blanked_and_no_other(form):
     ],
 )
 def test_refusals_write_nothing(lists, words):
-    rows = "".join(f"{n},{int(n < 3)},{n // 3}\n" for n in range(12))
+    rows = "".join(f"{n},{int(n < 3)},{n // 3 if n < 11 else 13}\n" for n in range(12))
     simulate.write(Path("labels.csv"), "id,label,patient\n" + rows)
     amend("labels.csv", **lists).refused(3, words)
     assert not [path for path in Path().iterdir() if path.is_dir()]
     assert "Excluded 1 case" in amend("labels.csv", "a", exclude="id\n2\n").out
     assert "Excluded 3 cases" in amend("labels.csv", "b", exclude="patient\n2\n").out
+
+
+def test_a_label_that_was_right_already_gets_a_note():
+    simulate.write(Path("labels.csv"), "id,label\na,1\nb,0\nc,0\n")
+    assert "already: 'a'" in amend("labels.csv", relabel="id,label\na,yes\nb,yes\n").out
 
 
 def test_a_withdrawn_video_is_not_scored():

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 import tarfile
 import tomllib
 from pathlib import Path
@@ -170,6 +172,35 @@ def test_all_unreadable_images_are_listed_and_nothing_is_left():
     assert "6 of 49 images" in done.err
 
 
+def test_a_grey_medical_image_gets_its_note():
+    name = next(iter(pictures.write_images(Path())))
+    Path("images", name).unlink()
+    SimpleITK.WriteImage(SimpleITK.Image(12, 8, SimpleITK.sitkUInt8), f"images/{name[:-4]}.dcm")
+    assert "1 image (1 positive) grey" in run(*PACK).out
+
+
+def test_being_terminated_leaves_no_draft():
+    pictures.write_images(Path())
+    code = """
+import os, signal, rarescore.cli, rarescore.organiser.packing as packing
+packing.write_ground_truth = lambda *_: os.kill(os.getpid(), signal.SIGTERM)
+rarescore.cli.launch()
+"""
+    done = subprocess.run([sys.executable, "-c", code, *PACK], capture_output=True, text=True)
+    assert (done.stderr, sorted(map(str, Path().iterdir()))) == (
+        "Interrupted.\n",
+        ["images", "labels.csv"],
+    )
+
+
+def test_a_submissions_column_of_the_labels_own_name_is_its_score():
+    simulate.write(Path("labels.csv"), "id,melanoma\na,1\nb,0\nc,0\n")
+    assert run("pack", "labels.csv", "--out", "out", "--keep-ids").code == 0
+    assert evaluate("id,keratosis,melanoma\na,0.1,0.9\nb,0.8,0.2\nc,0.7,0.1\n").code == 0
+    assert read("o/metrics.json")["AUROC"] == 1
+    assert run("check", "upload/predictions.csv", "--cases", "out/cases.json").code == 0
+
+
 def test_a_name_that_fits_two_images_is_refused_and_a_path_settles_it():
     for name, shade in (("a/1.png", 1), ("b/1.png", 2)):
         Path("images", name).parent.mkdir(parents=True)
@@ -187,6 +218,7 @@ def test_a_name_that_fits_two_images_is_refused_and_a_path_settles_it():
         (["--out", "images"], "not an empty folder"),
         (["--preset", "rare-vision"], "not for the detection task"),
         (["--phase", "file", "--frames", 4], "--frames does not apply"),
+        (["--single-images", "--frames", 4], "--frames does not apply"),
         (["--output-socket", "../up"], "--output-socket"),
     ],
 )

@@ -127,7 +127,7 @@ def test_several_outputs_an_ignored_class_and_mean_ranks():
     valid = jsonschema.Draft7Validator(read(decisions)).is_valid
     assert (valid([True, 0]), valid([0.5])) == (True, False)
 
-    # The same jobs under numbered stacks, whose sheet is sorted by class.
+    # Numbered stacks keep the sheet's order, which here is sorted by class.
     assert run("pack", "labels.csv", "--preset", "airogs", "--out", "flat").code == 0
     assert read("flat/cases.json")["stacks"] == {"0": 90}
     assert "Error (order)" in run("audit", "flat").out
@@ -196,11 +196,12 @@ def test_the_columns_that_the_settings_name_survive_packing_and_amending():
 
 def test_one_finding_of_a_case_is_relabelled():
     key, ids, labels, scores = sheet_of("chexpert")
-    table("labels.csv", **{key: ids}, **labels)
+    table("labels.csv", **{key: ids}, **labels, label=labels["Atelectasis"][::-1])
     labels["Edema"][:9] = 1 - labels["Edema"][:9]
     changes = table("changes.csv", Study=ids[:9], Edema=labels["Edema"][:9])
     done = run("amend", "labels.csv", "--preset", "chexpert", "--relabel", changes, "--out", "new")
-    assert "Relabelled 9 cases" in done.out
+    (record,) = read("new/ground-truth/amendments.json")["amendments"]
+    assert (done.code, [each["column"] for each in record["relabelled"]]) == (0, ["Edema"] * 9)
     own = table("own.csv", **{key: ids}, **scores)
     expected = np.mean([roc_auc_score(labels[name], scores[name]) for name in FINDINGS])
     assert_holds(

@@ -72,18 +72,17 @@ def _plan(path: Path, out: Path, site: Site) -> Collection:
         raise UsageError(f"{path}: the list of jobs is empty. Download it again.")
     _require_own_folder(folder, source.read(), path)
     downloads = []
-    for job in source.json:
-        for output in filter(lambda output: output.get("file"), job["outputs"]):
-            socket = output.get("socket") or output.get("interface") or {}
-            place = f"{path}, job {quoted(job.get('pk'))}"
-            inner = f"{job.get('pk') or ''}/output/{socket.get('relative_path', '')}"
+    for job in jobs:
+        for output in filter(lambda output: output.file, job.outputs):
+            socket, place = output.socket or output.interface, f"{path}, job {quoted(job.pk)}"
+            inner = f"{job.pk or ''}/output/{socket.relative_path if socket else ''}"
             if not (re.fullmatch(PLAIN_PATH, inner) and _within(folder / inner, out)):
                 raise UsageError(
                     f"{place}: the output's path {quoted(inner)} does not stay within {folder}. "
                     "Download the job list again, and give a folder that holds no links."
                 )
-            site.require_own(str(output["file"]), place)
-            downloads.append(Download(output["file"], folder / inner, place))
+            site.require_own(str(output.file), place)
+            downloads.append(Download(output.file, folder / inner, place))
     if repeated([str(download.target) for download in downloads]):
         raise UsageError(f"{path}: an output is listed twice. Download the job list again.")
     missing = [download for download in downloads if not download.target.is_file()]

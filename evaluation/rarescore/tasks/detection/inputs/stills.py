@@ -11,6 +11,7 @@ from rarescore.cases.model import Cases
 from rarescore.cases.roles import make_sheet
 from rarescore.display import counted, first_few, quoted
 from rarescore.errors import InputError
+from rarescore.files.output import unguarded
 from rarescore.files.tables.columns import Column
 from rarescore.remarks import Remarks
 from rarescore.tasks.detection.inputs.labels import build_truth
@@ -73,7 +74,7 @@ def find_images(
             bare[without_extension(tail)].append(path)
 
     def options(name: str) -> Iterator[list[Path]]:
-        for tail in _tails(name):
+        for tail in _tails(unguarded(name)):
             exact = [path for path in whole.get(tail, []) if path == folder / tail]
             yield exact or whole.get(tail) or bare.get(without_extension(tail), [])
 

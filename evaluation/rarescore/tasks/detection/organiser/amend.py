@@ -1,5 +1,6 @@
 """Excluding and relabelling cases. No row moves, since a frame is known by its position."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -11,7 +12,7 @@ from rarescore.cases import roles
 from rarescore.cases.classes import NEGATIVE_WORDS, POSITIVE_WORDS, class_key
 from rarescore.display import counted, first_few, quoted
 from rarescore.errors import InputError
-from rarescore.files.tables.columns import Column, Table
+from rarescore.files.tables.columns import Column, Table, name_key
 from rarescore.organiser.base import Amended
 from rarescore.organiser.bundle import LABELS_FILE
 from rarescore.organiser.changes import Names, Relabelled, read_list
@@ -33,13 +34,18 @@ def amend_cases(
     name_of = {column: name for name, column in columns.items()}
     cells = {name: list(column.text()) for name, column in columns.items()}
     ids = list(truth.cases.ids or (f"row {row + 1}" for row in range(truth.cases.count)))
-    relabelled, own = [], [*columns, "public_id"]
+    relabelled, unchanged = [], set[str]()
+    own = [*columns, "public_id", settings.label_name or ""]
     if relabel is not None:
         for row, found, new in _new_labels(read_list(relabel, own, remarks), truth, settings):
             name, old = name_of[found], found.text()[row]
             if class_key(old) != class_key(new):
                 relabelled.append(Relabelled(id=ids[row], column=name, old=old, new=new))
                 cells[name][row] = new
+            else:
+                unchanged.add(ids[row])
+    if unchanged := unchanged - {each.id for each in relabelled}:
+        remarks.note(f"{relabel}: these had that label already: {first_few(sorted(unchanged))}.")
     earlier = ~sheets.included(truth)
     marks, changes = earlier.copy(), {"labels_file": LABELS_FILE, "sheet": None}
     if exclude is not None:
@@ -98,7 +104,9 @@ def _listed_rows(
     """The rows that the file names. A header says whether it lists cases or patients."""
     cases = Names(truth.cases.ids, truth.cases.public_ids)
     patients = truth.patients or roles.find_patients(truth.columns, settings.patient_column, "")
-    people = Names([name.casefold() for name in patients.text()] if patients else None)
+    people: dict[str, set[int]] = defaultdict(set)
+    for row, name in enumerate(patients.text() if patients else ()):
+        people[name.casefold()].add(row)
     by_patient = table.find([patients.key if patients else "patient", *roles.PATIENT])[:1]
     # Beside an id, a patient says whose the case is. It does not exclude the other cases.
     by_id = [column for column in _id_columns(table, truth) if column not in by_patient]
@@ -107,9 +115,7 @@ def _listed_rows(
         column = next((c for c in [*by_id, *by_patient] if c.text()[row]), table.columns[0])
         name, place = column.text()[row], table.place(row)
         of_case = set() if column in by_patient else cases.rows(name, place)
-        of_patient = (
-            people.rows(name.casefold(), place) if name and not (of_case and by_id) else set()
-        )
+        of_patient = people[name.casefold()] if name and not (of_case and by_id) else set()
         if of_case and of_patient and of_case != of_patient:
             raise InputError(
                 f"{place}: {quoted(name)} is both a case and a patient. Put the header id or "
@@ -134,14 +140,14 @@ def _new_labels(
     """Each row, column of labels and new cell that the file gives."""
     named = (_id_columns(table, truth) or table.columns)[0]
     rest = Table(table.name, [column for column in table.columns if column is not named], ())
-    given: dict[Column, Column] = {}
-    for column in sheets.label_columns(truth, settings):
-        found = rest.find([column.key] if column.key else [])
-        if column is truth.classes and (found or not (given or len(rest.columns) > 1)):
-            found = found or list(rest.columns)
-        elif column is truth.classes:
-            found = rest.find(roles.LABEL)
-        given |= {column: found[0]} if found else {}
+    targets = [c for c in sheets.label_columns(truth, settings) if c is not truth.classes]
+    given = {column: found[0] for column in targets if (found := rest.find([column.key]))}
+    spare = Table(table.name, [c for c in rest.columns if c not in given.values()], ())
+    if truth.classes is not None:
+        keys = [truth.classes.key, name_key(settings.label_name or ""), *roles.LABEL]
+        alone = spare.columns if len(rest.columns) == 1 else ()
+        if labels := spare.find(list(filter(None, keys))) or alone:
+            given[truth.classes] = labels[0]
     if not given:
         raise InputError(f"{table.name}: no column holds the new labels. Head them id and label.")
     cases, rows = Names(truth.cases.ids, truth.cases.public_ids), {}

@@ -44,9 +44,15 @@ def pack_cases(
     records, packed = records_of(truth, settings)
     packed = packed.model_copy(update={"submission": phase})
     if phase == "algorithm" and layout.images is None:
-        remarks.note("Without --images the jobs' inputs keep their names and their order.")
         if truth.cases.stacks:
+            remarks.note("Without --images the stacks keep their names and their order.")
             return _stack_bundle(records, _split(np.arange(len(ids)), truth.cases.stacks), packed)
+        if not layout.keep_ids and settings.submission != "algorithm":
+            raise UsageError(
+                "--phase algorithm needs stacks. Give --images; or --keep-ids, if the archive "
+                "holds images of your own."
+            )
+        remarks.note("The cases keep their ids, which cases.json makes public.")
         return _flat_bundle(records, None, packed)
 
     length = layout.frames or settings.stack_size or FRAMES
