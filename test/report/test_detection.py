@@ -157,7 +157,7 @@ def test_who_found_which_positive(many, teams, labels):
         squares = many.data("positives-images", kind="square", picture=n)
         assert [square["found"] for square in squares] == found[:, place].tolist()
         title = many.data("positives-images", kind="picture")[n]["title"]
-        assert title == f"No. {place + 1}: found by {found[:, place].sum()}"
+        assert title == f"#{place + 1}: found by {found[:, place].sum()}"
 
 
 def test_one_submissions_threshold_misses_and_false_alarms(one, cases, labels):

@@ -101,7 +101,8 @@ def across(field: str, names: Sequence[str], step: float, **axis: Any) -> Spec:
     """Names over columns that are `step` wide: turned as needed, and thinned if none would fit."""
     level = max(map(text_width, shortened(names))) + 2 < step or all(map(str.isdigit, names))
     needed = max(map(text_width, names)) + 2 if level else FONT + 0.5
-    angle = 0 if level else -45 if step >= 12 else -90
+    # A slanted label juts out to the right, and the columns give up that room.
+    angle = 0 if level else -45 if step - 50 / len(names) >= 11 else -90
     turned = {} if level else {"labelAlign": "left", "labelBaseline": "middle"}
     values = list(range(0, len(names), math.ceil(needed / step)))
     return named(

@@ -27,8 +27,8 @@ def who_found_what(answers: Answers, thumbnails: Thumbnails | None) -> Section:
     finders, missed = found.sum(axis=0).tolist(), int((~found.all(axis=0)).sum())
     drawn = min(len(cases), _HARDEST_DRAWN, missed + max(5, missed // 10))
     items: list[Item] = [
-        f"Of {counted(len(cases), 'positive')}, no submission found {finders.count(0):,} and every "
-        f"submission found {len(cases) - missed:,}, each at its own operating point.",
+        f"There are {counted(len(cases), 'positive')}. With each submission at its own operating "
+        f"point, all miss {finders.count(0):,} of them, and all find {len(cases) - missed:,}.",
         Figure(
             "positives",
             f"The {drawn:,} hardest positives. A submission found those that are coloured.",
@@ -39,7 +39,7 @@ def who_found_what(answers: Answers, thumbnails: Thumbnails | None) -> Section:
         # Evenly over those that someone missed, and then the easiest.
         spread = np.linspace(0, max(0, missed - 1), thumbnails.most - 1).round().astype(int)
         chosen = sorted({*spread.tolist(), len(cases) - 1})
-        titles = [f"No. {n + 1:,}: found by {finders[n]}" for n in chosen]
+        titles = [f"#{n + 1:,}: found by {finders[n]}" for n in chosen]
         key = ", ".join(f"{place} {name}" for place, name in enumerate(teams, 1))
         caption = (
             "Positives from most missed to most found, numbered as in the table. Each square is "
@@ -81,7 +81,7 @@ def own_errors(answers: Answers, thumbnails: Thumbnails | None) -> list[Section]
         )
         if thumbnails:
             worst = cases[: thumbnails.most]
-            titles = [f"No. {n}: score {score:.3g}" for n, score in enumerate(scores[worst], 1)]
+            titles = [f"#{n}: score {score:.3g}" for n, score in enumerate(scores[worst], 1)]
             draw = partial(gallery, thumbnails.of(answers, worst), titles, [[]] * len(worst))
             items.append(Figure(f"{name}-images", f"{len(worst)} {of}.", draw))
         rows: list[list[Cell]] = [

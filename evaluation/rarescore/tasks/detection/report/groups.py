@@ -30,16 +30,15 @@ def by_group(reporter: AnyReporter, results: Sequence[DetectionResult]) -> Secti
     how = f"as {reporter.estimator}"
     at = "at each submission's own threshold on the full set"
     drawn = {4: how, 7: at, 8: at} | ({9: how} if others else {})
-    items: list[Item] = [
-        *[f"{group.name}: {group.reason}" for group in results[0].groups if group.reason][
-            :_MOST_REASONS
-        ]
-    ]
+    reasons = [f"{group.name}: {group.reason}" for group in results[0].groups if group.reason]
+    items: list[Item] = [*reasons[:_MOST_REASONS]]
+    if more := len(reasons[_MOST_REASONS:]):
+        items.append(f"{more:,} more groups lack a value. --json with --by gives each reason.")
     for place, words in drawn.items():
         title = header[place][0].upper() + header[place][1:]
         caption = f"{title} per {column}, {words}."
         items += _heatmap(f"groups-{slug(title)}", caption, title, rows, place)
-    caption = f"Metrics are {reporter.estimator}, within the {column}."
+    caption = f"Each metric is {reporter.estimator}, for that {column} alone."
     if reporter.settings.targets:  # the counts and rates would be the first target's alone
         header, rows = _without_counts(header), list(map(_without_counts, rows))
     else:
@@ -66,7 +65,7 @@ def by_part(
     header = ["submission", noun, "metric", "value", "95% lower", "95% upper"]
     return [
         *_heatmap(f"{noun}s", caption, metrics[0], first, 3),
-        Table(f"{noun}s", f"Each value is {reporter.estimator}.", header, rows, 24, grouped=1),
+        Table(f"{noun}s", f"Each metric is {reporter.estimator}.", header, rows, 24, grouped=1),
     ]
 
 

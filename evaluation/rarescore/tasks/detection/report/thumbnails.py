@@ -82,7 +82,7 @@ def gallery(
     pictures: Sequence[str], titles: Sequence[str], found: Sequence[Sequence[bool]], width: float
 ) -> Spec:
     """A grid of pictures, each under its title and over a square for each submission."""
-    columns = max(2, min(int(width / 80), 6))
+    columns = max(3, min(int(width / 80), 6))
     side = (width - 8 + _GAP) / columns - _GAP
     in_a_row = int(side / _SQUARE)
     tall = _TITLE + side + _SQUARE * ceil(len(found[0]) / in_a_row) + _GAP
