@@ -2,10 +2,13 @@
 
 import re
 import shutil
+from functools import partial
 
 import pytest
 from PIL import Image
 
+from rarescore.report.charts import heatmap
+from rarescore.report.drawing import render
 from rarescore.report.latex import to_latex
 from rarescore.report.parts import Table
 from support.reports import FORMULA, MARKUP, typeset
@@ -28,6 +31,13 @@ def test_figures_have_the_width_asked_for_and_no_text_under_6_points(name, width
         assert float(page[1]) == pytest.approx(points, abs=0.01)
         with Image.open(path.with_suffix(".png")) as image:
             assert image.width / image.info["dpi"][0] * 25.4 == pytest.approx(width, abs=0.1)
+
+
+def test_every_column_has_its_name_at_any_width():
+    names = [f"team {letter}" for letter in "abcdefghijk"]
+    for millimetres in range(80, 100):
+        svg = render(partial(heatmap, names, ["x", "y"], [[0.5] * 11] * 2, "AUROC"), millimetres)
+        assert re.findall(">(team .)<", svg) == names, millimetres
 
 
 def test_every_table_fits_a_column(report, tmp_path):

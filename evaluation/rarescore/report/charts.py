@@ -104,10 +104,9 @@ def across(field: str, names: Sequence[str], step: float, **axis: Any) -> Spec:
     # A slanted label juts out to the right, and the columns give up that room.
     angle = 0 if level else -45 if step - 50 / len(names) >= 11 else -90
     turned = {} if level else {"labelAlign": "left", "labelBaseline": "middle"}
-    values = list(range(0, len(names), math.ceil(needed / step)))
-    return named(
-        field, names, **{"orient": "top", **turned, **axis}, labelAngle=angle, values=values
-    )
+    label = f"datum.value % {math.ceil(needed / step)} ? '' : {label_of(names)}"
+    axis = {"orient": "top", "labelAngle": angle, "labelExpr": label, **turned, **axis}
+    return named(field, names, **axis)
 
 
 def number(field: str, title: str | None, style: str | None = None, **scale: Any) -> Spec:

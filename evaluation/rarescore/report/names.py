@@ -34,7 +34,7 @@ def read_names(path: Path, known: Sequence[str], remarks: Remarks) -> dict[str, 
             fault = "is listed twice" if shown else "has no display name"
             raise UsageError(f"{tables[0].place(row)}: {quoted(name)} {fault}. Give it one name.")
         if name in known:
-            names[name] = shown
+            names[name] = " ".join(shown.split())
         else:
             unknown.append(name)
     if unknown:

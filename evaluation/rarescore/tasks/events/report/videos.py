@@ -6,6 +6,7 @@ from functools import partial
 from rarescore.display import natural
 from rarescore.report.charts import heatmap
 from rarescore.report.parts import Cell, Figure, Section, Table
+from rarescore.results import rounded
 from rarescore.tasks.events.result import EventResult, Row
 
 
@@ -16,7 +17,7 @@ def counts_of(row: Row) -> tuple[int, int, int]:
 
 def breakdowns(teams: list[str], results: Sequence[EventResult]) -> list[Section]:
     """What the headline hides, and the results per label and per video."""
-    names = results[0].map_names
+    names, decimals = results[0].map_names, results[0].settings.decimals
     header = [
         "submission",
         *(f"{name}, {what}" for what in ("present only", "cut per label") for name in names),
@@ -42,7 +43,9 @@ def breakdowns(teams: list[str], results: Sequence[EventResult]) -> list[Section
         "are pooled over the videos and then averaged over the labels."
     )
     return [
-        Section("Behind the headline", [Table("diagnostics", caption, header, rows)]),
+        Section(
+            "Behind the headline", [Table("diagnostics", caption, header, rounded(rows, decimals))]
+        ),
         _breakdown("label", teams, [result.per_label for result in results], results[0]),
         _breakdown("video", teams, [result.per_video for result in results], results[0]),
     ]
@@ -76,6 +79,7 @@ def _breakdown(
         "missed",
         "false",
     ]
+    table, values = rounded([table, values], first.settings.decimals)
     draw = partial(heatmap, [row.name for row in parts[0]], teams, values, ranked)
     return Section(
         f"Results per {noun}",
