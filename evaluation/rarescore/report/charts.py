@@ -6,7 +6,7 @@ legend, so no name can be taken for a field or an expression.
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 from unicodedata import east_asian_width
 
@@ -126,12 +126,10 @@ def team_colour(teams: Sequence[str], legend: Spec | None = None) -> Spec:
     return {"field": "team", "type": "nominal", "scale": scale, "legend": legend}
 
 
-def layer(
-    mark: str, kind: str | None = None, look: Mapping[str, Any] = {}, **encoding: Any
-) -> Spec:
+def layer(mark: str, kind: str | None = None, look: Spec | None = None, **encoding: Any) -> Spec:
     """One kind of mark, for the rows whose `kind` is the given one."""
     only = {"transform": [{"filter": {"field": "kind", "equal": kind}}]} if kind else {}
-    return {"mark": {"type": mark, **look}, "encoding": encoding, **only}
+    return {"mark": {"type": mark, **(look or {})}, "encoding": encoding, **only}
 
 
 def curves(

@@ -13,6 +13,8 @@ from rarescore.report.parts import Cell, Exact, Figure, Item, Section, Spec, Tab
 from rarescore.tasks.detection.report.answers import Answers
 
 _MOST_POINTS = 250
+DIAGONAL = records(x=[0, 1], y=[0, 1])
+share = partial(number, style="~g", domain=[0, 1])
 
 
 def roc_curve(positive: Bools, scores: Floats) -> tuple[Floats, Floats]:
@@ -50,19 +52,10 @@ def roc_figure(panels: Sequence[tuple[str, Answers, int]]) -> Figure:
         (x, y), at = roc_curve(answers.positive, answers.models[team]), answers.counts[team]
         rows += records(team=place, kind="line", x=x, y=y)
         rows += records(team=place, kind="point", x=at.false_positive_rate, y=at.recall)
-    return Figure(
-        "roc",
-        f"ROC curves. The dot is the operating point: {panels[0][1].operating_point}. The grey "
-        "dashes are chance.",
-        partial(
-            curves,
-            [name for name, *_ in panels],
-            rows,
-            number("x", "False positive rate", "~g", domain=[0, 1]),
-            number("y", "Recall", "~g", domain=[0, 1]),
-            records(x=[0, 1], y=[0, 1]),
-        ),
-    )
+    caption = f"ROC curves. The dot is the operating point: {panels[0][1].operating_point}."
+    axes = share("x", "False positive rate"), share("y", "Recall")
+    draw = partial(curves, [name for name, *_ in panels], rows, *axes, DIAGONAL)
+    return Figure("roc", f"{caption} The grey dashes are chance.", draw)
 
 
 def ppv_figures(answers: Answers) -> list[Item]:
@@ -81,35 +74,22 @@ def ppv_figures(answers: Answers) -> list[Item]:
             precision += point(x=at.recall, y=ppv(answers.odds))
             against += line(x=prevalences, y=ppv(1 / prevalences - 1))
             against += point(x=chance, y=ppv(answers.odds))
-    figures: list[Item] = [
-        Figure(
-            "precision-recall",
-            f"PPV against recall on the full set, {answers.weighting}. The dot is the operating "
-            "point, and the grey dashes are chance.",
-            partial(
-                curves,
-                answers.teams,
-                precision,
-                number("x", "Recall", "~g", domain=[0, 1]),
-                number("y", "PPV (log)", "~g", type="log", domain=[chance / 2, 1]),
-                records(x=[0, 1], y=chance),
-            ),
-        ),
-        Figure(
-            "ppv-against-prevalence",
-            "The operating point's PPV at other prevalences, on log scales. The dot is its PPV "
-            f"{answers.weighting}, and the grey dashes are chance.",
-            partial(
-                curves,
-                answers.teams,
-                against,
-                number("x", "Prevalence", "~%", type="log", domain=[lowest, highest]),
-                number("y", "PPV", "~g", type="log", domain=[lowest, 1]),
-                records(x=prevalences, y=prevalences),
-            ),
-        ),
-    ]
-    return figures if against else figures[:1]
+    axes = share("x", "Recall"), number("y", "PPV (log)", "~g", type="log", domain=[chance / 2, 1])
+    recall = Figure(
+        "precision-recall",
+        f"PPV against recall on the full set, {answers.weighting}. The dot is the operating "
+        "point, and the grey dashes are chance.",
+        partial(curves, answers.teams, precision, *axes, records(x=[0, 1], y=chance)),
+    )
+    across = number("x", "Prevalence", "~%", type="log", domain=[lowest, highest])
+    up = number("y", "PPV", "~g", type="log", domain=[lowest, 1])
+    prevalence = Figure(
+        "ppv-against-prevalence",
+        "The operating point's PPV at other prevalences, on log scales. The dot is its PPV "
+        f"{answers.weighting}, and the grey dashes are chance.",
+        partial(curves, answers.teams, against, across, up, records(x=prevalences, y=prevalences)),
+    )
+    return [recall, prevalence] if against else [recall]
 
 
 def operating_points(answers: Answers) -> Section:

@@ -9,28 +9,25 @@ from rarescore.calibration import measures
 from rarescore.report.charts import curves, number, records
 from rarescore.report.parts import Cell, Figure, Item, Section, Spec, Table
 from rarescore.tasks.detection.report.answers import Answers
+from rarescore.tasks.detection.report.operating import DIAGONAL, share
 
 
 def calibration(answers: Answers) -> Section:
     """Reliability, losses and net benefit, for the submissions that give probabilities."""
     teams, positive, models, ratio = answers.teams, answers.positive, answers.models, answers.odds
     chance = 1 / (1 + ratio)
-    thresholds, quoted = (
-        np.geomspace(chance / 10, 0.5, 60),
-        np.array([chance, min(0.5, 5 * chance)]),
-    )
+    thresholds, quoted = np.geomspace(chance / 10, 0.5, 60), [chance, min(0.5, 5 * chance)]
     bins: list[Spec] = []
     benefit: list[Spec] = []
     rows: list[list[Cell]] = []
     left_out = []
 
+    def gain(scores: Floats, at: Floats = thresholds) -> Floats:
+        return 1000 * measures.net_benefit(positive, scores, ratio, at)
+
     def row(name: str, scores: Floats) -> list[Cell]:
         losses = measures.brier(positive, scores, ratio), measures.log_loss(positive, scores, ratio)
-        return [
-            name,
-            *losses,
-            *(1000 * measures.net_benefit(positive, scores, ratio, quoted)).round(9).tolist(),
-        ]
+        return [name, *losses, *gain(scores, np.array(quoted)).round(9).tolist()]
 
     for team, scores in enumerate(models):
         if not measures.are_probabilities(scores):
@@ -39,8 +36,7 @@ def calibration(answers: Answers) -> Section:
         predicted, observed, _ = measures.reliability(positive, scores, ratio)
         for kind in ("line", "point"):
             bins += records(team=team, kind=kind, x=predicted, y=observed)
-        gain = 1000 * measures.net_benefit(positive, scores, ratio, thresholds)
-        benefit += records(team=team, kind="line", x=thresholds, y=gain)
+        benefit += records(team=team, kind="line", x=thresholds, y=gain(scores))
         rows.append(row(teams[team], scores))
     items: list[Item] = []
     if left_out:
@@ -52,44 +48,33 @@ def calibration(answers: Answers) -> Section:
     if not rows:
         return Section("Calibration", items)
     rows.append(row("(always the prevalence)", np.full(len(positive), chance)))
-    everyone = 1000 * measures.net_benefit(positive, np.ones(len(positive)), ratio, thresholds)
-    axes = [
-        number(field, title, "~g", type="sqrt", domain=[0, 1])
-        for field, title in (("x", "Predicted probability"), ("y", "Share positive"))
-    ]
-    for axis in axes:
-        axis["axis"]["values"] = [0, 0.1, 0.5, 1]
-    header = [
-        "submission",
-        "Brier score",
-        "log loss",
-        *(f"net benefit per 1,000 at {t:.2%}" for t in quoted),
-    ]
+    everyone = records(x=thresholds, y=gain(np.ones(len(positive))))
+    x, y = (
+        share("x", "Predicted probability", type="sqrt"),
+        share("y", "Share positive", type="sqrt"),
+    )
+    x["axis"]["values"] = y["axis"]["values"] = [0, 0.1, 0.5, 1]
+    across = number("x", "Threshold", "~%", type="log", domain=[chance / 10, 0.5])
+    up = number("y", "Net benefit", domain=[-400 * chance, 1000 * chance])
+    benefits = [f"net benefit per 1,000 at {threshold:.2%}" for threshold in quoted]
     items += [
         Figure(
             "reliability",
             f"Reliability {answers.weighting}, on square-root scales. Below the diagonal, a "
             "submission overstates the risk.",
-            partial(curves, teams, bins, axes[0], axes[1], records(x=[0, 1], y=[0, 1])),
+            partial(curves, teams, bins, x, y, DIAGONAL),
         ),
         Figure(
             "net-benefit",
             "Net benefit per 1,000 cases of acting at each probability. The grey dashes act on "
             "every case, and 0 on none. Curves leave the chart where the harm is large.",
-            partial(
-                curves,
-                teams,
-                benefit,
-                number("x", "Threshold", "~%", type="log", domain=[chance / 10, 0.5]),
-                number("y", "Net benefit", domain=[-400 * chance, 1000 * chance]),
-                records(x=thresholds, y=everyone),
-            ),
+            partial(curves, teams, benefit, across, up, everyone),
         ),
         Table(
             "calibration",
             f"On the full set, {answers.weighting}. The log loss is infinite where a wrong "
             "answer was given as exactly 0 or 1.",
-            header,
+            ["submission", "Brier score", "log loss", *benefits],
             rows,
         ),
     ]

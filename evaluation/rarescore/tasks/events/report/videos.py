@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from operator import attrgetter
 
 from rarescore.display import natural
 from rarescore.report.charts import heatmap
@@ -18,25 +19,12 @@ def counts_of(row: Row) -> tuple[int, int, int]:
 def breakdowns(teams: list[str], results: Sequence[EventResult]) -> list[Section]:
     """What the headline hides, and the results per label and per video."""
     names, decimals = results[0].map_names, results[0].settings.decimals
-    header = [
-        "submission",
-        *(f"{name}, {what}" for what in ("present only", "cut per label") for name in names),
-        "event precision",
-        "event recall",
-        "event F1",
-        "frame F1",
-    ]
-    rows: list[list[Cell]] = [
-        [
-            team,
-            *r.present_only,
-            *r.per_label_cut,
-            r.event_precision,
-            r.event_recall,
-            r.event_f1,
-            r.frame_f1,
-        ]
-        for team, r in zip(teams, results, strict=True)
+    variants = [f"{name}, {what}" for what in ("present only", "cut per label") for name in names]
+    header = ["submission", *variants, "event precision", "event recall", "event F1", "frame F1"]
+    pooled = attrgetter("event_precision", "event_recall", "event_f1", "frame_f1")
+    rows = [
+        [team, *result.present_only, *result.per_label_cut, *pooled(result)]
+        for team, result in zip(teams, results, strict=True)
     ]
     caption = (
         "'Present only' leaves out the labels that a video does not have. Precision, recall and F1 "
@@ -54,42 +42,27 @@ def breakdowns(teams: list[str], results: Sequence[EventResult]) -> list[Section
 def _breakdown(
     noun: str, teams: list[str], parts: list[tuple[Row, ...]], first: EventResult
 ) -> Section:
-    ranked = first.settings.ranked_name
-    place = first.settings.ranked_place
+    ranked, place = first.settings.ranked_name, first.settings.ranked_place
     if noun == "video":  # numbers in their own order
         parts = [tuple(sorted(rows, key=lambda row: natural(row.name))) for rows in parts]
     values = [[row.mean_ap[place] for row in rows] for rows in parts]
+
+    def present(row: Row) -> float | None:
+        return row.present_only[place] if row.present_only else None
+
     table: list[list[Cell]] = [
-        [
-            team,
-            row.name,
-            *row.mean_ap,
-            row.present_only[place] if row.present_only else None,
-            *counts_of(row),
-        ]
+        [team, row.name, *row.mean_ap, present(row), *counts_of(row)]
         for team, rows in zip(teams, parts, strict=True)
         for row in rows
     ]
-    header = [
-        "submission",
-        noun,
-        *first.map_names,
-        f"{ranked}, present only",
-        "true events",
-        "missed",
-        "false",
-    ]
+    header = ["submission", noun, *first.map_names, f"{ranked}, present only"]
+    header += ["true events", "missed", "false"]
     table, values = rounded([table, values], first.settings.decimals)
-    draw = partial(heatmap, [row.name for row in parts[0]], teams, values, ranked)
-    return Section(
-        f"Results per {noun}",
-        [
-            Figure(
-                f"per-{noun}",
-                f"{ranked} per {noun}. A label that is rightly absent from a video scores 1 there. "
-                "The table names every column.",
-                draw,
-            ),
-            Table(f"per-{noun}", "Events are matched at an IoU of 0.5.", header, table, 20, 1),
-        ],
+    figure = Figure(
+        f"per-{noun}",
+        f"{ranked} per {noun}. A label that is rightly absent from a video scores 1 there. The "
+        "table names every column.",
+        partial(heatmap, [row.name for row in parts[0]], teams, values, ranked),
     )
+    listing = Table(f"per-{noun}", "Events are matched at an IoU of 0.5.", header, table, 20, 1)
+    return Section(f"Results per {noun}", [figure, listing])
