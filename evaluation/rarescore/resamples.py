@@ -58,8 +58,3 @@ class PairedDraws:
     def ranked(self) -> Tested:
         """The metric that gives the verdict."""
         return next(iter(self.tests.values()))
-
-    units = property(lambda self: self.ranked.units)
-    scarce = property(lambda self: self.ranked.unit_name)
-    steadied = property(lambda self: self.ranked.scaled)
-    metrics = property(lambda self: {name: each.values for name, each in self.tests.items()})

@@ -132,7 +132,7 @@ def test_balanced_accuracy_gives_a_tie_to_the_first_listed(classes, levels, seed
     expected = {"Balanced": balanced, "AUROC": auroc, "Score": balanced / 4 + auroc * 3 / 4}
     assert_holds(result.to_metrics(), {**expected, **each})
     assert "Balanced" not in result.to_metrics()["targets"]["e"]
-    assert result.estimates["Balanced"].chance == 1 / classes
+    assert result.estimates["Balanced"].chance == pytest.approx(1 / classes)
 
 
 @pytest.mark.parametrize("constant", [0, 1])

@@ -45,7 +45,7 @@ def _estimator(result: DetectionResult) -> str:
     over = f" Metrics are means over {len(settings.targets)} targets." if settings.targets else ""
     if settings.estimate == "full-set":
         intervals = f"Intervals come from {samples} of the {result.unit}s."
-        return f"It is {title} on the full set.{over} {intervals}"
+        return f"{title} is measured on the full set.{over} {intervals}"
     drawn = f"{counted(result.positives_drawn, 'positive')} and every negative"
     if settings.draws_patients:
         drawn = (
