@@ -34,7 +34,9 @@ def follow(kind, text):
         return ""
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     words = [sys.executable, "-c"] if kind == "python" else ["bash", "-ec"]
-    done = subprocess.run([*words, text], env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    done = subprocess.run(
+        [*words, text], env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout
 

@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from rarescore.cases.model import Submission
-from rarescore.display import counted
+from rarescore.display import counted, printable
 from rarescore.files.sources import FileSet
 from rarescore.grand_challenge.cases import CaseList
 from rarescore.remarks import Remarks
@@ -14,6 +16,7 @@ from rarescore.tasks.detection.inputs import reading
 from rarescore.tasks.detection.inputs.agreement import agreed_truth
 from rarescore.tasks.detection.inputs.labels import build_truth
 from rarescore.tasks.detection.inputs.stacks import is_stack_labels
+from rarescore.tasks.detection.metrics.kinds import Question
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.detection.scoring import score_checked
@@ -35,10 +38,13 @@ class DetectionTask(Task[DetectionSettings, Truth, Submission, DetectionResult])
 
     def describe(self, truth: Truth) -> str:
         """The labels in a few words, for the organiser."""
-        positives, stacks = int(truth.positive.sum()), truth.cases.stacks
-        negatives = counted(truth.cases.count - positives, "negative")
-        within = f" in {counted(len(stacks), 'stack')}" if stacks else ""
-        return f"{counted(positives, 'positive')} and {negatives}{within}"
+        question, marks = next(iter(truth.marks.items()), (Question(), truth.positive))
+        left_out, negatives, positives = np.bincount(marks + 1, minlength=3).tolist()
+        text = f"{counted(positives, 'positive')} and {counted(negatives, 'negative')}"
+        text += f" for {printable(question.target)}" if question.target else ""
+        text += f" ({left_out:,} more left out)" if left_out else ""
+        stacks = truth.cases.stacks
+        return f"{text} in {counted(len(stacks), 'stack')}" if stacks else text
 
     def upload_bytes(self, truth: Truth, settings: DetectionSettings) -> int:
         """Room for a long path and many spare columns in each row."""
