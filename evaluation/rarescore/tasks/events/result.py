@@ -52,8 +52,6 @@ class EventResult(Result):
     event_recall: float
     event_f1: float
     frame_f1: float
-    intervals: tuple[tuple[float, float], ...] | None
-    """95% intervals over videos; `None` with a single video."""
     per_video: tuple[Row, ...]
     per_label: tuple[Row, ...]
     settings: EventSettings
@@ -66,6 +64,11 @@ class EventResult(Result):
     def map_names(self) -> list[str]:
         """The keys of the mAPs, such as mAP_50."""
         return [map_name(threshold) for threshold in self.settings.iou_thresholds]
+
+    @property
+    def intervals(self) -> tuple[tuple[float, float], ...] | None:
+        """95% intervals over videos; `None` with a single video."""
+        return tuple(filter(None, map(self.interval_of, self.map_names))) or None
 
     def to_metrics(self) -> Document:
         """The public metrics.json."""
@@ -80,24 +83,16 @@ class EventResult(Result):
         return dict(zip(self.map_names, values, strict=True))
 
     def _document(self, extra: Document) -> Document:
-        document: Document = rounded(
-            {
-                "Score": self.score,
-                **self._named(self.mean_ap),
-                "empty_baseline": self.empty_baseline,
-                "present_only": self._named(self.present_only),
-                "per_label_cut": self._named(self.per_label_cut),
-                "event_precision": self.event_precision,
-                "event_recall": self.event_recall,
-                "event_f1": self.event_f1,
-                "frame_f1": self.frame_f1,
-                "signature": self.signature,
-                "warnings": list(self.warnings),
-                **extra,
-            },
-            self.settings.decimals,
-        )
-        return document
+        singles = "event_precision", "event_recall", "event_f1", "frame_f1", "signature"
+        figures = {
+            "Score": self.score,
+            **self._named(self.mean_ap),
+            "empty_baseline": self.empty_baseline,
+            **{key: self._named(getattr(self, key)) for key in ("present_only", "per_label_cut")},
+            **{key: getattr(self, key) for key in singles},
+            "warnings": list(self.warnings),
+        }
+        return dict(rounded({**figures, **extra}, self.settings.decimals))
 
     def _tables(self) -> Document:
         def entry(row: Row) -> Document:
@@ -129,17 +124,7 @@ class EventResult(Result):
             ["an empty submission", *[figure(self.empty_baseline)] * len(names)],
         ]
         tables = [
-            aligned(
-                [[title, *names, "true", "predicted", "hits"]]
-                + [
-                    [
-                        row.name,
-                        *map(figure, row.mean_ap),
-                        *(f"{n:,}" for n in (row.true_events, row.predicted_events, row.hits)),
-                    ]
-                    for row in rows
-                ]
-            )
+            aligned([[title, *names, "true", "predicted", "hits"], *map(_cells, rows)])
             for title, rows in (("video", self.per_video), ("label", self.per_label))
         ]
         headline = (
@@ -155,3 +140,8 @@ class EventResult(Result):
         )
         closing = closing_lines(self.warnings, self.signature)
         return "\n\n".join([*tables, headline, aligned(summary), overlap, closing])
+
+
+def _cells(row: Row) -> list[str]:
+    counts = row.true_events, row.predicted_events, row.hits
+    return [row.name, *map(figure, row.mean_ap), *(f"{count:,}" for count in counts)]

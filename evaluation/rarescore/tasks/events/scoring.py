@@ -7,14 +7,9 @@ import numpy as np
 from rarescore.arrays import Floats, Ints, percentiles
 from rarescore.results import Estimate, sign
 from rarescore.tasks.events import cautions
+from rarescore.tasks.events.metrics import precision
 from rarescore.tasks.events.metrics.cuts import merged
 from rarescore.tasks.events.metrics.matching import match
-from rarescore.tasks.events.metrics.precision import (
-    average_precision,
-    frame_counts,
-    share,
-    span_counts,
-)
 from rarescore.tasks.events.model import Events
 from rarescore.tasks.events.result import EventResult, Row
 from rarescore.tasks.events.settings import LABELS, EventSettings, map_name
@@ -48,51 +43,38 @@ def score_checked(
     true_runs, guessed_runs = merged(true), merged(guessed)
 
     thresholds = settings.iou_thresholds
-    hit = {iou: match(true, guessed, iou) >= 0 for iou in {*thresholds, HIT_IOU}}
-    ap = np.array([average_precision(true, guessed, hit[iou], cells) for iou in thresholds])
-    ap = ap.reshape(-1, *shape)
-    recut = [
-        average_precision(true_runs, guessed_runs, match(true_runs, guessed_runs, iou) >= 0, cells)
-        for iou in thresholds
-    ]
-    hits = np.bincount(guessed.cell[hit[HIT_IOU]], minlength=cells)
-    counts = np.array([span_counts(true, cells), span_counts(guessed, cells), hits])
-    counts = counts.reshape(-1, *shape)
+    matched = {iou: match(true, guessed, iou) >= 0 for iou in {*thresholds, HIT_IOU}}
+    each = [precision.average_precision(true, guessed, matched[iou], cells) for iou in thresholds]
+    ap = np.reshape(each, (-1, *shape))
+    recut = [precision.matched_ap(true_runs, guessed_runs, iou, cells) for iou in thresholds]
+    sides = true.cell, guessed.cell, guessed.cell[matched[HIT_IOU]]
+    counts = np.reshape([np.bincount(side, minlength=cells) for side in sides], (-1, *shape))
     present = counts[0] > 0
 
     occurs = counts[:2].any(axis=(0, 1))
-    n_true, n_guessed, n_hit = counts.sum(axis=1)[:, occurs]
-    frames = np.reshape(frame_counts(true_runs, guessed_runs, cells), (-1, *shape))
+    n_true, n_guessed, n_matched = counts.sum(axis=1)[:, occurs]
+    frames = np.reshape(precision.frame_counts(true_runs, guessed_runs, cells), (-1, *shape))
     f_true, f_guessed, f_shared = frames.sum(axis=1)[:, occurs]
     mean_ap, empty = ap.mean(axis=(1, 2)).tolist(), float(np.mean(~present))
     drawn = means_over_draws(ap.mean(axis=2), settings)
-    medians, *bounds = percentiles(drawn, [50, 2.5, 97.5]).tolist()
-    intervals = tuple(zip(*bounds, strict=True)) if len(videos) > 1 else None
-    limits = intervals or [(None, None)] * len(thresholds)
-    order = sorted(range(len(thresholds)), key=lambda n: n != settings.ranked_place)
+    estimates, draws = {}, {}
+    for n in sorted(range(len(thresholds)), key=lambda n: n != settings.ranked_place):
+        median, low, high = percentiles([drawn[n]], [50, 2.5, 97.5])[:, 0].tolist()
+        low, high = (low, high) if len(videos) > 1 else (None, None)
+        name, title = map_name(thresholds[n]), f"mAP at IoU {thresholds[n]:g}"
+        estimates[name] = Estimate(mean_ap[n], median, low, high, mean_ap[n], title, empty)
+        draws[name] = drawn[n]
     return EventResult(
-        estimates={
-            map_name(thresholds[n]): Estimate(
-                mean_ap[n],
-                medians[n],
-                limits[n][0],
-                limits[n][1],
-                mean_ap[n],
-                f"mAP at IoU {thresholds[n]:g}",
-                empty,
-            )
-            for n in order
-        },
-        draws={map_name(thresholds[n]): drawn[n] for n in order},
+        estimates=estimates,
+        draws=draws,
         mean_ap=tuple(mean_ap),
         empty_baseline=empty,
         present_only=tuple(ap[:, present].mean(axis=1).tolist()),
         per_label_cut=tuple(np.mean(recut, axis=1).tolist()),
-        event_precision=float(share(n_hit, n_guessed).mean()),
-        event_recall=float(share(n_hit, n_true).mean()),
-        event_f1=float(share(2 * n_hit, n_true + n_guessed).mean()),
-        frame_f1=float(share(2 * f_shared, f_true + f_guessed).mean()),
-        intervals=intervals,
+        event_precision=float(precision.share(n_matched, n_guessed).mean()),
+        event_recall=float(precision.share(n_matched, n_true).mean()),
+        event_f1=float(precision.share(2 * n_matched, n_true + n_guessed).mean()),
+        frame_f1=float(precision.share(2 * f_shared, f_true + f_guessed).mean()),
         per_video=tuple(_row(name, ap[:, i], counts[:, i]) for i, name in enumerate(videos)),
         per_label=tuple(
             _row(name, ap[:, :, i], counts[:, :, i]) for i, name in enumerate(truth.labels)

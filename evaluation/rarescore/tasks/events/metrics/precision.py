@@ -15,25 +15,23 @@ from rarescore.tasks.events.metrics.matching import match
 from rarescore.tasks.events.model import Events, Spans
 
 
-def span_counts(spans: Spans, cells: int) -> Ints:
-    """The number of spans in each cell."""
-    return np.bincount(spans.cell, minlength=cells)
-
-
-def average_precision(truth: Spans, predicted: Spans, hit: Bools, cells: int) -> Floats:
-    """The precision at each hit, summed and divided by the number of true spans."""
-    true, guessed = span_counts(truth, cells), span_counts(predicted, cells)
-    first = (np.cumsum(guessed) - guessed)[predicted.cell]
-    hits = np.cumsum(hit)
-    precision = (hits - (hits - hit)[first]) / (np.arange(len(hit)) - first + 1)
-    total = np.bincount(predicted.cell, weights=precision * hit, minlength=cells)
+def average_precision(truth: Spans, predicted: Spans, matched: Bools, cells: int) -> Floats:
+    """The precision at each true positive, summed and divided by the number of true spans."""
+    true, guessed = (np.bincount(side.cell, minlength=cells) for side in (truth, predicted))
+    first, found = (np.cumsum(guessed) - guessed)[predicted.cell], np.cumsum(matched)
+    precision = (found - (found - matched)[first]) / (np.arange(len(matched)) - first + 1)
+    total = np.bincount(predicted.cell, weights=precision * matched, minlength=cells)
     return np.where(true > 0, share(total, true), guessed == 0)
+
+
+def matched_ap(truth: Spans, predicted: Spans, threshold: float, cells: int) -> Floats:
+    """The AP of each cell at an IoU threshold."""
+    return average_precision(truth, predicted, match(truth, predicted, threshold) >= 0, cells)
 
 
 def ap_table(truth: Events, predicted: Events, threshold: float) -> Floats:
     """AP with one row per video and one column per label. Both sides list the same videos."""
-    hit = match(truth.spans, predicted.spans, threshold) >= 0
-    ap = average_precision(truth.spans, predicted.spans, hit, truth.cells)
+    ap = matched_ap(truth.spans, predicted.spans, threshold, truth.cells)
     return ap.reshape(len(truth.videos), len(truth.labels))
 
 
