@@ -63,7 +63,7 @@ def test_the_page_shows_what_the_tables_files_hold(report, browse):
         for texts, row in zip(shown, report.table(name), strict=True):
             for text, value in zip(texts, map(row.get, header), strict=True):
                 if isinstance(value, float) and text != "infinite":
-                    error = 0.05 if value >= 100 else 5.01e-5
+                    error = 0.0501 if abs(value) >= 10 else 5.01e-5
                     assert float(text.replace(",", "")) == pytest.approx(value, abs=error)
                 else:
                     assert text == cell_text(value)

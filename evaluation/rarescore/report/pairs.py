@@ -35,7 +35,7 @@ def pair_table(ranking: Ranking, other: str | None = None) -> Table:
         sides = pair.a, gap.values[0], pair.b, gap.values[1]
         test = gap.p_adjusted, verdicts[gap.distinguishable], gap.p_value
         rows.append([*sides, gap.value, *(gap.interval or (None, None)), *test])
-    tested = f"{other} on the full set, with the samples and weights of the Score's test"
+    tested = f"{other} on the full set, resampled and weighted as in the Score's test"
     caption = (
         f"The values are {tested if other else ranking.tested}. The test resamples {ranking.unit}s."
     )

@@ -100,7 +100,7 @@ def cell_text(cell: Cell) -> str:
         return "infinite"
     if 0 < abs(cell) < 0.00005:
         return f"{cell:.0e}"
-    return f"{cell:,.{1 if abs(cell) >= 100 else 4}f}"
+    return f"{cell:,.{1 if abs(cell) >= 10 else 4}f}"
 
 
 def slug(text: str) -> str:
