@@ -1,10 +1,12 @@
 """Every output that the metrics need is read in the labels' order, from jobs and from tables."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from rarescore.cases.job_outputs import read_job_output
 from rarescore.cases.settings import CaseSettings, Output
@@ -13,6 +15,7 @@ from rarescore.files.sources import open_files
 from rarescore.remarks import Remarks
 from rarescore.tasks.detection.inputs import reading
 from support import simulate
+from support.commands import run
 from support.simulate import write
 
 Y, S = simulate.scored_cases(18, 5)
@@ -106,6 +109,15 @@ def stacks(suffix=".tiff", **sockets):
 def test_each_shape_follows_the_labels(outputs, keys, inline):
     write_jobs(outputs, inline)
     assert read(RISK, CHANCE, **keys)[1] == [S.tolist()] * 2
+
+
+def test_sockets_of_its_own_make_a_flat_sheet_an_algorithm_phase():
+    write_jobs(numbers())
+    write(Path("truth/labels.csv"), LABELS.to_csv(index=False))
+    write(Path("truth/challenge.toml"), 'input_socket = "scan"\noutput_socket = "risk"')
+    assert run("evaluate", "--input", "in", "--ground-truth", "truth", "--output", ".").code == 0
+    metrics = json.loads(Path("metrics.json").read_text())
+    assert metrics["AUROC Full Dataset"] == pytest.approx(roc_auc_score(Y, S))
 
 
 def test_zero_is_a_number_and_false_a_decision():

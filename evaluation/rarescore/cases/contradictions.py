@@ -36,18 +36,15 @@ def _like_confidence(scores: Floats) -> bool:
 
 def doubt_label(table: Table, label: Column, scores: Floats, taken: Sequence[Column]) -> None:
     """Ask which column is the truth, where the chosen one looks like a model's decision."""
-    marks = _halves(label)
-    if marks is None:
-        return
-    cut = _is_cut(marks, scores) or _is_cut(~marks, scores)
-    if not (cut or _like_confidence(scores)):
+    free = roles.free_for_labels(table, [label, *taken])
+    two_class = {column: halves for column in free if (halves := _halves(column)) is not None}
+    if not two_class or (marks := _halves(label)) is None:
         return
     others = [
-        table.title(column)
-        for column in roles.free_for_labels(table, [label, *taken])
-        if (halves := _halves(column)) is not None and not np.array_equal(halves, marks)
+        table.title(c) for c, halves in two_class.items() if not np.array_equal(halves, marks)
     ]
-    if others:
+    cut = _is_cut(marks, scores) or _is_cut(~marks, scores)
+    if others and (cut or _like_confidence(scores)):
         sign = "is the score cut at a threshold" if cut else "stands beside scores of 0.5 to 1"
         raise LabelsError(
             f"{table.name}: column {quoted(table.title(label))} {sign}, so it may be a prediction, "

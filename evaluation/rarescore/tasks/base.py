@@ -33,7 +33,7 @@ class Task(ABC, Generic[S, T, P, R]):
         """Whether these labels or predictions look like this task's."""
         return False
 
-    def usual_phase(self, truth: T) -> str:
+    def usual_phase(self, truth: T, settings: S) -> str:
         """How submissions arrive when the settings do not say: 'algorithm' or 'file'."""
         return "file"
 

@@ -23,7 +23,7 @@ class Challenge(Generic[S, T, P, R]):
     @property
     def phase(self) -> str:
         """How submissions arrive on the platform."""
-        return self.settings.submission or self.task.usual_phase(self.truth)
+        return self.settings.submission or self.task.usual_phase(self.truth, self.settings)
 
     def read(self, path: PathLike, remarks: Remarks, *, on_platform: bool = False) -> P:
         """A submission. Locally any form will do; the platform takes its phase's alone."""

@@ -32,9 +32,13 @@ class DetectionTask(Task[DetectionSettings, Truth, Submission, DetectionResult])
         """Whether the files hold stack labels. Tables that no other task claims come here too."""
         return any(is_stack_labels(source.json) for source in files.data())
 
-    def usual_phase(self, truth: Truth) -> str:
-        """Stack labels are for algorithm jobs, and a table of labels for an uploaded file."""
-        return "algorithm" if truth.cases.stacks else "file"
+    def usual_phase(self, truth: Truth, settings: DetectionSettings) -> str:
+        """Stacks, or sockets of a challenge's own, mean algorithm jobs; any other table, a file."""
+        fields = DetectionSettings.model_fields
+        own = any(
+            getattr(settings, k) != fields[k].default for k in ("input_socket", "output_socket")
+        )
+        return "algorithm" if truth.cases.stacks or own else "file"
 
     def describe(self, truth: Truth) -> str:
         """The labels in a few words, for the organiser."""
