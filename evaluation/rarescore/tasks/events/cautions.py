@@ -5,7 +5,7 @@ import numpy as np
 from rarescore.arrays import Floats
 from rarescore.display import counted, first_few
 from rarescore.tasks.events.metrics.cuts import apparent_cut, merged
-from rarescore.tasks.events.metrics.precision import extents, frame_counts, share, span_counts
+from rarescore.tasks.events.metrics.precision import extents, frame_counts, share
 from rarescore.tasks.events.model import Events, Spans
 
 
@@ -31,7 +31,7 @@ def off_axis(truth: Events, predicted: Events) -> list[str]:
     true, guessed = merged(truth.spans), merged(predicted.spans)
     first, last = extents(true, true.cell // width, videos)
     begins, ends = extents(guessed, guessed.cell // width, videos)
-    used = span_counts(guessed, truth.cells)[true.cell] > 0
+    used = np.isin(true.cell, guessed.cell)
     from_, to = extents(true, np.where(used, true.cell // width, videos), videos + 1)
     expected = (to - from_ + 1)[:-1]
     length = last - first + 1
