@@ -18,7 +18,7 @@ from PIL import Image
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from support import mock_platform, pictures, reference, simulate
-from support.commands import ROOT, assert_holds, run
+from support.commands import ROOT, assert_holds, flat, run
 from support.engine import find_engine
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -133,3 +133,31 @@ def test_a_bundle_and_a_rehearsal_of_format_1_still_open():
     assert now | {"warnings": []} == then | {"warnings": []}
     assert run("check", "jobs", "--cases", "phase/cases.json").code == 0
     run("rehearse", "--stacks", "phase", "--out", "jobs", "--", "true").refused(2, "2 jobs")
+
+
+def test_an_amended_bundle_with_metrics_of_its_own_still_opens():
+    """Simulated, with a tag, a label's own name, a cohort, an excluded case and its record."""
+    shutil.unpack_archive(ROOT / "test/stored/bundle-1-amended.zip")
+    for name in ("phase", "amended"):
+        truth = "--ground-truth", f"{name}/ground-truth.tar.gz"
+        assert run("evaluate", "--input", "jobs", *truth, "--output", "now").code == 0
+        now, then = (
+            json.loads(Path(n, "metrics.json").read_text()) for n in ("now", f"then/{name}")
+        )
+        assert_holds(
+            now,
+            {
+                key: value
+                for key, value in flat(then).items()
+                if type(value) is float and "CI" not in key
+            },
+        )
+        assert now["signature"].split("tag:")[1] == then["signature"].split("tag:")[1]
+    assert run("check", "jobs", "--cases", "phase/cases.json").code == 0
+    changes = simulate.write(Path("withdrawn.txt"), "7.png\n")
+    assert run("amend", "amended", "--exclude", changes, "--out", "again").code == 0
+    old, new = (
+        json.loads(Path(n, "ground-truth/amendments.json").read_text())
+        for n in ("amended", "again")
+    )
+    assert new["amendments"][:-1] == old["amendments"]

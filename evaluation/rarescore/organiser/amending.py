@@ -41,7 +41,9 @@ def amend(
     with new_folder(out) as draft:
         earlier = _amendments(hidden[RECORD], old.source) if RECORD in hidden else []
         hidden[RECORD] = Record(format_version=1, amendments=[*earlier, amendment]).to_json()
-        write_ground_truth(new.settings, new.labels, hidden, draft)
+        # Every setting is written out, and the kind of phase must not follow from that.
+        settings = new.settings.model_copy(update={"submission": old.challenge.phase})
+        write_ground_truth(settings, new.labels, hidden, draft)
         try:
             amended = open_ground_truth(draft / TARBALL, {}, Remarks())
         except LabelsError as error:

@@ -30,7 +30,7 @@ from rarescore.organiser.algorithms import Command, Folders, Image, fingerprint
 from rarescore.remarks import Remarks
 from rarescore.results import Document, to_json
 
-_LOCK = ".lock"
+_LOCK = ".rehearsal.lock"
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,8 @@ class WorkingCopy(contextlib.ExitStack):
         """The copy, as it was uploaded."""
         if self._made is None or version(self._made[0]) != self._made[1]:
             self.close()
-            copy = Path(self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+            private = self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+            (copy := Path(private, "model")).mkdir()
             if self._model.is_dir():
                 shutil.copytree(self._model, copy, dirs_exist_ok=True)
             else:

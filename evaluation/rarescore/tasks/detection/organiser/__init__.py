@@ -46,7 +46,8 @@ class DetectionOrganiser(Organiser[DetectionSettings, Truth]):
         return Challenge(TASK, settings, truth_of_folders(folder, paths, settings, remarks))
 
     def pack(self, layout: Layout, folder: Path, remarks: Remarks) -> Bundle:
-        return pack_cases(self.truth, self.source, self.settings, layout, folder, remarks)
+        settings = self.settings.model_copy(update={"submission": self.challenge.phase})
+        return pack_cases(self.truth, self.source, settings, layout, folder, remarks)
 
     def audit(self) -> Audit:
         return audit_detection(self.truth, self.settings)
