@@ -54,17 +54,13 @@ def write_ground_truth(
     values = {key: plain(value) for key, value in settings.to_values().items()}
     values.setdefault("tag_key", secrets.token_hex(16))
     hidden = {SETTINGS: tomli_w.dumps(values), LABELS_FILE: to_json(labels), **others}
-    (folder / "ground-truth").mkdir()
-    for name, text in hidden.items():
-        (folder / "ground-truth" / name).write_bytes(text.encode(errors="backslashreplace"))
     # The platform refuses a tarball that it has seen before, in any phase. This makes each one new.
-    _write_tarball(folder / TARBALL, {**hidden, ".packed": secrets.token_hex(8)})
-
-
-def _write_tarball(path: Path, files: Mapping[str, str]) -> None:
-    with tarfile.open(path, "w:gz") as archive:
-        for name, text in files.items():
-            data = text.encode(errors="backslashreplace")
-            member = tarfile.TarInfo(name)
+    stamp = {".packed": secrets.token_hex(8)}
+    (folder / "ground-truth").mkdir()
+    with tarfile.open(folder / TARBALL, "w:gz") as archive:
+        for name, text in (hidden | stamp).items():
+            data, member = text.encode(errors="backslashreplace"), tarfile.TarInfo(name)
             member.size, member.mtime = len(data), int(time.time())
             archive.addfile(member, io.BytesIO(data))
+            if name in hidden:
+                (folder / "ground-truth" / name).write_bytes(data)

@@ -75,11 +75,6 @@ class Run(BaseModel, frozen=True):
     fault: str | None
     log: str
 
-    @property
-    def pk(self) -> str:
-        """The job's key."""
-        return _pk(self.stack)
-
 
 class Record(Stored):
     """What a folder holds so far, so that a rehearsal can resume."""
@@ -266,9 +261,9 @@ class Rehearsal:
 
     def _listed(self, run: Run) -> Document:
         return {
-            "pk": run.pk,
+            "pk": _pk(run.stack),
             "inputs": [self.sockets.job_input(run.stack)],
-            "outputs": self.sockets.job_outputs(run.pk),
+            "outputs": self.sockets.job_outputs(_pk(run.stack)),
             "status": "Succeeded",
             "started_at": run.started_at.isoformat(),
             "completed_at": (run.started_at + timedelta(seconds=run.seconds)).isoformat(),
