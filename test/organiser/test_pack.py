@@ -276,6 +276,7 @@ def test_labels_alone_keep_their_ids_only_when_asked_and_then_with_a_warning():
     pixels = pictures.write_images(Path())
     assert "Warning" not in run("pack", "labels.csv", "--out", "opaque").out
     assert not set(read("opaque/cases.json")["ids"]) & set(pixels)
+    run("pack", "labels.csv", "--out", "out", "--input-socket", "ct").refused(2, "--keep-ids")
     assert "patient's id" in run("pack", "labels.csv", "--out", "out", "--keep-ids").out
     assert set(read("out/cases.json")["ids"]) == set(pixels)
 

@@ -1,6 +1,7 @@
 """The detection task's part of the organiser's commands."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -46,8 +47,9 @@ class DetectionOrganiser(Organiser[DetectionSettings, Truth]):
         return Challenge(TASK, settings, truth_of_folders(folder, paths, settings, remarks))
 
     def pack(self, layout: Layout, folder: Path, remarks: Remarks) -> Bundle:
-        settings = self.settings.model_copy(update={"submission": self.challenge.phase})
-        return pack_cases(self.truth, self.source, settings, layout, folder, remarks)
+        usual = "algorithm" if layout.images else self.challenge.phase
+        layout = replace(layout, phase=layout.phase or usual)
+        return pack_cases(self.truth, self.source, self.settings, layout, folder, remarks)
 
     def audit(self) -> Audit:
         return audit_detection(self.truth, self.settings)

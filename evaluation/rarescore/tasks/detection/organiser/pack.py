@@ -40,7 +40,8 @@ def pack_cases(
         raise InputError(f"{source}: no column names the images. Name it with --id-column.")
     if twice := repeated(ids):
         raise InputError(f"{source}: names are repeated: {first_few(twice)}. Give each once.")
-    phase = _phase(truth, settings, layout)
+    _check_layout(truth, layout)
+    phase = layout.phase
     records, packed = records_of(truth, settings)
     packed = packed.model_copy(update={"submission": phase})
     if phase == "algorithm" and layout.images is None:
@@ -49,7 +50,7 @@ def pack_cases(
             return _stack_bundle(records, _split(np.arange(len(ids)), truth.cases.stacks), packed)
         if not layout.keep_ids and settings.submission != "algorithm":
             raise UsageError(
-                "--phase algorithm needs stacks. Give --images; or --keep-ids, if the archive "
+                "An algorithm phase needs stacks. Give --images; or --keep-ids, if the archive "
                 "holds images of your own."
             )
         remarks.note("The cases keep their ids, which cases.json makes public.")
@@ -88,21 +89,18 @@ def pack_cases(
     return bundle
 
 
-def _phase(truth: Truth, settings: DetectionSettings, layout: Layout) -> str:
-    """The kind of phase, once the other choices fit it."""
-    usual = "algorithm" if layout.images or truth.cases.stacks else settings.submission or "file"
-    phase = layout.phase or usual
+def _check_layout(truth: Truth, layout: Layout) -> None:
+    """Refuse choices that do not fit together."""
     if layout.images is None:
         layout.refuse("labels without --images", "frames", "format", "size", "single_images")
     elif layout.keep_ids:
         raise UsageError("--keep-ids is for images that are already out. Leave out --images.")
-    if phase == "file":
+    if layout.phase == "file":
         layout.refuse("a file phase", "frames", "format", "single_images")
     elif truth.cases.stacks:
         layout.refuse("stacks", "keep_ids")
     if layout.single_images:
         layout.refuse("--single-images", "frames")
-    return phase
 
 
 def _frames(
