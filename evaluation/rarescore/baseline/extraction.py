@@ -4,63 +4,47 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from rarescore.arrays import Pixels, Singles
+from rarescore.arrays import Singles
 from rarescore.baseline.backbones import Extractor
-from rarescore.baseline.features import FLIPPED, FRAMES, MANIFEST, Manifest
-from rarescore.baseline.footage import Footage
+from rarescore.baseline.devices import Shard
+from rarescore.baseline.features import FLIPPED, FRAMES, MANIFEST, THUMBNAILS, Manifest
+from rarescore.baseline.footage import Footage, video_frames
+from rarescore.baseline.loading import Decoded, Loader, batched
 from rarescore.errors import InputError, SubmissionError, UsageError
 from rarescore.files.output import new_file, write_file
 from rarescore.files.sources import is_litter
 from rarescore.progress import track
 
 
-class Shard(NamedTuple):
-    """This process among those that torchrun started. They share files, and never talk."""
-
-    rank: int
-    size: int
-    local_rank: int
-
-    @classmethod
-    def from_environment(cls) -> "Shard":
-        """The only one, unless RANK and WORLD_SIZE say otherwise."""
-        defaults = {"RANK": "0", "WORLD_SIZE": "1", "LOCAL_RANK": "0"}
-        values = [os.environ.get(key, default) for key, default in defaults.items()]
-        if not all(map(str.isdecimal, values)) or int(values[0]) >= int(values[1]):
-            raise UsageError("RANK must be a whole number under WORLD_SIZE. Set both, or neither.")
-        return cls(*map(int, values))
-
-
-def clips(frames: Iterable[Pixels], length: int, stride: int) -> Iterator[Pixels]:
+def clips(frames: Iterable[Tensor], length: int, stride: int) -> Iterator[Tensor]:
     """The clip around each frame: for 4 and 2, frames -4, -2, 0 and +2. The ends are repeated."""
     before, span = length // 2 * stride, (length - 1) * stride + 1
 
-    def padded() -> Iterator[Pixels]:
+    def padded() -> Iterator[Tensor]:
         frame = None
         for number, frame in enumerate(frames):
             yield from [frame] * (1 if number else 1 + before)
         yield from [] if frame is None else [frame] * (span - 1 - before)
 
-    window: deque[Pixels] = deque(maxlen=span)
+    window: deque[Tensor] = deque(maxlen=span)
     for frame in padded():
         window.append(frame)
         if len(window) == span:
-            yield np.stack(list(window)[::stride])
+            yield torch.stack(list(window)[::stride])
 
 
-def embed_all(
-    extractor: Extractor, pictures: Iterable[Pixels], batch_size: int
-) -> Iterator[Singles]:
-    """The features of shrunk frames, a batch at a time."""
-    stream = clips(pictures, extractor.origin.clip_frames, extractor.origin.clip_stride)
-    while batch := list(islice(stream, batch_size)):
-        yield extractor.embed(np.stack(batch))
+def earlier_manifest(out: Path) -> Manifest | None:
+    """What an extraction that is to be resumed says of itself."""
+    path = out / MANIFEST
+    return Manifest.read(path, "rarescore baseline extract") if path.exists() else None
 
 
 def extract(
@@ -69,29 +53,53 @@ def extract(
     extractor: Extractor,
     out: Path,
     batch_size: int,
+    workers: int | None,
     shard: Shard,
-) -> tuple[int, int]:
-    """Write this shard's missing files. Says how many it wrote, and how many were there."""
+) -> tuple[list[Footage], list[Footage]]:
+    """Write this shard's missing files. Says which it wrote, and which were there."""
     _claim(out, manifest)
-    mine = footage[shard.rank :: shard.size]
-    wanted = [each for each in mine if not (out / f"{each.name}.npy").exists()]
+    origin, mine = extractor.origin, footage[shard.rank :: shard.size]
+    done = {each.name: each for each in mine if (out / f"{each.name}.npy").exists()}
+    wanted = [each for each in mine if each.name not in done]
+    files = {
+        each.name: list(batched(each.source, batch_size))
+        for each in wanted
+        if not isinstance(each.source, Path)
+    }
+    # One loader serves all files, so that its processes never pause between two.
+    loader = Loader(origin.size, extractor.device, origin.precision, workers)
+    decoded = loader.decode(list(chain(*files.values())), manifest.stills is not None)
+
+    def uploaded(batches: Iterable[Decoded], thumbnails: list[Tensor]) -> Iterator[Tensor]:
+        for batch in batches:
+            thumbnails += [each.clone() for each in batch.thumbnails]
+            yield loader.upload(batch)
+
     faults = []
     for each in track(wanted, "Extracting") if shard.rank == 0 else wanted:
+        own = islice(decoded, len(files.get(each.name, ())))
+        thumbnails: list[Tensor] = []
+        if isinstance(each.source, Path):
+            batches = loader.of_frames(video_frames(each.source), batch_size)
+        else:
+            batches = uploaded(own, thumbnails)
+        if origin.clip_frames > 1:
+            stream = clips(chain.from_iterable(batches), origin.clip_frames, origin.clip_stride)
+            batches = map(torch.stack, batched(stream, batch_size))
         try:
-            _write(each, extractor, out, batch_size)
+            _write(each, extractor.embed(batches), origin.flip, thumbnails, out)
         except InputError as error:
-            faults.append(str(error))
+            faults += [str(error), *(batch.fault for batch in own if batch.fault)]
     if faults:
         raise SubmissionError("\n".join(faults) + " The rest is done; the same command resumes.")
-    return len(wanted), len(mine) - len(wanted)
+    return wanted, list(done.values())
 
 
 def _claim(out: Path, manifest: Manifest) -> None:
     """Start a folder, or check that it holds the same kind of features."""
     # Listed first: another process writes the manifest before any other file.
     held = [p.stem for p in out.iterdir() if not is_litter(p.name)] if out.is_dir() else []
-    if (out / MANIFEST).exists():
-        old = Manifest.read(out / MANIFEST, "rarescore baseline extract")
+    if old := earlier_manifest(out):
         alike = (old.numbering, old.stills) == (manifest.numbering, manifest.stills)
         if not (alike and old.origin.matches(manifest.origin)):
             raise UsageError(
@@ -107,21 +115,25 @@ def _claim(out: Path, manifest: Manifest) -> None:
     write_file(out / MANIFEST, manifest.to_json(), force=True)
 
 
-def _write(footage: Footage, extractor: Extractor, out: Path, batch_size: int) -> None:
+def _write(
+    footage: Footage, batches: Iterable[Singles], flip: bool, thumbnails: list[Tensor], out: Path
+) -> None:
     """The plain file takes its name last, so that it alone says that a video is done."""
     name = f"{footage.name}.npy"
-    paths = [out / name, out / FLIPPED / name][: 1 + extractor.origin.flip]
+    paths = [out / name, out / FLIPPED / name][: 1 + flip]
     with ExitStack() as stack:
         drafts = [stack.enter_context(new_file(path, force=True)) for path in paths]
         streams = [stack.enter_context(draft.open("wb")) for draft in drafts]
         rows = 0
-        for views in embed_all(extractor, footage.pictures(extractor.shrink), batch_size):
+        for views in batches:
             rows += views.shape[1]
             for stream, view in zip(streams, views, strict=True):
                 _append(stream, view, rows)
-        if footage.frames is not None:
-            with new_file(out / FRAMES / name, force=True) as draft:
-                np.save(draft, footage.frames)
+        small = np.concatenate(thumbnails) if thumbnails else None
+        for folder, array in ((FRAMES, footage.frames), (THUMBNAILS, small)):
+            if array is not None:
+                with new_file(out / folder / name, force=True) as draft:
+                    np.save(draft, array)
 
 
 def _append(stream: BinaryIO, rows: Singles, total: int) -> None:

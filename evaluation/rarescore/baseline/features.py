@@ -1,7 +1,8 @@
 """A folder of features: one backbone's .npy file for each video, or for each batch of stills.
 
 `extract` adds features.json. Beside the files, flipped/ may hold the features of the mirrored
-frames, and frames/ each row's frame number; without it, row n is frame n.
+frames, and frames/ each row's frame number; without it, row n is frame n. For stills, thumbnails/
+holds what near-duplicates are found by.
 """
 
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from rarescore.arrays import Ints, Singles
+from rarescore.arrays import Ints, Pixels, Singles
 from rarescore.cases.ids import repeated
 from rarescore.display import counted, first_few, natural, printable, quoted
 from rarescore.errors import SubmissionError, UsageError
@@ -22,12 +23,15 @@ from rarescore.files.sources import is_litter
 from rarescore.files.stored import Checked, Stored
 
 MANIFEST = "features.json"
-FLIPPED, FRAMES = "flipped", "frames"
+FLIPPED, FRAMES, THUMBNAILS = "flipped", "frames", "thumbnails"
 STILLS_PER_FILE = 512
+THUMBNAIL_SIDE = 32
+Precision = Literal["float32", "bfloat16", "float16"]
+Preprocessing = Literal["model", "mean-std"]
 
 
 class Origin(Checked):
-    """How features were made."""
+    """How features were made. The defaults are those of format 1, which lacks their keys."""
 
     model: str
     size: tuple[int, int]
@@ -36,10 +40,14 @@ class Origin(Checked):
     flip: bool
     probe: list[float]
     """Sums of what the model gives for a fixed picture. They tell its weights apart."""
+    weights: str | None = None
+    preprocessing: Preprocessing = "mean-std"
+    """`model` where the model's image processor does more than apply its mean and deviation."""
+    precision: Precision = "float32"
 
     def matches(self, other: "Origin") -> bool:
         """Whether features of the two are alike, whatever the model is called or runs on."""
-        keys = {"size", "clip_frames", "clip_stride", "flip"}
+        keys = {"size", "clip_frames", "clip_stride", "flip", "preprocessing"}
         if self.model_dump(include=keys) != other.model_dump(include=keys):
             return False
         ours, theirs = np.array(self.probe), np.array(other.probe)
@@ -50,6 +58,7 @@ class Origin(Checked):
 class Manifest(Stored):
     """features.json."""
 
+    format_version: Literal[1, 2]
     origin: Origin
     numbering: Literal["name", "position"] = "name"
     files: list[str]
@@ -128,6 +137,18 @@ class Features:
                 f"{counted(len(names), 'image')}. Save one vector per image, named after it."
             )
         return names, features
+
+    def thumbnails(self) -> Pixels | None:
+        """A row for each still image, if `extract` kept them."""
+        paths = [self.folder / THUMBNAILS / f"{file}.npy" for file in self.files]
+        if not all(path.exists() for path in paths):
+            return None
+        for file, path in zip(self.files, paths, strict=True):
+            if _mapped(path).shape != (len(self.views(file)[0]), THUMBNAIL_SIDE**2):
+                raise SubmissionError(
+                    f"{path}: this does not fit the features. Extract them again."
+                )
+        return np.concatenate(list(map(_mapped, paths)))
 
 
 def open_features(folders: Sequence[Path]) -> list[Features]:

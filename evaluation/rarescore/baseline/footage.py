@@ -1,11 +1,8 @@
 """What `extract` reads: video files, folders of numbered frames, and still images."""
 
 import re
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import av
@@ -16,11 +13,10 @@ from rarescore.baseline.features import STILLS_PER_FILE
 from rarescore.cases.ids import repeated
 from rarescore.display import first_few, natural, printable, quoted
 from rarescore.errors import InputError, UsageError
-from rarescore.files.images import list_images, read_image
+from rarescore.files.images import list_images
 from rarescore.files.sources import is_litter
 
 _VIDEOS = (".mp4", ".avi", ".mov", ".mkv", ".mpg", ".mpeg", ".webm", ".m4v", ".wmv")
-_AHEAD = 64
 _SLACK_SECONDS = 0.5
 
 
@@ -32,27 +28,9 @@ class Footage:
     source: Path | Sequence[Path]
     frames: Ints | None = None
 
-    def pictures(self, shrink: Callable[[Pixels], Pixels]) -> Iterator[Pixels]:
-        """Every frame, shrunk. Threads keep a little ahead of the reader."""
-        with ThreadPoolExecutor(8) as pool:
-            if isinstance(self.source, Path):
-                jobs = (pool.submit(shrink, frame) for frame in _decoded(self.source))
-            else:
-                jobs = (pool.submit(lambda p: shrink(_still(p)), path) for path in self.source)
-            waiting = deque(islice(jobs, _AHEAD))
-            while waiting:
-                waiting.extend(islice(jobs, 1))
-                yield waiting.popleft().result()
 
-
-def _still(path: Path) -> Pixels:
-    try:
-        return read_image(path).pixels
-    except InputError as error:
-        raise InputError(f"{error} Replace it with one 8-bit image.") from None
-
-
-def _decoded(path: Path) -> Iterator[Pixels]:
+def video_frames(path: Path) -> Iterator[Pixels]:
+    """Every frame of a video file."""
     count, packets, reached = 0, 0, 0.0
     try:
         # An open file, so that the name is never taken for an address.

@@ -42,14 +42,14 @@ class Ensemble(nn.Module):
     mean: Tensor
     spread: Tensor
 
-    def __init__(self, width: int, labels: int) -> None:
+    def __init__(self, width: int, classes: int) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(width))
         self.register_buffer("spread", torch.ones(width))
-        self.heads = nn.ModuleDict({name: _head(name, width, labels) for name in HEADS})
+        self.heads = nn.ModuleDict({name: _head(name, width, classes) for name in HEADS})
 
     def forward(self, features: Tensor) -> Tensor:
-        """Logits as heads by rows by labels."""
+        """Logits as heads by rows by classes."""
         standard = (features - self.mean) / self.spread
         return torch.stack([self.heads[name](standard) for name in HEADS])
 
@@ -68,33 +68,19 @@ class _Dropout(nn.Module):
         return values * (torch.rand_like(values) >= _DROPOUT) / (1 - _DROPOUT)
 
 
-def _head(name: str, width: int, labels: int) -> nn.Module:
+def _head(name: str, width: int, classes: int) -> nn.Module:
     if name.startswith("linear"):
-        return nn.Linear(width, labels)
+        return nn.Linear(width, classes)
     hidden = ((nn.Linear(n, _HIDDEN), nn.ReLU(), _Dropout()) for n in (width, _HIDDEN))
     return nn.Sequential(
-        *(layer for layers in hidden for layer in layers), nn.Linear(_HIDDEN, labels)
+        *(layer for layers in hidden for layer in layers), nn.Linear(_HIDDEN, classes)
     )
-
-
-def choose_device(wanted: str | None, local_rank: int = 0) -> torch.device:
-    """The device that a flag names, or else a GPU if there is one."""
-    if wanted is None:
-        gpus = torch.cuda.device_count()
-        mps = torch.backends.mps.is_available()
-        return torch.device(f"cuda:{local_rank % gpus}" if gpus else "mps" if mps else "cpu")
-    try:
-        return torch.empty(1, device=wanted).device
-    except (RuntimeError, AssertionError, ImportError):
-        raise UsageError(
-            f"--device {wanted}: torch has no such device here. Leave it out."
-        ) from None
 
 
 def fit(
     gather: Gather, targets: Bools, schedule: Schedule, device: torch.device, title: str
 ) -> Ensemble:
-    """Train all heads side by side on the same batches. `targets` is rows by labels."""
+    """Train all heads side by side on the same batches. `targets` is rows by classes."""
     random, count = np.random.RandomState(schedule.seed), len(targets)
     torch.manual_seed(schedule.seed)
     width = gather(np.zeros(1, np.int64), np.zeros(1, np.bool_)).shape[1]
@@ -121,12 +107,12 @@ def fit(
     ensemble.train()
     for _ in track(range(schedule.epochs), title):
         for block in blocks():
-            for features, marks in zip(
+            for features, wanted in zip(
                 *(torch.split(t, schedule.batch_size) for t in block), strict=True
             ):
                 optimiser.zero_grad()
                 pairs = zip(HEADS, ensemble(features), strict=True)
-                each = [_loss(name, logits, marks, weights) for name, logits in pairs]
+                each = [_loss(name, logits, wanted, weights) for name, logits in pairs]
                 torch.autograd.backward(each)
                 optimiser.step()
         cosine.step()

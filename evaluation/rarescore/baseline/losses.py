@@ -1,4 +1,4 @@
-"""The three losses. Each takes logits and 0/1 targets, and gives the mean over all entries."""
+"""The losses. Each takes logits and 0/1 targets, and gives one number for the batch."""
 
 import torch
 from torch import Tensor
@@ -38,3 +38,17 @@ def asymmetric(
     shifted = (torch.sigmoid(logits) - margin).clamp(min=0)
     negative = shifted**gamma_negative * torch.log1p(-shifted)
     return -(targets * positive + (1 - targets) * negative).mean()
+
+
+def ppv_surrogate(logits: Tensor, targets: Tensor, recall: float = 0.9) -> Tensor:
+    """Team IMSY's smooth stand-in for the PPV at a recall, from two logits for each image.
+
+    Softmax probabilities count as true and false positives. The loss is the mean, over the classes
+    that the batch holds, of `-precision + 0.1 * max(0, recall - the class's recall)`.
+    """
+    probabilities = logits.softmax(dim=1)
+    members = torch.stack([targets == 0, targets == 1], dim=1)
+    true_positives, counts = (probabilities * members).sum(dim=0), members.sum(dim=0)
+    precision = true_positives / probabilities.sum(dim=0).clamp(min=1e-12)
+    shortfall = (recall - true_positives / counts.clamp(min=1)).clamp(min=0)
+    return ((0.1 * shortfall - precision) * (counts > 0)).sum() / (counts > 0).sum()

@@ -1,69 +1,154 @@
-"""Frozen frame and clip models of timm and transformers, from a hub name or a local path."""
+"""Frame and clip models of timm and transformers, from a hub name or a local path."""
 
+import inspect
 import json
 import logging
+import os
+import shutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from rarescore.baseline import checkpoints, preprocessing
+from rarescore.baseline.features import Preprocessing
+from rarescore.baseline.preprocessing import Normalisation
 from rarescore.files.images import Size
-
-_IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 @dataclass(frozen=True)
-class Network:
-    """A loaded model, and the input that it expects."""
+class Source:
+    """A model as a user names it. With `weights`, it is the name of one of timm's architectures."""
 
-    forward: Callable[[Tensor], Tensor]
-    size: Size
-    mean: Sequence[float]
-    std: Sequence[float]
+    model: str
+    weights: Path | None = None
+    size: Size | None = None
+    preprocessing: Preprocessing = "model"
+
+    @property
+    def local(self) -> bool:
+        """Whether it names a file or folder."""
+        return self.weights is None and os.path.exists(self.model)  # noqa: PTH110 - never raises
+
+    @property
+    def bare(self) -> bool:
+        """Whether it is a name in timm's own list."""
+        return self.weights is not None or not (self.local or "/" in self.model)
+
+    def file(self, name: str) -> Path:
+        """One of the model's files, downloaded if need be."""
+        from huggingface_hub import hf_hub_download
+
+        if self.local:
+            return Path(self.model, name)
+        return Path(hf_hub_download(self.model.removeprefix("hf-hub:"), name))
 
 
-def load_network(model: str, local: bool, clip_frames: int, device: torch.device) -> Network:
-    """The library is told from the model's config.json. A bare name is one of timm's."""
-    import huggingface_hub
-    import timm
+class Network(nn.Module):
+    """A model with its preprocessing: from RGB within 0 to 1, channels before rows, to features."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self,
+        body: nn.Module,
+        size: Size,
+        normalisation: Normalisation,
+        pool: Callable[[Any, Tensor], Tensor] | None = None,
+        kind: Preprocessing = "mean-std",
+    ) -> None:
+        super().__init__()
+        self.body, self.size, self.preprocessing = body, size, kind
+        self.library = "transformers" if pool else "timm"
+        self._pool, self._reverse, self._layout = (
+            pool,
+            normalisation.reverse,
+            torch.contiguous_format,
+        )
+        for name in ("mean", "std"):
+            values = torch.tensor(getattr(normalisation, name)).float().reshape(-1, 1, 1)
+            self.register_buffer(name, values, persistent=False)
+
+    def place(self, device: torch.device) -> None:
+        """Move to a device, in the memory layout that convolutions are quickest in."""
+        self.to(device)
+        if self.library == "timm" and device.type != "mps":
+            self._layout = torch.channels_last
+            self.body.to(memory_format=self._layout)
+
+    def forward(self, batch: Tensor) -> Tensor:
+        """A row of features for each image or clip."""
+        batch = ((batch.flip(-3) if self._reverse else batch) - self.mean) / self.std
+        batch = batch.contiguous(memory_format=self._layout)
+        features: Tensor = self._pool(self.body, batch) if self._pool else self.body(batch)
+        return features
+
+
+def load_network(source: Source, clip_frames: int = 1) -> Network:
+    """The library is told from the model's config.json."""
+    import huggingface_hub.errors
+    import huggingface_hub.utils
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     if not sys.stderr.isatty():
         huggingface_hub.utils.disable_progress_bars()  # type: ignore[attr-defined]
-    if Path(model).is_file():
+    if source.local and Path(source.model).is_file():
         from rarescore.baseline.timesformer import load_checkpoint
 
-        network = load_checkpoint(Path(model))
-        return _of_transformers(network, {}, False, clip_frames, device)
-    name = model.removeprefix("hf-hub:")
-    if not local and "/" not in name:
-        return _of_timm(timm.create_model(name, pretrained=True, num_classes=0), device)
-
-    def described(file: str) -> dict[str, Any]:
-        path = Path(name, file) if local else Path(huggingface_hub.hf_hub_download(name, file))
-        return dict(json.loads(path.read_text(encoding="utf-8")))
-
-    if "architecture" in described("config.json"):
-        source = f"{'local-dir' if local else 'hf-hub'}:{name}"
-        return _of_timm(timm.create_model(source, pretrained=True, num_classes=0), device)
-    network, pooled = _load_transformers(name)
+        return _of_transformers(source, load_checkpoint(Path(source.model)), {}, False, clip_frames)
+    if source.bare or "architecture" in json.loads(source.file("config.json").read_bytes()):
+        return _of_timm(source)
+    body, pooled = _load_transformers(source.model.removeprefix("hf-hub:"))
     try:
-        preparation = described("preprocessor_config.json")
+        stated = json.loads(source.file("preprocessor_config.json").read_bytes())
     except (FileNotFoundError, huggingface_hub.errors.EntryNotFoundError):
-        preparation = {}
-    return _of_transformers(network, preparation, pooled, clip_frames, device)
+        stated = {}
+    return _of_transformers(source, body, stated, pooled, clip_frames)
 
 
-def _of_timm(network: Any, device: torch.device) -> Network:
+def save_network(source: Source, folder: Path) -> None:
+    """Write a frame model that has been loaded before as a folder, which needs no hub."""
+    if source.bare:
+        from timm.models._hub import save_for_hf
+
+        save_for_hf(_create_timm(source), folder, safe_serialization=True)
+    else:
+        home = source.file("config.json").parent
+        weights = [*home.glob("*.safetensors")] or [*home.glob("*model*.bin"), *home.glob("*.pth")]
+        folder.mkdir(exist_ok=True)
+        for path in [*home.glob("*config.json"), *home.glob("*.index.json"), *weights]:
+            shutil.copyfile(path, folder / path.name)
+
+
+def _create_timm(source: Source, **arguments: Any) -> Any:
+    import timm
+
+    name = source.model.removeprefix("hf-hub:")
+    if source.weights:
+        body = timm.create_model(name.removeprefix("timm/"), num_classes=0)
+        checkpoints.fill(body, checkpoints.read_state(source.weights))
+        if arguments:
+            body.set_input_size(**arguments)
+        return body
+    prefix = "" if source.bare else "local-dir:" if source.local else "hf-hub:"
+    return timm.create_model(prefix + name, pretrained=True, num_classes=0, **arguments)
+
+
+def _of_timm(source: Source) -> Network:
     import timm.data
 
-    wants = timm.data.resolve_model_data_config(network)
+    body = _create_timm(source)
+    wants = timm.data.resolve_model_data_config(body)
     _, height, width = wants["input_size"]
-    return Network(network.eval().to(device), (width, height), wants["mean"], wants["std"])
+    size = source.size or (width, height)
+    if size != (width, height) and body.pretrained_cfg.get("fixed_input_size"):
+        body = _create_timm(source, img_size=size[::-1])
+    return Network(body, size, Normalisation(wants["mean"], wants["std"]))
 
 
 def _load_transformers(name: str) -> tuple[Any, bool]:
@@ -73,27 +158,33 @@ def _load_transformers(name: str) -> tuple[Any, bool]:
     transformers.logging.set_verbosity_error()
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
-    network, report = transformers.AutoModel.from_pretrained(
+    body, report = transformers.AutoModel.from_pretrained(
         name, output_loading_info=True, trust_remote_code=False, dtype=torch.float32
     )
     missing = sorted(key for key in report["missing_keys"] if "num_batches_tracked" not in key)
     if untrained := [key for key in missing if "pooler" not in key]:
         raise ValueError(f"its weights lack {untrained[0]}")
-    return getattr(network, "vision_model", network), not missing
+    return getattr(body, "vision_model", body), not missing
 
 
 def _of_transformers(
-    network: Any, preparation: dict[str, Any], pooled: bool, clip_frames: int, device: torch.device
+    source: Source, body: Any, stated: dict[str, Any], pooled: bool, clip_frames: int
 ) -> Network:
-    config = network.eval().to(device).config
+    import transformers
+
+    config = body.config
     if config.model_type == "timesformer":
         config.num_frames = clip_frames  # it fits its time embeddings to the clip
     if hasattr(config, "mask_ratio"):
         config.mask_ratio = 0.0
-    has_token = any(name.endswith("cls_token") for name, _ in network.named_parameters())
+    has_token = any(name.endswith("cls_token") for name, _ in body.named_parameters())
+    usual = preprocessing.stated_size(stated, config)
+    size, options = source.size or usual, {}
+    if size != usual and "interpolate_pos_encoding" in inspect.signature(body.forward).parameters:
+        options["interpolate_pos_encoding"] = True
 
-    def forward(batch: Tensor) -> Tensor:
-        output = network(**{network.main_input_name: batch})
+    def pool(body: Any, batch: Tensor) -> Tensor:
+        output = body(**{body.main_input_name: batch}, **options)
         states: Tensor = output.last_hidden_state
         if pooled and getattr(output, "pooler_output", None) is not None:
             return torch.flatten(output.pooler_output, 1)
@@ -101,15 +192,18 @@ def _of_transformers(
             return states.flatten(2).mean(dim=2)
         return states[:, 0] if has_token else states.mean(dim=1)
 
-    crop = preparation.get("crop_size") if preparation.get("do_center_crop", True) else None
-    size = crop or preparation.get("size") or getattr(config, "image_size", 224)
-    if isinstance(size, dict):
-        size = size.get("shortest_edge") or (size["height"], size["width"])
-    height, width = (size, size) if isinstance(size, int) else size
-    mean, std = (
-        preparation.get("image_mean", _IMAGENET[0]),
-        preparation.get("image_std", _IMAGENET[1]),
-    )
-    if not preparation.get("do_normalize", True):
-        mean, std = [0.0], [1.0]
-    return Network(forward, (width, height), mean, std)
+    plain = preprocessing.stated_normalisation(stated)
+    if stated and source.preprocessing == "model":
+        try:
+            own = preprocessing.measured_normalisation(
+                transformers.AutoImageProcessor.from_pretrained(
+                    source.model.removeprefix("hf-hub:"), trust_remote_code=False
+                )
+            )
+        except (ValueError, KeyError, TypeError):
+            raise ValueError(
+                "its image processor cannot be followed; --preprocessing mean-std does without"
+            ) from None
+        if not own.equals(plain):
+            return Network(body, size, own, pool, "model")
+    return Network(body, size, plain, pool)

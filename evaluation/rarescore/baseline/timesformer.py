@@ -1,18 +1,15 @@
 """Checkpoints in TimeSformer's original layout, as EndoFM-LV is published, for transformers."""
 
-import argparse
 import math
-import pickle
 import re
 from pathlib import Path
 from typing import Any
 
-import safetensors.torch
-import torch
 import transformers
 
+from rarescore.baseline.checkpoints import read_state
+
 _HEAD_WIDTH = 64
-_WRAPPERS = ("teacher", "model_state", "state_dict", "model")
 _NAMES = {
     "cls_token": "embeddings.cls_token",
     "pos_embed": "embeddings.position_embeddings",
@@ -35,19 +32,12 @@ _IN_BLOCK = {
 
 
 def load_checkpoint(path: Path) -> Any:
-    """The model, shaped after its weights. Of a teacher and a student, it is the teacher."""
-    if path.suffix == ".safetensors":
-        saved = safetensors.torch.load_file(path)
-    else:
-        try:
-            with torch.serialization.safe_globals([argparse.Namespace]):
-                saved = torch.load(path, map_location="cpu", weights_only=True)
-        except pickle.UnpicklingError:
-            raise ValueError("it is not a checkpoint of plain tensors") from None
-    saved = next((saved[key] for key in _WRAPPERS if key in saved), saved)
-    weights = {name: value for key, value in saved.items() if (name := _renamed(key))}
+    """The model, shaped after its weights."""
+    weights = {name: value for key, value in read_state(path).items() if (name := _renamed(key))}
     if _NAMES["time_embed"] not in weights:
-        raise ValueError("a single file must be a TimeSformer; give other models as a folder")
+        raise ValueError(
+            "it is no TimeSformer; for another state dict, use --model ARCHITECTURE --weights FILE"
+        )
     width, _, patch, _ = weights[f"{_NAMES['patch_embed.proj']}.weight"].shape
     config = transformers.TimesformerConfig(
         hidden_size=width,
@@ -65,9 +55,7 @@ def load_checkpoint(path: Path) -> Any:
 
 def _renamed(key: str) -> str | None:
     """A weight's name in transformers. What served only pre-training, such as a head, has none."""
-    parts = re.fullmatch(
-        r"(?:(?:module|backbone|model)\.)*(?:blocks\.(\d+)\.)?(.+?)(\.weight|\.bias|)", key
-    )
+    parts = re.fullmatch(r"(?:blocks\.(\d+)\.)?(.+?)(\.weight|\.bias|)", key)
     if parts is None:
         return None
     block, name, kind = parts.groups()

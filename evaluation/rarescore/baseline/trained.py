@@ -4,13 +4,14 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, Self, TypeVar
 
 import safetensors.torch
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from rarescore.baseline.features import Features, Origin
+from rarescore.baseline.stills.pooling import Affine
 from rarescore.display import counted, first_few, quoted
 from rarescore.errors import LabelsError, UsageError
 from rarescore.files.stored import Checked, Stored
@@ -36,14 +37,25 @@ class Backbone(Checked):
 class Description(Stored):
     """heads.json."""
 
+    format_version: Literal[1, 2]
     kind: Literal["videos", "stills"]
     backbones: list[Backbone] = Field(min_length=1)
     schedule: dict[str, float]
     labels: list[str] = Field(default_factory=list)
+    """The names of the event labels."""
     trained_on: list[str] = Field(default_factory=list)
     """The videos that the heads have seen."""
     folds: int = Field(default=1, ge=1)
     weights_sha256: str = ""
+    ratio: float | None = None
+    calibrations: list[Affine] = Field(default_factory=list)
+    """For stills from format 2 on: each fold's map to `ratio` negatives per positive."""
+
+    @model_validator(mode="after")
+    def _one_map_per_fold(self) -> Self:
+        if len(self.calibrations) != (self.folds if self.ratio else 0):
+            raise ValueError("each fold needs one calibration")
+        return self
 
 
 @dataclass(frozen=True)
@@ -82,7 +94,8 @@ class Trained:
             ours = Backbone.of(features)
             other = ours.origin and theirs.origin and not ours.origin.matches(theirs.origin)
             if other or ours.width != theirs.width:
-                model = f"{theirs.origin.model}, " if theirs.origin else ""
+                made = theirs.origin
+                model = f"{made.model}, --preprocessing {made.preprocessing}, " if made else ""
                 raise UsageError(
                     f"{features.folder}: these features are not like those of "
                     f"{quoted(theirs.name)} "

@@ -32,9 +32,9 @@ class Track(NamedTuple):
 class Decoding:
     """Some videos, to be decoded under one decoder or many. It remembers what they share."""
 
-    def __init__(self, tracks: Sequence[Track], labels: Sequence[str]) -> None:
-        self.tracks, self.labels = tracks, tuple(labels)
-        place = {label_key(label): number for number, label in enumerate(labels)}
+    def __init__(self, tracks: Sequence[Track], label_names: Sequence[str]) -> None:
+        self.tracks, self.label_names = tracks, tuple(label_names)
+        place = {label_key(label): number for number, label in enumerate(label_names)}
 
         def places(names: Sequence[str]) -> list[int]:
             return [place[key] for key in map(label_key, names) if key in place]
@@ -46,12 +46,12 @@ class Decoding:
 
     def events(self, decoder: Decoder) -> Events:
         """The events of every video, in order of time."""
-        parts = [self._label_spans(label, decoder) for label in range(len(self.labels))]
+        parts = [self._label_spans(label, decoder) for label in range(len(self.label_names))]
         label = np.repeat(np.arange(len(parts)), [len(part.cell) for part in parts])
         video, start, end = map(np.concatenate, zip(*parts, strict=True))
         active = label[:, None] == np.arange(len(parts))
         names = tuple(track.name for track in self.tracks)
-        return recut(Events(names, self.labels, video, start, end, active), decoder.cut)
+        return recut(Events(names, self.label_names, video, start, end, active), decoder.cut)
 
     def cleaning(self, label: int, decoder: Decoder) -> Cleaning:
         """The smoothing and morphology that apply to a label."""
@@ -60,7 +60,7 @@ class Decoding:
     def thresholded(self, decoder: Decoder) -> list[int]:
         """The labels on which a threshold has an effect."""
         ordered = [] if decoder.order == "none" else self.regions
-        return [label for label in range(len(self.labels)) if label not in ordered]
+        return [label for label in range(len(self.label_names)) if label not in ordered]
 
     def _label_spans(self, label: int, decoder: Decoder) -> Spans:
         """The runs of one label. Here and below, a span's cell is its video."""
@@ -69,7 +69,7 @@ class Decoding:
             own = slice(self.regions.index(label), None, len(self.regions))
             return runs.opened(Spans(*(column[own] for column in path)), 1)
         cleaning = self.cleaning(label, decoder)
-        threshold = np.float32(decoder.thresholds.get(self.labels[label], 0.5))
+        threshold = np.float32(decoder.thresholds.get(self.label_names[label], 0.5))
 
         def bounds(rows: Singles) -> tuple[Ints, Ints]:
             edges = runs.run_edges(runs.majority(rows[label] >= threshold, cleaning.window))

@@ -18,18 +18,21 @@ _STEPS_PER_LOGIT = 256
 
 
 def _curve(positive: Bools, scores: Singles) -> tuple[Singles, NDArray[np.intp], NDArray[np.intp]]:
-    """Each positive's score, rising, with the hits and false alarms at or above it."""
-    levels, others = np.sort(scores[positive]), np.sort(scores[~positive])
-    hits = len(levels) - np.searchsorted(levels, levels)
-    return levels, hits, len(others) - np.searchsorted(others, levels)
+    """Each positive's score, rising, with the true and false positives at or above it."""
+    thresholds, others = np.sort(scores[positive]), np.sort(scores[~positive])
+    true_positives = len(thresholds) - np.searchsorted(thresholds, thresholds)
+    return thresholds, true_positives, len(others) - np.searchsorted(others, thresholds)
 
 
 def frame_ap(positive: Bools, probabilities: Singles) -> Floats:
     """The average precision of each label over the frames; 0 for a label that never occurs."""
 
-    def ap(marks: Bools, scores: Singles) -> float:
-        _, hits, false = _curve(marks, scores)
-        return float((hits / (hits + false)).sum() / max(len(hits), 1))
+    def ap(targets: Bools, scores: Singles) -> float:
+        _, true_positives, false_positives = _curve(targets, scores)
+        return float(
+            (true_positives / (true_positives + false_positives)).sum()
+            / max(len(true_positives), 1)
+        )
 
     with ThreadPoolExecutor(4) as pool:  # sorting releases the interpreter's lock
         return np.array(list(pool.map(ap, positive, probabilities)))
@@ -37,12 +40,14 @@ def frame_ap(positive: Bools, probabilities: Singles) -> Floats:
 
 def best_f1_threshold(positive: Bools, scores: Singles) -> float:
     """The middle of the thresholds that give one label its highest F1; 0.5 if it never occurs."""
-    levels, hits, false = _curve(positive, scores)
-    if not len(levels):
+    thresholds, true_positives, false_positives = _curve(positive, scores)
+    if not len(thresholds):
         return 0.5
-    level = levels[np.argmax(hits / (hits + false + len(levels)))]
-    below = np.where(scores < level, scores, 0).max()
-    return float(max((level + below) / 2, np.nextafter(below, level)))
+    best = thresholds[
+        np.argmax(true_positives / (true_positives + false_positives + len(thresholds)))
+    ]
+    below = np.where(scores < best, scores, 0).max()
+    return float(max((best + below) / 2, np.nextafter(below, best)))
 
 
 def head_weights(ap: Floats) -> Floats:
@@ -53,7 +58,7 @@ def head_weights(ap: Floats) -> Floats:
 
 
 def backbone_weights(mean_ap: Floats) -> Floats:
-    """Each backbone's frame-level mAP as a share of their sum."""
+    """Each backbone's frame-best mAP as a share of their sum."""
     return mean_ap / mean_ap.sum() if mean_ap.any() else np.full(len(mean_ap), 1 / len(mean_ap))
 
 
@@ -89,9 +94,9 @@ def log_losses(positive: Bools, probabilities: Singles, temperatures: Sequence[f
     """The mean log loss at each temperature, from a fine histogram of the logits."""
     reach = 17 * _STEPS_PER_LOGIT  # past the logit of _EDGE
     counts = np.zeros(2 * reach + 1)
-    for marks, row in zip(positive, probabilities, strict=True):
+    for targets, row in zip(positive, probabilities, strict=True):
         steps = _logits(row) * _STEPS_PER_LOGIT
-        np.negative(steps, out=steps, where=marks)
+        np.negative(steps, out=steps, where=targets)
         counts += np.bincount((steps + (reach + 0.5)).astype(np.intp), minlength=len(counts))
     wrongness = np.arange(-reach, reach + 1) / _STEPS_PER_LOGIT
     losses = np.logaddexp(0, wrongness / np.array(temperatures)[:, None])

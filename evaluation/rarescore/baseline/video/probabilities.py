@@ -24,7 +24,7 @@ from rarescore.tasks.events.settings import EventSettings
 class Evidence:
     """Videos whose probabilities can be had one at a time."""
 
-    labels: Sequence[str]
+    label_names: Sequence[str]
     members: Mapping[str, Sequence[str]]
     """The names of each backbone's heads."""
     videos: Sequence[str]
@@ -62,7 +62,7 @@ def evidence_of_tables(
                 "every model the same frames."
             )
     return Evidence(
-        labels=settings.labels,
+        label_names=settings.labels,
         members=dict.fromkeys(names, ("table",)),
         videos=sorted(first, key=natural),
         read=lambda name: Video(name, first[name][0], [model[name][1][None] for model in models]),
@@ -89,10 +89,10 @@ def _read_model(
 
 
 def _values(
-    table: Table, labels: Sequence[str], remarks: Remarks
+    table: Table, label_names: Sequence[str], remarks: Remarks
 ) -> tuple[Singles, tuple[str, ...]]:
-    values = np.zeros((len(labels), len(table.rows)), dtype=np.float32)
-    columns = tables.label_columns(table, labels, remarks)
+    values = np.zeros((len(label_names), len(table.rows)), dtype=np.float32)
+    columns = tables.label_columns(table, label_names, remarks)
     for label, column in columns.items():
         numbers = column.numbers()
         if len(wrong := np.flatnonzero(~((numbers >= 0) & (numbers <= 1)))):
@@ -102,4 +102,4 @@ def _values(
                 "through a sigmoid first."
             )
         values[label] = numbers
-    return values, tuple(name for label, name in enumerate(labels) if label not in columns)
+    return values, tuple(name for label, name in enumerate(label_names) if label not in columns)

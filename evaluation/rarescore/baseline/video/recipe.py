@@ -57,6 +57,7 @@ class Recipe(Stored):
     """The file that `tune` writes and `predict` reads."""
 
     labels: list[str]
+    """The names of the event labels."""
     members: list[Member] = Field(min_length=1)
     temperature: float = Field(default=1.0, ge=0.2, le=100)
     decoder: Decoder = Decoder()
@@ -84,16 +85,16 @@ class Recipe(Stored):
         return fusion.temper(fusion.mix(blends, [m.weight for m, _ in used]), self.temperature)
 
 
-def untuned(labels: Sequence[str], members: Mapping[str, Sequence[str]]) -> Recipe:
+def untuned(label_names: Sequence[str], members: Mapping[str, Sequence[str]]) -> Recipe:
     """Equal weights and the default decoder, for members with these heads."""
     return Recipe(
         format_version=1,
-        labels=list(labels),
+        labels=list(label_names),
         members=[
             Member(
                 name=name,
                 weight=1 / len(members),
-                heads={head: [1 / len(heads)] * len(labels) for head in heads},
+                heads={head: [1 / len(heads)] * len(label_names) for head in heads},
             )
             for name, heads in members.items()
         ],

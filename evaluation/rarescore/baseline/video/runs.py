@@ -50,11 +50,11 @@ def _ranked(known: dict[int, list[Singles]], width: int, ranks: Iterable[int]) -
     return list(map(smallest, ranks))
 
 
-def majority(marks: Bools, window: int) -> Bools:
-    """`smoothed`, for marks. Sums over 1, 2, 4, ... frames add up to the sum over the window."""
-    half, count = window // 2, len(marks)
+def majority(active: Bools, window: int) -> Bools:
+    """`smoothed`, for booleans. Sums over 1, 2, 4, ... frames add up to the sum over the window."""
+    half, count = window // 2, len(active)
     sums = np.empty(count + 2 * half, dtype=np.min_scalar_type(window))
-    sums[:half], sums[half : half + count], sums[half + count :] = marks[0], marks, marks[-1]
+    sums[:half], sums[half : half + count], sums[half + count :] = active[0], active, active[-1]
     votes, done, width = sums[:count].copy(), 1, 1
     while 2 * width <= window:
         sums = sums[:-width] + sums[width:]
@@ -65,9 +65,9 @@ def majority(marks: Bools, window: int) -> Bools:
     return votes > half
 
 
-def run_edges(marks: Bools) -> Ints:
+def run_edges(active: Bools) -> Ints:
     """Where each run starts and where it has ended, in turn."""
-    return np.flatnonzero(np.diff(marks, prepend=False, append=False))
+    return np.flatnonzero(np.diff(active, prepend=False, append=False))
 
 
 def running_max_path(regions: Singles) -> Ints:

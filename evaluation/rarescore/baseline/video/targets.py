@@ -15,7 +15,7 @@ from rarescore.tasks.events.settings import are_regions
 _AXIS_RATIO = 1.5
 
 
-def frame_marks(truth: Events, video: str, frames: Ints) -> Bools:
+def frame_targets(truth: Events, video: str, frames: Ints) -> Bools:
     """Which labels are active at each of a video's rows, with one row per label."""
     spans = truth.of_videos([video]).spans
     steps = np.zeros((len(truth.labels), len(frames) + 1), dtype=np.int32)
@@ -25,7 +25,7 @@ def frame_marks(truth: Events, video: str, frames: Ints) -> Bools:
 
 
 def labelled_rows(truth: Events, video: str, frames: Ints) -> slice:
-    """The rows of a video that its labels speak of. The two sides must share one axis.
+    """The rows of a video that its ground truth speaks of. The two sides must share one axis.
 
     Every labelled frame has a region, so with regions these run from the first event to the last.
     Without, a frame that is in no event is a negative.
@@ -48,7 +48,7 @@ def labelled_rows(truth: Events, video: str, frames: Ints) -> slice:
 
 
 def labelled_videos(truth: Events, videos: Sequence[str], remarks: Remarks) -> list[str]:
-    """The given videos that have labels, in order."""
+    """The given videos that have ground truth, in order."""
     labelled = set(scored_videos(truth))
     if not (shared := sorted(labelled & set(videos), key=natural)):
         raise LabelsError(

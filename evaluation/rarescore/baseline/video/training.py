@@ -12,7 +12,7 @@ from rarescore.baseline import trained
 from rarescore.baseline.features import Features, open_features, require_videos, shared_frames
 from rarescore.baseline.heads import HEADS, Ensemble, Gather, Schedule, fit
 from rarescore.baseline.video.probabilities import Evidence
-from rarescore.baseline.video.targets import frame_marks, labelled_rows
+from rarescore.baseline.video.targets import frame_targets, labelled_rows
 from rarescore.baseline.video.tuning import Video
 from rarescore.display import counted, first_few
 from rarescore.errors import UsageError
@@ -34,20 +34,20 @@ def train_on_videos(
     remarks: Remarks,
 ) -> int:
     """Train on each `every`-th labelled row of these videos, and say how many rows that is."""
-    rows, marks, outside = {}, [], 0
+    rows, parts, outside = {}, [], 0
     for video in videos:
         frames = shared_frames(backbones, video)
         labelled = np.arange(len(frames))[labelled_rows(truth, video, frames)]
         outside += len(frames) - len(labelled)
         rows[video] = labelled[::every]
-        marks.append(frame_marks(truth, video, frames[rows[video]]).T)
-    targets = np.concatenate(marks)
+        parts.append(frame_targets(truth, video, frames[rows[video]]).T)
+    targets = np.concatenate(parts)
     if outside:
         remarks.note(f"Left out {counted(outside, 'frame')} before a first event or after a last.")
     if unseen := [truth.labels[label] for label in np.flatnonzero(~targets.any(axis=0))]:
         remarks.note(f"No training frame shows {first_few(unseen, 20)}.")
     description = trained.Description(
-        format_version=1,
+        format_version=2,
         kind="videos",
         backbones=list(map(trained.Backbone.of, backbones)),
         schedule={**asdict(schedule), "every": every},
@@ -90,15 +90,15 @@ def evidence_of_heads(
         raise UsageError(f"{heads.folder}: these heads are for stills, which need no decoder.")
     backbones = heads.in_order(open_features(folders))
     require_videos(backbones)
-    labels = len(description.labels)
+    classes = len(description.labels)
     ensembles = [
-        heads.restore(Ensemble(each.width, labels), str(number)).to(device)
+        heads.restore(Ensemble(each.width, classes), str(number)).to(device)
         for number, each in enumerate(backbones)
     ]
 
     def probabilities(features: Features, ensemble: Ensemble, video: str) -> Singles:
         views = features.views(video)
-        found = np.zeros((len(HEADS), labels, len(views[0])), dtype=np.float32)
+        found = np.zeros((len(HEADS), classes, len(views[0])), dtype=np.float32)
         for view in views:
             for first in range(0, len(view), _ROWS_AT_ONCE):
                 rows = slice(first, first + _ROWS_AT_ONCE)
@@ -112,7 +112,7 @@ def evidence_of_heads(
         return Video(video, shared_frames(backbones, video), members)
 
     return Evidence(
-        labels=description.labels,
+        label_names=description.labels,
         members={backbone.name: HEADS for backbone in description.backbones},
         videos=backbones[0].files,
         read=read,

@@ -11,7 +11,7 @@ from rarescore.arrays import Bools, Floats, Ints, Singles
 from rarescore.baseline.video import fusion, runs
 from rarescore.baseline.video.decoding import Decoding, Track
 from rarescore.baseline.video.recipe import Cleaning, Decoder, Member, Order, Recipe
-from rarescore.baseline.video.targets import frame_marks
+from rarescore.baseline.video.targets import frame_targets
 from rarescore.progress import track
 from rarescore.tasks.events.metrics.cuts import recut
 from rarescore.tasks.events.metrics.precision import ap_table
@@ -66,7 +66,7 @@ class Video(NamedTuple):
 
 
 class Tuner:
-    """Validation videos with their labels. `members` names the heads of each member."""
+    """Validation videos with their ground truth. `members` names the heads of each member."""
 
     def __init__(
         self,
@@ -77,8 +77,8 @@ class Tuner:
     ) -> None:
         self._videos, self._members, self._iou = videos, members, iou
         self._truth = truth.of_videos([video.name for video in videos])
-        marks = [frame_marks(self._truth, video.name, video.frames) for video in videos]
-        self._marks: Bools = np.concatenate(marks, axis=1)
+        targets = [frame_targets(self._truth, video.name, video.frames) for video in videos]
+        self._targets: Bools = np.concatenate(targets, axis=1)
 
     def tune(self, method: Method) -> Recipe:
         """Weights, then temperature, then the decoder, one setting at a time."""
@@ -86,7 +86,7 @@ class Tuner:
         # A temperature keeps every ranking, so by AP all tie, and 1 stays.
         temperature = 1.0
         if method.temperature_by == "log-loss":
-            losses = fusion.log_losses(self._marks, fused, fusion.TEMPERATURES)
+            losses = fusion.log_losses(self._targets, fused, fusion.TEMPERATURES)
             temperature = fusion.TEMPERATURES[int(np.argmin(losses))]
         ends = np.cumsum([len(video.frames) for video in self._videos])[:-1]
         parts = np.split(fusion.temper(fused, temperature), ends, axis=1)
@@ -106,7 +106,7 @@ class Tuner:
     def _head_ap(self) -> list[Floats]:
         def ap(member: int, head: int) -> Floats:
             rows = np.concatenate([video.members[member][head] for video in self._videos], axis=1)
-            return fusion.frame_ap(self._marks, rows)
+            return fusion.frame_ap(self._targets, rows)
 
         # A lone head gets all the weight, whatever its AP.
         return [
@@ -115,7 +115,7 @@ class Tuner:
         ]
 
     def _ones(self, heads: int) -> Floats:
-        return np.ones((heads, len(self._marks)))
+        return np.ones((heads, len(self._targets)))
 
     def _fuse(self, method: Method) -> tuple[list[Member], Singles]:
         alike = [self._ones(len(heads)) for heads in self._members.values()]
@@ -130,7 +130,7 @@ class Tuner:
         if method.alone is not None:
             merit = np.eye(len(blends))[method.alone]
         elif method.backbone_weights == "validation" and len(blends) > 1:
-            merit = np.array([fusion.frame_ap(self._marks, blend).mean() for blend in blends])
+            merit = np.array([fusion.frame_ap(self._targets, blend).mean() for blend in blends])
         shares = fusion.backbone_weights(merit).tolist()
         members = [
             Member(name=name, weight=share, heads=dict(zip(heads, own.tolist(), strict=True)))
@@ -146,7 +146,7 @@ class Tuner:
         if not method.clean:
             best = best.model_copy(update={"anatomy": Cleaning(), "findings": Cleaning()})
         start = {
-            decoding.labels[label]: self._by_f1(decoding, label, best)
+            decoding.label_names[label]: self._by_f1(decoding, label, best)
             for label in decoding.thresholded(best)
         }
         best = best.model_copy(update={"thresholds": start})
@@ -154,23 +154,23 @@ class Tuner:
         def merit(decoder: Decoder) -> float:
             return float(ap_table(truth, decoding.events(decoder), self._iou).mean())
 
-        def rivals(step: str | tuple[str, str]) -> Iterable[Decoder]:
+        def candidates(step: str | tuple[str, str]) -> Iterable[Decoder]:
             if isinstance(step, str):
                 return _with_thresholds(best, step, _around(start[step], method))
             return _with_cleanings(best, *step)
 
         most = merit(best)
         for step in track([*(_GRIDS if method.clean else ()), *start], "Tuning the decoder"):
-            for rival in [rival for rival in rivals(step) if rival != best]:
-                if (reached := merit(rival)) > most + 1e-12:
-                    best, most = rival, reached
+            for candidate in [candidate for candidate in candidates(step) if candidate != best]:
+                if (reached := merit(candidate)) > most + 1e-12:
+                    best, most = candidate, reached
         return best
 
     def _by_f1(self, decoding: Decoding, label: int, decoder: Decoder) -> float:
         window = decoding.cleaning(label, decoder).window
         rows = [runs.smoothed(each.probabilities[label], window) for each in decoding.tracks]
         # At a threshold of 0 a label would be active everywhere, whatever the model says.
-        return fusion.best_f1_threshold(self._marks[label], np.concatenate(rows)) or 0.5
+        return fusion.best_f1_threshold(self._targets[label], np.concatenate(rows)) or 0.5
 
 
 def _around(threshold: float, method: Method) -> list[float]:

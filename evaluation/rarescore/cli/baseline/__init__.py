@@ -2,11 +2,14 @@
 
 from argparse import ArgumentParser, Namespace
 
-from rarescore.cli.baseline import ablate, extract, predict, train, tune
+from rarescore.cli.baseline import ablate, ensemble, export, extract, finetune, predict, train, tune
 
 _STEPS = {
     "extract": (extract, "Turn videos, frame folders or stills into a backbone's features."),
     "train": (train, "Train the heads on features."),
+    "finetune": (finetune, "Fine-tune a model on still images, in full or with LoRA."),
+    "ensemble": (ensemble, "Pool runs on still images, and score the pool out of fold."),
+    "export": (export, "Write a Dockerfile and model.tar.gz to upload as an algorithm."),
     "tune": (tune, "Choose the fusion and the decoder on validation videos."),
     "predict": (predict, "Write a submission: events for videos, or scores for stills."),
     "ablate": (ablate, "Score the report's variants and the improved decoder on unseen videos."),

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 
 from rarescore.cli import options
+from rarescore.cli.baseline import models
 from rarescore.display import counted, printable
 from rarescore.errors import UsageError, blame
 
@@ -42,13 +43,17 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="a frame's number is the last in its file name (default), or its position from 0",
     )
     parser.add_argument(
-        "--batch-size", type=options.count, default=32, metavar="N", help="default 32"
+        "--batch-size",
+        type=options.count,
+        metavar="N",
+        help="default: 64 frames on a GPU, and else 8",
     )
+    models.add_model(parser, "default: half precision on a CUDA GPU, and else float32")
 
 
 def run(arguments: Namespace) -> None:
     """Extract what is not there yet."""
-    from rarescore.baseline import backbones, extraction, features, footage, heads
+    from rarescore.baseline import backbones, devices, extraction, features, footage
 
     clip, stills = arguments.clip, None
     if not clip and (arguments.clip_frames or arguments.clip_stride):
@@ -58,22 +63,35 @@ def run(arguments: Namespace) -> None:
             stills, found = footage.find_stills(arguments.inputs)
         else:
             found = footage.find_videos(arguments.inputs, arguments.numbering == "name")
-    shard = extraction.Shard.from_environment()
+    shard = devices.Shard.from_environment()
     length, stride = (arguments.clip_frames or 4, arguments.clip_stride or 2) if clip else (1, 1)
     flip = clip if arguments.flip is None else arguments.flip
-    device = heads.choose_device(arguments.device, shard.local_rank)
-    extractor = backbones.Extractor(arguments.model, length, stride, flip, device)
+    device = devices.choose_device(arguments.device, shard.local_rank)
+    out, on_cuda = arguments.out, device.type == "cuda"
+    # A folder that is resumed keeps what made its features.
+    if old := extraction.earlier_manifest(out):
+        preprocessing, precision = old.origin.preprocessing, old.origin.precision
+    else:
+        preprocessing = "model"
+        precision = devices.fastest_precision(device) if on_cuda else "float32"
+    source = models.source_of(arguments, arguments.model, arguments.size, preprocessing)
+    backbone = backbones.open_backbone(source, device, length, stride)
+    extractor = backbones.Extractor(backbone, flip, arguments.precision or precision)
     manifest = features.Manifest(
-        format_version=1,
+        format_version=2,
         origin=extractor.origin,
         numbering=arguments.numbering,
         files=sorted(each.name for each in found),
         stills=stills,
     )
-    out = arguments.out
-    new, old = extraction.extract(found, manifest, extractor, out, arguments.batch_size, shard)
-    what = counted(new, "batch", "batches") if stills else counted(new, "video")
-    what += f" of the {counted(len(stills), 'image')}" if stills else ""
-    process = f"Process {shard.rank + 1} of {shard.size}: " if shard.size > 1 else ""
-    earlier = f"; {old:,} done earlier" if old else ""
-    print(printable(f"{process}Extracted {what} into {out}, on {device}{earlier}."))
+    batch_size = arguments.batch_size or (64 // length or 1 if on_cuda else 8)
+    new, done = extraction.extract(
+        found, manifest, extractor, out, batch_size, arguments.workers, shard
+    )
+
+    def amount(part: list[footage.Footage]) -> int:
+        return sum(len(f.source) if stills and not isinstance(f.source, Path) else 1 for f in part)
+
+    what = counted(amount(new), "image" if stills else "video")
+    earlier = f"; {amount(done):,} done earlier" if done else ""
+    print(printable(f"{shard.title}Extracted {what} into {out}, on {device}{earlier}."))

@@ -72,7 +72,7 @@ def open_evidence(
     """What the heads say of the inputs, or else the inputs as tables."""
     if heads is None:
         return evidence_of_tables(arguments.inputs, settings, remarks)
-    from rarescore.baseline.heads import choose_device
+    from rarescore.baseline.devices import choose_device
     from rarescore.baseline.video.training import evidence_of_heads
 
     return evidence_of_heads(arguments.inputs, heads, choose_device(arguments.device))
@@ -110,10 +110,10 @@ class Validation:
 
     def unseen(self) -> Iterator[Video]:
         """The held-out videos, one by one."""
-        return _on_the_labels_axis(self.evidence, self.truth, self.held_out)
+        return _on_the_true_axis(self.evidence, self.truth, self.held_out)
 
 
-def _on_the_labels_axis(evidence: Evidence, truth: Events, names: Sequence[str]) -> Iterator[Video]:
+def _on_the_true_axis(evidence: Evidence, truth: Events, names: Sequence[str]) -> Iterator[Video]:
     """Each video, once its frames are known to be numbered as its labels are."""
     for video in evidence.each(names):
         labelled_rows(truth, video.name, video.frames)
@@ -125,10 +125,10 @@ def open_validation(arguments: Namespace, hold_out: float, remarks: Remarks) -> 
     changes = {"labels": arguments.label_names, "sheet": arguments.sheet, "seed": arguments.seed}
     side, settings = as_true_side(arguments.labels, changes, remarks)
     evidence = open_evidence(arguments, open_heads(arguments), settings, remarks)
-    if list(evidence.labels) != settings.labels:
+    if list(evidence.label_names) != settings.labels:
         raise LabelsError(
-            f"{arguments.heads}: the heads know the labels {first_few(evidence.labels)}, unlike "
-            f"{arguments.labels}. Give the ground truth or the --label-names used in training."
+            f"{arguments.heads}: the heads know the labels {first_few(evidence.label_names)}, "
+            f"unlike {arguments.labels}. Give the ground truth or --label-names of the training."
         )
     videos = labelled_videos(side.events, evidence.videos, remarks)
     unseen = [video for video in videos if video not in evidence.trained_on]
@@ -140,5 +140,5 @@ def open_validation(arguments: Namespace, hold_out: float, remarks: Remarks) -> 
         )
     kept = 1 - (hold_out if arguments.hold_out is None else arguments.hold_out)
     chosen, rest = split(unseen, arguments.videos, kept, settings.seed, "--videos")
-    tuning = list(_on_the_labels_axis(evidence, side.events, chosen))
+    tuning = list(_on_the_true_axis(evidence, side.events, chosen))
     return Validation(evidence, side.events, settings, tuning, rest)

@@ -5,16 +5,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rarescore.baseline.features import Features, open_features, require_videos
+from rarescore.baseline.stills.out_of_fold import join_runs
 from rarescore.baseline.video.targets import labelled_videos, split
 from rarescore.cli import options
+from rarescore.cli.baseline import stills
 from rarescore.cli.baseline.inputs import share
 from rarescore.display import counted, first_few, printable
-from rarescore.errors import InputError, LabelsError, UsageError, blame
+from rarescore.errors import LabelsError, UsageError, blame
 from rarescore.files.output import require_empty
 from rarescore.remarks import Remarks
 from rarescore.tasks.challenge import AnyChallenge
-from rarescore.tasks.detection.inputs.stills import find_images, truth_of_folders
-from rarescore.tasks.detection.scoring import score_checked
+from rarescore.tasks.detection.inputs.stills import truth_of_folders
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.opening import open_challenge
 
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from rarescore.baseline.heads import Schedule
 
 _VALIDATION_SHARE = 0.3
-_FOLDS = 5
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -52,8 +52,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--validation-share", type=share, metavar="SHARE", help=f"default {_VALIDATION_SHARE}"
     )
     group.add_argument("--every", type=options.count, metavar="N", help="train on each Nth frame")
-    group = parser.add_argument_group("stills")
-    group.add_argument("--folds", type=options.count, metavar="N", help=f"default {_FOLDS}")
+    stills.add_folds(parser)
     options.add_settings(parser, "reading tables", [*options.LABEL_COLUMNS, "label_names"])
 
 
@@ -86,11 +85,13 @@ def _on_videos(
     schedule: "Schedule",
     remarks: Remarks,
 ) -> str:
-    from rarescore.baseline import heads
+    from rarescore.baseline import devices, heads
     from rarescore.baseline.video import training as video_heads
 
-    if arguments.folds:
-        raise UsageError("--folds is for stills. Videos are split by --validation.")
+    if arguments.folds or arguments.similarity:
+        raise UsageError(
+            "--folds and --similarity are for stills. Videos are split by --validation."
+        )
     require_videos(backbones)
     truth, given = challenge.truth.events, arguments.validation_share
     videos = labelled_videos(truth, backbones[0].files, remarks)
@@ -98,7 +99,7 @@ def _on_videos(
     kept, used = split(videos, arguments.validation, part, schedule.seed, "--validation")
     if not used:
         raise UsageError("Validation leaves no video to train on. Add videos, or keep fewer.")
-    device, out = heads.choose_device(arguments.device), arguments.out
+    device, out = devices.choose_device(arguments.device), arguments.out
     rows = video_heads.train_on_videos(
         backbones, truth, used, arguments.every or 1, schedule, device, out, remarks
     )
@@ -116,49 +117,28 @@ def _on_stills(
     schedule: "Schedule",
     remarks: Remarks,
 ) -> str:
-    from rarescore.baseline import heads
-    from rarescore.baseline.stills import training as still_heads
+    from rarescore.baseline.devices import choose_device
+    from rarescore.baseline.stills.frozen import read_stills
+    from rarescore.baseline.stills.training import train_on_stills
 
     manifest = backbones[0].manifest
     if challenge is None and not (manifest and manifest.stills):
         raise UsageError("Give --labels. Only stills in class-named folders need none.")
     if arguments.validation or arguments.validation_share is not None or arguments.every:
         raise UsageError("--validation and --every are for videos. Stills are split by --folds.")
-    if arguments.folds == 1:
-        raise UsageError("--folds must be 2 or more.")
-    names, features = still_heads.read_stills(backbones)
-    folder = backbones[0].folder
+    names, features = read_stills(backbones)
+    folder, out = backbones[0].folder, arguments.out
     paths = [folder / name for name in names]
     with blame(LabelsError):
         truth = challenge.truth if challenge else truth_of_folders(folder, paths, settings, remarks)
-        if truth.cases.ids is None:
-            raise InputError(f"{arguments.labels}: no column names the images. Give --id-column.")
-    found = find_images(truth.cases.ids, folder, paths, remarks)
-    if faults := [str(each) for each in found if isinstance(each, InputError)]:
-        raise LabelsError(
-            f"{arguments.labels}: there are no features for {counted(len(faults), 'image')}. "
-            f"{faults[0]} Extract every labelled image, or remove the labels."
-        )
-    row = {path: number for number, path in enumerate(paths)}
-    rows = [row[path] for path in found if isinstance(path, Path)]
-    folds, device, out = (
-        arguments.folds or _FOLDS,
-        heads.choose_device(arguments.device),
-        arguments.out,
-    )
-    scores = still_heads.train_on_stills(
-        backbones,
-        [views[:, rows] for views in features],
-        truth,
-        folds,
-        schedule,
-        device,
-        out,
-        remarks,
-    )
-    result = score_checked(truth, scores, settings)
+    rows = stills.match_images(truth, arguments.labels, folder, paths, remarks)
+    wanted = stills.wanted_folds(arguments, truth, stills.FOLDS, remarks)
+    thumbnails = (each for backbone in backbones if (each := backbone.thumbnails()) is not None)
+    looks = next(thumbnails, features[0][0])[rows]
+    data = stills.split_images(arguments, truth, settings, wanted, looks, remarks)
+    features, device = [views[:, rows] for views in features], choose_device(arguments.device)
+    train_on_stills(backbones, features, data, schedule, device, out, remarks)
     return (
-        f"Trained {folds} folds on {counted(len(rows), 'image')}, into {out}. Out of fold: Score "
-        f"{result.score:.4f}, AUROC {result.auroc.full:.4f}; see `rarescore score "
-        f"{out / still_heads.TABLE}`."
+        f"Trained {len(data.folds.names)} folds on {counted(len(rows), 'image')}, into {out}. "
+        + stills.summary(out, join_runs([out]), "mean", data.ratio, data.recall)
     )

@@ -1,0 +1,1 @@
+"""Fine-tuning a backbone on still images, in full or with LoRA."""

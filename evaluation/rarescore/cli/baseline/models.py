@@ -1,0 +1,45 @@
+"""The flags that name a model and say how it runs, which `extract` and `finetune` share."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, get_args
+
+from rarescore.baseline.features import Precision, Preprocessing
+
+if TYPE_CHECKING:
+    from rarescore.baseline.networks import Source
+
+
+def whole(text: str) -> int:
+    """The type of a flag that takes a whole number from 0."""
+    if not text.isdecimal() or int(text) > 4096:
+        raise ArgumentTypeError("give a whole number from 0 to 4096")
+    return int(text)
+
+
+def add_model(parser: ArgumentParser, usual_precision: str) -> None:
+    """What goes with --model."""
+    group = parser.add_argument_group("model")
+    group.add_argument(
+        "--weights", type=Path, metavar="FILE", help="a state dict for the architecture in --model"
+    )
+    group.add_argument("--size", type=whole, metavar="PIXELS", help="default: the model's own")
+    group.add_argument(
+        "--preprocessing",
+        choices=get_args(Preprocessing),
+        help="follow a transformers model's image processor (default), or its mean and std alone",
+    )
+    group.add_argument("--precision", choices=get_args(Precision), help=usual_precision)
+    group.add_argument(
+        "--workers", type=whole, metavar="N", help="processes that decode (default: by the cores)"
+    )
+
+
+def source_of(
+    arguments: Namespace, model: str, size: int | None, usual: Preprocessing = "model"
+) -> "Source":
+    """The model that the flags name."""
+    from rarescore.baseline.networks import Source
+
+    shape = (size, size) if size else None
+    return Source(model, arguments.weights, shape, arguments.preprocessing or usual)
