@@ -12,21 +12,12 @@ import pytest
 from PIL import Image
 
 from support import pictures, simulate
-from support.commands import needs_extra, run, skip_unless
+from support.commands import needs_extra, run
+from support.entry_models import DINO, RESNET, downloaded
 
 torch = needs_extra()
 pytestmark = pytest.mark.usefixtures("here")
-RESNET, DINO = "timm/resnet18.a1_in1k", "facebook/dinov2-small"
 COLOURS = {"stomach": (200, 90, 60), "small intestine": (190, 190, 70), "colon": (60, 110, 160)}
-
-
-def downloaded(name):
-    import huggingface_hub
-
-    try:
-        return huggingface_hub.snapshot_download(name, allow_patterns=["*.json", "*.safetensors"])
-    except Exception as error:
-        return skip_unless(False, f"needs to download {name} ({type(error).__name__})")
 
 
 def extract(*words):
@@ -185,11 +176,23 @@ def test_clips_are_four_frames_with_stride_two_from_a_folder_or_an_original_chec
         for old, new in renames:
             key = key.replace(old, new)
         original[f"backbone.{key}"] = value
-    torch.save({"teacher": original, "student": {}, "args": argparse.Namespace()}, "endo.pth")
+    optimiser = {"param_groups": [{"lr": np.float64(1e-4), "step": np.int64(3)}]}
+    saved = {
+        "teacher": original,
+        "student": {},
+        "args": argparse.Namespace(),
+        "optimizer": optimiser,
+    }
+    # The published file was written under numpy 1, whose scalars go by another name.
+    torch.save(saved, "endo.pth", _use_new_zipfile_serialization=False)
+    written = Path("endo.pth").read_bytes()
+    assert b"numpy._core" in written
+    Path("endo.pth").write_bytes(written.replace(b"numpy._core", b"numpy.core"))
+    torch.save(saved, "new.pth")
 
     model.config.num_frames = 4
     clips = frames[np.clip(np.arange(7)[:, None] + [-4, -2, 0, 2], 0, 6)]
-    for number, name in enumerate(["folder", "endo.pth"]):
+    for number, name in enumerate(["folder", "endo.pth", "new.pth"]):
         assert extract("v", "--model", name, "--clip", "--out", number, "--batch-size", 3).code == 0
         for file, pixels in (("v.npy", clips), ("flipped/v.npy", clips[:, :, :, ::-1])):
             expected = model(normalised(pixels)).last_hidden_state[:, 0].detach()
@@ -236,7 +239,7 @@ def test_stills_give_an_entry_that_rehearse_runs_on_stacks():
     pictures.write_images(Path("train"), 24, 12, size=(32, 32), gap=80)
     pictures.write_images(Path("test"), 9, 4, size=(32, 32), seed=1, centre="new", gap=80)
     stills = "--stills", "--model", RESNET, "--flip", "--out"
-    assert extract("train/images", *stills, "features").code == 0
+    assert "Extracted 36 images" in extract("train/images", *stills, "features").out
     train = "baseline", "train", "features", "--labels", "train/labels.csv", "--folds", 3
     assert run(*train, "--out", "heads").code == 0
 
@@ -252,4 +255,4 @@ def test_stills_give_an_entry_that_rehearse_runs_on_stacks():
     for job in json.loads(Path("jobs/predictions.json").read_text()):
         names = [record["filename"] for record in stacks[job["inputs"][0]["image"]["name"]]]
         scores = json.loads(Path("jobs", job["outputs"][0]["file"]).read_text())
-        assert scores == pytest.approx(by_name[names].tolist(), abs=1e-3)
+        assert scores == pytest.approx(by_name[names].tolist(), abs=1e-4)

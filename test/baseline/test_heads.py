@@ -175,3 +175,13 @@ def test_features_and_heads_of_format_1_still_give_their_scores():
     shutil.unpack_archive(STORED / "stills-1.zip")
     assert run("baseline", "predict", "features", "--heads", "heads", "--out", "now.csv").code == 0
     pd.testing.assert_frame_equal(pd.read_csv("now.csv"), pd.read_csv("scores.csv"), atol=1e-5)
+
+
+def test_label_names_that_the_heads_or_the_tuning_contradict_are_refused(features):
+    run(*TRAIN, "--validation", 5, 6, "--out", "heads")
+    predict = "baseline", "predict", "clip", "frame", "--out", "p.json", "--label-names"
+    run(*predict, "a", "b", "--heads", "heads").refused(2, "--label-names", "heads")
+    tuning = "--tuning", STORED / "tuning-1.json"
+    run(*predict, "a", "b", *tuning).refused(2, "--label-names", "tuning-1.json")
+    names = json.loads(Path("heads/heads.json").read_text())["labels"]
+    assert run(*predict, *names, "--heads", "heads").code == 0

@@ -164,6 +164,8 @@ def _load_transformers(name: str) -> tuple[Any, bool]:
     missing = sorted(key for key in report["missing_keys"] if "num_batches_tracked" not in key)
     if untrained := [key for key in missing if "pooler" not in key]:
         raise ValueError(f"its weights lack {untrained[0]}")
+    for key in missing:  # never used, but if left random it would make each run's files differ
+        body.state_dict()[key].zero_()
     return getattr(body, "vision_model", body), not missing
 
 

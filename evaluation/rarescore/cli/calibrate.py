@@ -10,14 +10,15 @@ from scipy.special import expit
 from rarescore.arrays import Floats
 from rarescore.calibration import measures
 from rarescore.calibration.model import Calibration, Method, Scale
-from rarescore.cases.model import Submission
 from rarescore.cli import options
 from rarescore.display import aligned, counted, first_few, flag, natural, printable, quoted
 from rarescore.errors import LabelsError, UsageError
 from rarescore.files.output import require_free, write_file
+from rarescore.files.tables.columns import Column
 from rarescore.remarks import Remarks
 from rarescore.tasks.detection.groups import find_column
 from rarescore.tasks.detection.inputs import unlabelled as tables
+from rarescore.tasks.detection.inputs.binary import binary_cases
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.opening import open_pair
@@ -71,14 +72,19 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
-def _open(arguments: Namespace, remarks: Remarks) -> tuple[Truth, Submission, DetectionSettings]:
+def _open(
+    arguments: Namespace, remarks: Remarks
+) -> tuple[Truth, Floats, list[Column], DetectionSettings]:
+    """The cases that count, with their scores and all that is known of them."""
     flags = options.settings_of(arguments)
     challenge, submission = open_pair(arguments.predictions, arguments.labels, flags, remarks)
     if not isinstance(challenge.settings, DetectionSettings):
         raise UsageError(
             f"{arguments.predictions}: events have no scores to calibrate. Give a score per image."
         )
-    return challenge.truth, submission, challenge.settings
+    rows, truth = binary_cases(challenge.truth, remarks)
+    columns = [column.take(rows) for column in submission.columns]
+    return truth, submission.scores[rows], [*columns, *truth.columns], challenge.settings
 
 
 def _require_table(out: Path) -> None:
@@ -99,8 +105,8 @@ def _fit(arguments: Namespace, remarks: Remarks) -> None:
         raise UsageError(
             "--source-prevalence goes with --method prior-shift, and lies between 0 and 1."
         )
-    truth, submission, settings = _open(arguments, remarks)
-    positive, scores = truth.positive, submission.scores
+    truth, scores, _, settings = _open(arguments, remarks)
+    positive = truth.positive
     fitted = fit(
         positive,
         scores,
@@ -157,12 +163,11 @@ def _by_fold(arguments: Namespace, remarks: Remarks) -> None:
         )
     _require_table(arguments.out)
     name = str(arguments.predictions)
-    truth, submission, settings = _open(arguments, remarks)
-    columns = [*submission.columns, *truth.columns]
+    truth, scores, columns, settings = _open(arguments, remarks)
     if (column := find_column(columns, arguments.by)) is None:
         known = first_few(list(dict.fromkeys(each.name for each in columns if each.key)), 12)
         raise UsageError(f"{name}: there is no column {quoted(arguments.by)}. Choose from {known}.")
-    logits, ends = read_logits(submission.scores, arguments.scale, name)
+    logits, ends = read_logits(scores, arguments.scale, name)
     if (patient := truth.patient_numbers) is None:
         patient = np.argsort(truth.rows_in_draw_order)
         remarks.note("Patients are unknown, so the inner splits may divide a patient's images.")

@@ -20,7 +20,7 @@ def export(entry: Entry, socket: str, out: Path) -> None:
     """Write the archive of weights, and a Dockerfile with all that it copies."""
     with new_folder(out) as draft:
         with tempfile.TemporaryDirectory(dir=draft) as name:
-            model, libraries = Path(name), set(_ALWAYS)
+            model, libraries = Path(name), set()
             places = [model / f"run-{number}" for number in range(len(entry.runs))]
             for run, place in zip(entry.runs, places, strict=True):
                 place.mkdir()
@@ -28,11 +28,16 @@ def export(entry: Entry, socket: str, out: Path) -> None:
             (model / DESCRIPTION).write_text(entry.describe(model, places), encoding="utf-8")
             _archive(model, draft / ARCHIVE)
         # A suffix such as +cpu names a build that the usual package index does not have.
-        pins = [f"{n}=={metadata.version(n).partition('+')[0]}\n" for n in sorted(libraries)]
+        pins = [
+            f"{n}=={metadata.version(n).partition('+')[0]}\n"
+            for n in sorted({*_ALWAYS, *libraries})
+        ]
         template = Template(Path(__file__).with_name("Dockerfile.in").read_text(encoding="utf-8"))
         python = f"{sys.version_info.major}.{sys.version_info.minor}"
         for file, text in {
-            "Dockerfile": template.safe_substitute(python=python, socket=socket),
+            "Dockerfile": template.safe_substitute(
+                python=python, socket=socket, libraries=", ".join(sorted(libraries))
+            ),
             "requirements.txt": "".join(pins),
             ".dockerignore": "*.tar.gz\n",
         }.items():

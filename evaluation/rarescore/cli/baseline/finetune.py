@@ -11,6 +11,7 @@ from rarescore.display import counted, printable
 from rarescore.errors import LabelsError, SubmissionError, UsageError, blame
 from rarescore.files.images import list_images
 from rarescore.remarks import Remarks
+from rarescore.tasks.detection.inputs.binary import binary_cases
 from rarescore.tasks.detection.inputs.stills import truth_of_folders
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.settings import DetectionSettings
@@ -105,5 +106,6 @@ def _open_images(
     challenge = open_challenge(labels, flags, remarks)
     if not isinstance(challenge.settings, DetectionSettings):
         raise UsageError(f"{labels}: these are no labels of images. For videos, use `train`.")
-    rows = stills.match_images(challenge.truth, labels, folder, paths, remarks)
-    return challenge.truth, challenge.settings, [paths[row] for row in rows]
+    _, truth = binary_cases(challenge.truth, remarks)
+    rows = stills.match_images(truth, labels, folder, paths, remarks)
+    return truth, challenge.settings, [paths[row] for row in rows]

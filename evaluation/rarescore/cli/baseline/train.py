@@ -15,6 +15,7 @@ from rarescore.errors import LabelsError, UsageError, blame
 from rarescore.files.output import require_empty
 from rarescore.remarks import Remarks
 from rarescore.tasks.challenge import AnyChallenge
+from rarescore.tasks.detection.inputs.binary import binary_cases
 from rarescore.tasks.detection.inputs.stills import truth_of_folders
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.opening import open_challenge
@@ -131,6 +132,7 @@ def _on_stills(
     paths = [folder / name for name in names]
     with blame(LabelsError):
         truth = challenge.truth if challenge else truth_of_folders(folder, paths, settings, remarks)
+    _, truth = binary_cases(truth, remarks)
     rows = stills.match_images(truth, arguments.labels, folder, paths, remarks)
     wanted = stills.wanted_folds(arguments, truth, stills.FOLDS, remarks)
     thumbnails = (each for backbone in backbones if (each := backbone.thumbnails()) is not None)

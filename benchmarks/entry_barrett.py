@@ -1,0 +1,70 @@
+"""Frozen against fine-tuned against their ensemble, on 137 real Barrett's images from EDD2020.
+
+An argument is a folder to work in, which lets the runs resume. It takes about a quarter of an hour
+on one core, and downloads two small models.
+"""
+
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+from sklearn.metrics import roc_auc_score
+
+from measure import SHARED, begin
+from support.commands import run
+
+MODELS = {
+    "resnet18": (["--model", "timm/resnet18.a1_in1k"], []),
+    "dinov2-small": (["--model", "facebook/dinov2-small", "--size", 112], ["--lora", 8]),
+}
+COMPARE = "--metric", "auroc", "--estimate", "full-set", "--patient-column", "group"
+
+
+def baseline(*words, out):
+    if not Path(out, "out-of-fold.csv").exists():
+        done = run("baseline", *words, "--out", out)
+        assert done.code == 0, done.err
+    return out
+
+
+def main(work):
+    begin(__doc__.splitlines()[0])
+    if not (archive := SHARED / "data" / "barrett-images.zip").exists():
+        sys.exit(f"This benchmark needs the images, at {archive}.")
+    shutil.unpack_archive(archive, work)
+    os.chdir(work)
+    for name, (model, tuning) in MODELS.items():
+        features = baseline(
+            "extract", "images", "--stills", "--flip", *model, out=f"{name}/features"
+        )
+        for folds in (5, "centre"):
+            home, split = f"{name}/{folds}", ("--folds", folds)
+            runs = [
+                baseline("train", features, "--labels", "labels.csv", *split, out=f"{home}/frozen"),
+                baseline(
+                    *("finetune", "labels.csv", "--images", "images", *model, *tuning, *split),
+                    out=f"{home}/fine-tuned",
+                ),
+            ]
+            runs.append(baseline("ensemble", *runs, out=f"{home}/ensemble"))
+            print(f"== {name}, folds: {folds}\n{run('compare', *runs, *COMPARE).out}")
+            for each in runs:
+                table = pd.read_csv(f"{each}/out-of-fold.csv")
+                parts = {f"in {centre}": part for centre, part in table.groupby("centre")}
+                figures = {
+                    key: roc_auc_score(part.label, part.score) for key, part in parts.items()
+                }
+                if "raw" in table:
+                    figures["before recalibration"] = roc_auc_score(table.label, table.raw)
+                print(each, *(f"AUROC {key} {value:.3f};" for key, value in figures.items()))
+    print(
+        f"The centre alone has an AUROC of {roc_auc_score(table.label, table.centre == 'AJ'):.3f}."
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        main(*sys.argv[1:] or [temporary])

@@ -1,0 +1,169 @@
+"""Ensembles, and the way from real images to the leaderboard."""
+
+import json
+import math
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from rarescore.baseline.stills.pooling import pooled
+from support import pictures
+from support.commands import ROOT, needs_extra, run, shared
+from support.engine import BASE_IMAGE, find_engine
+from support.entry_guides import assert_example
+from support.entry_models import RESNET, baseline, downloaded, out_of_fold, tiny_timm, tiny_vit
+
+torch = needs_extra()
+pytestmark = pytest.mark.usefixtures("here")
+IMAGES = "labels.csv", "--images", "images"
+
+
+def test_pooling_against_worked_values():
+    logits = np.log([[1 / 9, 1, 1e-30], [1 / 4, 3, 3e-30]])  # 0.1, 0.5, 1e-30 and 0.2, 0.75, 3e-30
+    assert pooled(logits, "mean") == pytest.approx([0.15, 0.625, 2e-30], rel=1e-12, abs=0)
+    assert pooled(logits, "noisy-or") == pytest.approx([0.28, 0.875, 4e-30], rel=1e-12, abs=0)
+
+
+def predicted(*words):
+    baseline("predict", "images", *words, "--out", "scores.csv", "--force")
+    return pd.read_csv("scores.csv", index_col="filename").score
+
+
+def assert_jobs_equal(expected):
+    stacks, count = json.loads(Path("phase/ground-truth/labels.json").read_text()), 0
+    for job in json.loads(Path("jobs/predictions.json").read_text()):
+        names = [record["filename"] for record in stacks[job["inputs"][0]["image"]["name"]]]
+        scores = json.loads(Path("jobs", job["outputs"][0]["file"]).read_text())
+        assert scores == pytest.approx(expected[names].tolist(), rel=1e-4, abs=0)
+        count += len(scores)
+    assert count == len(expected)
+    assert expected.max() > 1.1 * expected.min()
+
+
+@pytest.fixture
+def runs(here):
+    """A frozen run from a state dict, and a LoRA run of transformers on the rows in reverse."""
+    pictures.write_images(Path(), 24, 16, size=(32, 32), gap=60)
+    torch.save(tiny_timm("timm").state_dict(), "weights.pth")
+    tiny_vit("vit")
+    model = "--model", "test_resnet", "--weights", "weights.pth", "--size", 32
+    baseline("extract", "images", "--stills", "--flip", *model, "--out", "features")
+    baseline("train", "features", "--labels", "labels.csv", "--folds", 2, "--out", "frozen")
+    pd.read_csv("labels.csv")[::-1].to_csv("labels.csv", index=False)
+    words = "--model", "vit", "--lora", 2, "--epochs", 2, "--folds", 3, "--learning-rate", 0.01
+    baseline("finetune", *IMAGES, *words, "--out", "tuned")
+
+
+def test_an_ensemble_pools_each_models_recalibrated_probability(runs):
+    a, b = out_of_fold("frozen"), out_of_fold("tuned")
+    maps = json.loads(Path("frozen/heads.json").read_text())["calibrations"]
+    for row in a.itertuples():
+        logit = maps[row.fold]["slope"] * row.raw + maps[row.fold]["intercept"]
+        assert row.score == pytest.approx(1 / (1 + math.exp(-logit)))
+    formulas = {"mean": (a.score + b.score) / 2, "noisy-or": 1 - (1 - a.score) * (1 - b.score)}
+    for pool, expected in formulas.items():
+        baseline("ensemble", "frozen", "tuned", "--pool", pool, "--out", pool)
+        np.testing.assert_allclose(out_of_fold(pool).score, expected[a.index], rtol=1e-9)
+    assert "fold" not in out_of_fold("mean")
+    ranking = run("compare", "frozen", "tuned", "mean", "--json").json["submissions"]
+    assert {each["name"] for each in ranking} == {"frozen", "tuned", "mean"}
+
+    frozen, tuned = predicted("--run", "frozen"), predicted("--heads", "tuned")
+    np.testing.assert_allclose(predicted("--run", "mean"), (2 * frozen + 3 * tuned) / 5, rtol=1e-9)
+
+    ensemble = "baseline", "ensemble", "--out", "x", "tuned"
+    run(*ensemble, "mean").refused(2, "same models")
+    run(*ensemble, "images").refused(2, "no run")
+    train = "train", "features", "--epochs", 1, "--folds", 2, "--labels"
+    baseline(*train, "labels.csv", "--ratio", 10, "--out", "other")
+    run(*ensemble, "other").refused(2, "10:1")
+    pd.read_csv("labels.csv")[1:].to_csv("fewer.csv", index=False)
+    shutil.rmtree("frozen")
+    baseline(*train, "fewer.csv", "--out", "frozen")
+    run(*ensemble, "frozen").refused(3, "same label table")
+    run("baseline", "export", "mean", "--out", "x").refused(3, "no longer")
+    Path("tuned/models/fold-0-light.safetensors").write_bytes(b"")
+    run("baseline", "export", "tuned", "--out", "x").refused(3, "fold-0-light.safetensors")
+    assert not list(Path().glob("*x"))
+
+
+def test_an_export_needs_nothing_but_itself_and_names_no_image(runs, monkeypatch):
+    both = "frozen", "tuned", "--pool", "noisy-or"
+    expected = predicted("--run", "frozen", "--run", *both[1:])
+    baseline("export", *both, "--out", "upload")
+    run("pack", *IMAGES, "--out", "phase", "--frames", 40)
+    for folder in ("frozen", "tuned", "vit", "features"):
+        shutil.rmtree(folder)
+    Path("weights.pth").unlink()
+    with tarfile.open("upload/model.tar.gz") as archive:
+        content = b"".join(archive.extractfile(m).read() for m in archive if m.isfile())
+    assert b"sima_" not in content
+    assert {"peft", "timm", "transformers"} <= {
+        line.partition("==")[0] for line in Path("upload/requirements.txt").read_text().split()
+    }
+
+    for name, value in {"PYTHONPATH": "upload", "HF_HOME": "empty", "HF_HUB_OFFLINE": "1"}.items():
+        monkeypatch.setenv(name, value)
+    entry_point = json.loads(Path("upload/Dockerfile").read_text().split("ENTRYPOINT")[1])
+    words = "--stacks", "phase/stacks", "--model", "upload/model.tar.gz", "--out", "jobs"
+    assert run("rehearse", *words, "--", sys.executable, *entry_point[1:]).code == 0
+    assert_jobs_equal(expected)
+
+
+def test_real_images_go_through_finetune_export_an_image_rehearse_and_evaluate():
+    engine, name = find_engine(), f"rarescore-test-entry-{os.getpid()}"
+    shutil.unpack_archive(shared("data/barrett-images.zip"))
+    downloaded(RESNET)
+    baseline("finetune", *IMAGES, "--size", 64, "--epochs", 1, "--folds", 2, "--out", "run")
+    baseline("export", "run", "--out", "upload")
+    # A stack has one size, so the same pixels are those of images that have it already.
+    for path in Path("images").iterdir():
+        Image.open(path).resize((96, 96)).save(path)
+    assert run("pack", *IMAGES, "--out", "phase").code == 0
+    build = [engine, "build", "--build-arg", f"BASE_IMAGE={BASE_IMAGE}", "--tag", name]
+    if engine == "buildah":
+        build += ["--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024"]
+    try:
+        built = subprocess.run([*build, "upload"], capture_output=True, text=True)
+        assert built.returncode == 0, built.stderr
+        words = "--stacks", "phase/stacks", "--model", "upload/model.tar.gz", "--out", "jobs"
+        done = run("rehearse", *words, "--image", name)
+    finally:
+        subprocess.run([engine, "rmi", name], capture_output=True)
+    assert done.code == 0, [log.read_text() for log in Path("jobs/logs").iterdir()]
+    assert_jobs_equal(predicted("--run", "run"))
+    truth = "--ground-truth", "phase/ground-truth"
+    assert run("evaluate", "--input", "jobs", *truth, "--output", ".").code == 0
+    local = run("score", "scores.csv", "--labels", "labels.csv", "--json").json
+    metrics = json.loads(Path("metrics.json").read_text())
+    assert metrics["AUROC Full Dataset"] == pytest.approx(local["AUROC Full Dataset"], abs=1e-3)
+    assert metrics["AUROC Full Dataset"] > 0.55
+
+
+def test_runs_of_format_1_and_heads_of_format_2_still_give_their_scores():
+    shutil.unpack_archive(ROOT / "test/stored/entry-1.zip")
+    np.testing.assert_allclose(predicted("--run", "both"), pd.read_csv("then.csv").score, rtol=1e-3)
+    baseline("ensemble", "frozen", "tuned", "--pool", "noisy-or", "--out", "now")
+    pd.testing.assert_frame_equal(out_of_fold("now"), out_of_fold("both"))
+    baseline("predict", "features", "--heads", "frozen", "--out", "features.csv")
+    alone = pd.read_csv("features.csv").score
+    np.testing.assert_allclose(predicted("--run", "frozen"), alone, rtol=1e-3)
+    baseline("finetune", *IMAGES, "--recipe", "recipe.toml", "--out", "again")
+    plans = (
+        json.loads(Path(name, "run.json").read_text())["recipe"] for name in ("again", "tuned")
+    )
+    assert next(plans) == next(plans)
+
+
+def test_the_guides_example_learns_an_easy_task_with_the_default_recipe():
+    downloaded(RESNET)
+    assert_example("docs/guides/baseline.md")
+    assert run("score", "run/out-of-fold.csv", "--json").json["AUROC Full Dataset"] > 0.97
