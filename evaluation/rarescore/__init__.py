@@ -31,24 +31,15 @@ __all__ = [
     "score_events",
 ]
 
-# Loaded on first use, so that each command imports only what it needs.
-_HOMES = {
-    "DetectionResult": "tasks.detection.result",
-    "Estimate": "results",
-    "EventResult": "tasks.events.result",
-    "Ranking": "ranking.result",
-    "compare": "api",
-    "ppv_at_recall": "tasks.detection.api",
-    "ppv_scorer": "tasks.detection.api",
-    "score": "api",
-    "score_events": "tasks.events.api",
-}
+_HOMES = "results", "tasks.detection.api", "api", "tasks.events.api", "ranking.result"
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'rarescore' has no attribute {name!r}")
-    return getattr(import_module(f"rarescore.{_HOMES[name]}"), name)
+    """Load a name on its first use, so that each command imports only what it needs."""
+    for home in _HOMES if name in __all__ else ():
+        if found := getattr(import_module(f"rarescore.{home}"), name, None):
+            return found
+    raise AttributeError(f"module 'rarescore' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -13,11 +13,13 @@ from rarescore.display import quoted
 from rarescore.errors import InputError, LabelsError, SubmissionError, UsageError, blame
 from rarescore.files.sources import FileSet, Source
 from rarescore.remarks import Remarks
-from rarescore.tasks.challenge import AnyChallenge, Challenge
+from rarescore.tasks.base import AnyTask
 from rarescore.tasks.detection.inputs.arrays import as_submission, as_truth
 from rarescore.tasks.detection.metrics.curves import PpvRule
 from rarescore.tasks.detection.result import DetectionResult
-from rarescore.tasks.detection.settings import DetectionSettings, EstimateKind
+from rarescore.tasks.detection.settings import EstimateKind
+from rarescore.tasks.events.api import as_challenge, as_predicted
+from rarescore.tasks.events.task import EventTask
 from rarescore.tasks.opening import choose_task, open_challenge
 
 if TYPE_CHECKING:
@@ -93,16 +95,14 @@ def score(
     0.5
     """
     changes = _changes(locals())
+    remarks = Remarks()
     if scores is None and _is_table(labels) and ids is None and groups is None:
         task, chosen = choose_task({"task": "detection"}, "settings", None, changes, flags=False)
         with blame(SubmissionError):
-            truth, submission = task.read_both(
-                _files(labels, "labels"), chosen, remarks := Remarks()
-            )
-        challenge = Challenge(task, chosen, truth)
+            challenge, submission = task.open_both(_files(labels, "labels"), chosen, remarks)
     else:
         challenge = _challenge(labels, ids, groups, changes)
-        submission = _read(challenge, "scores", scores, remarks := Remarks())
+        submission = _read(challenge, "scores", scores, remarks)
     result = challenge.score(submission, remarks)
     if not isinstance(result, DetectionResult):
         raise UsageError("These labels are not for detection. For events, use score_events.")
@@ -176,44 +176,34 @@ def _changes(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 def _challenge(
     labels: Any, ids: ArrayLike | None, groups: ArrayLike | None, changes: Mapping[str, Any]
-) -> AnyChallenge:
+) -> AnyTask:
     if not isinstance(labels, str | os.PathLike | Mapping) and not _is_table(labels):
         task, settings = choose_task({"task": "detection"}, "settings", None, changes, flags=False)
-        assert isinstance(settings, DetectionSettings)
-        return Challenge(task, settings, as_truth(labels, ids, groups, settings))
+        return task(settings, as_truth(labels, ids, groups, settings))
     if ids is not None or groups is not None:
         raise UsageError("ids and groups go with an array of labels. Tables bring their own.")
     if isinstance(labels, str | os.PathLike):
         return open_challenge(labels, changes, Remarks())
+    if isinstance(labels, Mapping):
+        return as_challenge(labels, changes, Remarks())
     with blame(LabelsError):
-        if isinstance(labels, Mapping):
-            from rarescore.tasks.events.api import parsed_truth
-
-            task, settings = choose_task({"task": "events"}, "settings", None, changes, flags=False)
-            return Challenge(task, settings, parsed_truth(labels, settings))
         files = _files(labels, "labels")
         task, settings = choose_task({}, "settings", files, changes, flags=False)
-        return Challenge(task, settings, task.read_truth(files, settings, Remarks()))
+        return task.open(files, settings, Remarks())
 
 
 def _read(
-    challenge: AnyChallenge, name: str, value: Any, remarks: Remarks, in_order: bool = True
+    challenge: AnyTask, name: str, value: Any, remarks: Remarks, in_order: bool = True
 ) -> Any:
     """`in_order` says that the caller knows the order of the labels."""
-    truth, settings = challenge.truth, challenge.settings
-    if isinstance(value, str | os.PathLike):
-        return challenge.read(value, remarks)
-    if _is_table(value):
+    if isinstance(value, str | os.PathLike) or _is_table(value):
         with blame(SubmissionError):
-            local = settings.model_copy(update={"submission": None})
-            return challenge.task.read_submission(_files(value, name), truth, local, remarks)
-    if settings.task == "events":
-        from rarescore.tasks.events.api import as_predicted
-
-        return as_predicted(value, name, truth, settings, remarks)
+            return challenge.read(_files(value, name) if _is_table(value) else value, remarks)
+    if isinstance(challenge, EventTask):
+        return as_predicted(value, name, challenge, remarks)
     if not in_order:
         raise SubmissionError(f"{name}: with labels from a file, give a file or DataFrame too.")
-    return as_submission(value, truth.cases.count, settings, name)
+    return as_submission(value, challenge.truth.cases.count, challenge.settings, name)
 
 
 def _is_table(value: Any) -> bool:

@@ -83,8 +83,14 @@ def aligned(rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
     )
 
 
-def wrapped(text: str) -> str:
+def wrapped(text: str, indent: str = "") -> str:
     """A paragraph in lines of at most 100 characters."""
     from textwrap import fill
 
-    return fill(printable(text), 100, break_long_words=False, break_on_hyphens=False)
+    return fill(
+        printable(text),
+        100,
+        subsequent_indent=indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

@@ -35,5 +35,5 @@ def run(arguments: Namespace) -> int:
         return container.run(arguments.input, arguments.ground_truth, arguments.output)
     challenge = open_challenge(container.find_ground_truth(arguments.ground_truth), {}, Remarks())
     arrival = "algorithm jobs" if challenge.phase == "algorithm" else "uploaded files"
-    print(f"The labels are readable: {challenge.task.describe(challenge.truth)}, for {arrival}.")
+    print(f"The labels are readable: {challenge.describe()}, for {arrival}.")
     return 0

@@ -11,7 +11,7 @@ from rarescore.errors import UsageError
 from rarescore.files.output import require_empty, require_free, write_file
 from rarescore.remarks import Remarks
 from rarescore.results import Result
-from rarescore.tasks.challenge import AnyChallenge
+from rarescore.tasks.base import AnyTask
 
 if TYPE_CHECKING:
     from rarescore.ranking.result import Ranking
@@ -82,7 +82,7 @@ def check_flags(arguments: Namespace) -> None:
 
 
 def draw_ranking(
-    arguments: Namespace, challenge: AnyChallenge, ranking: "Ranking", remarks: Remarks
+    arguments: Namespace, challenge: AnyTask, ranking: "Ranking", remarks: Remarks
 ) -> None:
     """Write the report and the timeline, if they were asked for."""
     path = getattr(arguments, "timeline", None)
@@ -107,7 +107,7 @@ def draw_ranking(
 
 def draw_result(
     arguments: Namespace,
-    challenge: AnyChallenge,
+    challenge: AnyTask,
     submission: Any,
     result: Result,
     remarks: Remarks,

@@ -5,10 +5,9 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
 from rarescore.cli import options
-from rarescore.display import counted, printable
+from rarescore.display import counted, printable, wrapped
 from rarescore.errors import UsageError
 from rarescore.organiser.base import open_ground_truth
-from rarescore.organiser.findings import wrapped
 from rarescore.organiser.splitting import split
 from rarescore.remarks import Remarks
 
@@ -58,7 +57,7 @@ def run(arguments: Namespace) -> int:
     for phase in phases:
         units, text = counted(phase.units, phase.unit), phase.resolution.text
         heading = printable(f"{out / phase.name}.csv: {units}, with {phase.labels}.")
-        parts.append(f"{heading}\n{wrapped(f'  {text}')}" if text else heading)
+        parts.append(f"{heading}\n{wrapped(f'  {text}', '  ')}" if text else heading)
         counts = {f"{phase.unit}s": phase.units, "labels": phase.labels}
         document[phase.name] = counts | {"resolution": phase.resolution.figures}
     options.show(arguments, remarks.notes, "\n\n".join(parts), {"phases": document})

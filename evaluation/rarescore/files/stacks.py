@@ -59,12 +59,17 @@ def read_channels(path: Path) -> Pixels:
     return frames.reshape(-1, image.GetHeight(), image.GetWidth(), channels)
 
 
-def write_stack(path: Path, frames: Pixels) -> None:
-    """Write frames in the format that the path's extension names, without compression."""
+def write_pixels(path: Path, pixels: Pixels) -> None:
+    """Write an image or frames in the format that the extension names, without compression."""
     try:
-        SimpleITK.WriteImage(SimpleITK.GetImageFromArray(frames, isVector=True), str(path), False)
+        SimpleITK.WriteImage(SimpleITK.GetImageFromArray(pixels, isVector=True), str(path), False)
     except RuntimeError:
-        raise OSError("SimpleITK could not write a stack") from None
+        raise OSError("SimpleITK could not write an image") from None
+
+
+def write_stack(path: Path, frames: Pixels) -> None:
+    """Write frames, and check that all arrived."""
+    write_pixels(path, frames)
     if count_frames(path) != len(frames):
         raise OSError("a stack was cut off")
 

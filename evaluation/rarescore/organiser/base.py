@@ -19,8 +19,7 @@ from rarescore.organiser.leaderboard import Leaderboard
 from rarescore.remarks import Remarks
 from rarescore.results import Document
 from rarescore.settings import Settings
-from rarescore.tasks.base import S, T
-from rarescore.tasks.challenge import AnyChallenge, Challenge
+from rarescore.tasks.base import AnyTask, S, T, Task
 from rarescore.tasks.opening import Flags, open_challenge
 
 FRAMES = 384
@@ -74,18 +73,18 @@ class Organiser(ABC, Generic[S, T]):
     safer: ClassVar[Mapping[str, object]] = {"decimals": 4}
     """What `pack` sets for a new challenge, where nothing else says."""
 
-    def __init__(self, challenge: Challenge[S, T, Any, Any], source: Path) -> None:
+    def __init__(self, challenge: Task[S, T, Any, Any], source: Path) -> None:
         self.challenge, self.source = challenge, source
         self.settings, self.truth = challenge.settings, challenge.truth
 
     @classmethod
-    def open_folders(cls, folder: Path, flags: Flags, remarks: Remarks) -> AnyChallenge | None:
+    def open_folders(cls, folder: Path, flags: Flags, remarks: Remarks) -> AnyTask | None:
         """The labels that a folder of images gives by its layout, if it does."""
         return None
 
     def describe(self) -> str:
         """The labels in a few words."""
-        return self.challenge.task.describe(self.truth)
+        return self.challenge.describe()
 
     def as_packed(self) -> S:
         """The settings, with `safer` in place of the defaults. A preset's defaults stand."""
@@ -146,9 +145,9 @@ class Organiser(ABC, Generic[S, T]):
 AnyOrganiser = Organiser[Any, Any]
 
 
-def organiser_of(challenge: AnyChallenge, source: Path) -> AnyOrganiser:
+def organiser_of(challenge: AnyTask, source: Path) -> AnyOrganiser:
     """The task's own organiser, for the labels that were read from `source`."""
-    found: AnyOrganiser = challenge.task.part("organiser").ORGANISER(challenge, source)
+    found: AnyOrganiser = challenge.part("organiser").ORGANISER(challenge, source)
     return found
 
 

@@ -1,11 +1,10 @@
 """The outcome of an audit, as a document and as text."""
 
-import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from rarescore.display import aligned, counted, figure, printable
+from rarescore.display import aligned, counted, figure, printable, wrapped
 from rarescore.results import Document
 from rarescore.settings import Settings
 
@@ -33,7 +32,7 @@ class Finding:
 
     def __str__(self) -> str:
         fault = f"{self.severity.capitalize()} ({self.kind}): {printable(self.fault)}"
-        return f"{wrapped(fault)}\n{wrapped(f'  Remedy: {self.remedy}')}"
+        return f"{wrapped(fault, '  ')}\n{wrapped(f'  Remedy: {self.remedy}', '  ')}"
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,7 @@ class Audit:
             if self.errors
             else f"No leak or mismatch found; {warnings}."
         )
-        parts = [f"{self.labels}.", aligned(rows), wrapped(self.resolution_text, "")]
+        parts = [f"{self.labels}.", aligned(rows), wrapped(self.resolution_text)]
         return "\n\n".join([*filter(None, parts), *map(str, self.findings), verdict])
 
 
@@ -101,10 +100,3 @@ def about_rounding(settings: Settings) -> Iterator[Finding]:
             "so crafted submissions give the labels away, a few at a time.",
             "Set decimals = 4 in challenge.toml, and limit the submissions per team.",
         )
-
-
-def wrapped(text: str, indent: str = "  ") -> str:
-    """A paragraph that fits a terminal."""
-    return textwrap.fill(
-        text, 100, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
-    )

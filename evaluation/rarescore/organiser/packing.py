@@ -12,7 +12,7 @@ from rarescore.organiser.changes import RECORD
 from rarescore.remarks import Remarks
 from rarescore.results import to_json
 from rarescore.tasks import TASKS
-from rarescore.tasks.challenge import AnyChallenge
+from rarescore.tasks.base import AnyTask
 from rarescore.tasks.opening import Flags, open_challenge, task_named
 
 _DRAFT = "http://json-schema.org/draft-07/schema#"
@@ -49,7 +49,7 @@ def pack(labels: Path, out: Path, layout: Layout, flags: Flags, remarks: Remarks
 
 def _open_folders(
     labels: Path, images: Path | None, flags: Flags, remarks: Remarks
-) -> AnyChallenge | None:
+) -> AnyTask | None:
     alone = labels.is_dir() and (images or labels).resolve() == labels.resolve()
     if not alone or (labels / SETTINGS).exists():
         return None

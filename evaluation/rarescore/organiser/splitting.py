@@ -1,7 +1,7 @@
 """`split`: one label sheet into phases that share no patient and are alike in class and centre."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -40,21 +40,21 @@ def split(
         strata = whole.strata(remarks)
     phase_of = assign(strata, np.array(list(shares.values())), seed)
     cleared = dict.fromkeys(_OF_THE_SOURCE & type(whole.settings).model_fields.keys())
-    settings, task = whole.as_packed().model_copy(update=cleared), whole.challenge.task
+    settings = whole.as_packed().model_copy(update=cleared)
     phases = []
     with new_folder(out) as draft:
         for number, name in enumerate(shares):
             kept, path = phase_of == number, draft / f"{name}.csv"
             whole.write_sheet(kept, path)
             try:
-                truth = task.read_truth(open_files(path), settings, Remarks())
+                challenge = whole.challenge.open(open_files(path), settings, Remarks())
             except (InputError, LabelsError) as error:
                 cause = str(error).removeprefix(f"{path}: ").partition(". ")[0]
                 raise LabelsError(
                     f"Phase {quoted(name)} would get {counted(int(kept.sum()), strata.noun)}, and "
                     f"could not be scored: {cause}. Raise its share, or make fewer phases."
                 ) from None
-            part = organiser_of(replace(whole.challenge, settings=settings, truth=truth), path)
+            part = organiser_of(challenge, path)
             described = part.describe(), part.resolution()
             phases.append(Phase(name, int(kept.sum()), strata.noun, *described))
     return phases

@@ -15,13 +15,13 @@ from rarescore.ranking.result import Entry, Ranking
 from rarescore.ranking.stability import ranks, stability
 from rarescore.remarks import Remarks
 from rarescore.results import Result, rounded
-from rarescore.tasks.challenge import AnyChallenge
+from rarescore.tasks.base import AnyTask
 
 Reader = Callable[[Remarks], Any]
 
 
 def rank_submissions(
-    challenge: AnyChallenge, readers: Mapping[str, Reader], remarks: Remarks, by: str | None = None
+    challenge: AnyTask, readers: Mapping[str, Reader], remarks: Remarks, by: str | None = None
 ) -> Ranking:
     """Read, score and rank. One that cannot be read is listed, and the rest go on."""
     entries, rejected = [], []
@@ -44,13 +44,12 @@ def rank_submissions(
 
 
 def rank_entries(
-    challenge: AnyChallenge, entries: Sequence[Entry], rejected: Sequence[tuple[str, str]] = ()
+    challenge: AnyTask, entries: Sequence[Entry], rejected: Sequence[tuple[str, str]] = ()
 ) -> Ranking:
     """Rank on the figures as published, so that `decimals` ties what the platform would tie."""
     if not entries:
-        return Ranking((), (), (), None, None, tuple(rejected))
-    task, truth, settings = challenge.task, challenge.truth, challenge.settings
-    results = [entry.result for entry in entries]
+        return Ranking((), (), tuple(rejected))
+    settings, results = challenge.settings, [entry.result for entry in entries]
     places = {name: _places(results, name, settings.decimals) for name in results[0].estimates}
     overall, mean_ranks = next(iter(places.values())), None
     if settings.by_mean_rank:
@@ -59,7 +58,7 @@ def rank_entries(
     order = sorted(range(len(entries)), key=lambda n: (overall[n, 0], entries[n].name))
     entries = tuple(entries[n] for n in order)
     stabilities = tuple(stability(name, each[order]) for name, each in places.items())
-    ranking = Ranking(entries, stabilities, (), None, None, tuple(rejected))
+    ranking = Ranking(entries, stabilities, tuple(rejected))
     if mean_ranks is not None:
         by_mean = stability("mean rank", overall[order])
         ranking = replace(
@@ -67,8 +66,7 @@ def rank_entries(
         )
     if len(entries) == 1:
         return ranking
-    submissions, results = [e.submission for e in entries], [e.result for e in entries]
-    paired = task.paired_draws(truth, submissions, results, settings)
+    paired = challenge.paired_draws([e.submission for e in entries], [e.result for e in entries])
     pairs, tested = compare_pairs(ranking.names, paired), paired.ranked
     scale = "log odds of " if tested.odds_floor is not None else ""
     method = (

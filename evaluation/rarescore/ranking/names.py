@@ -42,11 +42,8 @@ def name_submissions(
             for n in alike:
                 shared = sum(whole[m].parent == whole[n].parent for m in alike) > 1
                 last = whole[n].name if shared else name.rpartition("/")[2]
-                names[n] = (
-                    last
-                    if shared and depth == 1
-                    else "/".join([*whole[n].parts[-depth - 1 : -1], last])
-                )
+                folders = () if shared and depth == 1 else whole[n].parts[-depth - 1 : -1]
+                names[n] = "/".join([*folders, last])
     tables = [path / OUT_OF_FOLD if (path / OUT_OF_FOLD).is_file() else path for path in paths]
     return dict(zip(names, tables, strict=True))
 

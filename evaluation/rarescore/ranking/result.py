@@ -48,13 +48,13 @@ class Ranking:
     entries: tuple[Entry, ...]
     stability: tuple[Stability, ...]
     """One per metric, the ranked one first."""
-    pairs: tuple[Pair, ...]
-    tested: str | None
-    """The metric of the paired tests, in words."""
-    unit: str | None
-    """What the paired draws took."""
     rejected: tuple[tuple[str, str], ...]
     """The name and reason of each submission that could not be scored."""
+    pairs: tuple[Pair, ...] = ()
+    tested: str | None = None
+    """The metric of the paired tests, in words."""
+    unit: str | None = None
+    """What the paired draws took."""
     test_method: str = ""
     by_mean_rank: Stability | None = None
     mean_ranks: tuple[float, ...] = ()

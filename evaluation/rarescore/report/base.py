@@ -11,8 +11,7 @@ from rarescore.remarks import Remarks
 from rarescore.report.drawing import FULL_WIDTH
 from rarescore.report.parts import Item, Section
 from rarescore.results import Estimate, rounded
-from rarescore.tasks.base import P, R, S, T
-from rarescore.tasks.challenge import AnyChallenge, Challenge
+from rarescore.tasks.base import AnyTask, P, R, S, T, Task
 
 
 @dataclass(frozen=True)
@@ -32,9 +31,7 @@ class Reporter(Generic[S, T, P, R]):
     """What earns an estimate's `chance`."""
     shows_images = False
 
-    def __init__(
-        self, challenge: Challenge[S, T, P, R], ranking: Ranking, options: Options
-    ) -> None:
+    def __init__(self, challenge: Task[S, T, P, R], ranking: Ranking, options: Options) -> None:
         if options.images and not self.shows_images:
             raise UsageError("This task's report shows no images. Leave out --images.")
         self.settings, self.truth = challenge.settings, challenge.truth
@@ -82,6 +79,6 @@ class Reporter(Generic[S, T, P, R]):
 AnyReporter = Reporter[Any, Any, Any, Any]
 
 
-def reporter_of(challenge: AnyChallenge, ranking: Ranking, options: Options) -> AnyReporter:
+def reporter_of(challenge: AnyTask, ranking: Ranking, options: Options) -> AnyReporter:
     """The reporter of the challenge's task."""
-    return cast(AnyReporter, challenge.task.part("report").REPORTER(challenge, ranking, options))
+    return cast(AnyReporter, challenge.part("report").REPORTER(challenge, ranking, options))

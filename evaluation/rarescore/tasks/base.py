@@ -1,13 +1,15 @@
 """What a task must offer. Shared code knows tasks through this class alone."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from importlib import import_module
 from types import ModuleType
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from rarescore.errors import UsageError
-from rarescore.files.sources import FileSet
+from rarescore.errors import SubmissionError, UsageError, blame
+from rarescore.files.sources import FileSet, open_files
 from rarescore.grand_challenge.cases import CaseList
 from rarescore.remarks import Remarks
 from rarescore.resamples import PairedDraws
@@ -18,69 +20,91 @@ S = TypeVar("S", bound=Settings)
 T = TypeVar("T")
 P = TypeVar("P")
 R = TypeVar("R", bound=Result)
+PathLike = str | os.PathLike[str]
+Listed = CaseList | FileSet | None
 
 
+@dataclass(frozen=True)
 class Task(ABC, Generic[S, T, P, R]):
-    """A task, with the types of its settings, truth, predictions and result."""
+    """A kind of challenge, with the types of its settings, truth, predictions and result.
 
-    settings_type: type[S]
+    An instance is one challenge: its settings and its labels.
+    """
 
-    def part(self, name: str) -> ModuleType:
+    settings: S
+    truth: T
+    settings_type: ClassVar[type[Settings]]
+
+    @classmethod
+    def part(cls, name: str) -> ModuleType:
         """A module of the task's folder that only some commands load: `organiser` or `report`."""
-        return import_module(f"{type(self).__module__.rpartition('.')[0]}.{name}")
+        return import_module(f"{cls.__module__.rpartition('.')[0]}.{name}")
 
-    def claims(self, files: FileSet) -> bool:
+    @classmethod
+    def claims(cls, files: FileSet) -> bool:
         """Whether these labels or predictions look like this task's."""
         return False
 
-    def usual_phase(self, truth: T, settings: S) -> str:
-        """How submissions arrive when the settings do not say: 'algorithm' or 'file'."""
-        return "file"
+    @classmethod
+    @abstractmethod
+    def open(cls, files: FileSet, settings: S, remarks: Remarks) -> Self:
+        """The challenge of these labels, once they are checked."""
+
+    @classmethod
+    def open_both(cls, files: FileSet, settings: S, remarks: Remarks) -> tuple[Self, P]:
+        """A challenge and a submission from the same files."""
+        raise UsageError(f"{files.name}: these {settings.task} hold no labels. Give --labels.")
+
+    @classmethod
+    def agreed(cls, challenges: Mapping[str, Self]) -> Self:
+        """The challenge that `open_both` found in each of these submissions, if they agree."""
+        raise UsageError("These submissions cannot bring their own labels. Give --labels.")
+
+    @classmethod
+    @abstractmethod
+    def check(cls, files: FileSet, listed: Listed, settings: S, remarks: Remarks) -> str:
+        """Read a submission against the `listed` cases, and say in a few words what it holds."""
+
+    @property
+    def phase(self) -> str:
+        """How submissions arrive on the platform: 'algorithm' or 'file'."""
+        return self.settings.submission or "file"
 
     @abstractmethod
-    def describe(self, truth: T) -> str:
+    def describe(self) -> str:
         """The labels in a few words."""
 
     @abstractmethod
-    def upload_bytes(self, truth: T, settings: S) -> int:
+    def upload_bytes(self) -> int:
         """Far more bytes than any honest submission takes, once unpacked."""
 
     @abstractmethod
-    def read_truth(self, files: FileSet, settings: S, remarks: Remarks) -> T:
-        """Checked labels."""
-
-    @abstractmethod
-    def read_submission(self, files: FileSet, truth: T, settings: S, remarks: Remarks) -> P:
+    def read_submission(self, files: FileSet, remarks: Remarks) -> P:
         """Checked predictions that fit the labels."""
 
-    def read_both(self, files: FileSet, settings: S, remarks: Remarks) -> tuple[T, P]:
-        """Labels and predictions from the same files."""
-        raise UsageError(f"{files.name}: these {settings.task} hold no labels. Give --labels.")
-
-    def agreed_truth(self, truths: Mapping[str, T]) -> T:
-        """The labels that these named submissions hold, if they all hold the same."""
-        raise UsageError("These submissions cannot bring their own labels. Give --labels.")
-
-    @abstractmethod
-    def check(
-        self, files: FileSet, listed: CaseList | FileSet | None, settings: S, remarks: Remarks
-    ) -> str:
-        """Read a submission against the `listed` cases, and say in a few words what it holds."""
+    def read(self, path: PathLike | FileSet, remarks: Remarks, *, on_platform: bool = False) -> P:
+        """A submission. Locally any form will do; the platform takes its phase's alone."""
+        settings = self.settings.model_copy(
+            update={"submission": self.phase if on_platform else None}
+        )
+        with blame(SubmissionError):
+            upload = self.upload_bytes() if on_platform else None
+            files = path if isinstance(path, FileSet) else open_files(path, upload)
+            files = replace(files, name="The submission") if on_platform else files
+            return replace(self, settings=settings).read_submission(files, remarks)
 
     @abstractmethod
-    def score(self, truth: T, submission: P, settings: S, remarks: Remarks) -> R:
+    def score(self, submission: P, remarks: Remarks) -> R:
         """The result that the leaderboard gets."""
 
-    def explain(self, result: R, truth: T, submission: P, by: str | None, remarks: Remarks) -> R:
-        """The result with what is safe only locally."""
+    def score_locally(self, submission: P, remarks: Remarks, by: str | None = None) -> R:
+        """That result, with what would be unsafe in public."""
         if by is not None:
-            raise UsageError("--by does not apply to this task. Leave it out.")
-        return result
+            raise UsageError(f"--by does not apply to {self.settings.task}. Leave it out.")
+        return self.score(submission, remarks)
 
     @abstractmethod
-    def paired_draws(
-        self, truth: T, submissions: Sequence[P], results: Sequence[R], settings: S
-    ) -> PairedDraws:
+    def paired_draws(self, submissions: Sequence[P], results: Sequence[R]) -> PairedDraws:
         """The bootstrap samples that tell whether one submission is better than another."""
 
 

@@ -14,23 +14,21 @@ from rarescore.grand_challenge.cases import read_case_list
 from rarescore.grand_challenge.ground_truth import read_settings_file
 from rarescore.presets import preset_names, read_preset
 from rarescore.remarks import Remarks
-from rarescore.settings import Settings
 from rarescore.tasks import TASKS
-from rarescore.tasks.base import AnyTask, S
-from rarescore.tasks.challenge import AnyChallenge, Challenge, PathLike
+from rarescore.tasks.base import AnyTask, PathLike, S
 
 Flags = Mapping[str, Any]
 
 
-def task_named(name: str) -> AnyTask:
+def task_named(name: str) -> type[AnyTask]:
     """A task of the list, loaded when it is first needed."""
-    task: AnyTask = import_module(f"{TASKS[name]}.task").TASK
+    task: type[AnyTask] = import_module(f"{TASKS[name]}.task").TASK
     return task
 
 
 def choose_task(
     values: Mapping[str, Any], name: str, files: FileSet | None, given: Flags, *, flags: bool = True
-) -> tuple[AnyTask, Settings]:
+) -> tuple[type[AnyTask], Any]:
     """A task and its settings: the labels' own, then `--preset`, `--settings` and other flags."""
     given, layers = dict(given), [(values, name)]
     preset = given.pop("preset", None)
@@ -48,7 +46,9 @@ def choose_task(
     return task, settings.override(given, flags=flags)
 
 
-def _task_of(layers: Sequence[tuple[Mapping[str, Any], str]], files: FileSet | None) -> AnyTask:
+def _task_of(
+    layers: Sequence[tuple[Mapping[str, Any], str]], files: FileSet | None
+) -> type[AnyTask]:
     """The task that a file or its preset names, or else the first that claims the files."""
     for values, name in layers[::-1]:
         wanted = values.get("task")
@@ -84,18 +84,17 @@ def tagged(settings: S, files: FileSet) -> S:
     return settings.model_copy(update={"tag": tag})
 
 
-def open_challenge(labels: PathLike, flags: Flags, remarks: Remarks) -> AnyChallenge:
+def open_challenge(labels: PathLike, flags: Flags, remarks: Remarks) -> AnyTask:
     """Labels from a file, a ground-truth folder or its tarball. Flags override its settings."""
     with blame(LabelsError):
         values, name, files = read_settings_file(open_files(labels), remarks)
         task, settings = choose_task(values, name, files, flags)
-        settings = tagged(settings, files)
-        return Challenge(task, settings, task.read_truth(files, settings, remarks))
+        return task.open(files, tagged(settings, files), remarks)
 
 
 def open_pair(
     predictions: PathLike, labels: PathLike | None, flags: Flags, remarks: Remarks
-) -> tuple[AnyChallenge, Any]:
+) -> tuple[AnyTask, Any]:
     """A challenge and one submission. Without `labels`, the predictions must hold them."""
     if labels is not None:
         challenge = open_challenge(labels, flags, remarks)
@@ -103,11 +102,10 @@ def open_pair(
     with blame(SubmissionError):
         files = open_files(predictions)
         task, settings = choose_task({}, SETTINGS, files, flags)
-        truth, submission = task.read_both(files, settings, remarks)
-    return Challenge(task, settings, truth), submission
+        return task.open_both(files, settings, remarks)
 
 
-def open_shared(paths: Mapping[str, Path], flags: Flags, remarks: Remarks) -> AnyChallenge:
+def open_shared(paths: Mapping[str, Path], flags: Flags, remarks: Remarks) -> AnyTask:
     """A challenge from the labels that submissions hold themselves."""
     found, faults = {}, []
     for name, path in paths.items():
@@ -118,8 +116,7 @@ def open_shared(paths: Mapping[str, Path], flags: Flags, remarks: Remarks) -> An
     if not found:
         raise faults[0]
     remarks.note(f"The labels are those of {first_few(list(found))}.")
-    first = next(iter(found.values()))
-    return replace(first, truth=first.task.agreed_truth({n: c.truth for n, c in found.items()}))
+    return next(iter(found.values())).agreed(found)
 
 
 def check_submission(

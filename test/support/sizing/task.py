@@ -31,39 +31,44 @@ class SizingResult(Result):
 class SizingTask(Task):
     settings_type = SizingSettings
 
-    def claims(self, files):
+    @classmethod
+    def claims(cls, files):
         return any("millimetres" in (source.json or ()) for source in files.data())
 
-    def describe(self, truth):
-        return f"{len(truth)} lesions"
+    @classmethod
+    def open(cls, files, settings, remarks):
+        return cls(settings, files.data()[0].json["millimetres"])
 
-    def upload_bytes(self, truth, settings):
+    @classmethod
+    def check(cls, files, listed, settings, remarks):
+        challenge = cls(settings, dict.fromkeys(listed.ids))
+        challenge.read_submission(files, remarks)
+        return challenge.describe()
+
+    def describe(self):
+        return f"{len(self.truth)} lesions"
+
+    def upload_bytes(self):
         return 1 << 20
 
-    def read_truth(self, files, settings, remarks):
-        return files.data()[0].json["millimetres"]
-
-    def read_submission(self, files, truth, settings, remarks):
-        sizes = self.read_truth(files, settings, remarks)
-        if sizes.keys() != set(truth):
+    def read_submission(self, files, remarks):
+        sizes = files.data()[0].json["millimetres"]
+        if sizes.keys() != self.truth.keys():
             raise InputError(f"{files.name}: give each lesion one size.")
-        return np.array([sizes[name] for name in truth])
+        return np.array([sizes[name] for name in self.truth])
 
-    def check(self, files, listed, settings, remarks):
-        return self.describe(self.read_submission(files, listed.ids, settings, remarks))
-
-    def score(self, truth, submission, settings, remarks):
-        errors = np.abs(submission - list(truth.values()))
+    def score(self, submission, remarks):
+        errors, settings = np.abs(submission - list(self.truth.values())), self.settings
         stream, value = np.random.RandomState(settings.seed), float(errors.mean())
         drawn = stream.choice(errors, (settings.iterations, len(errors))).mean(axis=1)
         spread = np.percentile(drawn, [50, 2.5, 97.5]).tolist()
         estimate = Estimate(value, *spread, value, "Mean absolute error", higher_is_better=False)
         return SizingResult(settings, {"MAE": estimate}, {"MAE": drawn}, sign({"task": "sizing"}))
 
-    def paired_draws(self, truth, submissions, results, settings):
+    def paired_draws(self, submissions, results):
         values = np.array([[each.score, *each.draws["MAE"]] for each in results])
-        tested = Tested(values, "MAE", len(truth), "lesion", higher_is_better=False)
+        tested = Tested(values, "MAE", len(self.truth), "lesion", higher_is_better=False)
         return PairedDraws({"MAE": tested}, "lesion", "The same samples were tested.")
 
 
-TASK = SizingTask()
+TASK = SizingTask

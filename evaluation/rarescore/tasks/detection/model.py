@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rarescore.arrays import Bools, Ints
 from rarescore.cases.model import Cases
-from rarescore.display import natural
+from rarescore.display import counted, natural, printable
 from rarescore.files.tables.columns import BulkText, Column
 from rarescore.tasks.detection.metrics.kinds import Question
 
@@ -50,6 +50,16 @@ class Truth:
             return np.ones(self.cases.count, dtype=bool)
         counted: Bools = np.max(list(self.marks.values()), axis=0) >= 0
         return counted
+
+    def describe(self) -> str:
+        """The labels in a few words, for the organiser."""
+        question, marks = next(iter(self.marks.items()), (Question(), self.positive))
+        left_out, negatives, positives = np.bincount(marks + 1, minlength=3).tolist()
+        text = f"{counted(positives, 'positive')} and {counted(negatives, 'negative')}"
+        text += f" for {printable(question.target)}" if question.target else ""
+        text += f" ({left_out:,} more left out)" if left_out else ""
+        stacks = self.cases.stacks
+        return f"{text} in {counted(len(stacks), 'stack')}" if stacks else text
 
     def subset(self, rows: Ints) -> "Truth":
         """These rows, which are in rising order."""

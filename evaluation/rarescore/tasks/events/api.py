@@ -13,8 +13,8 @@ from rarescore.tasks.events.inputs.reading import Side, on_videos, unique_videos
 from rarescore.tasks.events.model import Events
 from rarescore.tasks.events.result import EventResult
 from rarescore.tasks.events.settings import EventSettings
-from rarescore.tasks.events.task import TASK, require_labels
-from rarescore.tasks.opening import tagged
+from rarescore.tasks.events.task import EventTask, require_labels
+from rarescore.tasks.opening import choose_task, tagged
 
 EventSource = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -61,42 +61,40 @@ def score_events(
         "seed": seed,
         "iterations": iterations,
     }
-    remarks = Remarks()
-    side, settings = as_true_side(truth, changes, remarks)
-    events = as_predicted(predicted, "predicted", side, settings, remarks)
-    return TASK.score(side, events, settings, remarks)
+    challenge, remarks = as_challenge(truth, changes, Remarks()), Remarks()
+    return challenge.score(as_predicted(predicted, "predicted", challenge, remarks), remarks)
 
 
-def as_true_side(
-    truth: EventSource, changes: Mapping[str, Any], remarks: Remarks
-) -> tuple[Side, EventSettings]:
+def as_challenge(truth: EventSource, changes: Mapping[str, Any], remarks: Remarks) -> EventTask:
     """Checked labels, and their settings with the changes made."""
     with blame(LabelsError):
         if isinstance(truth, str | os.PathLike):
             values, name, files = read_settings_file(open_files(truth))
             settings = tagged(EventSettings.from_file(values, name).override(changes), files)
-            return TASK.read_truth(files, settings, remarks), settings
-        settings = EventSettings().override(changes)
-        return parsed_truth(truth, settings), settings
+            return EventTask.open(files, settings, remarks)
+        chosen = choose_task({"task": "events"}, "settings", None, changes, flags=False)[1]
+        return EventTask(chosen, require_labels(_parsed(truth, "truth", chosen.labels), remarks))
 
 
-def parsed_truth(truth: Mapping[str, Any], settings: Any) -> Side:
-    """Checked labels from parsed JSON."""
-    return require_labels(_parsed(truth, "truth", settings), Remarks())
+def as_true_side(
+    truth: EventSource, changes: Mapping[str, Any], remarks: Remarks
+) -> tuple[Side, EventSettings]:
+    challenge = as_challenge(truth, changes, remarks)
+    return challenge.truth, challenge.settings
 
 
 def as_predicted(
-    predicted: EventSource, name: str, truth: Side, settings: EventSettings, remarks: Remarks
+    predicted: EventSource, name: str, challenge: EventTask, remarks: Remarks
 ) -> Events:
     """Checked predictions on the videos of the labels."""
+    if isinstance(predicted, str | os.PathLike):
+        return challenge.read(predicted, remarks)
     with blame(SubmissionError):
-        if isinstance(predicted, str | os.PathLike):
-            return TASK.read_submission(open_files(predicted), truth, settings, remarks)
-        guessed = _parsed(predicted, name, settings)
+        guessed, truth = _parsed(predicted, name, challenge.settings.labels), challenge.truth
         return on_videos(guessed, truth.events.videos, truth.anonymous, remarks)
 
 
-def _parsed(document: Mapping[str, Any], name: str, settings: EventSettings) -> Side:
-    remarks = Remarks()
-    events = read_document(document, name, settings.labels, remarks)
-    return unique_videos(Side(name, events), remarks)
+def _parsed(document: Mapping[str, Any], name: str, label_names: Sequence[str]) -> Side:
+    return unique_videos(
+        Side(name, read_document(document, name, label_names, Remarks())), Remarks()
+    )

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from rarescore.arrays import Bools, Ints
+from rarescore.display import counted
 
 
 class Spans(NamedTuple):
@@ -46,6 +47,10 @@ class Events:
         cell = self.video[event] * len(self.labels) + label
         order = np.argsort(cell, kind="stable")
         return Spans(cell[order], self.start[event[order]], self.end[event[order]])
+
+    def describe(self) -> str:
+        """The events in a few words."""
+        return f"{counted(len(self.start), 'event')} in {counted(len(self.videos), 'video')}"
 
     def of_videos(self, videos: Sequence[str]) -> Self:
         """Only these videos, in this order."""

@@ -33,9 +33,16 @@ def means_over_draws(per_video: Floats, settings: EventSettings) -> Floats:
 
 
 def score_checked(
-    truth: Events, predicted: Events, settings: EventSettings, warnings: Sequence[str] = ()
+    truth: Events,
+    predicted: Events,
+    settings: EventSettings,
+    warnings: Sequence[str] = (),
+    named: bool = False,
 ) -> EventResult:
-    """Score two sides that name the same videos, of which at least one has a true label."""
+    """Score two sides that name the same videos, of which at least one has a true label.
+
+    Only if `named` may a warning name a video.
+    """
     videos = scored_videos(truth)
     truth, predicted = truth.of_videos(videos), predicted.of_videos(videos)
     shape, cells = (len(videos), len(truth.labels)), truth.cells
@@ -83,7 +90,7 @@ def score_checked(
         signature=signature(settings),
         warnings=(
             *cautions.about_cut(truth, predicted),
-            *cautions.about_axis(cautions.off_axis(truth, predicted)),
+            *cautions.about_axis(cautions.off_axis(truth, predicted), named=named),
             *warnings,
         ),
     )

@@ -1,20 +1,19 @@
 """The event task as `rarescore.tasks` sees it: files in, results out."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
-from rarescore.display import counted, first_few
+from rarescore.display import first_few
 from rarescore.errors import InputError, LabelsError, UsageError, blame
 from rarescore.files.sources import FileSet
 from rarescore.files.tables.reader import read_tables
 from rarescore.grand_challenge.cases import CaseList
 from rarescore.grand_challenge.ground_truth import find_document
 from rarescore.remarks import Remarks
-from rarescore.resamples import PairedDraws
-from rarescore.tasks.base import Task
-from rarescore.tasks.events import cautions, paired
+from rarescore.resamples import PairedDraws, Tested
+from rarescore.tasks.base import Listed, Task
 from rarescore.tasks.events.inputs import tables
 from rarescore.tasks.events.inputs.documents import is_event_document
 from rarescore.tasks.events.inputs.reading import Side, on_videos, read_side
@@ -30,7 +29,8 @@ class EventTask(Task[EventSettings, Side, Events, EventResult]):
 
     settings_type = EventSettings
 
-    def claims(self, files: FileSet) -> bool:
+    @classmethod
+    def claims(cls, files: FileSet) -> bool:
         """Whether the files hold an event document, or start with an event or frame table."""
         sources = files.data()
         if any(is_event_document(source.json) for source in sources):
@@ -43,17 +43,19 @@ class EventTask(Task[EventSettings, Side, Events, EventResult]):
             return False  # whichever task reads the file will say what is wrong with it
         return any(tables.is_event_table(t) or tables.is_frame_table(t, LABELS) for t in found)
 
-    def describe(self, truth: Side) -> str:
+    def describe(self) -> str:
         """The labels in a few words, for the organiser."""
-        return _summary(truth.events)
+        return self.truth.events.describe()
 
-    def upload_bytes(self, truth: Side, settings: EventSettings) -> int:
+    def upload_bytes(self) -> int:
         """Room for a row of a frame table, or an event, at every frame of a long video."""
+        truth, settings = self.truth, self.settings
         last = np.zeros(len(truth.events.videos))
         np.maximum.at(last, truth.events.video, truth.events.end)
         return 128 * (len(settings.labels) + 4) * int(np.maximum(last, 20_000).sum())
 
-    def read_truth(self, files: FileSet, settings: EventSettings, remarks: Remarks) -> Side:
+    @classmethod
+    def open(cls, files: FileSet, settings: EventSettings, remarks: Remarks) -> Self:
         """One event document among whatever else, or tables, or a document for each video."""
         whole = find_document(
             files, lambda document: isinstance(document, dict) and "videos" in document
@@ -61,12 +63,11 @@ class EventTask(Task[EventSettings, Side, Events, EventResult]):
         side = read_side(
             files.only(whole) if whole else files, settings, settings.cut or "tuple", remarks
         )
-        return require_labels(side, remarks)
+        return cls(settings, require_labels(side, remarks))
 
-    def read_submission(
-        self, files: FileSet, truth: Side, settings: EventSettings, remarks: Remarks
-    ) -> Events:
+    def read_submission(self, files: FileSet, remarks: Remarks) -> Events:
         """The predicted events. Frame tables take the cut of the labels, unless one is set."""
+        truth, settings = self.truth, self.settings
         cut = settings.cut or apparent_cut(truth.events) or "tuple"
         side = read_side(files, settings, cut, remarks)
         if settings.cut and "frames" not in (side.form, truth.form):
@@ -75,55 +76,47 @@ class EventTask(Task[EventSettings, Side, Events, EventResult]):
             )
         return on_videos(side, truth.events.videos, truth.anonymous, remarks)
 
-    def score(
-        self, truth: Side, submission: Events, settings: EventSettings, remarks: Remarks
-    ) -> EventResult:
+    def score(self, submission: Events, remarks: Remarks) -> EventResult:
         """The result that the leaderboard gets."""
-        return score_checked(truth.events, submission, settings, remarks.warnings)
+        return score_checked(self.truth.events, submission, self.settings, remarks.warnings)
 
-    def explain(
-        self, result: EventResult, truth: Side, submission: Events, by: str | None, remarks: Remarks
+    def score_locally(
+        self, submission: Events, remarks: Remarks, by: str | None = None
     ) -> EventResult:
         """Name the videos that a warning only counts."""
         if by is not None:
             raise UsageError("--by does not apply to events, which always get a table per video.")
-        off = cautions.off_axis(truth.events, submission)
-        named = dict(
-            zip(cautions.about_axis(off), cautions.about_axis(off, named=True), strict=True)
+        return score_checked(
+            self.truth.events, submission, self.settings, remarks.warnings, named=True
         )
-        return replace(result, warnings=tuple(named.get(each, each) for each in result.warnings))
 
     def paired_draws(
-        self,
-        truth: Side,
-        submissions: Sequence[Events],
-        results: Sequence[EventResult],
-        settings: EventSettings,
+        self, submissions: Sequence[Events], results: Sequence[EventResult]
     ) -> PairedDraws:
-        """Draws of the videos."""
-        return paired.paired_draws(results)
+        """The leaderboard's own samples of the videos. A mean over videos is close to normal."""
+        tests = {}
+        for name in results[0].estimates:
+            values = np.array([np.r_[r.estimates[name].full, r.draws[name]] for r in results])
+            tests[name] = Tested(values, name, len(results[0].per_video), "video")
+        return PairedDraws(tests, "video", "Differences were tested on the same samples.")
 
-    def _videos(
-        self, listed: CaseList | FileSet, settings: EventSettings, remarks: Remarks
-    ) -> list[str]:
+    @classmethod
+    def _videos(cls, listed: CaseList | FileSet, settings: EventSettings) -> list[str]:
         """The videos that a submission must name, from cases.json, any events or a list of ids."""
         if isinstance(listed, CaseList):
             return listed.ids or []
-        if self.claims(listed):
+        if cls.claims(listed):
             return list(read_side(listed, settings, "tuple", Remarks()).events.videos)
-        table = read_tables(listed.data()[0], tables.WORDS, remarks, settings.sheet)[0]
+        table = read_tables(listed.data()[0], tables.WORDS, Remarks(), settings.sheet)[0]
         return list(dict.fromkeys((table.find(tables.VIDEO) or table.columns)[0].text()))
 
+    @classmethod
     def check(
-        self,
-        files: FileSet,
-        listed: CaseList | FileSet | None,
-        settings: EventSettings,
-        remarks: Remarks,
+        cls, files: FileSet, listed: Listed, settings: EventSettings, remarks: Remarks
     ) -> str:
         """Read a submission without labels, and say what it holds."""
         with blame(LabelsError):
-            cases = None if listed is None else self._videos(listed, settings, Remarks())
+            cases = None if listed is None else cls._videos(listed, settings)
         side = read_side(files, settings, settings.cut or "tuple", remarks)
         if cases is not None:
             on_videos(side, cases, False, remarks)
@@ -135,11 +128,7 @@ class EventTask(Task[EventSettings, Side, Events, EventResult]):
                     "The events are cut per label, and RARE-VISION's labels as tuples. "
                     "`rarescore convert --cut tuple` re-cuts them."
                 )
-        return _summary(side.events)
-
-
-def _summary(events: Events) -> str:
-    return f"{counted(len(events.start), 'event')} in {counted(len(events.videos), 'video')}"
+        return side.events.describe()
 
 
 def require_labels(truth: Side, remarks: Remarks) -> Side:
@@ -156,4 +145,4 @@ def require_labels(truth: Side, remarks: Remarks) -> Side:
     return truth
 
 
-TASK = EventTask()
+TASK = EventTask

@@ -15,6 +15,7 @@ from rarescore.grand_challenge.cases import CaseList
 from rarescore.grand_challenge.ground_truth import find_document
 from rarescore.grand_challenge.jobs import find_job_list
 from rarescore.remarks import Remarks
+from rarescore.tasks.base import Listed
 from rarescore.tasks.detection import cautions
 from rarescore.tasks.detection.inputs.stacks import is_stack_labels, read_stack_labels
 from rarescore.tasks.detection.model import Truth
@@ -91,9 +92,7 @@ def read_both(
     return rows.sheet(settings, remarks), Submission(rows.outputs)
 
 
-def check(
-    files: FileSet, listed: CaseList | FileSet | None, settings: DetectionSettings, remarks: Remarks
-) -> str:
+def check(files: FileSet, listed: Listed, settings: DetectionSettings, remarks: Remarks) -> str:
     """Read a submission against cases.json, labels or any table of ids, and say what it holds."""
     sheet, cases = None, None
     if isinstance(listed, CaseList):

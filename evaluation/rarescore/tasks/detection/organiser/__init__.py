@@ -16,7 +16,7 @@ from rarescore.organiser.findings import Audit, Finding, Resolution
 from rarescore.organiser.leaderboard import Leaderboard
 from rarescore.remarks import Remarks
 from rarescore.results import Document
-from rarescore.tasks.challenge import AnyChallenge, Challenge
+from rarescore.tasks.base import AnyTask
 from rarescore.tasks.detection.inputs.stills import truth_of_folders
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.organiser import phase, sheets
@@ -26,7 +26,6 @@ from rarescore.tasks.detection.organiser.leaks import find_leaks
 from rarescore.tasks.detection.organiser.pack import pack_cases
 from rarescore.tasks.detection.organiser.resolution import resolve
 from rarescore.tasks.detection.settings import DetectionSettings
-from rarescore.tasks.detection.task import TASK
 from rarescore.tasks.opening import Flags, choose_task
 
 
@@ -36,15 +35,15 @@ class DetectionOrganiser(Organiser[DetectionSettings, Truth]):
     safer: ClassVar = {"ppv_rule": "threshold", "decimals": 4}
 
     @classmethod
-    def open_folders(cls, folder: Path, flags: Flags, remarks: Remarks) -> AnyChallenge | None:
+    def open_folders(cls, folder: Path, flags: Flags, remarks: Remarks) -> AnyTask | None:
         if not (paths := list_images(folder)):
             return None
-        _, settings = choose_task({"task": "detection"}, SETTINGS, None, flags)
+        task, settings = choose_task({"task": "detection"}, SETTINGS, None, flags)
         if not isinstance(settings, DetectionSettings):
             return None
         if settings.draws_patients:
             raise UsageError("--resample patient needs a label table that names the patients.")
-        return Challenge(TASK, settings, truth_of_folders(folder, paths, settings, remarks))
+        return task(settings, truth_of_folders(folder, paths, settings, remarks))
 
     def pack(self, layout: Layout, folder: Path, remarks: Remarks) -> Bundle:
         usual = "algorithm" if layout.images else self.challenge.phase

@@ -18,7 +18,6 @@ from rarescore.tasks.detection.organiser.sheets import centres_of, units_of
 from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.detection.scoring import score_checked
 from rarescore.tasks.detection.settings import DetectionSettings
-from rarescore.tasks.detection.task import TASK
 
 _TRIALS = 11
 _CENTRE_AUROC = 0.55
@@ -43,7 +42,7 @@ def audit_detection(truth: Truth, settings: DetectionSettings) -> Audit:
     }
     baselines = [Baseline(name, descriptions[name], _row(each)) for name, each in results.items()]
     rule = "" if settings.metrics else f"; {settings.ppv_rule} rule"
-    labels = f"{TASK.describe(truth)}{rule}; chance is {results['constant'].chance:.4f}"
+    labels = f"{truth.describe()}{rule}; chance is {results['constant'].chance:.4f}"
     return Audit(labels, baselines, findings, *resolution)
 
 

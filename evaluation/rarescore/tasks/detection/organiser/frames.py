@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-import SimpleITK
 from PIL import Image
 
 from rarescore.arrays import Bools, Ints, Pixels
 from rarescore.display import counted, first_few
 from rarescore.errors import InputError, LabelsError, UsageError
 from rarescore.files.images import Size, image_size, read_image
-from rarescore.files.stacks import write_stack
+from rarescore.files.stacks import write_pixels, write_stack
 from rarescore.progress import track
 from rarescore.remarks import Remarks
 
@@ -64,7 +63,7 @@ class Frames:
 
             def save(place: int, pixels: Pixels, first: int = first) -> None:
                 if (path := folder / names[first + place]).suffix == ".mha":
-                    _write_mha(path, pixels)
+                    write_pixels(path, pixels)
                 else:
                     Image.fromarray(pixels).save(path)
 
@@ -129,14 +128,6 @@ class Frames:
             "\n".join(found) + f"\n{len(found):,} of {counted(total, 'image')} cannot be used, "
             "so nothing was written. Replace each with one 8-bit image, or remove its label."
         )
-
-
-def _write_mha(path: Path, pixels: Pixels) -> None:
-    """One image of two dimensions, as SimpleITK writes it."""
-    try:
-        SimpleITK.WriteImage(SimpleITK.GetImageFromArray(pixels, isVector=True), str(path))
-    except RuntimeError:
-        raise OSError("SimpleITK could not write an image") from None
 
 
 def _side_by_side(work: Callable[[int], Outcome], count: int) -> Iterator[Outcome]:

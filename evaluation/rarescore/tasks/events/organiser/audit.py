@@ -14,7 +14,6 @@ from rarescore.tasks.events.model import Events
 from rarescore.tasks.events.result import EventResult
 from rarescore.tasks.events.scoring import score_checked
 from rarescore.tasks.events.settings import EventSettings, are_regions
-from rarescore.tasks.events.task import TASK
 
 _NOTABLE = 0.05
 
@@ -51,7 +50,7 @@ def audit_events(truth: Side, settings: EventSettings) -> Audit:
     interval = last.interval_of(name)
     text = f"Over draws of the videos, the last row's 95% interval is {span(interval)}."
     return Audit(
-        TASK.describe(truth),
+        events.describe(),
         baselines,
         findings,
         {"videos": videos, "baseline_interval": interval},
