@@ -12,8 +12,9 @@ from rarescore.files.tables.reader import read_tables
 from rarescore.grand_challenge.cases import CaseList
 from rarescore.grand_challenge.ground_truth import find_document
 from rarescore.remarks import Remarks
-from rarescore.resamples import PairedDraws, Tested
+from rarescore.resamples import PairedDraws
 from rarescore.tasks.base import Listed, Task
+from rarescore.tasks.events import paired
 from rarescore.tasks.events.inputs import tables
 from rarescore.tasks.events.inputs.documents import is_event_document
 from rarescore.tasks.events.inputs.reading import Side, on_videos, read_side
@@ -93,12 +94,8 @@ class EventTask(Task[EventSettings, Side, Events, EventResult]):
     def paired_draws(
         self, submissions: Sequence[Events], results: Sequence[EventResult]
     ) -> PairedDraws:
-        """The leaderboard's own samples of the videos. A mean over videos is close to normal."""
-        tests = {}
-        for name in results[0].estimates:
-            values = np.array([np.r_[r.estimates[name].full, r.draws[name]] for r in results])
-            tests[name] = Tested(values, name, len(results[0].per_video), "video")
-        return PairedDraws(tests, "video", "Differences were tested on the same samples.")
+        """Draws of the videos."""
+        return paired.paired_draws(results)
 
     @classmethod
     def _videos(cls, listed: CaseList | FileSet, settings: EventSettings) -> list[str]:
