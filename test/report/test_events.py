@@ -27,6 +27,7 @@ def test_diagnostics_and_breakdowns(events):
                 true, matched = part["true_events"], part["hits"]
                 present = (part["present_only"] or {}).get("mAP_50")
                 counts = [true, true - matched, part["predicted_events"] - matched]
+                counts += [part["predicted_events"], matched]
                 wanted = [name, part["mAP_50"], part["mAP_95"], present, *counts]
                 assert list(row.values())[1:] == wanted
                 assert events.data(f"per-{noun}", x=x, y=team)[0]["value"] == part["mAP_50"]

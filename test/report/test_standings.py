@@ -89,7 +89,7 @@ def test_pairs_and_their_matrix(comparison):
         assert row["value of a"] - row["value of b"] == approx(gap)
         assert [row["95% lower"], row["95% upper"]] == pair["interval"]
         assert [row["p"], row["Holm p"]] == [pair["p_value"], pair["p_adjusted"]]
-        assert row["differ"] == ("yes" if pair["distinguishable"] else "no")
+        assert row["distinguishable"] == ("yes" if pair["distinguishable"] else "no")
         assert (cells[a, b]["gap"], cells[b, a]["gap"]) == (gap, -gap)
         for cell in cells[a, b], cells[b, a]:
             better = "row is better" if cell["gap"] > 0 else "column is better"
@@ -150,5 +150,5 @@ def test_tied_leaders_too_few_videos_and_a_shifted_axis(here):
     )
     assert "a and b share first place among 3 submissions" in opening_of(report)
     assert "no verdict" in opening_of(report) and "at least 10" in opening_of(report)
-    assert {row["differ"] for row in report.table("pairs")} == {"no verdict"}
+    assert {row["distinguishable"] for row in report.table("pairs")} == {"no verdict"}
     assert "c has frame numbers far from the true ones in these videos: 2." in report.text

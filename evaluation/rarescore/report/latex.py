@@ -7,6 +7,7 @@ any two. One with too many columns is set in parts, each of which repeats the le
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import ceil
 
 from anyascii import anyascii
@@ -17,6 +18,7 @@ _COLUMN = 220.0  # points: the standard article's, on A4
 _SIZE, _GAP = 7, 3.0
 _NARROWEST_TEXT, _LONGEST_WORD = 50.0, 50.0
 _LINES_AT_ONCE = 28
+_SHORTER = {"distinguishable": "differ"}
 
 _ESCAPES = {
     **{mark: f"\\{mark}" for mark in "#$%&_{}"},
@@ -40,6 +42,7 @@ _PREAMBLE = r"""% Needs \usepackage{booktabs}. \input this file in the text, whe
 
 def to_latex(table: Table) -> str:
     """The table, with its caption as a note below. Text cannot run as a command."""
+    table = replace(table, header=[_SHORTER.get(name, name) for name in table.header])
     columns = range(len(table.header[: table.on_page][: table.in_latex]))[table.grouped :]
     text = table.text_columns
     least, natural = {}, {}

@@ -45,7 +45,7 @@ def pair_table(ranking: Ranking, other: str | None = None) -> Table:
             "it may exclude 0 where the verdict is no. Of a pair, a ranks higher."
         )
     header = ["a", "value of a", "b", "value of b", "a minus b", "95% lower", "95% upper"]
-    header += ["Holm p", "differ", "p"]
+    header += ["Holm p", "distinguishable", "p"]
     name, shown = (f"pairs-{slug(other)}", 6) if other else ("pairs", 15)
     return Table(name, caption, header, rows, shown, grouped=2, in_latex=9)
 

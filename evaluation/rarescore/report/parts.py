@@ -42,7 +42,7 @@ class Table:
     grouped: int = 0
     """How many leading columns stay the same over a run of rows, and can stand above it."""
     on_page: int | None = None
-    """How many leading columns the page shows."""
+    """Where the columns that the page shows end."""
     in_latex: int | None = None
     """How many of those go into a paper."""
 
@@ -105,7 +105,7 @@ def cell_text(cell: Cell) -> str:
 
 def slug(text: str) -> str:
     """Text as a part of a file's name."""
-    return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:60]
+    return re.sub(r"[^a-z0-9_]+", "-", text.lower()).strip("-")[:60]
 
 
 def listed(names: Sequence[str]) -> str:

@@ -106,7 +106,8 @@ def operating_points(answers: Answers) -> Section:
         )
         rows.append([name, at.recall, at.false_positive_rate, ppv, *per_1000])
     outcomes = ["positives found", "positives missed", "false alarms", "true negatives"]
-    rates = ["recall", "false positive rate", "PPV", "found per 1,000", "false alarms per 1,000"]
+    rates = ["recall", "false positive rate", "PPV"]
+    rates += ["detections per 1,000", "false alarms per 1,000"]
     caption = (
         f"At the operating point, among 1,000 cases of which {1000 * chance:.3g} are positive."
     )

@@ -51,12 +51,20 @@ def _breakdown(
         return row.present_only[place] if row.present_only else None
 
     table: list[list[Cell]] = [
-        [team, row.name, *row.mean_ap, present(row), *counts_of(row)]
+        [
+            team,
+            row.name,
+            *row.mean_ap,
+            present(row),
+            *counts_of(row),
+            row.predicted_events,
+            row.hits,
+        ]
         for team, rows in zip(teams, parts, strict=True)
         for row in rows
     ]
     header = ["submission", noun, *first.map_names, f"{ranked}, present only"]
-    header += ["true events", "missed", "false"]
+    header += ["true", "missed", "false", "predicted", "hits"]
     table, values = rounded([table, values], first.settings.decimals)
     figure = Figure(
         f"per-{noun}",
@@ -64,5 +72,7 @@ def _breakdown(
         "table names every column.",
         partial(heatmap, [row.name for row in parts[0]], teams, values, ranked),
     )
-    listing = Table(f"per-{noun}", "Events are matched at an IoU of 0.5.", header, table, 20, 1)
+    listing = Table(
+        f"per-{noun}", "Events are matched at an IoU of 0.5.", header, table, 20, 1, on_page=-2
+    )
     return Section(f"Results per {noun}", [figure, listing])
