@@ -12,9 +12,15 @@ from rarescore.cases.ids import repeated
 from rarescore.display import quoted
 from rarescore.errors import InputError, LabelsError, SubmissionError, UsageError, blame
 from rarescore.files.sources import FileSet, Source
+from rarescore.files.tables.numbers import as_text
 from rarescore.remarks import Remarks
 from rarescore.tasks.base import AnyTask
-from rarescore.tasks.detection.inputs.arrays import as_submission, as_truth
+from rarescore.tasks.detection.inputs.arrays import (
+    as_submission,
+    as_truth,
+    ids_in_index,
+    in_order_of,
+)
 from rarescore.tasks.detection.metrics.curves import PpvRule
 from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.detection.settings import EstimateKind
@@ -102,7 +108,7 @@ def score(
             challenge, submission = task.open_both(_files(labels, "labels"), chosen, remarks)
     else:
         challenge = _challenge(labels, ids, groups, changes)
-        submission = _read(challenge, "scores", scores, remarks)
+        submission = _read(challenge, labels, "scores", scores, remarks)
     result = challenge.score(submission, remarks)
     if not isinstance(result, DetectionResult):
         raise UsageError("These labels are not for detection. For events, use score_events.")
@@ -163,15 +169,19 @@ settings
     if twice := repeated([str(name) for name, _ in given]):
         raise UsageError(f"Two submissions are called {quoted(twice[0])}. Rename one.")
     challenge = _challenge(labels, ids, groups, changes)
-    read = partial(_read, challenge, in_order=not isinstance(labels, str | os.PathLike))
-    readers = {str(name): partial(read, str(name), value) for name, value in given}
+    readers = {
+        str(name): partial(_read, challenge, labels, str(name), value) for name, value in given
+    }
     return rank_submissions(challenge, readers, Remarks())
 
 
 def _changes(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments that are settings."""
     data = "labels", "scores", "submissions", "ids", "groups"
-    return {key: value for key, value in arguments.items() if key not in data}
+    changes = {key: value for key, value in arguments.items() if key not in data}
+    return changes | (
+        {} if changes["positive"] is None else {"positive": as_text(changes["positive"])}
+    )
 
 
 def _challenge(
@@ -192,17 +202,15 @@ def _challenge(
         return task.open(files, settings, Remarks())
 
 
-def _read(
-    challenge: AnyTask, name: str, value: Any, remarks: Remarks, in_order: bool = True
-) -> Any:
-    """`in_order` says that the caller knows the order of the labels."""
+def _read(challenge: AnyTask, labels: Any, name: str, value: Any, remarks: Remarks) -> Any:
     if isinstance(value, str | os.PathLike) or _is_table(value):
         with blame(SubmissionError):
             return challenge.read(_files(value, name) if _is_table(value) else value, remarks)
     if isinstance(challenge, EventTask):
         return as_predicted(value, name, challenge, remarks)
-    if not in_order:
+    if isinstance(labels, str | os.PathLike):
         raise SubmissionError(f"{name}: with labels from a file, give a file or DataFrame too.")
+    value = in_order_of(ids_in_index(labels) or challenge.truth.cases.ids, value, name)
     return as_submission(value, challenge.truth.cases.count, challenge.settings, name)
 
 

@@ -52,7 +52,7 @@ class LabelsError(RarescoreError):
         return (
             f"{self._public or 'The hidden labels cannot be read.'} This is not a fault of the "
             "submission: please tell the organisers, who get the details from "
-            "`rarescore evaluate --check-labels`."
+            "`rarescore evaluate --check-labels`, or from `rarescore score` on this submission."
         )
 
 

@@ -45,6 +45,15 @@ class Estimate:
     """What a submission earns that knows nothing."""
     higher_is_better: bool = True
 
+    def entries(self, name: str) -> Document:
+        """RARE25's four keys for this metric."""
+        ends = {
+            "": self.value,
+            " 95% CI Lower Bound": self.lower,
+            " 95% CI Upper Bound": self.upper,
+        }
+        return {name + end: value for end, value in {**ends, " Full Dataset": self.full}.items()}
+
     @property
     def interval(self) -> tuple[float, float] | None:
         """The 95% interval, where there is one."""

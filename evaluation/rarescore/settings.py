@@ -100,6 +100,8 @@ class Settings(BaseModel):
     def _changed(self, values: Mapping[str, Any], spell: Callable[[str], str] = str) -> Self:
         if not values:
             return self
+        if values.get("task", self.task) != self.task:
+            raise _Fault("", f"task must be {self.task} for these labels. Leave it out.")
         below = self.given
         if "preset" in values:
             kept = {key: value for key, value in below.items() if key not in self.SCORING}

@@ -72,6 +72,18 @@ OWN_LABELS = {
         ID.assign(label=Y, prediction=DECIDED, score=0.5 + S / 2),
         "scores from column 'score'",
     ),
+    "an unnamed score behind the decisions": (
+        ID.assign(label=Y, y_pred=DECIDED, sigmoid=S, seconds=NOISE),
+        "scores from column 'sigmoid'",
+    ),
+    "high scores, cut at a threshold per fold": (
+        ID.assign(label=Y, prob=0.5 + S / 2, pred=(0.3 + T.index % 3 / 10 < S) * 1),
+        "scores from column 'prob'",
+    ),
+    "the winner's confidence in percent": (
+        ID.assign(label=Y, prediction=DECIDED, confidence=100 * SURE),
+        "one less it",
+    ),
     "a spare column of two classes": (T.assign(smoker=OTHER), "labels from column 'label'"),
 }
 
@@ -118,6 +130,29 @@ def test_a_label_that_is_the_score_cut_is_a_question(label):
     assert auroc(score(table.drop(columns="Outcome"))) == roc_auc_score(label, S)
 
 
+@pytest.mark.parametrize(
+    "truth", [{"Outcome": CLASSES.label}, {"Outcome": ["", *Y[1:]]}, {"case": Y}]
+)
+def test_whatever_else_could_hold_the_labels_makes_that_a_question(truth):
+    score(ID.assign(**truth, Label=DECIDED, Score=S)).refused(3, *truth, "--label-column")
+
+
+def test_out_of_fold_tables_are_not_scored_on_their_own_labels():
+    isic = T.rename(columns={"filename": "isic_id", "label": "target", "score": "prediction"})
+    two = FINDINGS.assign(melanoma_pred=S, prob_keratosis=NOISE)
+    save("a.toml", 'targets = ["melanoma", "keratosis"]')
+    mean = (AUROC + roc_auc_score(OTHER, NOISE)) / 2
+    for table, flags, value in (
+        (isic, ["--preset", "isic2024"], AUROC),
+        (two, ["--settings", "a.toml"], mean),
+    ):
+        for labels in None, table.iloc[:, : len(table.columns) // 2 + 1]:
+            found = score(
+                table, *flags, "--metric", "auroc", "--estimate", "full-set", labels=labels
+            )
+            assert found.json["Score"] == pytest.approx(value, abs=1e-12)
+
+
 def test_a_predicted_label_beside_its_confidence_is_a_question():
     table = ID.assign(Outcome=Y, Label=DECIDED, Score=SURE)
     score(table).refused(3, "'Label'", "'Outcome'", "--label-column")
@@ -145,6 +180,27 @@ APART = {
         AUROC,
     ),
     "decisions and a time": (ID.assign(pred=DECIDED, seconds=NOISE), PLAIN, HARD),
+    "decisions called label, and a time": (
+        ID.assign(label=DECIDED, seconds=NOISE),
+        PLAIN,
+        "'label', 'seconds'",
+    ),
+    "decisions and a vague name": (
+        ID.assign(pred=DECIDED, pred_std=NOISE),
+        PLAIN,
+        "'pred', 'pred_std'",
+    ),
+    "another finding, by a part of its name": (
+        ID.assign(melanoma=DECIDED, keratosis_score=NOISE),
+        (FINDINGS.rename(columns={"keratosis": "seborrheic_keratosis"}), *MELANOMA[1:]),
+        HARD,
+    ),
+    "a label and its confidence": (ID.assign(label=DECIDED, score=SURE), PLAIN, "confidence of"),
+    "a confidence at another threshold": (
+        ID.assign(pred=(S > 0.2) * 1, confidence=np.where(S > 0.2, S, 1 - S)),
+        PLAIN,
+        "confidence of",
+    ),
     "the only fractions": (ID.assign(age=T.index % 50, seconds=NOISE), PLAIN, "'age', 'seconds'"),
     "a number that is an id": (ID.assign(LesionID=T.index % 3), PLAIN, "no column holds scores"),
     "a sample submission of zeros": (ID.assign(label=0), PLAIN, 0.5),

@@ -190,3 +190,27 @@ def test_the_two_rare_presets_are_the_defaults(rng, preset, sample, truth):
     write(Path("truth/challenge.toml"), f'preset = "{preset}"')
     run("evaluate", "--input", ROOT / sample / "input", "--ground-truth", "truth", "--output", ".")
     assert Path("metrics.json").read_text() == (ROOT / sample / "expected/metrics.json").read_text()
+
+
+def test_a_number_where_points_belong_is_the_submissions_fault(rng):
+    output = socket("nodule-locations-likelihoods", value=0.5)
+    job = {"inputs": [socket("chest-ct", image={"name": "secret.mha"})], "outputs": [output]}
+    write(Path("input/predictions.json"), [job])
+    write(Path("truth/challenge.toml"), 'preset = "luna25"')
+    write(Path("truth/labels.csv"), "AnnotationID,label\nsecret_1,0\nsecret_2,1\n")
+    words = "evaluate", "--input", "input", "--ground-truth", "truth", "--output", "."
+    assert "secret" not in run(*words).refused(1, "Write points")
+
+
+def test_isic2024_takes_decisions_too(rng):
+    labels = pd.DataFrame({"isic_id": [f"secret{n}" for n in range(50)], "target": [0, 1] * 25})
+    upload(labels)
+    assert evaluate("isic2024", labels)["Score"] == pytest.approx(0.2)
+
+
+def test_a_saved_index_counts_as_ids_that_an_upload_must_give(rng):
+    labels = pd.DataFrame({"label": np.repeat([0, 1], [200, 20])}, rng.permutation(9000)[:220])
+    write(Path("truth/labels.csv"), labels.to_csv())
+    write(Path("input/predictions.json"), list(range(220)))
+    words = "evaluate", "--input", "input", "--ground-truth", "truth", "--output", "."
+    run(*words).refused(1, "ids are needed")

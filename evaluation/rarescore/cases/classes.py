@@ -46,18 +46,23 @@ def all_class_words(cells: Iterable[str]) -> bool:
 
 
 def describe_negatives(column: Column, settings: CaseSettings) -> str | None:
-    """The classes that count as negative for not being the chosen one, if there are several."""
-    if settings.positive is None or settings.negatives or settings.targets:
+    """The classes that count as negative for not being chosen, unless that is plain."""
+    chosen = settings.targets or ([] if settings.negatives else [settings.positive or ""])
+    if not any(chosen):
         return None
     values, codes = column.codes()
-    named = set(map(class_key, [settings.positive, *(settings.ignore or ())]))
+    named = set(map(class_key, [*chosen, *(settings.ignore or ())]))
     others = [
         f"{quoted(value)} ({size:,})"
         for value, size in zip(values, np.bincount(codes).tolist(), strict=True)
         if class_key(value) not in named
     ]
     more = f" and {len(others) - 12:,} more" if len(others) > 12 else ""
-    return ", ".join(others[:12]) + more if len(others) > 1 else None
+    return (
+        ", ".join(others[:12]) + more
+        if (not settings.targets) < len(others) < len(values)
+        else None
+    )
 
 
 def read_classes(

@@ -6,8 +6,8 @@ import numpy as np
 
 from rarescore.arrays import Bools, Floats
 from rarescore.cases import roles
-from rarescore.cases.classes import NEGATIVE_WORDS, class_key, positive_keys
-from rarescore.cases.score_columns import is_decision, names_a_class
+from rarescore.cases.classes import NEGATIVE_WORDS, class_key
+from rarescore.cases.score_columns import is_decision, names_a_class, predicted_marks, rises_with
 from rarescore.display import first_few, quoted
 from rarescore.errors import InputError, LabelsError
 from rarescore.files.tables.columns import Column, Table
@@ -36,12 +36,14 @@ def _like_confidence(scores: Floats) -> bool:
 
 def doubt_label(table: Table, label: Column, scores: Floats, taken: Sequence[Column]) -> None:
     """Ask which column is the truth, where the chosen one looks like a model's decision."""
-    free = roles.free_for_labels(table, [label, *taken])
-    two_class = {column: halves for column in free if (halves := _halves(column)) is not None}
-    if not two_class or (marks := _halves(label)) is None:
+    if (marks := _halves(label)) is None:
         return
+    named_as_ids = [column for column in table.find(roles.ID) if not column.derived]
     others = [
-        table.title(c) for c, halves in two_class.items() if not np.array_equal(halves, marks)
+        table.title(column)
+        for column in [*roles.free_for_labels(table, [label, *taken]), *named_as_ids]
+        if 1 < len(set(column.sample())) <= max(2, min(10, len(column.sample()) // 3))
+        and not np.array_equal(column.codes()[1] == column.codes()[1][0], marks)
     ]
     cut = _is_cut(marks, scores) or _is_cut(~marks, scores)
     if others and (cut or _like_confidence(scores)):
@@ -53,29 +55,27 @@ def doubt_label(table: Table, label: Column, scores: Floats, taken: Sequence[Col
 
 
 def positive_scores(
-    table: Table, column: Column, scores: Floats, positive: str | None, label: str, remarks: Remarks
+    table: Table, column: Column, scores: Floats, positive: str | None, truth: str, remarks: Remarks
 ) -> Floats:
     """The positive class's scores, also from a column with the confidence of the predicted class.
 
-    `label` is the key of the true labels' column, if known.
+    `truth` is the key of the table's own column of true labels, if it has one.
     """
     beside = [c for c in table.columns if c.key != column.key and is_decision(c)]
-    # Some libraries call their prediction 'Label'. That name alone cannot settle it.
-    unsure = table.find(["label"]) if label not in ("", "label") and not beside else []
+    # Some libraries call their prediction 'label'. That name alone cannot settle it.
+    unsure = [c for c in table.find(roles.LABEL) if c.key not in (truth, column.key)]
     if not (beside or unsure) or names_a_class(column, positive):
         return scores
-    predicted = (beside or unsure)[0]
-    values, codes = predicted.codes()
-    keys = list(map(class_key, values))
-    marks: Bools = np.array([key in positive_keys(positive) for key in keys])[codes]
-    if len(keys) > 2:
-        if unsure or "confidence" not in column.key:
-            return scores
-    elif not _like_confidence(scores) or _is_cut(marks, scores) or marks.all():
+    predicted, full = (beside or unsure)[0], 100 if scores.min() >= 50 else 1
+    keys, marks = set(map(class_key, predicted.codes()[0])), predicted_marks(predicted, positive)
+    settled = len(keys) <= 2 and _like_confidence(scores / full)
+    called = bool(beside) and "confidence" in column.key
+    if not (settled or called) or marks.all() or (marks.any() and rises_with(marks, scores)):
+        return scores
+    if not (settled or marks.any() or len(keys) > 2):  # no case is called positive, nor looks it
         return scores
     names = quoted(column.name or "score"), quoted(predicted.name)
-    told = marks.any() or set(keys) <= NEGATIVE_WORDS
-    if unsure or len(keys) > 2 or len(beside) > 1 or not told:
+    if not settled or len(beside) != 1 or not (marks.any() or keys <= NEGATIVE_WORDS):
         raise InputError(
             f"{table.name}: {names[0]} seems to be the confidence of the class in {names[1]}. "
             "Write the score of the positive class alone.",
@@ -85,4 +85,4 @@ def positive_scores(
         f"{table.name}: {names[0]} is the confidence of the class in {names[1]}, so a predicted "
         "negative scores one less it. To take it as it is, give --score-column."
     )
-    return np.where(marks, scores, 1 - scores)
+    return np.where(marks, scores, full - scores) / full

@@ -62,10 +62,22 @@ def read_job_scores(
             aligned.append(_by_point(written, outputs, cases, job_list.name, remarks))
             continue
         if cases and not cases.stacks and not remarks.problems:
+            _require_cases_as_images(written, cases, settings)
             _match_images(jobs, cases, job_list.name, settings, remarks)
         aligned.append(_by_image(written, outputs, cases, settings, remarks))
     values = {output: numbers for read, _, _ in aligned for output, numbers in read.items()}
     return Submission({output: values[output] for output in settings.outputs}, *aligned[0][1:])
+
+
+def _require_cases_as_images(written: Written, cases: Cases, settings: CaseSettings) -> None:
+    """Where jobs are neither as many as the cases nor named as any, each must name its cases."""
+    images = (job.image_name(settings.input_socket) for job, _ in written)
+    unnamed = set(cases.ids or ()).isdisjoint(map(_naming(cases, settings), images))
+    if unnamed and len(written) != cases.count and not any(each.listed for _, each in written):
+        raise InputError(
+            f"{written[0][0].title}: the output is one number, but a job has several cases. Write "
+            "points, each with its name and probability."
+        )
 
 
 def _joined(written: Written, outputs: Sequence[Output]) -> dict[Output, Floats]:

@@ -116,10 +116,10 @@ def _by_key(
     )
     # A pandas index that just counts the rows says nothing. Any other is taken for ids.
     counts = [
-        index is not None and _counts_rows(index) for index in (rows.row_numbers, cases.row_numbers)
+        index is not None and counts_rows(index) for index in (rows.row_numbers, cases.row_numbers)
     ]
     index = rows.row_numbers
-    permuted = index and not counts[0] and _counts_rows(sorted(index, key=lambda n: (len(n), n)))
+    permuted = index and not counts[0] and counts_rows(sorted(index, key=lambda n: (len(n), n)))
     same = ours and theirs and set(ours) == set(theirs)
     if permuted and not same:
         raise _unsure(rows.name, "its index column shows that the rows were reordered")
@@ -142,7 +142,8 @@ def _refuse_if(ids_needed: bool, name: str) -> None:
         raise InputError(f"{name}: ids are needed. Write each case's id beside its score.")
 
 
-def _counts_rows(index: Sequence[str]) -> bool:
+def counts_rows(index: Sequence[str]) -> bool:
+    """Whether a saved pandas index only counts the rows, and so holds no ids."""
     first = int(index[0] == "1")
     return all(cell == str(number) for number, cell in enumerate(index, first))
 

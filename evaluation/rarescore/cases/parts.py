@@ -11,7 +11,7 @@ import numpy as np
 from rarescore.arrays import Floats
 from rarescore.cases import roles
 from rarescore.cases.classes import DECISIONS, class_key, same_class
-from rarescore.cases.score_columns import Known, ScoreChoice, choose_score
+from rarescore.cases.score_columns import Known, ScoreChoice, choose_score, of_target
 from rarescore.cases.settings import CaseSettings, Output, Values
 from rarescore.cases.values import NOUN, WANTED, invalid
 from rarescore.display import first_few, quoted
@@ -45,7 +45,7 @@ def read_part(
     ids = roles.find_id(table, settings, [*taken, flagged if holds != "scores" else None], remarks)
     if holds == "ids" and ids is None and len(table.columns) == 1:
         ids = table.columns[0]
-    label = _label(table, holds, settings, [ids, *taken])
+    label = _label(table, holds, settings, [ids, *taken], list(named.values()))
     if label in named.values():
         raise UsageError(
             f"{table.name}: one column cannot hold both the labels and the scores. Give "
@@ -83,9 +83,10 @@ def _named_columns(table: Table, settings: CaseSettings) -> dict[Output, Column]
     """The outputs whose column is set: by name, or by being called after a socket of their own."""
     named = {}
     for output in settings.outputs:
-        if output.column:
-            why = "targets" if output.column in (settings.targets or ()) else "--score-column"
-            named[output] = table.require(output.column, why)
+        if output.column and output.column in (settings.targets or ()):
+            named[output] = of_target(table, output.column)
+        elif output.column:
+            named[output] = table.require(output.column, "--score-column")
         elif output.socket != settings.outputs[0].socket or table.lookup(output.socket):
             named[output] = table.require(output.socket, "a metric's output_socket")
     return named
@@ -97,17 +98,25 @@ def _alike(one: Output, other: Output) -> bool:
 
 
 def _label(
-    table: Table, holds: Holds, settings: CaseSettings, taken: Sequence[Column | None]
+    table: Table,
+    holds: Holds,
+    settings: CaseSettings,
+    taken: Sequence[Column | None],
+    scores: Sequence[Column],
 ) -> Column | None:
     if holds == "ids":
         with suppress(InputError):  # it only helps to tell the score column by its name
             return roles.find_label(table, settings, taken)
     if holds in ("ids", "scores"):
         return None
-    absent = [target for target in settings.targets or () if not table.find([name_key(target)])]
-    guess = not settings.targets or bool(absent)
+    keys = {column.key for column in table.columns if column not in scores}
+    absent = [target for target in settings.targets or () if name_key(target) not in keys]
+    needed = not settings.targets or bool(absent)
+    guess = needed and not any(
+        column.key in map(name_key, absent) and holds == "both" for column in scores
+    )
     label = roles.find_label(table, settings, taken, guess=guess)
-    if label or not (guess or holds == "both"):
+    if label or not needed:
         return label
     titles = first_few([table.title(column) for column in table.columns], 12)
     fault = f"{table.name}: no column holds labels; the columns are {titles}."

@@ -132,16 +132,14 @@ def read_rows(
                     "files the same columns."
                 )
         check_unique(rows.ids, files.name, "id", rows.place, remarks, known.ids)
-    _settle_by_values(rows, holds, settings, known, remarks)
+    _settle_by_values(rows, holds, settings, remarks)
     return rows
 
 
-def _settle_by_values(
-    rows: Rows, holds: Holds, settings: CaseSettings, known: Known, remarks: Remarks
-) -> None:
+def _settle_by_values(rows: Rows, holds: Holds, settings: CaseSettings, remarks: Remarks) -> None:
     """Gather the outputs. Values can contradict a name, and are judged over all parts at once."""
     table, first = Table(rows.name, rows.columns, ()), rows.parts[0]
-    truth = Known(rows.label).name(settings) if holds == "both" else known.name(settings)
+    truth = rows.label.key if rows.label else ""
     # Labels alone may come with a model's scores, and with its decisions.
     spare = table.find(roles.SCORE) if holds == "labels" else []
     own = [c.numbers() for c in spare if c.numeric and not roles.whole_numbers(c)]

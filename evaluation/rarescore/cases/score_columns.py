@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarescore.arrays import Floats
+from rarescore.arrays import Bools, Floats
 from rarescore.cases import roles
 from rarescore.cases.classes import (
     NEGATIVE_WORDS,
@@ -16,7 +16,7 @@ from rarescore.cases.classes import (
     positive_keys,
 )
 from rarescore.cases.settings import CaseSettings, Output
-from rarescore.display import first_few, quoted
+from rarescore.display import first_few, quoted, suggestion
 from rarescore.errors import InputError
 from rarescore.files.tables.columns import Column, Table, name_key
 
@@ -72,14 +72,25 @@ def choose_score(
     if len(free) == 1 and free[0].key in ("", "value"):
         return ScoreChoice(free[0])  # whatever it holds, so that a message can name the bad cell
     name = known.name(settings)
-    findings = {column.key for column in known.columns if column.key and _holds_classes(column)}
+    findings = {c.key for c in known.columns if c.key and _holds_classes(c) and not is_decision(c)}
     findings -= {name, known.label.key if known.label else "", name_key(output.positive or "")}
-    about_others = {column for column in free if _subject(column) in findings}
+    words = [set(finding.split("_")) for finding in findings]
+    own = {*name.split("_"), *name_key(output.positive or "").split("_"), ""}
+    subjects = {column: set(_subject(column).split("_")) for column in free}
+    about_others = {
+        column
+        for column, subject in subjects.items()
+        if subject in words or (not subject <= own and any(subject <= each for each in words))
+    }
     free = [column for column in free if column not in about_others]
     numeric = [column for column in free if column.numeric or column.key in roles.SCORE]
     if output.values == "decisions":
         numeric = [column for column in free if _holds_classes(column)] or numeric
     plausible = _plausible(numeric, table, output, name, alone=not about_others)
+    if output.values != "decisions":
+        plausible = _beside_decisions(plausible, numeric, output, name)
+    if all(_may_copy_labels(column, output, settings) for column in plausible):
+        plausible = []
     if len(plausible) == 2 and (choice := _of_pair(plausible, output)):
         return choice
     if len(plausible) != 1:
@@ -106,13 +117,9 @@ def _plausible(
     of_class = [column for column in numeric if _class_of(column)[1] == positive]
     of_label = [column for column in numeric if label and _subject(column) == label]
     named = [column for column in numeric if roles.score_words(column)]
-    # Classes under a name such as 'label', or under none, may be a copy of the labels.
-    copies = [c for c in numeric if c.key in roles.LABEL and _few_values(c)]
+    rest = [c for c in numeric if not roles.named_as_id(c) and (alone or c in of_label)]
     if not roles.is_headed(table):
-        copies = [column for column in numeric if _holds_classes(column)]
-    barred = {*copies, *filter(roles.named_as_id, numeric)}
-    rest = [column for column in numeric if column not in barred and (alone or column in of_label)]
-    takes_classes = output.values == "decisions" or not roles.is_headed(table)
+        rest = [column for column in rest if not _holds_classes(column)] or rest
     steps = (
         [column for column in of_class if not _few_values(column)],
         [column for column in of_label if not _few_values(column)],
@@ -121,9 +128,54 @@ def _plausible(
         [column for column in of_label if roles.score_words(column)],
         named,
         rest,
-        [column for column in copies if takes_classes or len(column.codes()[0]) == 1],
     )
     return next(filter(None, steps), [])
+
+
+def _beside_decisions(
+    plausible: list[Column], numeric: Sequence[Column], output: Output, label: str
+) -> list[Column]:
+    """A score rises with the predicted class. That finds an unnamed one, and tests a vague name."""
+    decided = [
+        (c, m)
+        for c in numeric
+        if is_decision(c) and (m := predicted_marks(c, output.positive)).any() and not m.all()
+    ]
+    if len(decided) != 1 or len(plausible) != 1:
+        return plausible
+    ((decision, marks),), (chosen,) = decided, plausible
+    rising = [c for c in numeric if not _few_values(c) and rises_with(marks, c.numbers())]
+    if chosen is decision:
+        return [column for column in rising if not roles.named_as_id(column)] or plausible
+    plain = _subject(chosen) in ("", label) or names_a_class(chosen, output.positive)
+    return plausible if plain or chosen in rising else [decision, chosen]
+
+
+def _may_copy_labels(column: Column, output: Output, settings: CaseSettings) -> bool:
+    """Classes under a name such as 'label' are no submission, unless the settings say so."""
+    asked = output.values == "decisions" or column.key == name_key(settings.label_name or "")
+    return (
+        not asked
+        and column.key in roles.LABEL
+        and _few_values(column)
+        and len(column.codes()[0]) > 1
+    )
+
+
+def predicted_marks(column: Column, positive: str | None) -> Bools:
+    """The rows that a column of classes calls positive."""
+    values, codes = column.codes()
+    marks: Bools = np.array([class_key(value) in positive_keys(positive) for value in values])[
+        codes
+    ]
+    return marks
+
+
+def rises_with(marks: Bools, scores: Floats) -> bool:
+    """Whether nine in ten pairs of a marked and an unmarked row have the marked one higher."""
+    others = np.sort(scores[~marks])
+    below = sum(np.searchsorted(others, scores[marks], side).sum() for side in ("left", "right"))
+    return bool(below > 1.8 * len(others) * marks.sum())
 
 
 def _holds_classes(column: Column) -> bool:
@@ -198,3 +250,23 @@ def _question(table: Table, plausible: Sequence[Column]) -> InputError:
         fault = f"more than one column could be the score: {titles}. Keep one."
         hint = "Or choose with --score-column, or give --positive CLASS if each scores a class."
     return InputError(f"{table.name}: {fault}", hint=hint)
+
+
+def of_target(table: Table, target: str) -> Column:
+    """A target's score: the column of its name, or a graded Edema_pred beside the classes."""
+    own = [column for column in table.columns if _subject(column) == name_key(target)]
+    exact = table.find([name_key(target)])
+    found = (
+        [c for c in exact if not _few_values(c)]
+        or [c for c in own if not _few_values(c)]
+        or exact
+        or own
+    )
+    if len(found) != 1:
+        titles = [table.title(column) for column in found or table.columns]
+        raise InputError(
+            f"{table.name}: there is {'more than one' if found else 'no'} column {quoted(target)} "
+            "(targets). The columns are "
+            f"{first_few(titles, 12)}.{'' if found else suggestion(target, titles)}"
+        )
+    return found[0]

@@ -109,7 +109,7 @@ def _metric(text: str) -> tuple[str, dict[str, object]]:
             definition[key] = value.split("+") if value else []
         elif key not in ("positive", "score_column", "output_socket"):
             with suppress(ValueError, RecursionError):
-                definition[key] = json.loads(value.lower())
+                definition[key] = json.loads(f"0{value}" if value[:1] == "." else value.lower())
     return text, definition
 
 

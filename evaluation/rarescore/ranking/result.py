@@ -1,6 +1,8 @@
 """The result of a comparison, as a document and as text."""
 
+import re
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from rarescore.display import figure, p_text, span
@@ -198,14 +200,20 @@ class Ranking:
 
     def warnings(self) -> list[tuple[str, str]]:
         """Each distinct warning, after ' for' and the names unless it holds for all."""
-        holders: dict[str, list[str]] = {}
+        holders: dict[str, dict[str, list[str]]] = {}
         for entry in self.entries:
-            for warning in entry.result.warnings:
-                holders.setdefault(warning, []).append(entry.name)
-        return [
-            ("" if len(names) == len(self.entries) else f" for {', '.join(names)}", text)
-            for text, names in holders.items()
-        ]
+            for text in entry.result.warnings:
+                alike = holders.setdefault(re.sub(r"\d\.\d+\.$", "", text), {})
+                alike.setdefault(text, []).append(entry.name)
+        found = []
+        for start, alike in holders.items():
+            if len(alike) > 3:  # they differ only in the figure that ends them
+                alike = {f"{start}in each submission's own warnings.": [*chain(*alike.values())]}
+            for text, names in alike.items():
+                found.append(
+                    ("" if len(names) == len(self.entries) else f" for {', '.join(names)}", text)
+                )
+        return found
 
 
 def _difference(gap: Difference) -> Document:

@@ -27,16 +27,24 @@ def task_named(name: str) -> type[AnyTask]:
 
 
 def choose_task(
-    values: Mapping[str, Any], name: str, files: FileSet | None, given: Flags, *, flags: bool = True
+    values: Mapping[str, Any],
+    name: str,
+    files: FileSet | None,
+    given: Flags,
+    *,
+    flags: bool = True,
+    remarks: Remarks | None = None,
 ) -> tuple[type[AnyTask], Any]:
     """A task and its settings: the labels' own, then `--preset`, `--settings` and other flags."""
     given, layers = dict(given), [(values, name)]
     preset = given.pop("preset", None)
     if isinstance(path := given.pop("settings", None), Mapping):
         given = {**path, **{key: value for key, value in given.items() if value is not None}}
+        if preset and "preset" in path:
+            raise UsageError("settings names a preset itself. Leave out one of the two.")
     elif path is not None:
         with blame(LabelsError):
-            layers.append((read_toml(path), printable(str(path))))
+            layers.append((read_toml(path, remarks), printable(str(path))))
     task = _task_of(layers, files)
     settings = task.settings_type.from_file(values, name).override({"preset": preset}, flags=flags)
     for keys, source in layers[1:]:
@@ -63,23 +71,26 @@ def _task_of(
     return next(claimed, None) or task_named(next(iter(TASKS)))
 
 
-def read_toml(path: PathLike) -> dict[str, Any]:
+def read_toml(path: PathLike, remarks: Remarks | None) -> dict[str, Any]:
     """The keys of a settings file, whatever it is called."""
     files = open_files(path)
     if not files.single:
         raise LabelsError(f"{files.name}: this is no single file. Give a TOML file of settings.")
     # It is read as a ground truth's own would be, apart from where the labels are.
     source = replace(files.sources[0], path=PurePosixPath(SETTINGS))
-    return read_settings_file(files.only(source))[0]
+    return read_settings_file(files.only(source), remarks)[0]
 
 
-def tagged(settings: S, files: FileSet) -> S:
-    """The settings with a tag that differs with the labels. Without the key, it tells nothing."""
+def tagged(settings: S, files: FileSet, column: str | None = None) -> S:
+    """The settings with a tag that differs with the labels. Without the key, it tells nothing.
+
+    `column` is that of a flag which reads other labels from the same files.
+    """
     if settings.tag_key is None:
         return settings
     import hmac
 
-    content = b"".join(source.read() for source in files.data())
+    content = b"".join(source.read() for source in files.data()) + (column or "").encode()
     tag = hmac.digest(settings.tag_key.encode(), content, "sha256").hex()[:12]
     return settings.model_copy(update={"tag": tag})
 
@@ -88,8 +99,8 @@ def open_challenge(labels: PathLike, flags: Flags, remarks: Remarks) -> AnyTask:
     """Labels from a file, a ground-truth folder or its tarball. Flags override its settings."""
     with blame(LabelsError):
         values, name, files = read_settings_file(open_files(labels), remarks)
-        task, settings = choose_task(values, name, files, flags)
-        return task.open(files, tagged(settings, files), remarks)
+        task, settings = choose_task(values, name, files, flags, remarks=remarks)
+        return task.open(files, tagged(settings, files, flags.get("label_column")), remarks)
 
 
 def open_pair(
@@ -101,7 +112,7 @@ def open_pair(
         return challenge, challenge.read(predictions, remarks)
     with blame(SubmissionError):
         files = open_files(predictions)
-        task, settings = choose_task({}, SETTINGS, files, flags)
+        task, settings = choose_task({}, SETTINGS, files, flags, remarks=remarks)
         return task.open_both(files, settings, remarks)
 
 
@@ -135,7 +146,7 @@ def check_submission(
             listed = case_list or given
     try:
         files = open_files(predictions)
-        task, settings = choose_task(values, name, files, flags)
+        task, settings = choose_task(values, name, files, flags, remarks=remarks)
         settings = settings.model_copy(update={"submission": None})
         return task.check(files, listed, settings, remarks)
     except InputError as error:

@@ -171,3 +171,19 @@ def test_the_ratio_is_said_to_have_no_effect_on_draws_of_patients():
     assert usual.score == other.score
     assert "ratio has no effect" in " ".join(str(usual).split())
     assert [warning for warning in other.warnings if "ratio has no effect" in warning]
+
+
+def test_an_index_of_ids_is_joined_on():
+    frame = pd.DataFrame({"id": [f"i{n}" for n in range(340)], "label": LABELS, "score": SCORES})
+    indexed, expected = frame.set_index("id"), rarescore.score(LABELS, SCORES).auroc.full
+    for labels in indexed[["label"]], indexed.label, frame[["id", "label"]]:
+        for scores in indexed[["score"]][::-1], indexed.score[::-1]:
+            assert rarescore.score(labels, scores).auroc.full == expected
+        with pytest.raises(rarescore.SubmissionError, match="1 missing"):
+            rarescore.score(labels, indexed.score.rename({"i0": "other"}))
+
+
+def test_a_warning_that_differs_only_in_its_figure_is_given_once():
+    teams = {str(n): SCORES + n * LABELS / 10 for n in range(5)}
+    ranking = rarescore.compare(LABELS, teams, iterations=20)
+    assert str(ranking).count("biased upward") == 1

@@ -99,7 +99,7 @@ def test_cohorts_get_intervals_or_a_reason_and_one_may_give_the_score(table):
     assert cohort["AUROC 95% CI Lower Bound"] < cohort["AUROC"] < cohort["AUROC 95% CI Upper Bound"]
     assert found["cohorts"]["tiny"] == {
         **dict.fromkeys(cohort),
-        "reason": "There are under 2 positive cases, so there is no AUROC.",
+        "reason": "There are under 2 cases of a class, so there is no AUROC.",
     }
     groups = {
         group["name"]: group
@@ -263,3 +263,70 @@ def test_the_tag_follows_the_labels_and_the_secret_key(table):
 def test_the_docs_list_every_preset():
     page = (Path(__file__).parents[3] / "docs/reference/presets.md").read_text()
     assert [name for name in preset_names() if f"| `{name}` |" not in page] == []
+
+
+def test_a_mean_does_not_depend_on_the_order_of_rows():
+    frame = pd.DataFrame({"id": list("abcdef"), "eye": list("xxxyyy"), "label": [1, 1, 1, 0, 0, 0]})
+    keys = {"aggregate": {"by": "eye"}, "metrics": {"AUROC": {"kind": "auroc"}}}
+    for scale in 1, 2.0**1023:
+        scores = np.array([0.1, 0.2, 0.3, 0.3, 0.2, 0.1]) * scale * 4 ** (scale == 1)
+        assert rarescore.score(frame.assign(score=scores), settings=keys).score == 0.5
+
+
+def test_the_cautions_are_those_of_the_cohort_that_gives_the_score(table):
+    write(
+        Path("own.toml"),
+        'positive = "ill"\nratio = 15\ncohort_column = "centre"\nscore_cohort = "B"',
+    )
+    text = " ".join(
+        run("score", "a.csv", "--labels", "labels.csv", "--settings", "own.toml").out.split()
+    )
+    part = table[table.centre == "B"]
+    size = (part.label != "ill").sum() // 15
+    assert f"samples of {size} positives" in text
+    weighted = rarescore.ppv_at_recall(part.label == "ill", part.score, ratio=15)
+    assert f"needs no draws, is {weighted:.4f}" in text
+    assert "biased upward in 2 cohorts: 'B', 'St. Anne'" in text
+
+
+def test_cohorts_may_not_stand_for_single_cases(table):
+    table.drop(columns=["patient_id", "score"]).assign(eye=table.index // 4).to_csv(
+        "labels.csv", index=False
+    )
+    for more in "", '\naggregate.by = "eye"':
+        score(f'{AUROC}positive = "ill"\ncohort_column = "eye"{more}').refused(3, "single cases")
+
+
+def test_a_class_that_is_no_target_is_noted_or_refused(table):
+    table[["filename"]].assign(ill=table.score, well=-table.score).to_csv("a.csv", index=False)
+    targets = 'targets = ["ill", "well"]\n'
+    assert "counts as negative: 'blurred'" in score(targets + AUROC).err
+    balanced = f'{targets}metrics.B.kind = "balanced_accuracy"\n'
+    score(balanced).refused(3, "exactly one target", "ignore")
+    assert score(f'{balanced}ignore = ["blurred"]').code == 0
+
+
+@pytest.mark.parametrize("odd", ["-1", ""])
+def test_a_target_column_holds_0_and_1_unless_the_rest_is_ignored(table, odd):
+    cells = table.label.map({"ill": "1", "well": "0", "blurred": odd})
+    table[["filename"]].assign(Edema=cells).to_csv("labels.csv", index=False)
+    table[["filename"]].assign(Edema=table.score).to_csv("a.csv", index=False)
+    score(f'{AUROC}targets = ["Edema"]').refused(3, "'Edema'", "not 0 or 1", "ignore")
+    found = score(f'{AUROC}targets = ["Edema"]\nignore = ["{odd}"]').json
+    assert found["Score"] == pytest.approx(auroc(table[table.label != "blurred"]), abs=1e-12)
+
+
+def test_a_target_is_never_a_columns_number():
+    scores = pd.DataFrame(np.eye(3)[[0, 1, 2] * 2])
+    with pytest.raises(rarescore.SubmissionError, match="no column '3'"):
+        rarescore.score([1, 2, 3] * 2, scores, settings={"targets": ["1", "2", "3"]})
+
+
+def test_small_things_in_arguments(table):
+    assert rarescore.score([1, 2], [0, 1], positive=2).auroc.full == 1
+    for keys in {"task": "events"}, {"preset": "isic2024"}:
+        with pytest.raises(rarescore.RarescoreError, match=next(iter(keys))):
+            rarescore.score([0, 1], [0, 1], preset="luna25", settings=keys)
+    outcome = score("", "--positive", "ill", "--metric", "specificity:sensitivity=.8")
+    assert "sensitivity=0.8" in outcome.json["signature"]
+    assert "own.toml" in outcome.err

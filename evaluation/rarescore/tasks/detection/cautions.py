@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from rarescore.arrays import Floats
-from rarescore.display import counted
+from rarescore.display import counted, first_few
 from rarescore.results import Estimate
 from rarescore.tasks.detection.metrics.kinds import Metric
 from rarescore.tasks.detection.settings import DetectionSettings
@@ -49,13 +49,30 @@ def lifted_by_ties(interpolated: float, at_threshold: float) -> bool:
     return interpolated > _TIE_GAIN * at_threshold
 
 
+def _is_biased(size: int, metric: Metric, settings: DetectionSettings) -> bool:
+    """Whether the lowest of a draw's positives is expected above the recall's threshold."""
+    drawn = settings.estimate == "draws" and metric.kind == "ppv"
+    return drawn and size / (size + 1) < metric.arguments["recall"]
+
+
+def about_cohorts(
+    sizes: Mapping[str, int], metric: Metric, settings: DetectionSettings
+) -> list[str]:
+    """A warning on the cohorts whose draws are that small. Their names are public."""
+    small = [name for name, size in sizes.items() if _is_biased(size, metric, settings)]
+    if not small:
+        return []
+    return [
+        f"A draw holds so few positives that the PPV is biased upward in "
+        f"{counted(len(small), 'cohort')}: {first_few(small)}."
+    ]
+
+
 def about_bias(size: int, view: View, settings: DetectionSettings) -> list[str]:
-    """A warning where the lowest of a draw's positives is expected above the recall's threshold."""
-    metric = view.metric
-    if settings.estimate == "full-set" or metric.kind != "ppv" or settings.targets:
+    """That warning for the Score, with the figure that needs no draws."""
+    if not _is_biased(size, metric := view.metric, settings) or settings.targets:
         return []
-    if size / (size + 1) >= (recall := metric.arguments["recall"]):
-        return []
+    recall = metric.arguments["recall"]
     weighted = replace(
         metric, ratio=settings.ratio, arguments={"recall": recall, "rule": "threshold"}
     )

@@ -1,5 +1,6 @@
 """From labels to yes/no problems on the cases that count, and to the units that a draw takes."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -37,8 +38,12 @@ class Problem:
         highest: Floats = np.maximum.reduceat(values, starts)
         if how == "max":
             return highest
-        with np.errstate(over="ignore"):
-            mean = np.add.reduceat(values, starts) / np.diff(starts, append=len(values))
+        # An exact sum does not depend on the order of the rows. Huge scores must not overflow it.
+        scale, ends = 2.0**64 if np.abs(values).max() > 1e280 else 1, [*starts[1:], len(values)]
+        sums = [
+            math.fsum(values[start:end] / scale) for start, end in zip(starts, ends, strict=True)
+        ]
+        mean = sums / np.subtract(ends, starts) * scale
         # Rounding must not part equal scores by the number of their rows.
         return np.clip(mean, np.minimum.reduceat(values, starts), highest)
 
@@ -108,6 +113,9 @@ def too_few(truth: Truth, metric: Metric, least: int = FEWEST_CASES) -> str | No
         for side, cases in ("positive", positive), ("negative", ~positive):
             if np.count_nonzero(cases) < least:
                 of = f" for {question.target}" if question.target else ""
-                there = f"is no {side} case" if least == 1 else f"are under {least} {side} cases"
+                # In a group that may be public, the side would tell its cases' labels.
+                there = (
+                    f"is no {side} case" if least == 1 else f"are under {least} cases of a class"
+                )
                 return f"There {there}{of}."
     return None

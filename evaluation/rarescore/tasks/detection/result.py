@@ -11,7 +11,7 @@ from rarescore.tasks.detection.metrics.kinds import KINDS
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.detection.views import Confusion
 
-_FIELDS = {"": "value", " 95% CI Lower Bound": "lower", " 95% CI Upper Bound": "upper"}
+_BLANK = Estimate(0, 0, 0, 0, 0, "")
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Figures:
     draws: Mapping[str, Floats] = field(compare=False, repr=False)
     targets: Mapping[str, Mapping[str, Estimate]]
     reason: str | None
+    positives_drawn: int = 0
 
     def titled(self, suffix: str) -> "Figures":
         """The same figures, with words added to each title."""
@@ -30,13 +31,13 @@ class Figures:
 
     def to_dict(self, settings: DetectionSettings) -> Document:
         """Each metric's keys. RARE25's own have a fourth, for the full set."""
-        fields = _FIELDS if settings.metrics else {**_FIELDS, " Full Dataset": "full"}
 
         def entries(estimates: Mapping[str, Estimate], names: list[str]) -> Document:
             return {
-                name + suffix: getattr(estimates.get(name), attribute, None)
+                key: value if name in estimates else None
                 for name in names
-                for suffix, attribute in fields.items()
+                for key, value in estimates.get(name, _BLANK).entries(name).items()
+                if not (settings.metrics and key == f"{name} Full Dataset")
             }
 
         metrics = settings.reported
@@ -124,6 +125,12 @@ class DetectionResult(Result):
     warnings: tuple[str, ...]
     grouped_by: str | None = None
     groups: tuple[Group, ...] = ()
+
+    @property
+    def of_score(self) -> Figures:
+        """The figures of the cases that give the Score."""
+        name = self.settings.score_cohort
+        return self.overall if name is None else self.cohorts.get(name, self.overall)
 
     @property
     def ppv(self) -> Estimate:

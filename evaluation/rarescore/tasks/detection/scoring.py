@@ -37,17 +37,18 @@ def score_checked(
     """
     outputs = as_outputs(scores, settings)
     metrics = settings.reported
-    whole, beside = _figures(truth, outputs, metrics, settings, least)
+    whole, point = _figures(truth, outputs, metrics, settings, least)
     if not settings.weights.keys() <= whole.estimates.keys():
         raise LabelsError(whole.reason or "")
+    view = of_score = next(views_of(truth, outputs, metrics[:1], settings))
     ranked, cohorts = whole, {}
     for name, (rows, part) in truth.groups(truth.cohorts).items() if truth.cohorts else ():
         own = {output: values[rows] for output, values in outputs.items()}
         cohorts[name] = _figures(part, own, metrics, settings, FEWEST_CASES)[0]
         if name == settings.score_cohort:
             ranked = cohorts[name].titled(f" in {printable(name)}")
-    size, _, *point = beside
-    view = next(views_of(truth, outputs, metrics[:1], settings))
+            of_score = next(views_of(part, own, metrics[:1], settings))
+    drawn = {name: each.positives_drawn for name, each in cohorts.items() if each.estimates}
     positives = int(np.count_nonzero(view.positive))
     if point:  # now it opens with the interpolated PPV, and then the threshold rule's
         point.insert(settings.ppv_rule == "threshold", whole.estimates[settings.ppv_name].value)
@@ -61,13 +62,14 @@ def score_checked(
         at_threshold=confusion(view),
         positives=positives,
         negatives=len(view.positive) - positives,
-        positives_drawn=round(size),
+        positives_drawn=whole.positives_drawn,
         unit=truth.unit,
         settings=settings,
         signature=signature(truth, settings),
         warnings=(
-            *cautions.about_draws(round(size), settings),
-            *cautions.about_bias(round(size), view, settings),
+            *cautions.about_draws(ranked.positives_drawn, settings),
+            *cautions.about_bias(ranked.positives_drawn, of_score, settings),
+            *cautions.about_cohorts(drawn, metrics[0], settings),
             *cautions.about_metrics(point, whole.estimates, view),
             *warnings,
         ),
@@ -81,7 +83,7 @@ def _figures(
     settings: DetectionSettings,
     least: int,
 ) -> tuple[Figures, list[float]]:
-    """The metrics on one set of cases, and the first one's estimates of `_beside`."""
+    """The metrics on one set of cases, and the first one's operating point, as `_beside` has it."""
     reasons = {metric.name: too_few(truth, metric, least) for metric in metrics}
     reason = " ".join(
         f"{text[:-1]}, so there is no {', '.join(n for n in reasons if reasons[n] == text)}."
@@ -130,9 +132,8 @@ def _figures(
             **estimates,
         }
     draws = {name: values[1:] if len(values) > 1 else values for name, values in means.items()}
-    return Figures(estimates, draws, targets, reason or None), [
-        row[0] for row in summaries(besides[0])
-    ]
+    size, _, *point = (row[0] for row in summaries(besides[0]))
+    return Figures(estimates, draws, targets, reason or None, round(size)), point
 
 
 def _mixed(

@@ -23,7 +23,7 @@ def result_text(result: DetectionResult) -> str:
     parts = [
         f"{opening}\n{wrapped(_estimator(result))}",
         _metrics(result),
-        _breakdown("target", result.overall.targets),
+        _breakdown("target", result.of_score.targets),
         "\n".join(
             [
                 _breakdown("cohort", cohorts and {**cohorts, "(all)": result.overall.estimates}),
@@ -46,7 +46,7 @@ def _estimator(result: DetectionResult) -> str:
     if settings.estimate == "full-set":
         intervals = f"Intervals come from {samples} of the {result.unit}s."
         return f"{title} is measured on the full set.{over} {intervals}"
-    drawn = f"{counted(result.positives_drawn, 'positive')} and every negative"
+    drawn = f"{counted(result.of_score.positives_drawn, 'positive')} and every negative"
     if settings.draws_patients:
         drawn = (
             f"{settings.positive_patients:,} positive and {settings.negative_patients:,} negative "
@@ -128,7 +128,8 @@ def groups_text(result: DetectionResult) -> str:
     note = "* At the full set's threshold."
     if drawn:
         note += (
-            " Metrics are medians over samples; with under 20 positives drawn, they are unsteady."
+            " Metrics are medians over samples; with under 20 positives drawn they are "
+            "unsteady, and with very few a PPV is biased upward."
         )
     if result.settings.targets:  # the counts and rates would be the first target's alone
         rows, note = [[row[0], *row[3 + drawn : -2]] for row in rows], ""

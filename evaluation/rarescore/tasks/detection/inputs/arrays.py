@@ -1,6 +1,6 @@
 """The checks on the array-likes of the Python interface."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rarescore.arrays import Bools, Floats
 from rarescore.cases.classes import read_classes, require_both_classes
-from rarescore.cases.ids import check_unique
+from rarescore.cases.ids import check_unique, match_ids
 from rarescore.cases.model import Cases, Sheet, Submission
 from rarescore.cases.settings import Values
 from rarescore.display import counted, first_few, quoted
@@ -73,6 +73,24 @@ def _zeros_and_ones(values: NDArray[Any]) -> Bools | None:
     positive: Bools = values == 1
     require_both_classes(positive, "labels")
     return positive
+
+
+def ids_in_index(values: Any) -> list[str] | None:
+    """The index of a pandas object, if it has a name or holds text."""
+    index = values.index if hasattr(values, "iloc") else None
+    if index is None or (index.name is None and index.dtype.kind in "iu"):
+        return None
+    return _texts(index)
+
+
+def in_order_of(ids: Sequence[str] | None, scores: Any, name: str) -> Any:
+    """Scores whose index holds the labels' ids, in the order of those."""
+    own = ids_in_index(scores)
+    if ids is None or own is None or own == list(ids) or set(own).isdisjoint(ids):
+        return scores
+    with blame(SubmissionError):
+        check_unique(own, name, "id", f"{name}.index[{{}}]".format, Remarks())
+        return scores.iloc[match_ids(own, ids, name, "id", Remarks())]
 
 
 def as_submission(scores: Any, count: int, settings: DetectionSettings, name: str) -> Submission:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from rarescore.arrays import Bools
-from rarescore.cases.classes import POSITIVE_WORDS, class_key, read_classes
+from rarescore.cases.classes import CLASS_WORDS, POSITIVE_WORDS, class_key, read_classes
 from rarescore.cases.model import Sheet
 from rarescore.display import first_few, quoted, suggestion
 from rarescore.errors import LabelsError, blame
@@ -16,6 +16,9 @@ from rarescore.tasks.detection.metrics.kinds import KINDS, Question
 from rarescore.tasks.detection.model import Marks, Truth
 from rarescore.tasks.detection.problems import problem_of, too_few
 from rarescore.tasks.detection.settings import DetectionSettings
+
+_BLANK_COHORTS = 20
+"""With more that are too small to score, the column is no list of centres."""
 
 
 def build_truth(sheet: Sheet, settings: DetectionSettings) -> Truth:
@@ -56,14 +59,13 @@ def build_truth(sheet: Sheet, settings: DetectionSettings) -> Truth:
             )
         if KINDS[metric.kind].of_top_target:
             answers = np.array([marks[question] for question in metric.questions])
-            overlap = ((answers == 1).sum(axis=0) > 1) | ((answers < 0) != (answers[0] < 0)).any(
-                axis=0
-            )
+            overlap = ((answers == 1).sum(axis=0) != 1) | (answers < 0).any(axis=0)
+            overlap &= (answers >= 0).any(axis=0)
             if overlap.any():
                 raise LabelsError(
                     f"{sheet.place(int(np.argmax(overlap)))}: this case is not of exactly one "
-                    f"target, but a {metric.kind} needs targets that are classes. Remove "
-                    f"{quoted(metric.name)} from the metrics.",
+                    f"target, but a {metric.kind} needs that. Correct its class, or add the "
+                    "class to targets or to ignore.",
                     public="The hidden labels do not suit the metrics.",
                 )
         for question in metric.questions if settings.draws_patients else ():
@@ -99,6 +101,13 @@ def _answers(
     assert column is not None
     rows = np.flatnonzero(included & ~_among(column, ignore) if ignore else included)
     kept = column if len(rows) == len(included) else column.take(rows)
+    if own and (odd := [v for v in kept.codes()[0] if class_key(v) not in CLASS_WORDS - {"-1"}]):
+        raise LabelsError(
+            f"{sheet.place(int(rows[kept.text().index(odd[0])]))}: {quoted(column.name)} is "
+            f"{quoted(odd[0])}, not 0 or 1. Correct it, or leave such cells out by listing their "
+            "value under ignore in the settings.",
+            public="A target in the hidden labels is neither 0 nor 1.",
+        )
     chosen = {"positive": None if own else target or positive, "negatives": negatives}
     marks = np.full(len(included), -1, dtype=np.int8)
     marks[rows] = read_classes(
@@ -148,13 +157,15 @@ def _check_cohorts(truth: Truth, name: str, settings: DetectionSettings) -> None
         return
     cells = truth.cohorts.text()
     names, wanted = set(cells), settings.score_cohort
-    if 2 * len(names) > len(cells) or (truth.patients and cells == truth.patients.text()):
+    cohorts, units = truth.groups(truth.cohorts), truth.patients or truth.merged_by
+    blank = sum(bool(too_few(part, settings.reported[0])) for _, part in cohorts.values())
+    if 2 * len(names) > (len(units.codes()[0]) if units else len(cells)) or blank > _BLANK_COHORTS:
         fault = "cohort_column names single cases or patients, which metrics.json would show"
     elif len(set(map(key_of, names))) < len(names):
         fault = "two values of cohort_column differ only by a dot and an underscore"
     elif wanted is None:
         return
-    elif wanted not in (cohorts := truth.groups(truth.cohorts)):
+    elif wanted not in cohorts:
         fault = "score_cohort is not a value of cohort_column"
     elif any(too_few(cohorts[wanted][1], metric) for metric in settings.reported):
         fault = "score_cohort has too few positive or negative cases for the metrics"

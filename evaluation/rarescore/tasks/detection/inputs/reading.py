@@ -64,10 +64,13 @@ def read_submission(
 
 def _needs_ids(truth: Truth | Sheet | None, settings: DetectionSettings) -> bool:
     """Whether an upload to the platform could earn a score by the order of the labels alone."""
+    from rarescore.cases.joining import counts_rows
     from rarescore.cases.patterns import tells_classes
 
     uploaded = settings.submission == "file" and settings.shuffle_seed is None
-    if not (uploaded and isinstance(truth, Truth) and truth.cases.ids):
+    if not (uploaded and isinstance(truth, Truth)):
+        return False
+    if not truth.cases.ids and counts_rows(truth.cases.row_numbers or ["0"]):
         return False
     targets = Table("", truth.columns, ()).find(list(map(name_key, settings.targets or ())))
     classes = [truth.positive]
