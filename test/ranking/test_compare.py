@@ -116,7 +116,9 @@ def test_tables_that_agree_need_no_labels(teams):
     labels, expected = pd.read_csv("labels.csv"), compare("teams").json
     for seed, path in enumerate(sorted(Path("teams").iterdir())):
         own = labels if seed else labels.drop(columns="patient_id")
-        own.merge(pd.read_csv(path)).sample(frac=1, random_state=seed).to_csv(path, index=False)
+        own.merge(pd.read_csv(path, dtype=str)).sample(frac=1, random_state=seed).to_csv(
+            path, index=False
+        )
     assert run("compare", "teams", "--json").json == expected
     write(Path("teams/c.csv"), Path("teams/c.csv").read_text().replace("ndbe", "neo", 1))
     run("compare", "teams").refused(3, "'a.v1' and 'c' disagree on the label", "--labels")
