@@ -169,7 +169,10 @@ def test_a_withdrawn_video_is_not_scored():
     for name, side in zip(("truth", "input/predictions"), sides, strict=True):
         simulate.write(Path(f"{name}.json"), side)
         simulate.write(Path(f"less/{name}.json"), {"videos": side["videos"][1:]})
-    assert amend("truth.json", exclude="1\n").code == 0
+    said = amend("truth.json", exclude="1.mp4\n").out
+    assert "'1.mp4' as '1'" in said
+    for text in (said, run("audit", "new").out):
+        assert "in 3 videos (1 more left out)" in text
     now, wanted = evaluate("new/ground-truth"), evaluate("less/truth.json", "less/input")
     assert now | {"signature": ""} == wanted | {"signature": ""}
 
@@ -179,3 +182,39 @@ def test_a_bundle_of_the_first_release_can_be_amended():
     name = next(iter(read("phase/ground-truth/labels.json").values()))[0]["filename"]
     assert amend("phase", exclude=name).code == 0
     assert evaluate("new/ground-truth", "jobs") != evaluate("phase/ground-truth", "jobs")
+
+
+@pytest.mark.parametrize("name", ["B/1.png", "b\\1", "A/1.jpg", "old/A/1.png", "B/2"])
+def test_a_name_with_another_folder_or_extension_is_another_case(name):
+    simulate.write(Path("labels.csv"), "id,label\nnew/A/1.png,0\nA/2.png,0\n3,1\n4,0\n")
+    amend("labels.csv", exclude=f"id\n{name}\n").refused(3, "no case")
+    amend("labels.csv", relabel=f"id,label\n{name},1\n").refused(3, "no case")
+
+
+@pytest.mark.parametrize("name", ["1", "a/1.PNG", "C:\\new\\A\\1.png", "./1.png", "new/A/1.png"])
+def test_a_name_that_is_not_written_as_in_the_labels_gets_a_note(name):
+    simulate.write(Path("labels.csv"), "id,label\nnew/A/1.png,0\n3,1\n4,0\n")
+    for how, text in (("exclude", f"id\n{name}\n"), ("relabel", f"id,label\n{name},1\n")):
+        said = amend("labels.csv", how, **{how: text}).out
+        assert "1 case: 'new/A/1.png'" in said
+        assert ("as 'new/A/1.png'" in said) == (name != "new/A/1.png")
+
+
+@pytest.mark.parametrize("flags", [["--images", "images"], ["--keep-ids"], []])
+def test_packing_an_amended_ground_truth_again_keeps_the_bytes_behind_its_tag(flags):
+    pictures.write_images(Path())
+    header, *rows = Path("labels.csv").read_text().splitlines()
+    lines = [f"{header},note,age", *(f"{row},x,{n}" for n, row in enumerate(rows))]
+    simulate.write(Path("labels.csv"), "\n".join(lines))
+    run("pack", "labels.csv", *flags, "--out", "old")
+    amend("old", exclude=rows[0].split(",")[0])
+    assert run("pack", "new", "--out", "again").code == 0
+    new, again = (Path(name, "ground-truth/labels.json").read_text() for name in ("new", "again"))
+    assert new == again
+
+
+def test_an_amended_sheet_is_not_taken_for_one_that_was_packed_with_its_own_ids():
+    names = pictures.write_images(Path())
+    amend("labels.csv", exclude=next(iter(names)))
+    assert "other public names" in run("pack", "new", "--out", "out", "--shuffle-seed", 1).out
+    assert not set(read("out/cases.json")["ids"]) & set(names)

@@ -318,3 +318,77 @@ def test_the_output_schema_takes_what_is_scored_whatever_the_size_of_a_stack():
         [],
     )
     assert list(map(schema.is_valid, outputs)) == [True] * 4 + [False] * 4
+
+
+@pytest.mark.parametrize("preset", ["rare25", "isic2024"])
+def test_a_presets_ground_truth_keeps_its_numbers_when_packed_again(preset):
+    simulate.write(Path("labels.csv"), "isic_id,target\na,1\nb,0\nc,0\n")
+    assert run("pack", "labels.csv", "--out", "out", "--preset", preset).code == 0
+    assert run("pack", "out/ground-truth.tar.gz", "--out", "again").code == 0
+    assert settings("again") == settings()
+    assert "decimals" not in settings()
+
+
+def test_a_bundle_of_the_first_release_keeps_its_settings_and_a_hand_made_one_gets_safer_ones():
+    shutil.unpack_archive(ROOT / "test/stored/bundle-1.zip")
+    path = Path("phase/ground-truth/challenge.toml")
+    path.write_text(path.read_text().replace("decimals = 4\n", ""))
+    assert run("pack", "phase/ground-truth", "--out", "out").code == 0
+    assert settings().items() >= settings("phase").items()
+    assert "decimals" not in settings()
+    path.write_text("seed = 3\n")
+    assert run("pack", "phase/ground-truth", "--out", "safer").code == 0
+    assert settings("safer")["decimals"] == 4
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--keep-ids",
+        "--phase file",
+        "--phase algorithm --keep-ids",
+        "--images images",
+        "--images images --phase file",
+        "--images images --single-images",
+        "--images images --single-images --format tiff",
+        "--images images --frames 1",
+        "--images images --frames 12",
+        "--images images --frames 10 --format mha",
+    ],
+)
+def test_a_phase_that_is_packed_again_keeps_its_layout(flags):
+    pictures.write_images(Path())
+    assert run("pack", "labels.csv", *flags.split(), "--out", "out").code == 0
+    done = run("pack", "out", *["--images", "images"] * ("--images" in flags), "--out", "again")
+    assert (done.code, "other public names" in done.out) == (0, False)
+    then, now = (
+        {p.relative_to(top): p.read_bytes() for p in top.rglob("*.*") if p.suffix != ".gz"}
+        for top in (Path("out"), Path("again"))
+    )
+    assert now == then
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("--keep-ids", "--images images"),
+        ("--keep-ids", "--shuffle-seed 1"),
+        ("--phase file", "--images images --phase algorithm"),
+        ("--images images --frames 12", "--images images --frames 10"),
+        ("--images images --single-images", "--images images --frames 10"),
+    ],
+)
+def test_a_layout_that_changes_gets_a_warning(first, second):
+    pictures.write_images(Path())
+    assert "other public names" not in run("pack", "labels.csv", *first.split(), "--out", "a").out
+    assert "other public names" in run("pack", "a", *second.split(), "--out", "b").out
+
+
+def test_an_image_in_another_folder_is_not_taken_and_a_loose_match_gets_a_note():
+    for name in ("a/1.png", "a/2.png", "3.jpg"):
+        Path("images", name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (4, 4)).save(f"images/{name}")
+    simulate.write(Path("labels.csv"), "path,label\nb/1.png,1\n./2.png,0\n")
+    assert "'b/1.png': there is no such image" in run(*PACK).err
+    simulate.write(Path("labels.csv"), "path,label\nold/a/1.png,1\n./2.png,0\n3.png,0\n")
+    assert "extension: 'old/a/1.png', '3.png' as" in run(*PACK).out

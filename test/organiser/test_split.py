@@ -7,7 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
+from rarescore.organiser.base import open_ground_truth
+from rarescore.ranking.pairs import paired_test
+from rarescore.remarks import Remarks
+from rarescore.tasks.detection.organiser import resolution
+from rarescore.tasks.events.organiser import resolution as event_resolution
+from rarescore.tasks.events.paired import paired_draws
 from support import simulate
 from support.commands import run
 
@@ -109,3 +116,35 @@ def test_videos_are_split_whole():
     x, y = (json.loads(Path(f"{name}.json").read_text())["videos"] for name in "xy")
     assert len(x) == 3
     assert sorted(x + y, key=lambda video: int(video["video_id"])) == truth["videos"]
+
+
+def test_a_phase_of_videos_gets_its_gap_or_the_reason_for_none():
+    simulate.write(Path("truth.json"), simulate.event_pair(videos=16)[0])
+    said = run("split", "truth.json", "--phase", "x=0.25", "y=0.75", "--out", "out").out
+    few, enough = " ".join(said.split()).split("y.csv")
+    assert "With 4 videos no two submissions can be told apart" in few
+    assert "two simulated submissions" in enough
+    assert "row" not in said
+
+
+def test_the_simulated_model_has_the_auroc_that_is_said(monkeypatch):
+    """Three ill patients: by luck, a model's AUROC on them is often far from 0.92."""
+    write([[n, int(n < 9), n // 3] for n in range(150)], ["id", "label", "patient"])
+    scored, score = [], resolution.score_checked
+    monkeypatch.setattr(resolution, "score_checked", lambda *a: scored.append(a) or score(*a))
+    said = open_ground_truth(Path("labels.csv"), {}, Remarks()).resolution().text
+    truth, outputs, _ = scored[0]
+    auroc = roc_auc_score(truth.positive, *outputs.values())
+    assert f"model of AUROC {auroc:.2f} scores" in said
+    assert auroc == pytest.approx(0.92, abs=0.02)
+
+
+def test_a_gap_of_the_size_that_is_said_is_found_four_times_in_five():
+    simulate.write(Path("truth.json"), simulate.event_pair(videos=12)[0])
+    whole = open_ground_truth(Path("truth.json"), {"iterations": 200}, Remarks())
+    (gap,), truth, found = whole.resolution().figures["gaps"].values(), whole.truth.events, []
+    for seed in range(100, 250):
+        pair = (event_resolution.simulate(truth, seed, own) for own in (1, 2))
+        tested = paired_draws([whole.challenge.score(each, Remarks()) for each in pair]).ranked
+        found.append(paired_test(tested, tested.values[0] + gap, tested.values[1])[0] < 0.05)
+    assert np.mean(found) == pytest.approx(0.8, abs=0.12)

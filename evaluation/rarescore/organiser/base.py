@@ -23,6 +23,8 @@ from rarescore.tasks.base import AnyTask, S, T, Task
 from rarescore.tasks.opening import Flags, open_challenge
 
 FRAMES = 384
+_WRITTEN_IN_FULL = {"format_version", "task", "submission", "labels_file", "seed", "iterations"}
+"""`pack` and `amend` always write these keys, and a person hardly ever writes all of them."""
 
 
 @dataclass(frozen=True)
@@ -87,10 +89,14 @@ class Organiser(ABC, Generic[S, T]):
         return self.challenge.describe()
 
     def as_packed(self) -> S:
-        """The settings, with `safer` in place of the defaults. A preset's defaults stand."""
-        if self.settings.preset is not None:
+        """The settings, with `safer` in place of the defaults.
+
+        A preset's defaults stand. So does what is absent from settings that were written in full.
+        """
+        given = self.settings.model_fields_set
+        if self.settings.preset is not None or given >= _WRITTEN_IN_FULL:
             return self.settings
-        safer = {k: v for k, v in self.safer.items() if k not in self.settings.model_fields_set}
+        safer = {k: v for k, v in self.safer.items() if k not in given}
         return self.settings.model_copy(update=safer)
 
     @abstractmethod
@@ -151,8 +157,13 @@ def organiser_of(challenge: AnyTask, source: Path) -> AnyOrganiser:
     return found
 
 
+def ground_truth_in(path: Path) -> Path:
+    """A folder that `pack` or `amend` wrote stands for the ground truth in it."""
+    inner = path / "ground-truth"
+    return inner if (path / TARBALL).is_file() and inner.is_dir() else path
+
+
 def open_ground_truth(path: Path, flags: Flags, remarks: Remarks) -> AnyOrganiser:
-    """Labels in any form. A folder that `pack` wrote stands for the ground truth in it."""
-    if (path / TARBALL).is_file() and (path / "ground-truth").is_dir():
-        path /= "ground-truth"
+    """Labels in any form."""
+    path = ground_truth_in(path)
     return organiser_of(open_challenge(path, flags, remarks), path)

@@ -51,8 +51,8 @@ def write_ground_truth(
     settings: Settings, labels: object, others: Mapping[str, str], folder: Path
 ) -> None:
     """The ground truth, as a folder and as a tarball."""
+    settings = settings.model_copy(update={"tag_key": settings.tag_key or secrets.token_hex(16)})
     values = {key: plain(value) for key, value in settings.to_values().items()}
-    values.setdefault("tag_key", secrets.token_hex(16))
     hidden = {SETTINGS: tomli_w.dumps(values), LABELS_FILE: to_json(labels), **others}
     # The platform refuses a tarball that it has seen before, in any phase. This makes each one new.
     stamp = {".packed": secrets.token_hex(8)}

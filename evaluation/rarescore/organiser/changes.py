@@ -8,8 +8,8 @@ from datetime import datetime
 from pathlib import Path
 
 from rarescore.cases import roles
-from rarescore.cases.ids import stem
-from rarescore.display import quoted
+from rarescore.cases.ids import without_extension
+from rarescore.display import counted, first_few, quoted
 from rarescore.errors import InputError
 from rarescore.files.output import unguarded
 from rarescore.files.sources import open_files
@@ -63,26 +63,48 @@ def read_list(path: Path, names: Iterable[str], remarks: Remarks) -> Table:
 
 
 class Names:
-    """The rows that go by each name. Letter case, folder and extension matter only if they must."""
+    """The rows that go by each name. One side may lack folders or the extension, but not differ."""
 
     def __init__(self, *lists: Sequence[str] | None) -> None:
         self._exact: dict[str, set[int]] = defaultdict(set)
-        self._loose: dict[str, set[str]] = defaultdict(set)
+        self._by_stem: dict[str, set[str]] = defaultdict(set)
+        self._taken: dict[str, str] = {}
         for names in filter(None, lists):
             for row, name in enumerate(names):
                 self._exact[name].add(row)
-                self._loose[_loosely(name)].add(name)
+                self._by_stem[_parts(name)[0][0]].add(name)
 
     def rows(self, name: str, place: str) -> set[int]:
         """The rows, of which there may be none."""
-        fits = {name} & self._exact.keys() or self._loose.get(_loosely(name), set())
+        if name in self._exact:
+            return set(self._exact[name])
+        fits = sorted(each for each in self._by_stem[_parts(name)[0][0]] if _agree(name, each))
         if len(fits) > 1:
             raise InputError(
-                f"{place}: {quoted(name)} could be {' or '.join(map(quoted, sorted(fits)[:3]))}. "
+                f"{place}: {quoted(name)} could be {' or '.join(map(quoted, fits[:3]))}. "
                 "Write it as the labels do."
             )
+        self._taken.update((name, each) for each in fits)
         return {row for each in fits for row in self._exact[each]}
 
+    def note(self, table: Table, remarks: Remarks) -> None:
+        """Say which names were not written as the labels write them."""
+        if self._taken:
+            remarks.note(
+                f"{table.name}: {counted(len(self._taken), 'name')} matched only without regard to "
+                f"letter case or a missing folder or extension: {first_few(list(self._taken))} "
+                f"as {first_few(list(self._taken.values()))}."
+            )
 
-def _loosely(name: str) -> str:
-    return unicodedata.normalize("NFC", stem(unguarded(name))).casefold()
+
+def _parts(name: str) -> tuple[list[str], str]:
+    """A name's stem and its folders from the inside out, and its extension."""
+    name = unicodedata.normalize("NFC", unguarded(name)).casefold().replace("\\", "/")
+    bare = without_extension(name)
+    return bare.split("/")[::-1], name[len(bare) :]
+
+
+def _agree(one: str, other: str) -> bool:
+    (ours, ending), (theirs, other_ending) = _parts(one), _parts(other)
+    pairs = [*zip(ours, theirs, strict=False), (ending, other_ending)]
+    return all(a == b or not {a, b}.isdisjoint(("", ".")) for a, b in pairs)

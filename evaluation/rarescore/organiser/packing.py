@@ -6,7 +6,13 @@ from pathlib import Path
 from rarescore.errors import LabelsError, blame
 from rarescore.files.output import new_folder, require_empty
 from rarescore.grand_challenge import SETTINGS
-from rarescore.organiser.base import AnyOrganiser, Layout, open_ground_truth, organiser_of
+from rarescore.organiser.base import (
+    AnyOrganiser,
+    Layout,
+    ground_truth_in,
+    open_ground_truth,
+    organiser_of,
+)
 from rarescore.organiser.bundle import TARBALL, kept_file, write_ground_truth
 from rarescore.organiser.changes import RECORD
 from rarescore.remarks import Remarks
@@ -21,6 +27,7 @@ _DRAFT = "http://json-schema.org/draft-07/schema#"
 def pack(labels: Path, out: Path, layout: Layout, flags: Flags, remarks: Remarks) -> AnyOrganiser:
     """Write the folder, whole or not at all, and return the challenge as read back from it."""
     require_empty(out)
+    labels = ground_truth_in(labels)
     with blame(LabelsError):
         if challenge := _open_folders(labels, layout.images, flags, remarks):
             layout, kept = replace(layout, images=labels), {}

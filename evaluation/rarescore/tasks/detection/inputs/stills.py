@@ -74,9 +74,12 @@ def find_images(
             bare[without_extension(tail)].append(path)
 
     def options(name: str) -> Iterator[list[Path]]:
-        for tail in _tails(unguarded(name)):
+        for dropped, tail in enumerate(_tails(unguarded(name))):
             exact = [path for path in whole.get(tail, []) if path == folder / tail]
-            yield exact or whole.get(tail) or bare.get(without_extension(tail), [])
+            depth = len(folder.parts) + tail.count("/") + 1
+            for fits in (exact, whole.get(tail, []), bare.get(without_extension(tail), [])):
+                # A name's folder is dropped only if the image has no other in its place.
+                yield [path for path in fits if not dropped or len(path.parts) <= depth]
 
     found: list[Path | InputError] = []
     owner: dict[Path, str] = {}
@@ -92,6 +95,12 @@ def find_images(
         else:
             owner[matches[0]] = name
             found.append(matches[0])
+    spellings = ((name, path, _tails(unguarded(name))[0]) for path, name in owner.items())
+    if loose := {n: p for n, p, own in spellings if p not in whole[own] + bare[own]}:
+        remarks.note(
+            f"{folder}: found {counted(len(loose), 'image')} without the name's folders, or under "
+            f"another extension: {first_few(list(loose))} as {first_few(list(loose.values()))}."
+        )
     if spare := [path.relative_to(folder) for path in paths if path not in owner]:
         remarks.note(
             f"{folder}: left out {counted(len(spare), 'image')} with no label: {first_few(spare)}."
@@ -102,4 +111,5 @@ def find_images(
 def _tails(name: str) -> list[str]:
     """A path with ever fewer of its folders."""
     parts = unicodedata.normalize("NFC", name).replace("\\", "/").split("/")
+    parts = [part for part in parts[:-1] if part != "."] + parts[-1:]
     return ["/".join(parts[first:]) for first in range(len(parts))]

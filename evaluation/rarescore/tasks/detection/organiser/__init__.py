@@ -23,7 +23,7 @@ from rarescore.tasks.detection.organiser import phase, sheets
 from rarescore.tasks.detection.organiser.amend import amend_cases
 from rarescore.tasks.detection.organiser.audit import audit_detection
 from rarescore.tasks.detection.organiser.leaks import find_leaks
-from rarescore.tasks.detection.organiser.pack import pack_cases
+from rarescore.tasks.detection.organiser.pack import about_change, pack_cases
 from rarescore.tasks.detection.organiser.resolution import resolve
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.opening import Flags, choose_task
@@ -47,8 +47,10 @@ class DetectionOrganiser(Organiser[DetectionSettings, Truth]):
 
     def pack(self, layout: Layout, folder: Path, remarks: Remarks) -> Bundle:
         usual = "algorithm" if layout.images else self.challenge.phase
-        layout = replace(layout, phase=layout.phase or usual)
-        return pack_cases(self.truth, self.source, self.settings, layout, folder, remarks)
+        layout = replace(layout, phase=layout.phase or self.settings.submission or usual)
+        bundle = pack_cases(self.truth, self.source, self.settings, layout, folder, remarks)
+        remarks.warnings += about_change(self.truth, self.settings, bundle.cases)
+        return bundle
 
     def audit(self) -> Audit:
         return audit_detection(self.truth, self.settings)

@@ -1,13 +1,11 @@
 """Excluding and relabelling cases. No row moves, since a frame is known by its position."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from rarescore.arrays import Bools
 from rarescore.cases import roles
 from rarescore.cases.classes import NEGATIVE_WORDS, POSITIVE_WORDS, class_key
 from rarescore.display import counted, first_few, quoted
@@ -19,6 +17,7 @@ from rarescore.organiser.changes import Names, Relabelled, read_list
 from rarescore.remarks import Remarks
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.organiser import sheets
+from rarescore.tasks.detection.organiser.records import by_stack, split_rows
 from rarescore.tasks.detection.settings import DetectionSettings
 
 
@@ -37,7 +36,8 @@ def amend_cases(
     relabelled, unchanged = [], set[str]()
     own = [*columns, "public_id", settings.label_name or ""]
     if relabel is not None:
-        for row, found, new in _new_labels(read_list(relabel, own, remarks), truth, settings):
+        table = read_list(relabel, own, remarks)
+        for row, found, new in _new_labels(table, truth, settings, remarks):
             name, old = name_of[found], found.text()[row]
             if class_key(old) != class_key(new):
                 relabelled.append(Relabelled(id=ids[row], column=name, old=old, new=new))
@@ -61,13 +61,13 @@ def amend_cases(
     if truth.patients is not None and settings.patient_column:
         changes["patient_column"] = name_of[truth.patients]
     records = [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
-    stacks = truth.cases.stacks or {}
+    stacks = split_rows(np.arange(len(records)), truth.cases.stacks or {})
     return Amended(
         settings.model_copy(update=changes),
-        _by_stack(records, stacks) if sheets.is_stacked(truth) else records,
+        by_stack(records, stacks) if sheets.is_stacked(truth) else records,
         [ids[row] for row in np.flatnonzero(marks & ~earlier).tolist()],
         relabelled,
-        _frames_by_stack(marks, stacks),
+        {s: np.flatnonzero(marks[rows]).tolist() for s, rows in stacks.items() if any(marks[rows])},
     )
 
 
@@ -77,19 +77,6 @@ def _free_name(truth: Truth) -> str:
     while sheets.column_named(truth, name):
         name += "_case"
     return name
-
-
-def _by_stack(records: Sequence[Mapping[str, str]], stacks: Mapping[str, int]) -> object:
-    rest = iter(records)
-    return {
-        stack: [{**record, "index": index} for index, record in enumerate(islice(rest, size))]
-        for stack, size in stacks.items()
-    }
-
-
-def _frames_by_stack(marks: Bools, stacks: Mapping[str, int]) -> dict[str, list[int]]:
-    parts = zip(stacks, np.split(marks, np.cumsum(list(stacks.values()), dtype=int)), strict=False)
-    return {stack: np.flatnonzero(part).tolist() for stack, part in parts if part.any()}
 
 
 def _id_columns(table: Table, truth: Truth) -> list[Column]:
@@ -129,13 +116,14 @@ def _listed_rows(
                 "it. If it is a header, make it id or patient_id."
             )
         chosen |= rows
+    cases.note(table, remarks)
     if again := sum(not kept for kept in sheets.included(truth)[sorted(chosen)]):
         remarks.note(f"{table.name}: {counted(again, 'case')} had been excluded already.")
     return chosen
 
 
 def _new_labels(
-    table: Table, truth: Truth, settings: DetectionSettings
+    table: Table, truth: Truth, settings: DetectionSettings, remarks: Remarks
 ) -> Iterator[tuple[int, Column, str]]:
     """Each row, column of labels and new cell that the file gives."""
     named = (_id_columns(table, truth) or table.columns)[0]
@@ -159,6 +147,7 @@ def _new_labels(
         if (row := fits.pop()) in rows:
             raise InputError(f"{place}: {quoted(name)} is listed twice. Give each case once.")
         rows[row] = line
+    cases.note(table, remarks)
     for column, source in given.items():
         twins = _twins(column, truth)
         for row, line in rows.items():

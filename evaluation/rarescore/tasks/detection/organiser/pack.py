@@ -1,6 +1,7 @@
 """Laying out the cases of a detection challenge: in stacks, one to a job, or under ids."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from rarescore.tasks.detection.inputs.stills import find_images
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.organiser import sheets, shuffling
 from rarescore.tasks.detection.organiser.frames import Frames
-from rarescore.tasks.detection.organiser.records import Records, records_of
+from rarescore.tasks.detection.organiser.records import Records, by_stack, records_of, split_rows
 from rarescore.tasks.detection.settings import DetectionSettings
 
 # What `check` and `rehearse` need to know of a submission's outputs and columns.
@@ -41,13 +42,14 @@ def pack_cases(
     if twice := repeated(ids):
         raise InputError(f"{source}: names are repeated: {first_few(twice)}. Give each once.")
     _check_layout(truth, layout)
-    phase = layout.phase
+    phase, layout = layout.phase, _as_before(truth, settings, layout)
     records, packed = records_of(truth, settings)
     packed = packed.model_copy(update={"submission": phase})
     if phase == "algorithm" and layout.images is None:
         if truth.cases.stacks:
             remarks.note("Without --images the stacks keep their names and their order.")
-            return _stack_bundle(records, _split(np.arange(len(ids)), truth.cases.stacks), packed)
+            stacks = split_rows(np.arange(len(ids)), truth.cases.stacks)
+            return _stack_bundle(records, stacks, packed)
         if not layout.keep_ids and settings.submission != "algorithm":
             raise UsageError(
                 "An algorithm phase needs stacks. Give --images; or --keep-ids, if the archive "
@@ -82,11 +84,45 @@ def pack_cases(
         frames.write_images(folder / "stacks", order, names)
         bundle = _stack_bundle(records, dict(zip(names, order[:, None], strict=True)), packed)
     else:
-        stacks = _split(order, _stack_sizes(ids, seed, length, layout.format or "tiff", remarks))
+        sizes = _stack_sizes(ids, seed, length, layout.format or "tiff", remarks)
+        stacks = split_rows(order, sizes)
         frames.write_stacks(folder / "stacks", stacks)
         bundle = _stack_bundle(records, stacks, packed)
     frames.report(ids, truth.positive, remarks)
     return bundle
+
+
+def about_change(truth: Truth, settings: DetectionSettings, cases: CaseList) -> list[str]:
+    """A warning if the labels had public names, and the new phase has others."""
+    was = truth.cases
+    before = (
+        was.stacks or was.public_ids or (settings.labels_file and settings.submission and was.ids)
+    )
+    if not before or set(before) == set(cases.stacks or cases.ids or ()):
+        return []
+    return [
+        "The cases have other public names than in the ground truth that was packed. Its stacks, "
+        "its cases.json and the submissions that were made for it do not fit the new one."
+    ]
+
+
+def _as_before(truth: Truth, settings: DetectionSettings, layout: Layout) -> Layout:
+    """Labels that stand in the order of their seed were packed, and keep the layout they got."""
+    ids, seed = list(truth.cases.ids or ()), settings.shuffle_seed
+    if seed is None or settings.submission != layout.phase:
+        return layout
+    if (shuffling.shuffled(ids, seed) != np.arange(len(ids))).any():
+        return layout
+    if not (stacks := truth.cases.stacks):
+        own = not (truth.cases.public_ids or layout.images)
+        return replace(layout, keep_ids=layout.keep_ids or own)
+    name, frames = next(iter(stacks.items()))
+    return replace(
+        layout,
+        frames=layout.frames or (frames if len(stacks) > 1 else max(frames, FRAMES)),
+        single_images=layout.single_images or (name.startswith("case_") and not layout.frames),
+        format=layout.format or name.rpartition(".")[2],
+    )
 
 
 def _check_layout(truth: Truth, layout: Layout) -> None:
@@ -128,10 +164,6 @@ def _stack_sizes(
     return {f"{name}.{'mha' if size == 1 else suffix}": size for name, size in pairs}
 
 
-def _split(rows: Ints, sizes: Mapping[str, int]) -> dict[str, Ints]:
-    return dict(zip(sizes, np.split(rows, np.cumsum(list(sizes.values()))[:-1]), strict=True))
-
-
 def _case_list(
     settings: DetectionSettings, stacks: dict[str, int] | None, ids: list[str] | None
 ) -> CaseList:
@@ -147,23 +179,20 @@ def _case_list(
 def _stack_bundle(
     records: Records, stacks: Mapping[str, Ints], settings: DetectionSettings
 ) -> Bundle:
-    labels = {
-        name: [{"filename": None, "index": index, **records[row]} for index, row in enumerate(rows)]
-        for name, rows in stacks.items()
-    }
+    labels = by_stack(records, stacks)
     cases = _case_list(settings, {name: len(rows) for name, rows in stacks.items()}, None)
     return Bundle(settings.model_copy(update={"label_column": None}), labels, cases)
 
 
 def _flat_bundle(records: Records, names: list[str] | None, settings: DetectionSettings) -> Bundle:
-    own = [record["filename"] for record in records]
-    if names is None:
-        # The order of a sheet that was not shuffled must not become public.
-        listed = sorted(own) if settings.submission == "algorithm" else own
-        return Bundle(settings, records, _case_list(settings, None, listed))
-    return Bundle(
-        settings.model_copy(update={"public_id_column": "public_id"}),
-        [{**each, "public_id": name} for each, name in zip(records, names, strict=True)],
-        _case_list(settings, None, names),
-        {"ids.csv": csv_text([("filename", "public_id"), *zip(own, names, strict=True)])},
-    )
+    own, hidden = [record["filename"] for record in records], {}
+    if names:
+        settings = settings.model_copy(update={"public_id_column": "public_id"})
+        records = [{**each, "public_id": name} for each, name in zip(records, names, strict=True)]
+        hidden["ids.csv"] = csv_text([("filename", "public_id"), *zip(own, names, strict=True)])
+    # The mark comes last, as `amend` adds it: the signature's tag follows the file's bytes.
+    keys = sorted(records[0], key=lambda key: key == settings.excluded_column)
+    labels = [{key: record[key] for key in keys} for record in records]
+    # The order of a sheet that was not shuffled must not become public.
+    listed = names or (sorted(own) if settings.submission == "algorithm" else own)
+    return Bundle(settings, labels, _case_list(settings, None, listed), hidden)

@@ -1,7 +1,10 @@
 """The hidden labels as `pack` writes them, and the settings that read them back."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
+from rarescore.arrays import Ints
 from rarescore.cases import roles
 from rarescore.files.tables.columns import Column
 from rarescore.organiser.bundle import for_bundle
@@ -52,5 +55,20 @@ def records_of(truth: Truth, settings: DetectionSettings) -> tuple[Records, Dete
     # A submission may still call its ids as the sheet did.
     if (ids := sheets.column_named(truth, settings.id_column)) and ids.key not in cells:
         changes["id_column"] = ids.name if ids.key and ids.key not in roles.ID else None
+    elif not ids and settings.labels_file:  # an earlier packing kept that name
+        changes["id_column"] = settings.id_column
     records = [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
     return records, for_bundle(settings, **changes)
+
+
+def split_rows(rows: Ints, sizes: Mapping[str, int]) -> dict[str, Ints]:
+    """The rows of each stack."""
+    return dict(zip(sizes, np.split(rows, np.cumsum([*sizes.values()], dtype=int)), strict=False))
+
+
+def by_stack(records: Records, stacks: Mapping[str, Ints]) -> object:
+    """Stack labels. The keys have one order, since the signature's tag follows the file's bytes."""
+    return {
+        name: [dict(sorted({**records[row], "index": n}.items())) for n, row in enumerate(rows)]
+        for name, rows in stacks.items()
+    }

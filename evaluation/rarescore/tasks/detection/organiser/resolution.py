@@ -1,67 +1,58 @@
 """How small a gap between two submissions a detection test set can resolve."""
 
-from statistics import NormalDist
-
 import numpy as np
 
 from rarescore.display import counted
 from rarescore.organiser.findings import Resolution
+from rarescore.organiser.gaps import PAIRS, resolvable
 from rarescore.progress import track
-from rarescore.resamples import FEWEST_UNITS
 from rarescore.tasks.detection import cautions
+from rarescore.tasks.detection.metrics.kinds import Metric
 from rarescore.tasks.detection.model import Truth
-from rarescore.tasks.detection.organiser.blind import MODEL_AUROC, equal_models
+from rarescore.tasks.detection.organiser.blind import MODEL_AUROC, Outputs, equal_models
 from rarescore.tasks.detection.paired import paired_draws
 from rarescore.tasks.detection.scoring import score_checked
 from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.views import ranked_rows, views_of
 
 _SEEDS = 11
-_PAIRS = 8
-"""On a small set, the gap of one simulated pair depends much on its luck."""
 _SEED_SPREAD = 0.2
-_DETECTABLE = NormalDist().inv_cdf(0.975) + NormalDist().inv_cdf(0.8)
-"""Standard errors in a gap that a test at 5% finds four times in five."""
 
 
 def resolve(truth: Truth, settings: DetectionSettings) -> tuple[Resolution, list[str]]:
     """What simulated models show of the set, and what is wrong with that."""
-    models = [model for seed in range(_PAIRS) for model in equal_models(truth, settings, seed)]
+    models = [model for seed in range(PAIRS) for model in equal_models(truth, settings, seed)]
     sentences, faults = [], []
-    figures: dict[str, object] = {"simulated_auroc": MODEL_AUROC}
+    # On few patients, a model's AUROC may be far from the one that it was simulated for.
+    aurocs = np.array([_auroc(truth, model, settings) for model in models])
+    nearest, usual = int(np.argmin(abs(aurocs - MODEL_AUROC))), round(float(aurocs.mean()), 2)
+    figures: dict[str, object] = {"simulated_auroc": usual}
     if settings.estimate == "draws":
         reseeded = (settings.model_copy(update={"seed": seed}) for seed in range(_SEEDS))
-        results = [score_checked(truth, models[0], s) for s in track(reseeded, "Seeds", _SEEDS)]
+        model = models[nearest]
+        results = [score_checked(truth, model, s) for s in track(reseeded, "Seeds", _SEEDS)]
         drawn, scores = results[0].positives_drawn, [result.score for result in results]
         low, high = min(scores), max(scores)
         figures |= {"positives_drawn": drawn, "score_range_over_seeds": [low, high]}
         sentences.append(
-            f"A draw holds {counted(drawn, 'positive')}. A simulated model of AUROC {MODEL_AUROC} "
-            f"scores {low:.4f} to {high:.4f} under {_SEEDS} seeds."
+            f"A draw holds {counted(drawn, 'positive')}. A simulated model of AUROC "
+            f"{aurocs[nearest]:.2f} scores {low:.4f} to {high:.4f} under {_SEEDS} seeds."
         )
         faults += cautions.about_draws(drawn, settings)
         if high > (1 + _SEED_SPREAD) * low > 0:
             spread = high / low - 1
             faults.append(f"The seed alone moves a simulated model's score by {spread:.0%}.")
     draws = paired_draws(truth, models, settings.model_copy(update={"iterations": 100}))
-    gaps, factors = {}, {}
-    if (scarce := draws.ranked).units < FEWEST_UNITS:
-        few = f"With {counted(scarce.units, scarce.unit_name)} no two models can be told apart."
-        faults.append(few)
-        sentences.append(few)
-    else:
-        for name, tested in draws.tests.items():
-            spreads = np.nanvar(tested.scaled[::2] - tested.scaled[1::2], axis=1, ddof=1)
-            gap = _DETECTABLE * float(np.sqrt(spreads.mean()))
-            if tested.odds_floor is None:
-                gaps[name] = gap
-            else:
-                factors[name] = float(np.exp(gap))
-        needs = [f"{gap:.3f} in {name}" for name, gap in gaps.items()]
-        needs += [f"a factor of {f:.2f} in the odds of {name}" for name, f in factors.items()]
-        sentences.append(
-            f"To be told apart four times in five, two simulated models of AUROC {MODEL_AUROC} "
-            f"must differ by {', or '.join(needs)}."
-        )
+    gaps, factors, text = resolvable(draws, f"simulated models of AUROC {usual:.2f}")
+    faults += [] if gaps or factors else [text]
     first_factor = next(iter(factors.values()), None)
     figures |= {"auroc_gap": gaps.get("AUROC"), "ppv_odds_factor": first_factor, "gaps": gaps}
-    return Resolution(figures, " ".join(sentences)), faults
+    return Resolution(figures, " ".join([*sentences, text])), faults
+
+
+def _auroc(truth: Truth, model: Outputs, settings: DetectionSettings) -> float:
+    """On the cases that the Score counts, and as a mean over any targets."""
+    rows, part = ranked_rows(truth, settings)
+    outputs = {output: values[rows] for output, values in model.items()}
+    views, auroc = views_of(part, outputs, settings.reported[:1], settings), Metric("", "auroc")
+    return float(np.mean([auroc.on_full_set(view.positive, view.scores) for view in views]))

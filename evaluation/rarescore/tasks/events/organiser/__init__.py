@@ -13,13 +13,14 @@ from rarescore.grand_challenge.cases import CaseList
 from rarescore.organiser.base import Amended, Layout, Organiser, Strata
 from rarescore.organiser.bundle import Bundle, for_bundle
 from rarescore.organiser.changes import Names, read_list
-from rarescore.organiser.findings import Audit
+from rarescore.organiser.findings import Audit, Resolution
 from rarescore.organiser.leaderboard import ExtraColumn, Leaderboard
 from rarescore.remarks import Remarks
 from rarescore.results import Document
 from rarescore.tasks.events.inputs.reading import Side
 from rarescore.tasks.events.inputs.tables import VIDEO
-from rarescore.tasks.events.organiser.audit import audit_events
+from rarescore.tasks.events.organiser.audit import audit_events, describe
+from rarescore.tasks.events.organiser.resolution import resolve
 from rarescore.tasks.events.settings import EventSettings, map_name
 from rarescore.tasks.events.writing import write_events
 
@@ -28,6 +29,9 @@ class EventOrganiser(Organiser[EventSettings, Side]):
     """Labelled videos, for a phase that takes an uploaded file."""
 
     noun = "video"
+
+    def describe(self) -> str:
+        return describe(self.truth.events)
 
     def pack(self, layout: Layout, folder: Path, remarks: Remarks) -> Bundle:
         layout.refuse("events")
@@ -40,6 +44,9 @@ class EventOrganiser(Organiser[EventSettings, Side]):
 
     def audit(self) -> Audit:
         return audit_events(self.truth, self.settings)
+
+    def resolution(self) -> Resolution:
+        return resolve(self.truth.events, self.settings)
 
     def leaderboard(self) -> Leaderboard:
         ranked, thresholds = self.settings.ranked_threshold, self.settings.iou_thresholds
@@ -84,6 +91,7 @@ class EventOrganiser(Organiser[EventSettings, Side]):
             if (video := labels["videos"][rows.pop()])["events"]:
                 video["events"] = []
                 excluded.append(video["video_id"])
+        names.note(table, remarks)
         return Amended(for_bundle(self.settings), labels, excluded, [], {})
 
 

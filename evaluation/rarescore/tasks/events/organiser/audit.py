@@ -5,17 +5,25 @@ from dataclasses import replace
 import numpy as np
 
 from rarescore.arrays import Bools
-from rarescore.display import counted, span
+from rarescore.display import span
 from rarescore.organiser.findings import Audit, Baseline, Finding
 from rarescore.resamples import FEWEST_UNITS
 from rarescore.tasks.events.inputs.reading import Side
 from rarescore.tasks.events.metrics.cuts import recut
 from rarescore.tasks.events.model import Events
+from rarescore.tasks.events.organiser.resolution import resolve
 from rarescore.tasks.events.result import EventResult
-from rarescore.tasks.events.scoring import score_checked
+from rarescore.tasks.events.scoring import score_checked, scored_videos
 from rarescore.tasks.events.settings import EventSettings, are_regions
 
 _NOTABLE = 0.05
+
+
+def describe(events: Events) -> str:
+    """The labels in a few words. A video with no label is not scored, and is counted apart."""
+    scored = events.of_videos(scored_videos(events))
+    left_out = len(events.videos) - len(scored.videos)
+    return scored.describe() + (f" ({left_out:,} more left out)" if left_out else "")
 
 
 def audit_events(truth: Side, settings: EventSettings) -> Audit:
@@ -39,22 +47,21 @@ def audit_events(truth: Side, settings: EventSettings) -> Audit:
             fault = f"The regions alone score {last.score:.4f}, with no landmark and no finding."
             remedy = "Report the findings apart, from the table per label of `rarescore score`."
             findings.append(Finding("regions", "warning", fault, remedy))
-    videos = len(empty.per_video)
-    if videos < FEWEST_UNITS:
-        fault = f"With {counted(videos, 'video')} no two submissions can be told apart."
-        findings.append(Finding("small-sample", "warning", fault, f"Use {FEWEST_UNITS} or more."))
+    figures, gap = resolve(events, settings)
+    if not figures["gaps"]:
+        findings.append(Finding("small-sample", "warning", gap, f"Use {FEWEST_UNITS} or more."))
     if settings.publish_tables:
         fault = "metrics.json holds a table per video and per label, which tells what each holds."
         remedy = "Remove publish_tables from challenge.toml until the challenge is over."
         findings.append(Finding("tables", "error", fault, remedy))
     interval = last.interval_of(name)
-    text = f"Over draws of the videos, the last row's 95% interval is {span(interval)}."
+    text = f"Over draws of the videos, the last row's 95% interval is {span(interval)}. "
     return Audit(
-        events.describe(),
+        describe(events),
         baselines,
         findings,
-        {"videos": videos, "baseline_interval": interval},
-        text if interval else "",
+        {**figures, "baseline_interval": interval},
+        (text if interval else "") + gap,
     )
 
 
