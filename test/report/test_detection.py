@@ -187,7 +187,7 @@ def test_stacks_give_the_same_pictures_as_images(one, cases, here):
     for path in others:
         path.unlink()
     words = *words, "--report", "again", "--images", "packed"
-    run(*words).refused(2, "there is no stack")
+    run(*words).refused(2, "no such image", "stack_")
     for path in others:
         shutil.copy(cases / "images" / one.table("misses")[0]["id"], path)
     run(*words).refused(2, "--images")

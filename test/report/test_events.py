@@ -126,13 +126,28 @@ def test_the_viewer_leads_from_a_mark_to_its_label_and_frames(crowded, here, bro
 
 
 def test_the_reports_viewer_shows_each_leader(events, browse):
-    page = browse(events.folder / "index.html")
+    page, shown = browse(events.folder / "index.html"), None
     for team, own in enumerate(events.submissions):
         page.select_option("#team", index=team)
-        name = page.inner_text("#video").removeprefix("Video ")
-        (row,) = (row for row in own["per_video"] if row["video_id"] == name)
+        worst_first = sorted(own["per_video"], key=lambda row: row["mAP_50"])
+        listed = page.locator("#videos button").all_inner_texts()
+        assert listed == [row["video_id"] for row in worst_first]
+        shown = shown or listed[0]  # the same video stays open, so that teams can be compared
+        assert page.inner_text("#video") == f"Video {shown}, predicted by {own['name']}"
+        row = worst_first[listed.index(shown)]
         assert page.locator('.lane i[title$="matched"]').count() == row["hits"]
-        assert page.locator("#videos td").nth(1).inner_text() == f"{row['mAP_50']:.4f}"
+        assert page.locator("[aria-current] td").nth(1).inner_text() == f"{row['mAP_50']:.4f}"
+    page.emulate_media(media="print")
+    assert f"The results of {own['name']} in 12 videos" in page.inner_text("#viewer")
+
+
+def test_a_wrong_axis_gets_one_warning_and_a_phone_keeps_a_label_whole(here, browse):
+    for name, end in (("t", 100), ("p", 9000)):
+        write(here / f"{name}.csv", f"video_id,start,end,label\nv,0,{end},lymphangioectasis\n")
+    report = write_report("r", "score", "p.csv", "--labels", "t.csv")
+    page = browse(report.folder / "index.html", 360)
+    assert page.locator(".caution", has_text="far from").count() == 1
+    assert page.locator("#lanes > span").first.bounding_box()["height"] < 20
 
 
 def test_a_picture_says_when_events_share_a_mark(here):

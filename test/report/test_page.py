@@ -100,3 +100,14 @@ def test_no_axis_stands_without_a_chart(many, browse):
             assert chart.locator(".role-scope.cell > g").count() == panels
             assert chart.locator(".role-scope.cell .role-axis-domain").count() == panels
             assert chart.locator(".role-column-footer .role-axis").count() == 0
+
+
+def test_a_printout_says_how_many_rows_it_leaves_out(many, browse):
+    page = browse(many.folder / "index.html")
+    page.emulate_media(media="print")
+    notes = """all => all.filter(each => each.checkVisibility())
+        .map(each => getComputedStyle(each, '::after').content.match(/(\\d+).* not printed/)[1])"""
+    for name in ("pairs", "groups"):
+        folded = page.eval_on_selector_all(f"#table-{name} details:not([open]) summary", notes)
+        printed = page.locator(f"#table-{name} details[open] tbody tr").count()
+        assert folded and printed + sum(map(int, folded)) == len(many.table(name))

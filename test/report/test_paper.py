@@ -49,6 +49,8 @@ def test_every_table_fits_a_column(report, tmp_path):
 def test_pairs_break_across_pages_and_a_leaderboard_floats(many, tmp_path):
     shutil.copytree(many.folder / "tables", tmp_path, dirs_exist_ok=True)
     assert typeset(tmp_path, r"\input{pairs}", "letterpaper") >= 3
+    layouts = re.findall(r"begin\{tabular}.*", (tmp_path / "pairs.tex").read_text("utf-8"))
+    assert len(set(layouts)) == 1  # a pair's verdict stands beside its difference
     for kind in ("table", "table*"):
         typeset(tmp_path, rf"Text.\begin{{{kind}}}\caption{{A}}\input{{leaderboard}}\end{{{kind}}}")
     assert r"\rarescoretext{深圳大学}{ShenZhenDaXue}" in (tmp_path / "pairs.tex").read_text("utf-8")
@@ -80,3 +82,11 @@ def test_any_text_and_any_number_of_columns_can_be_set(tmp_path):
 def test_csv_text_is_no_formula_and_no_terminal_escape():
     text = Table("t", "", ["\x1b]0;a\x07"], [["=1+1"], ["\x1b[2Jb"], [-0.5]]).to_csv()
     assert text.splitlines() == [r"\x1b]0;a\x07", "'=1+1", r"\x1b[2Jb", "-0.5"]
+
+
+def test_a_word_that_must_break_gets_a_hyphen_and_a_heading_leaves_no_letter_alone(tmp_path):
+    latex = to_latex(
+        Table("a", "", ["name", "a minus b"], [["long" * 20, -1e5], ["x_y" * 30, 0.5]])
+    )
+    assert r"l\-o\-n\-g" in latex and r"\_\allowbreak{}" in latex and "a minus~b" in latex
+    typeset(tmp_path, latex)

@@ -1,5 +1,7 @@
 """The report under other settings than RARE25's, on simulated tables."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -112,6 +114,7 @@ def test_each_preset(preset, here):
     if preset == "airogs":
         assert f"a mean rank of {report.submissions[0]['mean_rank']:.2f}" in report.text
         assert "without the cases of U" in report.text
+        assert re.search(r"better than [^.]+ in pAUC\.", report.text)
     paths = sorted(report.folder.glob("tables/*.tex"))
     typeset(here, "\n".join(rf"\input{{{path.as_posix()}}}" for path in paths))
 
@@ -173,3 +176,18 @@ def test_a_threshold_that_finds_nothing(here):
     assert report.document["threshold"] is None
     assert report.table("operating-points")[0]["PPV"] is None
     assert "No threshold finds a positive" in report.text
+
+
+def test_the_targets_and_the_methods_follow_the_cohort_of_the_score(here):
+    labels, high = simulated("chexpert")
+    site = np.where(np.arange(CASES) < 100, "inner", "outer")
+    write_challenge(here, labels | {"site": site}, high)
+    settings = 'cohort_column = "site"\nscore_cohort = "inner"\nratio = 10\niterations = 50\n'
+    write(here / "own.toml", f'{settings}id_column = "Study"\ntargets = ["Edema", "Atelectasis"]\n')
+    words = "--labels", "labels.csv", "--settings", "own.toml"
+    report = write_report("r", "score", "teams/b.csv", *words)
+    inner = report.document["cohorts"]["inner"]["targets"]
+    for row in report.table("targets"):
+        assert row["value"] == inner[row["target"]][row["metric"]]
+    assert "the values per target count the cohort inner alone" in report.text
+    assert f"took {(~high['Edema'][:100]).sum() // 10} positives" in report.text

@@ -151,4 +151,4 @@ def test_tied_leaders_too_few_videos_and_a_shifted_axis(here):
     assert "a and b share first place among 3 submissions" in opening_of(report)
     assert "no verdict" in opening_of(report) and "at least 10" in opening_of(report)
     assert {row["distinguishable"] for row in report.table("pairs")} == {"no verdict"}
-    assert "c has frame numbers far from the true ones in these videos: 2." in report.text
+    assert "Warning for c: In 1 video (&#39;2&#39;) the predicted range" in report.text

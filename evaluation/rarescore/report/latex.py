@@ -8,7 +8,9 @@ any two. One with too many columns is set in parts, each of which repeats the le
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from math import ceil
+from operator import add
 
 from anyascii import anyascii
 
@@ -45,12 +47,14 @@ def to_latex(table: Table) -> str:
     table = replace(table, header=[_SHORTER.get(name, name) for name in table.header])
     columns = range(len(table.header[: table.on_page][: table.in_latex]))[table.grouped :]
     text = table.text_columns
+    # Text stands on the left and numbers on the right, so text after a number needs more room.
+    gaps = {n: _GAP * (2 if n - 1 in columns and text[n] > text[n - 1] else 1) for n in columns}
     least, natural = {}, {}
     for n in columns:
-        word = min(_LONGEST_WORD, max(map(_points, _words(table.header[n])), default=0))
+        word = min(_LONGEST_WORD, _longest(table.header[n]))
         widest = max((_points(cell_text(row[n])) for row in table.rows), default=0)
-        natural[n] = max(word, widest) + _GAP
-        least[n] = min(natural[n], max(word, _NARROWEST_TEXT) + _GAP) if text[n] else natural[n]
+        natural[n] = max(word, widest) + gaps[n]
+        least[n] = min(natural[n], max(word, _NARROWEST_TEXT) + gaps[n]) if text[n] else natural[n]
 
     keys = list(columns[: 2 if len(columns) > 1 and text[columns[1]] else 1])
     parts = [keys.copy()]
@@ -59,21 +63,24 @@ def to_latex(table: Table) -> str:
             parts.append(keys.copy())
         parts[-1].append(n)
 
-    lines = [_PREAMBLE, rf"\setlength{{\tabcolsep}}{{{_GAP / 2}pt}}"]
+    lines = [_PREAMBLE]
     for part in parts:
         # What is left over goes to the text that would wrap, and then to all columns alike.
         spare = _COLUMN - sum(least[n] for n in part)
         wanted = sum(natural[n] - least[n] for n in part)
         share, rest = min(1, spare / (wanted or 1)), max(0, spare - wanted) / len(part)
-        widths = {n: least[n] + share * (natural[n] - least[n]) + rest - _GAP for n in part}
-        lines += _tabulars(table, widths)
+        widths = {n: least[n] + share * (natural[n] - least[n]) + rest - gaps[n] for n in part}
+        lines += _tabulars(table, widths, gaps)
     note = _wrapping(table.caption, _COLUMN)
     return "\n".join([*lines, rf"\noindent\raggedright {note}\par\endgroup", ""])
 
 
-def _tabulars(table: Table, widths: dict[int, float]) -> Iterator[str]:
+def _tabulars(table: Table, widths: dict[int, float], gaps: dict[int, float]) -> Iterator[str]:
     text = table.text_columns
-    layout = "".join(rf"p{{{width / _COLUMN:.4f}\linewidth}}" for width in widths.values())
+    layout = "".join(
+        rf"@{{\hspace{{{gaps[n] if place else 0}pt}}}}p{{{width / _COLUMN:.4f}\linewidth}}"
+        for place, (n, width) in enumerate(widths.items())
+    )
 
     def line(cells: Sequence[str]) -> str:
         return " & ".join(cells) + r" \tabularnewline"
@@ -84,9 +91,18 @@ def _tabulars(table: Table, widths: dict[int, float]) -> Iterator[str]:
             return (r"\raggedright " if text[n] else r"\raggedleft ") + _wrapping(shown, widths[n])
         return r"\hfill " + re.sub("^-", "--", shown)
 
-    header = line([rf"\parbox[b]{{\linewidth}}{{{cell(table.header, n)}}}" for n in widths])
+    def heading(n: int) -> str:
+        """It wraps early, and leaves no letter alone, so that it cannot be read into the next."""
+        name = table.header[n]
+        tail = _points(" ".join(re.findall(r"\S+ \w$", name)))
+        width = min(widths[n], max(widths[n] - 2 * _GAP, _longest(name), tail))
+        words = re.sub(r" (?=\w$)", "~" if tail <= width else " ", _wrapping(name, width))
+        side = r"\raggedright" if text[n] else r"\raggedleft"
+        return rf"{side}\parbox[b]{{{width / widths[n]:.3f}\linewidth}}{{{side} {words}}}"
+
+    header = line(list(map(heading, widths)))
     for block in _blocks(table, widths):
-        yield rf"\par\noindent\begin{{tabular}}{{@{{}}{layout}@{{}}}}"
+        yield rf"\par\noindent\begin{{tabular}}{{{layout}@{{}}}}"
         yield from (r"\toprule", header)
         for place, row in enumerate(block):
             shared = row[: table.grouped]
@@ -126,21 +142,30 @@ def _points(text: str) -> float:
     return _SIZE * sum(sizes)
 
 
+def _longest(text: str) -> float:
+    return max(map(_points, _words(text)), default=0)
+
+
 def _words(text: str) -> list[str]:
     return re.findall(r"[^ _/@-]+[_/@-]?|.", text)
 
 
 def _wrapping(text: str, width: float) -> str:
-    """Escaped text. What is too long for a line may break at punctuation, or else anywhere."""
+    """Escaped text. What is too long for a line may break at punctuation, or else at a hyphen."""
 
     def pieces(word: str) -> list[str]:
-        if _points(word) <= width or len(word) == 1:
+        if _points(word) <= width or re.fullmatch("[a-z]{3}|.", word):
             return [word]
-        parts = _words(word) if len(_words(word)) > 1 else list(word)
+        parts = _words(word) if len(_words(word)) > 1 else re.findall("[a-z]{3}$|.", word)
         return [piece for part in parts for piece in pieces(part)]
 
-    words = cell_text(text).split(" ")
-    return " ".join(r"\allowbreak{}".join(map(_escaped, pieces(word))) for word in words)
+    def joined(word: str) -> str:
+        parts = pieces(word)
+        within = (re.fullmatch("[A-Za-z]{2}", a[-1] + b[0]) for a, b in pairwise(parts))
+        breaks = ["", *(r"\-" if each else r"\allowbreak{}" for each in within)]
+        return "".join(map(add, breaks, map(_escaped, parts)))
+
+    return " ".join(map(joined, filter(None, cell_text(text).split(" "))))
 
 
 def _escaped(text: str) -> str:

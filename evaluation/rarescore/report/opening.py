@@ -39,14 +39,17 @@ def _against_the_first(ranking: Ranking) -> str:
     alike = [pair.b for pair in pairs if not pair.distinguishable]
     ahead = [pair.b for pair in pairs if pair.distinguishable and not a_leads(ranking, pair)]
     behind = len(pairs) - len(alike) - len(ahead)
-    sentences = []
+    sentences, where = [], ""
+    if ranking.mean_ranks:  # the ranks follow all metrics, but the tests one
+        metric = ranking.stability[0].metric
+        where = f" in {'the Score' if metric == 'Score' else metric}"
     if alike:
         count = counted(len(alike), "other")
-        sentences.append(f"This test set cannot tell {first} from {count}: {listed(alike)}.")
+        sentences.append(f"This test set cannot tell {first} from {count}{where}: {listed(alike)}.")
     if behind:
         whom = "every other submission" if behind == len(pairs) else f"{behind} of the others"
-        sentences.append(f"{'It' if alike else first} is better than {whom}.")
+        sentences.append(f"{'It' if alike else first} is better than {whom}{where}.")
     if ahead:
-        sentences.append(f"Despite its rank, {first} is worse than {listed(ahead)}.")
+        sentences.append(f"Despite its rank, {first} is worse than {listed(ahead)}{where}.")
     basis = f"These verdicts come from Holm-adjusted paired tests of {ranking.tested}."
     return " ".join([*sentences, basis])

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from rarescore.display import printable
+from rarescore.display import counted, printable
 from rarescore.report.parts import Item, Section, Viewer, cell_text
 
 PRIVATE = "It shows some of the labels, so keep it private while they are hidden."
@@ -47,6 +47,7 @@ def page_bytes(
         cautions=[*cautions, f"This page is for those who hold the ground truth. {PRIVATE}"],
         sections=sections,
         charts=charts,
+        counted=counted,
         most_rows=_MOST_ROWS,
         scripts=[base64.b64encode(digest).decode() for digest in digests],
     )

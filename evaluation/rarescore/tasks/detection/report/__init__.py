@@ -5,7 +5,7 @@ from functools import cached_property
 
 from rarescore.cases.model import Submission
 from rarescore.report.base import Reporter
-from rarescore.report.parts import Figure, Item, Section, Table, slug
+from rarescore.report.parts import Figure, Item, Section, Table, listed, slug
 from rarescore.tasks.detection.groups import find_column, with_groups
 from rarescore.tasks.detection.metrics.kinds import KINDS
 from rarescore.tasks.detection.model import Truth
@@ -51,8 +51,10 @@ class DetectionReporter(Reporter[DetectionSettings, Truth, Submission, Detection
         """Which cases the task's own sections count, where the Score counts others."""
         if (cohort := self.settings.score_cohort) is None:
             return []
+        parts = ["the ranks", "the paired tests"]
+        parts += ["the values per target"] if self.settings.targets else []
         return [
-            f"The Score, the ranks and the paired tests count the cohort {cohort} alone. "
+            f"The Score, {listed(parts)} count the cohort {cohort} alone. "
             "Thresholds, curves, single cases, groups and calibration count every cohort."
         ]
 
@@ -87,7 +89,7 @@ class DetectionReporter(Reporter[DetectionSettings, Truth, Submission, Detection
         return own_errors(answers, thumbnails)
 
     def _targets(self) -> list[Section]:
-        items = by_part(self, "target", [result.overall.targets for result in self.results])
+        items = by_part(self, "target", [result.of_score.targets for result in self.results])
         if self.teams[1:]:
             each = (_about(own, Section("", [self._roc(own)])) for own in self.questions)
             items += [section.items[0] for section in each]

@@ -60,12 +60,15 @@ def by_part(
     ]
     if not rows:
         return []
-    caption = f"{metrics[0]} per {noun}, as {reporter.estimator}."
+    how = reporter.estimator
+    if noun == "target" and (cohort := reporter.settings.score_cohort) is not None:
+        how += f", for the cohort {cohort} alone"
+    caption = f"{metrics[0]} per {noun}, as {how}."
     first = [row for row in rows if row[2] == metrics[0]]
     header = ["submission", noun, "metric", "value", "95% lower", "95% upper"]
     return [
         *_heatmap(f"{noun}s", caption, metrics[0], first, 3),
-        Table(f"{noun}s", f"Each metric is {reporter.estimator}.", header, rows, 24, grouped=1),
+        Table(f"{noun}s", f"Each metric is {how}.", header, rows, 24, grouped=1),
     ]
 
 

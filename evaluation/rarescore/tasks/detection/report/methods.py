@@ -18,6 +18,10 @@ def methods(result: DetectionResult) -> str:
     if targets := settings.targets:
         cases = f"{counted(len(targets), 'target')} ({listed(targets)}), and averaged over them"
     sentences = [f"Submissions were scored on {cases}."]
+    if settings.score_cohort is not None:
+        sentences.append(
+            f"The Score and its samples took the cases of the cohort {settings.score_cohort} alone."
+        )
     if merge := settings.aggregate:
         how = "mean" if merge.how == "mean" else "highest"
         sentences.append(
@@ -34,8 +38,8 @@ def methods(result: DetectionResult) -> str:
         )
         return " ".join(filter(None, sentences))
     draw = (
-        f"kept every negative and took {counted(result.positives_drawn, 'positive')} with "
-        f"replacement, for about {settings.ratio:g} negatives per positive"
+        f"kept every negative and took {counted(result.of_score.positives_drawn, 'positive')} "
+        f"with replacement, for about {settings.ratio:g} negatives per positive"
     )
     if settings.draws_patients:
         draw = (

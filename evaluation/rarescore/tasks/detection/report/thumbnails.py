@@ -10,7 +10,7 @@ from PIL import Image
 
 from rarescore.arrays import Ints, Pixels
 from rarescore.cases.ids import stem
-from rarescore.display import counted, quoted
+from rarescore.display import counted
 from rarescore.errors import InputError, UsageError, blame
 from rarescore.files.images import list_images, read_image
 from rarescore.files.stacks import read_stack
@@ -37,23 +37,24 @@ class Thumbnails:
     def of(self, answers: Answers, cases: Ints) -> list[str]:
         """The image of each of these cases, as an address that holds it."""
         rows = answers.rows_to_show(cases, self.truth)
-        by_stem = {stem(path.name): path for path in self._paths}
+        stems = {stem(path.name) for path in self._paths}
         try:
-            if any(stem(name) in by_stem for name in self.cases.stacks or ()):
-                return self._from_stacks(rows, by_stem)
+            if stems.intersection(map(stem, self.cases.stacks or ())):
+                return self._from_stacks(rows)
             return self._from_images(rows)
         except InputError as error:
             raise UsageError(
                 f"--images: {error} Give the folder with the labelled images or their stacks."
             ) from None
 
-    def _from_stacks(self, rows: Ints, by_stem: dict[str, Path]) -> list[str]:
+    def _from_stacks(self, rows: Ints) -> list[str]:
         found: dict[int, str] = {}
         first = 0
         for name, size in (self.cases.stacks or {}).items():
             if wanted := [row for row in rows.tolist() if first <= row < first + size]:
-                if (path := by_stem.get(stem(name))) is None:
-                    raise InputError(f"there is no stack {quoted(name)} in {self.folder}.")
+                (path,) = find_images([name], self.folder, self._paths, Remarks())
+                if isinstance(path, InputError):
+                    raise path
                 if len(frames := read_stack(path)) != size:
                     count = counted(len(frames), "frame")
                     raise InputError(f"{path} has {count}, but its labels have {size:,}.")

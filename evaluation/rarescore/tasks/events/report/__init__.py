@@ -11,8 +11,7 @@ from rarescore.report.base import Reporter
 from rarescore.report.drawing import convert, render
 from rarescore.report.opening import opening
 from rarescore.report.page import page_bytes
-from rarescore.report.parts import Item, Section, listed
-from rarescore.tasks.events.cautions import off_axis
+from rarescore.report.parts import Item, Section
 from rarescore.tasks.events.inputs.reading import Side
 from rarescore.tasks.events.model import Events
 from rarescore.tasks.events.report.timeline import (
@@ -44,14 +43,6 @@ class EventReporter(Reporter[EventSettings, Side, Events, EventResult]):
             f"{counted(false, 'false event')}. An event counts once for each of its labels."
         ]
 
-    def cautions(self) -> list[str]:
-        """The videos behind the public warning on the axis, which cannot name them."""
-        return [
-            f"{team} has frame numbers far from the true ones in these videos: {listed(off)}."
-            for team, predicted in zip(self.teams, self.submissions, strict=True)
-            if (off := off_axis(self.truth.events, predicted))
-        ]
-
     def sections(self) -> list[Section]:
         """The task's own sections."""
         return [*breakdowns(self.teams, self.results), timeline_section(self._timelines())]
@@ -71,7 +62,7 @@ class EventReporter(Reporter[EventSettings, Side, Events, EventResult]):
             )
         rows = [known[video] for video in dict.fromkeys(videos or known)]
         if kind == "html":
-            sections = [Section("Timelines", [CAPTION, viewer([own], rows)])]
+            sections = [Section("Timelines", [CAPTION, viewer([(own, rows)])])]
             title = f"Timelines of {own.team}"
             return page_bytes(title, opening(self), cautions_of(self), sections, {}, {})
         if not videos and len(rows) > _MOST_IN_A_PICTURE:

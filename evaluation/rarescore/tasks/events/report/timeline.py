@@ -70,7 +70,7 @@ class Timelines:
 
 def timeline_section(teams: Sequence[Timelines]) -> Section:
     """The leaders in the viewer, and three videos of the first as figures."""
-    leaders, ordered = teams[:_LEADERS], teams[0].worst_first
+    leaders, ordered = [(own, own.worst_first) for own in teams[:_LEADERS]], teams[0].worst_first
     chosen = {ordered[-1]: "best", ordered[len(ordered) // 2]: "middle", ordered[0]: "worst"}
     figures = [
         Figure(
@@ -84,31 +84,31 @@ def timeline_section(teams: Sequence[Timelines]) -> Section:
         f" The viewer holds the first {_LEADERS} submissions; score --timeline shows any other."
     )
     lead = CAPTION + others * (len(teams) > _LEADERS)
-    return Section("Timelines", [lead, viewer(leaders, ordered), *figures])
+    return Section("Timelines", [lead, viewer(leaders), *figures])
 
 
-def viewer(teams: Sequence[Timelines], videos: Sequence[Row]) -> Viewer:
-    """Every event of these videos, to be zoomed into and listed."""
+def viewer(teams: Sequence[tuple[Timelines, Sequence[Row]]]) -> Viewer:
+    """Every event of each submission's listed videos, to be zoomed into and listed."""
 
-    def described(own: Timelines) -> list[Spec]:
-        rows = {row.name: row for row in own.result.per_video}
+    def described(own: Timelines, rows: Sequence[Row]) -> list[Spec]:
         off = off_axis(own.truth, own.predicted)
         return [
             {
-                "name": printable(name),
-                "cells": [*map(figure, rows[name].mean_ap), *counts_of(rows[name])],
-                "offAxis": name in off,
+                "name": printable(row.name),
+                "cells": [*map(figure, row.mean_ap), *counts_of(row)],
+                "offAxis": row.name in off,
                 "events": np.column_stack([*spans, state]).tolist(),
             }
-            for name in (video.name for video in videos)
-            for spans, state in [own.events(name)]
+            for row in rows
+            for spans, state in [own.events(row.name)]
         ]
 
+    first = teams[0][0]
     data = {
-        "labels": list(map(printable, teams[0].truth.labels)),
+        "labels": list(map(printable, first.truth.labels)),
         "states": list(_STATES.items()),
-        "header": ["video", *teams[0].result.map_names, "true events", "missed", "false"],
-        "teams": [{"name": printable(own.team), "videos": described(own)} for own in teams],
+        "header": ["video", *first.result.map_names, "true events", "missed", "false"],
+        "teams": [{"name": printable(t.team), "videos": described(t, rows)} for t, rows in teams],
     }
     markup, script = (files(__package__) / f"viewer.{kind}" for kind in ("html", "js"))
     return Viewer(markup.read_text("utf-8"), script.read_text("utf-8"), data)

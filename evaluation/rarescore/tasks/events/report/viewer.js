@@ -6,13 +6,14 @@
   const { labels, states, header, teams } = JSON.parse($("viewer-data").textContent);
   const HINT = "Point at a mark to read it, and click to go to it. Drag along a lane to zoom.";
   const PAGE = 200;
-  let place = 0, video, whole, from, to, chosen, listed;
+  let video, whole, from, to, chosen, listed;
 
   function element(tag, properties, ...children) {
     const made = Object.assign(document.createElement(tag), properties);
     made.append(...children);
     return made;
   }
+  const team = () => teams[$("team").selectedIndex];
   const link = (text, onclick) => element("button", { onclick }, text);
   const describe = ([label, first, last, state]) =>
     `${labels[label]}, frames ${first} to ${last}: ${states[state][0]}`;
@@ -27,15 +28,15 @@
   }
 
   function open(number) {
-    const videos = teams[$("team").selectedIndex].videos;
-    [place, video, chosen] = [number, videos[number], null];
+    const { name, videos } = team();
+    [video, chosen] = [videos[number], null];
     const rows = videos.map((each, n) =>
       [link(each.name, () => open(n)), ...each.cells, each.offAxis ? "check the frame numbers" : ""]);
     fill($("videos"), [...header, ""], rows, [0, header.length]);
     $("videos").tBodies[0].rows[number].setAttribute("aria-current", "true");
-    $("index").textContent = `Choose one of the ${videos.length} videos in this list.`;
+    $("index").textContent = `The results of ${name} in ${videos.length} videos. Choose one to see it below.`;
     $("index").hidden = videos.length < 2;
-    $("video").textContent = `Video ${video.name}`;
+    $("video").textContent = `Video ${video.name}` + (teams.length > 1 ? `, predicted by ${name}` : "");
     video.events.sort((a, b) => a[1] - b[1] || a[0] - b[0] || a[3] - b[3]);
     whole = [video.events[0][1], video.events.reduce((last, each) => Math.max(last, each[2]), 0)];
     show(...whole);
@@ -138,8 +139,8 @@
   $("whole").onclick = () => show(...whole);
   $("from").onchange = $("to").onchange = () => show(+$("from").value, +$("to").value);
   $("more").onclick = () => { listed += 5 * PAGE; list(); };
-  $("team").onchange = () => open(place);
-  $("team").append(...teams.map((team) => element("option", {}, team.name)));
+  $("team").onchange = () => open(team().videos.findIndex((each) => each.name === video.name));
+  $("team").append(...teams.map((each) => element("option", {}, each.name)));
   $("team").parentElement.hidden = teams.length < 2;
   $("states").append(...states.map(([name, colour]) => element("label", {},
     element("input", { type: "checkbox", checked: true, onchange: () => show(from, to) }),
