@@ -30,6 +30,17 @@ def baseline(*words, out):
     return out
 
 
+def compare(runs, centre):
+    files = [f"{Path(each).name}.csv" for each in runs]
+    for each, file in zip(runs, files, strict=True):
+        table = pd.read_csv(f"{each}/out-of-fold.csv")
+        table = table[table.centre == centre] if centre else table
+        table.to_csv(file, index=False)
+        if "raw" in table:
+            print(f"{file} before recalibration: AUROC {roc_auc_score(table.label, table.raw):.3f}")
+    print(run("compare", *files, *COMPARE).out)
+
+
 def main(work):
     begin(__doc__.splitlines()[0])
     if not (archive := SHARED / "data" / "barrett-images.zip").exists():
@@ -50,19 +61,13 @@ def main(work):
                 ),
             ]
             runs.append(baseline("ensemble", *runs, out=f"{home}/ensemble"))
-            print(f"== {name}, folds: {folds}\n{run('compare', *runs, *COMPARE).out}")
-            for each in runs:
-                table = pd.read_csv(f"{each}/out-of-fold.csv")
-                parts = {f"in {centre}": part for centre, part in table.groupby("centre")}
-                figures = {
-                    key: roc_auc_score(part.label, part.score) for key, part in parts.items()
-                }
-                if "raw" in table:
-                    figures["before recalibration"] = roc_auc_score(table.label, table.raw)
-                print(each, *(f"AUROC {key} {value:.3f};" for key, value in figures.items()))
-    print(
-        f"The centre alone has an AUROC of {roc_auc_score(table.label, table.centre == 'AJ'):.3f}."
-    )
+            # Across centres, a pooled figure would mostly show which centre gets higher scores.
+            for centre in ("AJ", "B") if folds == "centre" else (None,):
+                print(f"\n== {name}, {f'trained without centre {centre}' if centre else '5 folds'}")
+                compare(runs, centre)
+    table = pd.read_csv("labels.csv")
+    auroc = roc_auc_score(table["class"] == "neo", table.centre == "AJ")
+    print(f"\nThe centre alone has an AUROC of {auroc:.3f}.")
 
 
 if __name__ == "__main__":

@@ -81,6 +81,14 @@ def test_each_preset_changes_every_image_in_its_own_way(preset):
     assert abs(changed.mean() - batch.mean()) < 0.03
 
 
+def test_augmentation_and_the_surrogate_stay_on_their_device_and_never_wait_for_it():
+    """The meta device has no values, so it refuses both a read and a tensor from elsewhere."""
+    images = torch.empty(4, 3, 16, 16, device="meta")
+    for chances in augmentation.PRESETS.values():
+        assert augmentation.Augmentation(chances).to("meta")(images).is_meta
+    assert losses.ppv_surrogate(images[:, :2, 0, 0], images[:, 0, 0, 0].long()).is_meta
+
+
 def test_crops_flips_and_rotations_keep_to_the_winners_ranges():
     torch.manual_seed(0)
     steps = (torch.arange(40) + 0.5) / 40
@@ -177,7 +185,7 @@ def test_it_stops_keeps_the_best_epoch_and_predicts_what_the_table_holds(task):
 
 
 def test_a_killed_run_and_two_processes_give_the_weights_of_one_that_ran_through(task):
-    write_recipe(epochs=4, least_steps=4, augmentation=["preset-1", "preset-2"], lora=0)
+    write_recipe(epochs=4, least_steps=4, augmentation=["preset-1", "preset-2"])
     baseline(*FINETUNE, "--out", "whole")
     command = "-m", "rarescore", "baseline", *FINETUNE, "--out"
     with subprocess.Popen([sys.executable, *command, "killed"], stdout=subprocess.PIPE) as process:
@@ -211,7 +219,8 @@ def test_a_killed_run_and_two_processes_give_the_weights_of_one_that_ran_through
         ("epochs = 0", ["epochs", "greater"]),
         ("loss = 'hinge'", ["ppv-surrogate"]),
         ("augmentation = ['base', 'base']", ["once"]),
-        ("format_version = 2", ["Upgrade"]),
+        ("format_version = 2", ["upgrade"]),
+        ("", ["no setting"]),
         ("epochs: 3", ["TOML", "line 1"]),
     ],
 )

@@ -96,5 +96,17 @@ def test_what_cannot_be_fitted_is_refused():
     assert not Path("new.csv").exists()
 
 
+def test_excluded_cases_do_not_count_as_negatives():
+    save(gone=(np.arange(1200) >= 900).astype(int))
+    table = pd.read_csv("oof.csv").assign(score=LOGITS)
+    Path("truth").mkdir()
+    table[["id", "label", "gone"]].to_csv("truth/labels.csv", index=False)
+    Path("truth/challenge.toml").write_text("excluded_column = 'gone'")
+    table[["id", "score"]].to_csv("all.csv", index=False)
+    table[["id", "label", "score"]][:900].to_csv("kept.csv", index=False)
+    found = run("calibrate", "all.csv", "--labels", "truth", "--out", "a.json", "--json").json
+    assert found == run("calibrate", "kept.csv", "--out", "b.json", "--json").json
+
+
 def test_the_guides_example():
     assert_example("docs/guides/calibration.md")

@@ -105,18 +105,22 @@ def as_input(pixels: Tensor) -> Tensor:
 
 
 class Extractor:
-    """A frozen backbone. It takes the network over, and folds its batch norms away."""
+    """A frozen backbone. It takes the network over, and tunes it for speed."""
 
     def __init__(self, backbone: Backbone, flip: bool, precision: Precision = "float32") -> None:
         self.device, self._network = backbone.device, backbone.network
         self.origin = backbone.origin.model_copy(update={"flip": flip, "precision": precision})
         body = self._network.body
+        # Each batch norm is folded into the convolution before it.
         if self._network.library == "timm" and nn.BatchNorm2d in map(type, body.modules()):
             from torch.fx.experimental.optimization import fuse
 
             with suppress(Exception):  # a network that cannot be traced is only slower
                 self._network.body = fuse(body)
             self._network.place(self.device)
+        for layer in self._network.modules():
+            if isinstance(layer, nn.Linear | nn.Conv2d):  # autocast would do this for every batch
+                layer.to(getattr(torch, precision))
 
     def embed(self, batches: Iterable[Tensor]) -> Iterator[Singles]:
         """Each batch of frames or clips as features: views by rows by values.

@@ -36,7 +36,8 @@ class Shard(NamedTuple):
 def choose_device(wanted: str | None, local_rank: int = 0) -> torch.device:
     """The device that a flag names, or else a GPU if there is one."""
     if wanted is None:
-        gpus, mps = torch.cuda.device_count(), torch.backends.mps.is_available()
+        gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+        mps = torch.backends.mps.is_available()
         wanted = f"cuda:{local_rank % gpus}" if gpus else "mps" if mps else "cpu"
     try:
         device = torch.empty(1, device=wanted).device

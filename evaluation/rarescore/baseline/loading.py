@@ -1,8 +1,8 @@
 """Frames on their way to a device: decoded in processes, copied beside the work, and stretched.
 
 Frames are stretched to the model's size, not cropped, as a lesion may be at the edge. Pillow does
-that, so single precision sees the same pixels everywhere. For mixed precision on a GPU, the GPU
-does it with the same filter, which may round a value otherwise.
+that, so single precision sees the same pixels everywhere. For mixed precision torch does it, on
+the GPU if there is one. Its filter is the same and far quicker, but may round a value otherwise.
 """
 
 import os
@@ -132,10 +132,13 @@ class Loader:
 
     def prepare(self, pixels: Pixels) -> Pixels:
         """A frame at the model's size, unless the device is to see to that."""
-        later = self.device.type == "cuda" and self.precision != "float32"
-        if later and pixels.size <= 3 * _LARGEST_COPIED:
+        if self.precision == "float32":
+            return np.asarray(Image.fromarray(pixels).resize(self.size, Image.Resampling.BICUBIC))
+        if self.device.type == "cuda" and pixels.size <= 3 * _LARGEST_COPIED:
             return pixels
-        return np.asarray(Image.fromarray(pixels).resize(self.size, Image.Resampling.BICUBIC))
+        frame = torch.tensor(pixels)[None].movedim(-1, 1)
+        frame = functional.interpolate(frame, self.size[::-1], mode="bicubic", antialias=True)
+        return frame[0].movedim(0, -1).numpy()
 
     def _usual_workers(self, batches: int) -> int:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

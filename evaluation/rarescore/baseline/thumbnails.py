@@ -11,13 +11,20 @@ from PIL import Image
 
 from rarescore.arrays import Ints, Pixels, Singles
 from rarescore.baseline.features import THUMBNAIL_SIDE as SIDE
+from rarescore.progress import track
 
-_MARGIN, _SHIFT, _BLUR, _DARK, _AT_ONCE = 5, 4, 2, 12, 1024
+_MARGIN, _SHIFT, _BLUR = 5, 4, 2
+"""In the thumbnail's pixels."""
+_DARK, _ENOUGH_PIXELS, _AT_ONCE = 12, 200, 1024
 
 
 def thumbnail(pixels: Pixels) -> Pixels:
     """The grey values of the picture within its black border, in one row."""
-    grey = Image.fromarray(pixels).convert("L")
+    step = max(1, min(pixels.shape[:2]) // _ENOUGH_PIXELS)
+    grey = Image.fromarray(pixels).resize(
+        (pixels.shape[1] // step, pixels.shape[0] // step), Image.Resampling.NEAREST
+    )
+    grey = grey.convert("L")
     lit = np.asarray(grey) > _DARK
     rows, columns = (np.flatnonzero(np.count_nonzero(lit, a) > lit.shape[a] / 4) for a in (1, 0))
     if len(rows) and len(columns):
@@ -42,7 +49,7 @@ def similar_pairs(thumbnails: Pixels, least: float) -> tuple[Ints, Singles]:
     _, first, copy = np.unique(thumbnails, axis=0, return_index=True, return_inverse=True)
     pairs = [np.stack([np.arange(len(grey)), first[copy.ravel()]], axis=1)]
     similarities, middles = [np.ones(len(grey), np.float32)], windows(detail, 0, 0)
-    for start in range(0, len(grey), _AT_ONCE):
+    for start in track(range(0, len(grey) * (least < 1), _AT_ONCE), "Finding near-duplicates"):
         block = detail[start : start + _AT_ONCE]
         best = np.zeros((len(block), len(grey)), np.float32)
         for shift in product(range(-_SHIFT, _SHIFT + 1), repeat=2):

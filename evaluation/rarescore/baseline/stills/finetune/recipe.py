@@ -64,7 +64,9 @@ def read_recipe(name: str, flags: Mapping[str, Any]) -> Recipe:
             f"--recipe {printable(name)}: there is no such file. Give a TOML file, or one of "
             f"{first_few(list(shipped()))}."
         )
-    values = _parse(shipped()["default"]) | _parse(path)
+    if not (own := _parse(path)):
+        raise LabelsError(f"{path}: this holds no setting. Leave out --recipe for the default one.")
+    values = _parse(shipped()["default"]) | own
     given = {key: value for key, value in flags.items() if value is not None}
     if isinstance(values["augmentation"], str):
         values["augmentation"] = [values["augmentation"]]
@@ -78,7 +80,7 @@ def read_recipe(name: str, flags: Mapping[str, Any]) -> Recipe:
     if key not in Recipe.model_fields:
         advice = suggestion(key, Recipe.model_fields) or " Remove it."
         raise LabelsError(f"{path}: unknown key {quoted(key)}.{advice}")
-    remedy = "Upgrade rarescore." if key == "format_version" else "Correct it, or remove it."
+    remedy = "Correct it, or " + ("upgrade rarescore." if key == "format_version" else "remove it.")
     raise LabelsError(f"{path}: {key}: {fault}. {remedy}")
 
 
