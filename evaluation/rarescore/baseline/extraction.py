@@ -20,7 +20,7 @@ from rarescore.baseline.footage import Footage, video_frames
 from rarescore.baseline.loading import Decoded, Loader, batched
 from rarescore.errors import InputError, SubmissionError, UsageError
 from rarescore.files.output import new_file, write_file
-from rarescore.files.sources import is_litter
+from rarescore.files.sources import is_junk
 from rarescore.progress import track
 
 
@@ -98,7 +98,7 @@ def extract(
 def _claim(out: Path, manifest: Manifest) -> None:
     """Start a folder, or check that it holds the same kind of features."""
     # Listed first: another process writes the manifest before any other file.
-    held = [p.stem for p in out.iterdir() if not is_litter(p.name)] if out.is_dir() else []
+    held = [p.stem for p in out.iterdir() if not is_junk(p.name)] if out.is_dir() else []
     if old := earlier_manifest(out):
         alike = (old.numbering, old.stills) == (manifest.numbering, manifest.stills)
         if not (alike and old.origin.matches(manifest.origin)):

@@ -14,7 +14,7 @@ from rarescore.cases.ids import repeated
 from rarescore.display import first_few, natural, printable, quoted
 from rarescore.errors import InputError, UsageError
 from rarescore.files.images import list_images
-from rarescore.files.sources import is_litter
+from rarescore.files.sources import is_junk
 
 _VIDEOS = (".mp4", ".avi", ".mov", ".mkv", ".mpg", ".mpeg", ".webm", ".m4v", ".wmv")
 _SLACK_SECONDS = 0.5
@@ -64,7 +64,7 @@ def find_videos(paths: Iterable[Path], by_name: bool) -> list[Footage]:
                 raise UsageError(f"{path}: there is no such file or folder. Check the path.")
             found.append(Footage(path.stem, path))
             continue
-        files = (p for p in sorted(path.iterdir()) if p.is_file() and not is_litter(p.name))
+        files = (p for p in sorted(path.iterdir()) if p.is_file() and not is_junk(p.name))
         within = [Footage(p.stem, p) for p in files if p.suffix.lower() in _VIDEOS]
         folders: dict[Path, list[Path]] = {}
         for image in list_images(path):

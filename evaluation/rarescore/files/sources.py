@@ -158,9 +158,6 @@ def is_junk(name: str) -> bool:
     return name.startswith((".", "~$")) or name.casefold() in _JUNK
 
 
-is_litter = is_junk
-
-
 def _choose_data(sources: list[Source]) -> list[Source]:
     # The platform adds inputs.json to every upload.
     sources = [source for source in sources if source.path.name != "inputs.json"]

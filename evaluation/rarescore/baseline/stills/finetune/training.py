@@ -25,7 +25,7 @@ from rarescore.baseline.stills.out_of_fold import TABLE
 from rarescore.display import first_few, quoted
 from rarescore.errors import LabelsError, UsageError
 from rarescore.files.output import new_folder, write_file
-from rarescore.files.sources import is_litter
+from rarescore.files.sources import is_junk
 from rarescore.progress import track
 
 _DECODED_AT_ONCE = 16
@@ -34,7 +34,7 @@ _DECODED_AT_ONCE = 16
 def require_own(out: Path) -> None:
     """Refuse, before any work, a folder that is neither new nor a run."""
     # Listed first: another process writes the plan before any other file.
-    held = out.is_file() or (out.is_dir() and not all(is_litter(p.name) for p in out.iterdir()))
+    held = out.is_file() or (out.is_dir() and not all(is_junk(p.name) for p in out.iterdir()))
     if held and not (out / run.PLAN).exists():
         raise UsageError(f"{out}: this holds what `finetune` did not write. Choose a new name.")
 
