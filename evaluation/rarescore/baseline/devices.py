@@ -56,6 +56,11 @@ def fastest_precision(device: torch.device) -> Precision:
     return "bfloat16" if native else "float32"
 
 
+def usual_batch(device: torch.device) -> int:
+    """Frames for one pass of a frozen network. On a processor, few enough to stay in its cache."""
+    return min(8 * torch.get_num_threads(), 32) if device.type == "cpu" else 64
+
+
 @contextmanager
 def computing(device: torch.device, precision: Precision) -> Iterator[None]:
     """Mixed precision, or true single precision, which cuDNN's convolutions otherwise round off."""

@@ -143,9 +143,9 @@ class Loader:
     def _usual_workers(self, batches: int) -> int:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         share = (cores or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-        # On a processor the network needs most of the cores itself.
-        wanted = (share + 2) // 4 if self.device.type == "cpu" else share
-        return min(wanted, _MOST_WORKERS) if batches >= _FEWEST_BATCHES else 0
+        if self.device.type == "cpu":  # the network needs cores too
+            share = (share + 1) // 2
+        return min(share, _MOST_WORKERS) if batches >= _FEWEST_BATCHES else 0
 
 
 def stretch(pixels: Tensor, size: Size) -> Tensor:

@@ -46,7 +46,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--batch-size",
         type=options.count,
         metavar="N",
-        help="default: 64 frames on a GPU, and else 8",
+        help="default: 8 to 64 frames, by device",
     )
     models.add_model(parser, "default: half precision on a CUDA GPU, and else float32")
 
@@ -84,7 +84,7 @@ def run(arguments: Namespace) -> None:
         files=sorted(each.name for each in found),
         stills=stills,
     )
-    batch_size = arguments.batch_size or (64 // length or 1 if on_cuda else 8)
+    batch_size = arguments.batch_size or max(1, devices.usual_batch(device) // length)
     new, done = extraction.extract(
         found, manifest, extractor, out, batch_size, arguments.workers, shard
     )
