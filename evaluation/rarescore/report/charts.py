@@ -132,6 +132,17 @@ def layer(mark: str, kind: str | None = None, look: Spec | None = None, **encodi
     return {"mark": {"type": mark, **(look or {})}, "encoding": encoding, **only}
 
 
+def plot(rows: list[Spec], width: float, height: float, *layers: Spec) -> Spec:
+    """Layers of marks over the same rows of data."""
+    return {"data": {"values": rows}, "width": width, "height": height, "layer": list(layers)}
+
+
+def written(place: Spec, text: Spec, dark: str) -> Spec:
+    """Text on coloured cells: white where the expression `dark` holds, and else black."""
+    ink = {"condition": {"test": dark, "value": "white"}, "value": "black"}
+    return layer("text", None, {}, **place, text=text, color=ink)
+
+
 def curves(
     teams: Sequence[str], rows: list[Spec], x: Spec, y: Spec, guide: list[Spec], width: float
 ) -> Spec:
@@ -149,7 +160,7 @@ def curves(
         legend |= {"orient": "right"} if width > 380 else {"columns": max(1, int(width / entry))}
     for team in drawn[: 1 if overlaid else None]:
         rows = rows + [{**row, "team": team, "kind": "guide"} for row in guide]
-    data = {"values": [{**row, "step": step} for step, row in enumerate(rows)]}
+    rows = [{**row, "step": step} for step, row in enumerate(rows)]
     line = {"color": team_colour(teams, legend), "order": {"field": "step", "type": "quantitative"}}
     if overlaid:
         dashes = [_DASHES[drawn.index(n) if n in drawn else 0] for n in range(len(teams))]
@@ -169,12 +180,12 @@ def curves(
     ]
     if overlaid:
         side = min(250, width - 42)
-        return {"data": data, "width": side, "height": 0.75 * side, "layer": layers}
+        return plot(rows, side, 0.75 * side, *layers)
     columns = math.ceil(len(drawn) / math.ceil(len(drawn) / max(2, int((width - 28) / 66))))
     side = min(130, (width - 32) / columns - 9)
     header = {"title": None, "labelExpr": label_of(teams, side)}
     return {
-        "data": data,
+        "data": {"values": rows},
         "title": {"text": title, "orient": "bottom", "anchor": "middle"},
         "facet": {"field": "team", "type": "ordinal", "header": header},
         "columns": columns,
@@ -209,11 +220,6 @@ def heatmap(
     colour = {**value, "scale": scale, "legend": {"title": shortened([title])[0]}}
     layers = [layer("rect", None, {"stroke": "white", "strokeWidth": 0.3}, **place, color=colour)]
     if step >= 18:
-        dark = {"test": f"datum.value > {0.35 * low + 0.65 * high}", "value": "white"}
-        text, ink = (
-            {**value, "format": ".3f" if step >= 24 else ".2f"},
-            {"condition": dark, "value": "black"},
-        )
-        layers.append(layer("text", None, {}, **place, text=text, color=ink))
-    size = {"width": step * len(columns), "height": ROW * len(teams)}
-    return {"data": {"values": rows}, **size, "layer": layers}
+        text = {**value, "format": ".3f" if step >= 24 else ".2f"}
+        layers.append(written(place, text, f"datum.value > {0.35 * low + 0.65 * high}"))
+    return plot(rows, step * len(columns), ROW * len(teams), *layers)

@@ -11,6 +11,7 @@ from rarescore.report.charts import (
     layer,
     named,
     number,
+    plot,
     shortened,
     team_colour,
 )
@@ -136,5 +137,4 @@ def _intervals(reporter: AnyReporter, metric: str, chance: float | None, width: 
     if chance is not None:
         guide = layer("rule", None, DASHED, x=x("value"))
         layers.append({**guide, "data": {"values": [{"value": chance}]}})
-    size = {"width": beside(teams, width), "height": ROW * len(teams)}
-    return {"data": {"values": points}, **size, "layer": layers}
+    return plot(points, beside(teams, width), ROW * len(teams), *layers)

@@ -4,7 +4,7 @@ from functools import partial
 
 from rarescore.ranking.pairs import Pair
 from rarescore.ranking.result import Ranking
-from rarescore.report.charts import BLUE, ORANGE, ROW, across, beside, layer, named
+from rarescore.report.charts import BLUE, ORANGE, ROW, across, beside, layer, named, plot, written
 from rarescore.report.parts import Cell, Figure, Item, Spec, Table, slug
 
 _VERDICTS = {
@@ -78,19 +78,9 @@ def _matrix(ranking: Ranking, width: float) -> Spec:
         "scale": {"domain": list(_VERDICTS), "range": list(_VERDICTS.values())},
         "legend": {"title": None, "values": keyed, "columns": 3 if width > 230 else 1},
     }
-    dark = {"test": "datum.verdict == 'row is better'", "value": "white"}
     style = "+.4f" if step >= 28 else "+.3f"
     text = {"field": "gap", "type": "quantitative", "format": style}
-    layers = [
-        layer("rect", None, {"stroke": "white", "strokeWidth": 0.5}, **place, fill=fill),
-        layer(
-            "text",
-            None,
-            {},
-            **place,
-            text=text if step >= 24 else {"field": "sign"},
-            color={"condition": dark, "value": "black"},
-        ),
-    ]
-    size = {"width": step * len(teams), "height": (ROW + 3 * (len(teams) < 12)) * len(teams)}
-    return {"data": {"values": cells}, **size, "layer": layers}
+    tiles = layer("rect", None, {"stroke": "white", "strokeWidth": 0.5}, **place, fill=fill)
+    dark = "datum.verdict == 'row is better'"
+    words = written(place, text if step >= 24 else {"field": "sign"}, dark)
+    return plot(cells, step * len(teams), (ROW + 3 * (len(teams) < 12)) * len(teams), tiles, words)

@@ -4,7 +4,7 @@ from functools import partial
 
 from rarescore.ranking.result import Ranking
 from rarescore.ranking.stability import Stability
-from rarescore.report.charts import GREY, across, beside, layer, named, shortened, team_colour
+from rarescore.report.charts import GREY, across, beside, layer, named, plot, shortened, team_colour
 from rarescore.report.parts import Cell, Figure, Spec, Table, slug
 
 
@@ -71,5 +71,4 @@ def _blobs(teams: list[str], stability: Stability, width: float) -> Spec:
         layer("rule", "span", {"color": "black", "strokeWidth": 0.6}, **place, x2={"field": "to"}),
         layer("point", "median", cross, **place),
     ]
-    frame = {"width": step * len(teams), "height": row * len(teams)}
-    return {"data": {"values": rows}, **frame, "layer": layers}
+    return plot(rows, step * len(teams), row * len(teams), *layers)

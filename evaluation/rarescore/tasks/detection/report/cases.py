@@ -6,7 +6,7 @@ import numpy as np
 
 from rarescore.arrays import Bools
 from rarescore.display import counted
-from rarescore.report.charts import ROW, beside, layer, named, number, records, team_colour
+from rarescore.report.charts import ROW, beside, layer, named, number, plot, records, team_colour
 from rarescore.report.parts import Cell, Exact, Figure, Item, Section, Spec, Table
 from rarescore.tasks.detection.report.answers import Answers
 from rarescore.tasks.detection.report.thumbnails import Thumbnails, gallery
@@ -100,9 +100,5 @@ def _strips(teams: list[str], found: Bools, width: float) -> Spec:
     span = [0.5, found.shape[1] + 0.5]
     x = number("x", "Positives, hardest first", "d", domain=span, nice=False, zero=False)
     x["axis"] |= {"grid": False, "tickMinStep": 1}
-    return {
-        "data": {"values": runs},
-        "width": beside(teams, width),
-        "height": ROW * len(teams),
-        **layer("bar", x=x, x2={"field": "to"}, y=named("team", teams), color=team_colour(teams)),
-    }
+    bars = layer("bar", x=x, x2={"field": "to"}, y=named("team", teams), color=team_colour(teams))
+    return plot(runs, beside(teams, width), ROW * len(teams), bars)

@@ -8,6 +8,7 @@ from sklearn import metrics
 
 from rarescore.arrays import Bools, Floats
 from rarescore.display import counted
+from rarescore.report import charts
 from rarescore.report.charts import ROW, beside, curves, layer, named, number, records, team_colour
 from rarescore.report.parts import Cell, Exact, Figure, Item, Section, Spec, Table
 from rarescore.tasks.detection.report.answers import Answers
@@ -132,12 +133,7 @@ def operating_points(answers: Answers) -> Section:
 def _bars(teams: list[str], alarms: list[Cell], width: float) -> Spec:
     place = {"x": number("alarms", "False alarms per 1,000 cases"), "y": named("team", teams)}
     text = {"field": "alarms", "type": "quantitative", "format": ".0f"}
-    return {
-        "data": {"values": records(team=range(len(teams)), alarms=alarms)},
-        "width": beside(teams, width) - 16,
-        "height": ROW * len(teams),
-        "layer": [
-            layer("bar", None, {}, **place, color=team_colour(teams)),
-            layer("text", None, {"align": "left", "dx": 3}, **place, text=text),
-        ],
-    }
+    bars = layer("bar", None, {}, **place, color=team_colour(teams))
+    labels = layer("text", None, {"align": "left", "dx": 3}, **place, text=text)
+    rows = records(team=range(len(teams)), alarms=alarms)
+    return charts.plot(rows, beside(teams, width) - 16, ROW * len(teams), bars, labels)

@@ -15,7 +15,7 @@ from rarescore.errors import InputError, UsageError, blame
 from rarescore.files.images import list_images, read_image
 from rarescore.files.stacks import read_stack
 from rarescore.remarks import Remarks
-from rarescore.report.charts import BLUE, layer
+from rarescore.report.charts import BLUE, layer, plot
 from rarescore.report.page import data_url
 from rarescore.report.parts import Spec
 from rarescore.tasks.detection.inputs.stills import find_images
@@ -104,16 +104,11 @@ def gallery(
     frame = {"width": side, "height": side, "align": "left", "baseline": "top"}
     above = {"align": "left", "baseline": "bottom", "dy": -1}
     square = {"size": (_SQUARE - 0.6) ** 2, "opacity": 1}
-    return {
-        "data": {"values": rows},
-        "width": (side + _GAP) * min(columns, len(pictures)) - _GAP,
-        "height": tall * ceil(len(pictures) / columns),
-        "layer": [
-            layer("image", "picture", frame, **place, url={"field": "url"}),
-            layer("text", "picture", above, **place, text=text),
-            layer("square", "square", square, **place, color=either(BLUE, "#fbe3c0")),
-            layer(
-                "text", "square", {"dy": 0.4}, **place, text=text, color=either("white", "black")
-            ),
-        ],
-    }
+    layers = [
+        layer("image", "picture", frame, **place, url={"field": "url"}),
+        layer("text", "picture", above, **place, text=text),
+        layer("square", "square", square, **place, color=either(BLUE, "#fbe3c0")),
+        layer("text", "square", {"dy": 0.4}, **place, text=text, color=either("white", "black")),
+    ]
+    wide = (side + _GAP) * min(columns, len(pictures)) - _GAP
+    return plot(rows, wide, tall * ceil(len(pictures) / columns), *layers)

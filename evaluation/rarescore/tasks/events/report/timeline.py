@@ -16,6 +16,7 @@ from rarescore.report.charts import (
     label_of,
     layer,
     number,
+    plot,
     records,
     shortened,
 )
@@ -123,9 +124,9 @@ def _panel(own: Timelines, row: Row, width: float) -> Spec:
     """One video. Labels that neither side has are left out."""
     spans, state = own.events(row.name)
     labels, lane = np.unique(spans.cell, return_inverse=True)
-    plot = beside(own.truth.labels, width) - 4
+    room = beside(own.truth.labels, width) - 4
     first, last = int(spans.start.min()), int(spans.end.max()) + 1
-    least = (last - first) * _NARROWEST_MARK / plot
+    least = (last - first) * _NARROWEST_MARK / room
     true, missed, false = counts_of(row)
     counts = [f"Missed: {missed:,} of {true:,} true events. False: {false:,}."]
     if len(state) > _MOST_MARKS:
@@ -142,7 +143,7 @@ def _panel(own: Timelines, row: Row, width: float) -> Spec:
         x=spans.start, to=end, y=top, bottom=top + 0.37, state=np.array([*_STATES])[state]
     )
     x = number("x", "Frame", ",d", domain=[first, float(end.max())], nice=False, zero=False)
-    x["axis"] |= {"tickMinStep": 1, "tickCount": int(plot / 50)}
+    x["axis"] |= {"tickMinStep": 1, "tickCount": int(room / 50)}
     y = number("y", None, domain=[-0.5, len(labels) - 0.5], reverse=True, nice=False)
     y["axis"] |= {
         "values": list(range(len(labels))),
@@ -162,10 +163,6 @@ def _panel(own: Timelines, row: Row, width: float) -> Spec:
         f"{own.result.settings.ranked_name} {figure(row.mean_ap[own.result.settings.ranked_place])}"
     )
     title = f"Video {shortened([row.name], width - 100)[0]}: {scores}"
-    return {
-        "title": {"text": title, "fontWeight": "bold", "subtitle": counts, "subtitleFontSize": 7},
-        "data": {"values": rows},
-        "width": plot,
-        "height": 12 * len(labels),
-        **layer("rect", x=x, x2={"field": "to"}, y=y, y2={"field": "bottom"}, color=colour),
-    }
+    heading = {"text": title, "fontWeight": "bold", "subtitle": counts, "subtitleFontSize": 7}
+    marks = layer("rect", x=x, x2={"field": "to"}, y=y, y2={"field": "bottom"}, color=colour)
+    return {"title": heading, **plot(rows, room, 12 * len(labels), marks)}
