@@ -106,8 +106,21 @@ class Rehearsal:
         version += weights.version(self.model) if self.model else fingerprint([])
         try:
             with self._alone(), self._model_folder() as model:
-                stacked = dict(zip(stacks, frames, strict=True))
-                return self._run_jobs(stacked, version, self._earlier_runs(force), model, tell)
+                known = self._earlier_runs(force)
+                self._save(known)
+                (self.out / JOB_LIST).unlink(missing_ok=True)
+                for stack, count in zip(stacks, frames, strict=True):
+                    current = f"{version} {fingerprint([stack])}"
+                    if not (done := self._still_holds(known.get(stack.name), current)):
+                        if known.pop(stack.name, None):
+                            self._save(known)
+                        known[stack.name] = self._run_job(stack, count, current, model())
+                        self._save(known)
+                    tell(known[stack.name], done)
+                runs = [known[stack.name] for stack in stacks]
+                if not any(run.fault for run in runs):
+                    write_file(self.out / JOB_LIST, to_json([self._listed(run) for run in runs]))
+                return runs
         except OSError as error:
             raise UsageError(
                 f"{error.filename or self.out}: cannot be used ({error.strerror or error}). Check "
@@ -136,33 +149,6 @@ class Rehearsal:
             with weights.WorkingCopy(self.model) as copy:
                 yield copy.folder
 
-    def _run_jobs(
-        self,
-        stacks: Mapping[Path, int],
-        version: str,
-        known: dict[str, Run],
-        model: Callable[[], Path | None],
-        tell: Callable[[Run, bool], None],
-    ) -> list[Run]:
-        self._save(known)
-        (self.out / JOB_LIST).unlink(missing_ok=True)
-        runs = []
-        for stack, count in stacks.items():
-            current = f"{version} {fingerprint([stack])}"
-            run = known.get(stack.name)
-            if run and self._still_holds(run, current):
-                tell(run, True)
-            else:
-                if known.pop(stack.name, None):
-                    self._save(known)
-                run = known[stack.name] = self._run_job(stack, count, current, model())
-                self._save(known)
-                tell(run, False)
-            runs.append(run)
-        if not any(run.fault for run in runs):
-            write_file(self.out / JOB_LIST, to_json([self._listed(run) for run in runs]))
-        return runs
-
     def _earlier_runs(self, force: bool) -> dict[str, Run]:
         if not (self.out / REHEARSAL).is_file():
             return {}
@@ -184,9 +170,10 @@ class Rehearsal:
     def _kept(self, stack: str) -> Path:
         return self.out / _pk(stack) / "output"
 
-    def _still_holds(self, run: Run, version: str) -> bool:
-        fits = run.fault is None and run.version == version and run.seconds <= self.seconds
-        return fits and self._check(self._kept(run.stack), run.frames) is None
+    def _still_holds(self, run: Run | None, version: str) -> bool:
+        if run is None or run.fault or run.version != version or run.seconds > self.seconds:
+            return False
+        return self._check(self._kept(run.stack), run.frames) is None
 
     def _run_job(self, stack: Path, frames: int, version: str, model: Path | None) -> Run:
         log, paths = Path("logs", f"{stack.name}.log"), set(self.sockets.outputs.values())

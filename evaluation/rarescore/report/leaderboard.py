@@ -19,17 +19,10 @@ from rarescore.report.parts import Cell, Figure, Item, Spec, Table, slug
 from rarescore.results import Estimate
 
 
-def _header(reporter: AnyReporter) -> list[str]:
-    return ["95% lower", "95% upper", *["full set"] * reporter.shows_median]
-
-
-def _cells(reporter: AnyReporter, estimate: Estimate) -> list[Cell]:
-    return [
-        estimate.value,
-        estimate.lower,
-        estimate.upper,
-        *[estimate.full] * reporter.shows_median,
-    ]
+def _cells(reporter: AnyReporter, estimate: Estimate) -> dict[str, Cell]:
+    """An estimate under the names of its columns."""
+    kind, full = ("median", {"full set": estimate.full}) if reporter.shows_median else ("value", {})
+    return {kind: estimate.value, "95% lower": estimate.lower, "95% upper": estimate.upper, **full}
 
 
 def _key(reporter: AnyReporter) -> str:
@@ -40,16 +33,11 @@ def _key(reporter: AnyReporter) -> str:
 def own_metrics(reporter: AnyReporter) -> Table:
     """Every metric of the only submission."""
     rows = [
-        [metric, *_cells(reporter, estimate), estimate.chance]
+        [metric, *_cells(reporter, estimate).values(), estimate.chance]
         for metric in reporter.results[0].estimates
         for estimate in reporter.estimates(metric)
     ]
-    header = [
-        "metric",
-        "median" if reporter.shows_median else "value",
-        *_header(reporter),
-        reporter.chance_name,
-    ]
+    header = ["metric", *_cells(reporter, reporter.results[0].ranked), reporter.chance_name]
     caption = f"Each metric is {_key(reporter)} The first is the Score."
     return Table("metrics", caption, header, rows)
 
@@ -64,8 +52,8 @@ def leaderboard(reporter: AnyReporter, stability: Stability) -> list[Item]:
     for team, above in zip(order, [None, *order], strict=False):
         own = estimates[team]
         gaps = [None if above is None else _gap(estimates[n], own) for n in (above or 0, order[0])]
-        rows.append([ranks[team], reporter.teams[team], *_cells(reporter, own), *gaps])
-    header = ["rank", "submission", metric, *_header(reporter)]
+        rows.append([ranks[team], reporter.teams[team], *_cells(reporter, own).values(), *gaps])
+    header = ["rank", "submission", metric, *list(_cells(reporter, first))[1:]]
     name = "leaderboard" if is_ranked else f"leaderboard-{slug(metric)}"
     lower = "" if first.higher_is_better else " Lower is better."
     marks = f"{first.title}. The dot is {reporter.estimator}, and the line its 95% interval.{lower}"
