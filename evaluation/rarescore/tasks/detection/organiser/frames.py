@@ -21,7 +21,6 @@ from rarescore.remarks import Remarks
 
 Outcome = TypeVar("Outcome")
 
-_AT_ONCE = 64
 _CHANGES = {
     "grey": "grey, repeated in three channels",
     "alpha": "with an alpha channel, which was dropped, so what was transparent shows",
@@ -53,21 +52,20 @@ class Frames:
             ) from None
         folder.mkdir()
         for name, rows in track(stacks.items(), "Writing stacks", len(stacks)):
-            self._deliver(rows, frames.__setitem__)
+            list(self._delivered(rows, frames.__setitem__))
             write_stack(folder / name, frames[: len(rows)])
 
     def write_images(self, folder: Path, rows: Ints, names: Sequence[str]) -> None:
         """Write each image as its pixels alone, without what its file said of it."""
+
+        def save(place: int, pixels: Pixels) -> None:
+            if (path := folder / names[place]).suffix == ".mha":
+                write_pixels(path, pixels)
+            else:
+                Image.fromarray(pixels).save(path)
+
         folder.mkdir()
-        for first in track(range(0, len(rows), _AT_ONCE), "Writing images"):
-
-            def save(place: int, pixels: Pixels, first: int = first) -> None:
-                if (path := folder / names[first + place]).suffix == ".mha":
-                    write_pixels(path, pixels)
-                else:
-                    Image.fromarray(pixels).save(path)
-
-            self._deliver(rows[first : first + _AT_ONCE], save)
+        list(track(self._delivered(rows, save), "Writing images", len(rows)))
 
     def report(self, ids: Sequence[str], positive: Bools, remarks: Remarks) -> None:
         """Say which images were changed, and which are identical."""
@@ -94,7 +92,7 @@ class Frames:
         assert image is not None
         return image
 
-    def _deliver(self, rows: Ints, take: Callable[[int, Pixels], None]) -> None:
+    def _delivered(self, rows: Ints, take: Callable[[int, Pixels], None]) -> Iterator[None]:
         def load(place: int) -> None:
             row = int(rows[place])
             if self._images[row] is None:
@@ -108,7 +106,7 @@ class Frames:
             take(place, picture.pixels)
 
         try:
-            list(_side_by_side(load, len(rows)))
+            yield from _side_by_side(load, len(rows))
         except InputError as error:
             raise self._all_faults(error) from None
 
