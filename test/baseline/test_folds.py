@@ -133,3 +133,15 @@ def test_excluded_images_are_neither_trained_on_nor_scored(table):
     Path("truth/challenge.toml").write_text("excluded_column = 'gone'")
     baseline("train", "features", "--labels", "truth", "--epochs", 1, "--folds", 2, "--out", "a")
     assert out_of_fold("a").index.tolist() == table.filename[:36].tolist()
+
+
+def test_a_settings_file_leaves_out_an_ignored_class_folder(table):
+    for number, name in enumerate(table.filename):
+        folder = Path("sorted", "unsure" if number >= 36 else ["ndbe", "neo"][number % 2])
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(Path("images", name), folder)
+    Path("own.toml").write_text("ignore = ['unsure']")
+    words = "sorted", "--model", "model", "--size", 32, "--epochs", 1, "--folds", 2, "--out", "a"
+    run("baseline", "finetune", *words, "--preset", "rare-vision").refused(2, "rare-vision")
+    baseline("finetune", *words, "--settings", "own.toml")
+    assert out_of_fold("a").label.to_dict() == {f"{n}.png": n % 2 for n in range(36)}

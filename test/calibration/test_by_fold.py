@@ -108,5 +108,14 @@ def test_excluded_cases_do_not_count_as_negatives():
     assert found == run("calibrate", "kept.csv", "--out", "b.json", "--json").json
 
 
+def test_presets_and_settings_apply_unless_they_ask_for_more_than_one_fit():
+    table = pd.DataFrame({"isic_id": np.arange(1200), "target": LABELS, "score": LOGITS})
+    table.assign(lesion=np.arange(1200), other=1 - LABELS).to_csv("isic.csv", index=False)
+    words = "calibrate", "isic.csv", "--out", "fit.json", "--force", "--json"
+    assert run(*words, "--preset", "isic2024", "--ratio", 50).json["ratio"] == 50
+    Path("own.toml").write_text("aggregate = { by = 'lesion' }")
+    run(*words, "--settings", "own.toml").refused(2, "aggregate")
+
+
 def test_the_guides_example():
     assert_example("docs/guides/calibration.md")

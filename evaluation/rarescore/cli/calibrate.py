@@ -18,7 +18,12 @@ from rarescore.files.tables.columns import Column
 from rarescore.remarks import Remarks
 from rarescore.tasks.detection.groups import find_column
 from rarescore.tasks.detection.inputs import unlabelled as tables
-from rarescore.tasks.detection.inputs.binary import binary_cases
+from rarescore.tasks.detection.inputs.binary import (
+    binary_cases,
+    detection_settings,
+    with_target,
+    without_target,
+)
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.opening import open_pair
@@ -62,6 +67,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_force(parser)
     options.add_json(parser)
     options.add_settings(parser, "target", ["ratio", "recall"])
+    options.add_settings(parser, "challenge", ["preset", "settings"])
     options.add_settings(parser, "reading tables", options.COLUMNS)
 
 
@@ -77,14 +83,21 @@ def _open(
 ) -> tuple[Truth, Floats, list[Column], DetectionSettings]:
     """The cases that count, with their scores and all that is known of them."""
     flags = options.settings_of(arguments)
-    challenge, submission = open_pair(arguments.predictions, arguments.labels, flags, remarks)
+    challenge, submission = open_pair(
+        arguments.predictions, arguments.labels, without_target(flags), remarks
+    )
     if not isinstance(challenge.settings, DetectionSettings):
         raise UsageError(
             f"{arguments.predictions}: events have no scores to calibrate. Give a score per image."
         )
     rows, truth = binary_cases(challenge.truth, remarks)
     columns = [column.take(rows) for column in submission.columns]
-    return truth, submission.scores[rows], [*columns, *truth.columns], challenge.settings
+    return (
+        truth,
+        submission.scores[rows],
+        [*columns, *truth.columns],
+        with_target(challenge.settings, flags),
+    )
 
 
 def _require_table(out: Path) -> None:
@@ -208,7 +221,7 @@ def _apply(arguments: Namespace, remarks: Remarks) -> None:
         raise UsageError(f"{flag(given[0])} is for fitting. Leave it out with --apply.")
     _require_table(arguments.out)
     fitted = Calibration.open(arguments.apply)
-    settings = DetectionSettings().override(options.settings_of(arguments), flags=True)
+    settings = detection_settings(options.settings_of(arguments))
     scores, kept = tables.read_scores(arguments.predictions, settings, remarks)
     logits = fitted.apply(scores, str(arguments.predictions), remarks)
     _write_table(arguments, kept, logits)

@@ -101,7 +101,7 @@ def ablate(
     results = [
         score_checked(truth, each, settings) for each in track([*predictions, nothing], "Scoring")
     ]
-    rival = results[list(rows.values()).index(replace(REPORT, cut=cut))]
-    (pair,) = compare_pairs(["improved", "report"], paired.paired_draws([results[-2], rival]))
+    reported = results[list(rows.values()).index(replace(REPORT, cut=cut))]
+    (pair,) = compare_pairs(["improved", "report"], paired.paired_draws([results[-2], reported]))
     named = zip([*rows, Variant("none", "none", "empty baseline")], results, strict=True)
     return Ablation(list(named), recipes[0].tuned_on, cut, pair.difference)

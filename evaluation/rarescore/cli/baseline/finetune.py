@@ -11,7 +11,12 @@ from rarescore.display import counted, printable
 from rarescore.errors import LabelsError, SubmissionError, UsageError, blame
 from rarescore.files.images import list_images
 from rarescore.remarks import Remarks
-from rarescore.tasks.detection.inputs.binary import binary_cases
+from rarescore.tasks.detection.inputs.binary import (
+    binary_cases,
+    detection_settings,
+    with_target,
+    without_target,
+)
 from rarescore.tasks.detection.inputs.stills import truth_of_folders
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.settings import DetectionSettings
@@ -43,6 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument("--learning-rate", type=float, metavar="R")
     models.add_model(parser, "default: the fastest that the device has")
     stills.add_folds(parser)
+    options.add_settings(parser, "challenge", ["preset", "settings"])
     options.add_settings(parser, "reading tables", options.LABEL_COLUMNS)
 
 
@@ -100,12 +106,13 @@ def _open_images(
     if not paths:
         raise UsageError(f"{folder}: this holds no images. Give their folder with --images.")
     if arguments.images is None:
-        settings = DetectionSettings().override(flags, flags=True)
+        settings = detection_settings(flags)
         with blame(LabelsError):
-            return truth_of_folders(folder, paths, settings, remarks), settings, paths
-    challenge = open_challenge(labels, flags, remarks)
+            rows, truth = binary_cases(truth_of_folders(folder, paths, settings, remarks), remarks)
+        return truth, settings, [paths[row] for row in rows]
+    challenge = open_challenge(labels, without_target(flags), remarks)
     if not isinstance(challenge.settings, DetectionSettings):
         raise UsageError(f"{labels}: these are no labels of images. For videos, use `train`.")
     _, truth = binary_cases(challenge.truth, remarks)
-    rows = stills.match_images(truth, labels, folder, paths, remarks)
-    return truth, challenge.settings, [paths[row] for row in rows]
+    places = stills.match_images(truth, labels, folder, paths, remarks)
+    return truth, with_target(challenge.settings, flags), [paths[place] for place in places]

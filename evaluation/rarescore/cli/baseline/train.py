@@ -15,7 +15,12 @@ from rarescore.errors import LabelsError, UsageError, blame
 from rarescore.files.output import require_empty
 from rarescore.remarks import Remarks
 from rarescore.tasks.challenge import AnyChallenge
-from rarescore.tasks.detection.inputs.binary import binary_cases
+from rarescore.tasks.detection.inputs.binary import (
+    binary_cases,
+    detection_settings,
+    with_target,
+    without_target,
+)
 from rarescore.tasks.detection.inputs.stills import truth_of_folders
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.opening import open_challenge
@@ -54,6 +59,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     group.add_argument("--every", type=options.count, metavar="N", help="train on each Nth frame")
     stills.add_folds(parser)
+    options.add_settings(parser, "challenge", ["preset", "settings"])
     options.add_settings(parser, "reading tables", [*options.LABEL_COLUMNS, "label_names"])
 
 
@@ -64,14 +70,19 @@ def run(arguments: Namespace) -> None:
     require_empty(arguments.out)
     remarks, flags = Remarks(), options.settings_of(arguments)
     backbones = open_features(arguments.features)
-    challenge = open_challenge(arguments.labels, flags, remarks) if arguments.labels else None
-    settings = challenge.settings if challenge else DetectionSettings().override(flags, flags=True)
+    challenge = (
+        open_challenge(arguments.labels, without_target(flags), remarks)
+        if arguments.labels
+        else None
+    )
+    settings = challenge.settings if challenge else detection_settings(flags)
     schedule = Schedule(
         arguments.epochs, arguments.batch_size, arguments.learning_rate, settings.seed
     )
     if not schedule.learning_rate:
         raise UsageError("--learning-rate must be above 0.")
     if isinstance(settings, DetectionSettings):
+        settings = with_target(settings, flags)
         text = _on_stills(arguments, backbones, challenge, settings, schedule, remarks)
     else:
         assert challenge is not None
@@ -89,9 +100,10 @@ def _on_videos(
     from rarescore.baseline import devices, heads
     from rarescore.baseline.video import training as video_heads
 
-    if arguments.folds or arguments.similarity:
+    if arguments.folds or arguments.similarity or arguments.ratio or arguments.recall:
         raise UsageError(
-            "--folds and --similarity are for stills. Videos are split by --validation."
+            "--folds, --similarity, --ratio and --recall are for stills. Videos are split by "
+            "--validation."
         )
     require_videos(backbones)
     truth, given = challenge.truth.events, arguments.validation_share

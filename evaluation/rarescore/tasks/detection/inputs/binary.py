@@ -8,8 +8,36 @@ from rarescore.arrays import Ints
 from rarescore.cases.model import Cases
 from rarescore.display import counted
 from rarescore.errors import UsageError
+from rarescore.grand_challenge import SETTINGS
 from rarescore.remarks import Remarks
 from rarescore.tasks.detection.model import Truth
+from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.opening import Flags, choose_task
+
+_TARGET = "ratio", "recall"
+
+
+def detection_settings(flags: Flags) -> DetectionSettings:
+    """The settings that the flags give, where no label file brings any."""
+    settings = choose_task({}, SETTINGS, None, without_target(flags))[1]
+    if not isinstance(settings, DetectionSettings):
+        raise UsageError(
+            f"These settings are for {settings.task}, but the input has a score or a class per "
+            "image. Check --preset and --settings."
+        )
+    return with_target(settings, flags)
+
+
+def without_target(flags: Flags) -> Flags:
+    """The flags less --ratio and --recall, which a fit uses even where the metrics do not."""
+    return {**flags, **dict.fromkeys(_TARGET)}
+
+
+def with_target(settings: DetectionSettings, flags: Flags) -> DetectionSettings:
+    """The settings with those two flags, checked."""
+    given = {key: flags[key] for key in _TARGET if flags[key] is not None}
+    DetectionSettings().override(given, flags=True)
+    return settings.model_copy(update=given)
 
 
 def binary_cases(truth: Truth, remarks: Remarks) -> tuple[Ints, Truth]:
@@ -18,6 +46,11 @@ def binary_cases(truth: Truth, remarks: Remarks) -> tuple[Ints, Truth]:
         raise UsageError(
             "The labels' settings have several targets, but this fits one. Give the label table "
             "alone, with --positive CLASS or --label-column."
+        )
+    if truth.merged_by is not None:
+        raise UsageError(
+            "The settings aggregate rows into cases, but this fits single rows. Give the label "
+            "table alone, or settings without aggregate."
         )
     answers = next(iter(truth.marks.values()), truth.positive)
     rows = np.flatnonzero(answers >= 0)
