@@ -13,7 +13,7 @@ from rarescore.baseline.video.decoding import Decoding, Track
 from rarescore.baseline.video.recipe import Decoder
 from rarescore.baseline.video.tuning import Method, Tuner, Video
 from rarescore.remarks import Remarks
-from rarescore.tasks.events.api import as_true_side
+from rarescore.tasks.events.api import as_challenge
 from rarescore.tasks.events.metrics.cuts import from_frames
 from rarescore.tasks.events.settings import LABELS
 from support import tracks
@@ -67,7 +67,7 @@ def main():
             "MiB, with all videos loaded", process(python(code, folder)).mebibytes, at_most=2048
         )
 
-    truth = as_true_side(galar(), {}, Remarks())[0].events
+    truth = as_challenge(galar(), {}, Remarks()).truth.events
     twelve = [video for video in videos if video.name in REPORT_VALIDATION]
     members = dict.fromkeys(["clip", "frame"], "abcde")
     once, tuning = in_turns(

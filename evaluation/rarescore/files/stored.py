@@ -28,6 +28,11 @@ class Stored(Checked):
         with blame(LabelsError):
             files = open_files(path)
             document = files.sources[0].json if files.single else None
+        return cls.parse(document, str(path), maker)
+
+    @classmethod
+    def parse(cls, document: object, path: str, maker: str) -> Self:
+        """Check the content of such a file."""
         version = document.get("format_version") if isinstance(document, dict) else None
         newest = max(get_args(cls.model_fields["format_version"].annotation), default=1)
         if isinstance(version, int) and version > newest:

@@ -2,16 +2,16 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field
 
-from rarescore.errors import LabelsError
 from rarescore.files.sources import FileSet
+from rarescore.files.stored import Stored
 
 
-class CaseList(BaseModel):
+class CaseList(Stored):
     """Stacks with their frame counts, or else the ids of images or videos."""
 
-    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
+    model_config = ConfigDict(strict=True)
 
     format_version: Literal[1]
     task: str
@@ -25,12 +25,5 @@ def read_case_list(files: FileSet) -> CaseList | None:
     """The case list under a path, or `None` when the path holds something else."""
     for source in files.sources if files.single else files.named("cases.json"):
         if isinstance(source.json, dict) and "format_version" in source.json:
-            try:
-                return CaseList.model_validate(source.json)
-            except ValidationError as error:
-                fault = error.errors()[0]
-                raise LabelsError(
-                    f"{source.name}: {fault['loc'][0]}: {fault['msg']}. Fetch the file from the "
-                    "organisers again; if it is from a newer release, upgrade rarescore."
-                ) from None
+            return CaseList.parse(source.json, source.name, "rarescore pack")
     return None

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rarescore.arrays import Bools, Floats, Singles
+from rarescore.arrays import Bools, Floats, Ints, Singles
 
 AP_FLOOR = 0.01
 TEMPERATURES = (0.5, 0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.5, 2.0)
@@ -17,35 +16,26 @@ _EDGE = 1e-7
 _STEPS_PER_LOGIT = 256
 
 
-def _curve(positive: Bools, scores: Singles) -> tuple[Singles, NDArray[np.intp], NDArray[np.intp]]:
+def _curve(positive: Bools, scores: Singles) -> tuple[Singles, Ints, Ints]:
     """Each positive's score, rising, with the true and false positives at or above it."""
-    thresholds, others = np.sort(scores[positive]), np.sort(scores[~positive])
-    true_positives = len(thresholds) - np.searchsorted(thresholds, thresholds)
-    return thresholds, true_positives, len(others) - np.searchsorted(others, thresholds)
+    cuts, others = np.sort(scores[positive]), np.sort(scores[~positive])
+    true, false = (len(side) - np.searchsorted(side, cuts) for side in (cuts, others))
+    return cuts, true, false
 
 
 def frame_ap(positive: Bools, probabilities: Singles) -> Floats:
     """The average precision of each label over the frames; 0 for a label that never occurs."""
-
-    def ap(targets: Bools, scores: Singles) -> float:
-        _, true_positives, false_positives = _curve(targets, scores)
-        return float(
-            (true_positives / (true_positives + false_positives)).sum()
-            / max(len(true_positives), 1)
-        )
-
     with ThreadPoolExecutor(4) as pool:  # sorting releases the interpreter's lock
-        return np.array(list(pool.map(ap, positive, probabilities)))
+        curves = pool.map(_curve, positive, probabilities)
+        return np.array([(tp / (tp + fp)).sum() / max(len(tp), 1) for _, tp, fp in curves])
 
 
 def best_f1_threshold(positive: Bools, scores: Singles) -> float:
     """The middle of the thresholds that give one label its highest F1; 0.5 if it never occurs."""
-    thresholds, true_positives, false_positives = _curve(positive, scores)
-    if not len(thresholds):
+    cuts, true, false = _curve(positive, scores)
+    if not len(cuts):
         return 0.5
-    best = thresholds[
-        np.argmax(true_positives / (true_positives + false_positives + len(thresholds)))
-    ]
+    best = cuts[np.argmax(true / (true + false + len(cuts)))]
     below = np.where(scores < best, scores, 0).max()
     return float(max((best + below) / 2, np.nextafter(below, best)))
 
@@ -58,7 +48,7 @@ def head_weights(ap: Floats) -> Floats:
 
 
 def backbone_weights(mean_ap: Floats) -> Floats:
-    """Each backbone's frame-best mAP as a share of their sum."""
+    """Each backbone's frame-level mAP as a share of their sum."""
     return mean_ap / mean_ap.sum() if mean_ap.any() else np.full(len(mean_ap), 1 / len(mean_ap))
 
 

@@ -18,7 +18,7 @@ _AXIS_RATIO = 1.5
 def frame_targets(truth: Events, video: str, frames: Ints) -> Bools:
     """Which labels are active at each of a video's rows, with one row per label."""
     spans = truth.of_videos([video]).spans
-    steps = np.zeros((len(truth.labels), len(frames) + 1), dtype=np.int32)
+    steps = np.zeros((len(truth.label_names), len(frames) + 1), dtype=np.int32)
     np.add.at(steps, (spans.cell, np.searchsorted(frames, spans.start)), 1)
     np.add.at(steps, (spans.cell, np.searchsorted(frames, spans.end, side="right")), -1)
     return np.cumsum(steps[:, :-1], axis=1, dtype=np.int32) > 0
@@ -34,7 +34,7 @@ def labelled_rows(truth: Events, video: str, frames: Ints) -> slice:
     first, last = int(own.start.min()), int(own.end.max())
     step = int(np.diff(frames).max(initial=1))
     rows = slice(*np.searchsorted(frames, [first, last + 1]).tolist())
-    regions = own.active[:, are_regions(own.labels)].any()
+    regions = own.active[:, are_regions(own.label_names)].any()
     short = (
         _AXIS_RATIO * (frames[-1] + step) < last or last < frames[0] or first >= frames[-1] + step
     )

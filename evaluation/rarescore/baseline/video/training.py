@@ -44,14 +44,14 @@ def train_on_videos(
     targets = np.concatenate(parts)
     if outside:
         remarks.note(f"Left out {counted(outside, 'frame')} before a first event or after a last.")
-    if unseen := [truth.labels[label] for label in np.flatnonzero(~targets.any(axis=0))]:
+    if unseen := [truth.label_names[label] for label in np.flatnonzero(~targets.any(axis=0))]:
         remarks.note(f"No training frame shows {first_few(unseen, 20)}.")
     description = trained.Description(
         format_version=2,
         kind="videos",
         backbones=list(map(trained.Backbone.of, backbones)),
         schedule={**asdict(schedule), "every": every},
-        labels=list(truth.labels),
+        labels=list(truth.label_names),
         trained_on=list(videos),
     )
     with new_folder(out) as draft:

@@ -1,6 +1,6 @@
 """Choosing the fusion and the decoder on validation videos, by the evaluator's own metric."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -95,10 +95,10 @@ class Tuner:
         ]
         return Recipe(
             format_version=1,
-            labels=list(self._truth.labels),
+            labels=list(self._truth.label_names),
             members=members,
             temperature=temperature,
-            decoder=self._search(Decoding(tracks, self._truth.labels), method),
+            decoder=self._search(Decoding(tracks, self._truth.label_names), method),
             tuned_on=self._truth.videos,
         )
 
@@ -154,14 +154,9 @@ class Tuner:
         def merit(decoder: Decoder) -> float:
             return float(ap_table(truth, decoding.events(decoder), self._iou).mean())
 
-        def candidates(step: str | tuple[str, str]) -> Iterable[Decoder]:
-            if isinstance(step, str):
-                return _with_thresholds(best, step, _around(start[step], method))
-            return _with_cleanings(best, *step)
-
         most = merit(best)
         for step in track([*(_GRIDS if method.clean else ()), *start], "Tuning the decoder"):
-            for candidate in [candidate for candidate in candidates(step) if candidate != best]:
+            for candidate in _neighbours(best, step, start, method):
                 if (reached := merit(candidate)) > most + 1e-12:
                     best, most = candidate, reached
         return best
@@ -182,15 +177,17 @@ def _around(threshold: float, method: Method) -> list[float]:
     return [value for value in values if 0 < value < 1]
 
 
-def _with_thresholds(decoder: Decoder, label: str, values: Iterable[float]) -> Iterator[Decoder]:
-    for value in values:
-        yield decoder.model_copy(update={"thresholds": {**decoder.thresholds, label: value}})
-
-
-def _with_cleanings(decoder: Decoder, group: str, key: str) -> Iterator[Decoder]:
-    for value in _GRIDS[group, key]:
-        cleaning = getattr(decoder, group).model_copy(update={key: value})
-        yield decoder.model_copy(update={group: cleaning})
+def _neighbours(
+    best: Decoder, step: str | tuple[str, str], start: Mapping[str, float], method: Method
+) -> list[Decoder]:
+    """The decoders that differ in one label's threshold, or in one length of a cleaning."""
+    if isinstance(step, str):
+        values = _around(start[step], method)
+        changes = [{"thresholds": {**best.thresholds, step: value}} for value in values]
+    else:
+        (group, key), cleaning = step, getattr(best, step[0])
+        changes = [{group: cleaning.model_copy(update={key: value})} for value in _GRIDS[step]]
+    return [each for change in changes if (each := best.model_copy(update=change)) != best]
 
 
 def decode(video: Video, recipe: Recipe) -> Events:

@@ -15,7 +15,7 @@ from rarescore.cli import options
 from rarescore.display import first_few
 from rarescore.errors import LabelsError, SubmissionError, UsageError
 from rarescore.remarks import Remarks
-from rarescore.tasks.events.api import as_true_side
+from rarescore.tasks.events.api import as_challenge
 from rarescore.tasks.events.metrics.cuts import apparent_cut
 from rarescore.tasks.events.model import Events
 from rarescore.tasks.events.settings import Cut, EventSettings, are_regions
@@ -123,14 +123,15 @@ def _on_the_true_axis(evidence: Evidence, truth: Events, names: Sequence[str]) -
 def open_validation(arguments: Namespace, hold_out: float, remarks: Remarks) -> Validation:
     """`hold_out` is the share to keep from tuning where no flag says otherwise."""
     changes = {"labels": arguments.label_names, "sheet": arguments.sheet, "seed": arguments.seed}
-    side, settings = as_true_side(arguments.labels, changes, remarks)
+    challenge = as_challenge(arguments.labels, changes, remarks)
+    truth, settings = challenge.truth.events, challenge.settings
     evidence = open_evidence(arguments, open_heads(arguments), settings, remarks)
     if list(evidence.label_names) != settings.labels:
         raise LabelsError(
             f"{arguments.heads}: the heads know the labels {first_few(evidence.label_names)}, "
             f"unlike {arguments.labels}. Give the ground truth or --label-names of the training."
         )
-    videos = labelled_videos(side.events, evidence.videos, remarks)
+    videos = labelled_videos(truth, evidence.videos, remarks)
     unseen = [video for video in videos if video not in evidence.trained_on]
     seen = [video for video in arguments.videos or () if video in evidence.trained_on]
     if seen or not unseen:
@@ -140,5 +141,5 @@ def open_validation(arguments: Namespace, hold_out: float, remarks: Remarks) -> 
         )
     kept = 1 - (hold_out if arguments.hold_out is None else arguments.hold_out)
     chosen, rest = split(unseen, arguments.videos, kept, settings.seed, "--videos")
-    tuning = list(_on_the_true_axis(evidence, side.events, chosen))
-    return Validation(evidence, side.events, settings, tuning, rest)
+    tuning = list(_on_the_true_axis(evidence, truth, chosen))
+    return Validation(evidence, truth, settings, tuning, rest)

@@ -14,7 +14,7 @@ from rarescore.display import counted, first_few, printable
 from rarescore.errors import LabelsError, UsageError, blame
 from rarescore.files.output import require_empty
 from rarescore.remarks import Remarks
-from rarescore.tasks.challenge import AnyChallenge
+from rarescore.tasks.base import AnyTask
 from rarescore.tasks.detection.inputs.binary import (
     binary_cases,
     detection_settings,
@@ -93,7 +93,7 @@ def run(arguments: Namespace) -> None:
 def _on_videos(
     arguments: Namespace,
     backbones: list[Features],
-    challenge: AnyChallenge,
+    challenge: AnyTask,
     schedule: "Schedule",
     remarks: Remarks,
 ) -> str:
@@ -125,7 +125,7 @@ def _on_videos(
 def _on_stills(
     arguments: Namespace,
     backbones: list[Features],
-    challenge: AnyChallenge | None,
+    challenge: AnyTask | None,
     settings: DetectionSettings,
     schedule: "Schedule",
     remarks: Remarks,

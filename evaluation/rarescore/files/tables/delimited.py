@@ -41,20 +41,12 @@ def read_delimited(
     peek: bool = False,
 ) -> Table:
     """The table in a text file. With `peek`, its first rows only, unchecked."""
-    if len(data) >= LARGE and (start := _utf8_start(data)):
+    if len(data) >= LARGE and not peek and (start := _utf8_start(data)):
         # The bytes of a large file go to Arrow as they are, where they need no mending.
-        said = Remarks()
-        _, separator, head, layout = _prepared(_head(start), name, words, said, Allowance())
-        table = (
-            build_table(name, head, layout)
-            if peek
-            else _by_arrow(data, separator, name, head, layout)
-        )
-        if table:
-            for note in said.notes:
-                remarks.note(note)
+        _, separator, head, layout = _prepared(_head(start), name, words, remarks, Allowance())
+        if table := _by_arrow(data, separator, name, head, layout):
             return table
-    text = decode(data, name)
+    text = (peek and len(data) >= LARGE and _utf8_start(data)) or decode(data, name)
     text, separator, head, layout = _prepared(
         _head(text) if peek else text, name, words, remarks, allowance
     )

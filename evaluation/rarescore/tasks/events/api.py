@@ -76,13 +76,6 @@ def as_challenge(truth: EventSource, changes: Mapping[str, Any], remarks: Remark
         return EventTask(chosen, require_labels(_parsed(truth, "truth", chosen.labels), remarks))
 
 
-def as_true_side(
-    truth: EventSource, changes: Mapping[str, Any], remarks: Remarks
-) -> tuple[Side, EventSettings]:
-    challenge = as_challenge(truth, changes, remarks)
-    return challenge.truth, challenge.settings
-
-
 def as_predicted(
     predicted: EventSource, name: str, challenge: EventTask, remarks: Remarks
 ) -> Events:

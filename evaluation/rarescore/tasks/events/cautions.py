@@ -27,7 +27,7 @@ def off_axis(truth: Events, predicted: Events) -> list[str]:
     as long as the true range of the labels that it predicts, if those span most of the video, and
     the prediction fits better once it is stretched over them. One that merely ends early does not.
     """
-    width, videos = len(truth.labels), len(truth.videos)
+    width, videos = len(truth.label_names), len(truth.videos)
     true, guessed = merged(truth.spans), merged(predicted.spans)
     first, last = extents(true, true.cell // width, videos)
     begins, ends = extents(guessed, guessed.cell // width, videos)

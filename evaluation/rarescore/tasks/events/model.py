@@ -14,7 +14,7 @@ from rarescore.display import counted
 class Spans(NamedTuple):
     """Stretches of frames, each in one cell: a pair of video and label.
 
-    Sorted by cell, and within a cell in file order. A cell is `video * len(labels) + label`.
+    Sorted by cell, and within a cell in file order. A cell is `video * len(label_names) + label`.
     """
 
     cell: Ints
@@ -27,7 +27,7 @@ class Events:
     """The events of several videos, in file order."""
 
     videos: tuple[str, ...]
-    labels: tuple[str, ...]
+    label_names: tuple[str, ...]
     video: Ints
     """Each event's place in `videos`."""
     start: Ints
@@ -38,13 +38,13 @@ class Events:
     @property
     def cells(self) -> int:
         """How many pairs of video and label there are."""
-        return len(self.videos) * len(self.labels)
+        return len(self.videos) * len(self.label_names)
 
     @cached_property
     def spans(self) -> Spans:
         """One span for each label of each event."""
         event, label = np.nonzero(self.active)
-        cell = self.video[event] * len(self.labels) + label
+        cell = self.video[event] * len(self.label_names) + label
         order = np.argsort(cell, kind="stable")
         return Spans(cell[order], self.start[event[order]], self.end[event[order]])
 
@@ -71,7 +71,7 @@ class Events:
         events: list[list[dict[str, Any]]] = [[] for _ in self.videos]
         columns = self.video, self.start, self.end, self.active
         for video, start, end, row in zip(*(column.tolist() for column in columns), strict=True):
-            labels = [label for label, on in zip(self.labels, row, strict=True) if on]
+            labels = [label for label, on in zip(self.label_names, row, strict=True) if on]
             events[video].append({"start": start, "end": end, "label": labels})
         return {
             "videos": [
@@ -86,7 +86,7 @@ def join_videos(parts: Sequence[Events]) -> Events:
     offsets = np.cumsum([0, *(len(part.videos) for part in parts[:-1])])
     return Events(
         videos=tuple(name for part in parts for name in part.videos),
-        labels=parts[0].labels,
+        label_names=parts[0].label_names,
         video=np.concatenate([p.video + offset for p, offset in zip(parts, offsets, strict=True)]),
         start=np.concatenate([part.start for part in parts]),
         end=np.concatenate([part.end for part in parts]),

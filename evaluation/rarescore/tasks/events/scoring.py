@@ -45,7 +45,7 @@ def score_checked(
     """
     videos = scored_videos(truth)
     truth, predicted = truth.of_videos(videos), predicted.of_videos(videos)
-    shape, cells = (len(videos), len(truth.labels)), truth.cells
+    shape, cells = (len(videos), len(truth.label_names)), truth.cells
     true, guessed = truth.spans, predicted.spans
     true_runs, guessed_runs = merged(true), merged(guessed)
 
@@ -84,7 +84,7 @@ def score_checked(
         frame_f1=float(precision.share(2 * f_shared, f_true + f_guessed).mean()),
         per_video=tuple(_row(name, ap[:, i], counts[:, i]) for i, name in enumerate(videos)),
         per_label=tuple(
-            _row(name, ap[:, :, i], counts[:, :, i]) for i, name in enumerate(truth.labels)
+            _row(name, ap[:, :, i], counts[:, :, i]) for i, name in enumerate(truth.label_names)
         ),
         settings=settings,
         signature=signature(settings),

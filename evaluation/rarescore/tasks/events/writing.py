@@ -51,14 +51,16 @@ def write_frames(events: Events, path: Path, *, force: bool) -> None:
     A path with an extension gets one table with a video_id column, and any other a folder with a
     table per video. A video with no events gets one empty frame, so that it is still named.
     """
-    first, last = extents(events.spans, events.spans.cell // len(events.labels), len(events.videos))
+    first, last = extents(
+        events.spans, events.spans.cell // len(events.label_names), len(events.videos)
+    )
     first, last = np.where(last < 0, 0, first), np.maximum(last, 0)
     if (total := sum((last - first + 1).tolist())) > limits.FRAME_ROWS:
         raise UsageError(
             f"{path}: the frames would take {total:,} rows, past the limit of "
             f"{limits.FRAME_ROWS:,}. Write events instead (--to events)."
         )
-    header = ["index", *events.labels]
+    header = ["index", *events.label_names]
     ranges = list(zip(events.videos, first.tolist(), last.tolist(), strict=True))
     if path.suffix:
         separator = _separator(path)
@@ -89,7 +91,7 @@ def _separator(path: Path) -> str:
 def _lines(video: Events, first: int, last: int, prefix: str, separator: str) -> Iterator[str]:
     runs = merged(video.spans)
     edges = np.unique(np.concatenate([[first, last + 1], runs.start, runs.end + 1]))
-    flips = np.zeros((len(edges), len(video.labels)), dtype=np.bool_)
+    flips = np.zeros((len(edges), len(video.label_names)), dtype=np.bool_)
     for frames in (runs.start, runs.end + 1):
         flips[np.searchsorted(edges, frames), runs.cell] = True
     active = np.logical_xor.accumulate(flips, axis=0)

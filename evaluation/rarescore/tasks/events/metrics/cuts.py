@@ -29,15 +29,15 @@ def merged(spans: Spans) -> Spans:
 def recut(events: Events, cut: Cut) -> Events:
     """The same frames and labels in the given cut, in order of video and time."""
     runs = merged(events.spans)
-    video, label = np.divmod(runs.cell, len(events.labels))
+    video, label = np.divmod(runs.cell, len(events.label_names))
     if cut == "per-label":
         order = np.lexsort((runs.start, video))
-        active = label[order, None] == np.arange(len(events.labels))
+        active = label[order, None] == np.arange(len(events.label_names))
         return replace(
             events, video=video[order], start=runs.start[order], end=runs.end[order], active=active
         )
     video, frame, place = _boundaries(video, runs)
-    flips = np.zeros((len(frame), len(events.labels)), dtype=np.bool_)
+    flips = np.zeros((len(frame), len(events.label_names)), dtype=np.bool_)
     flips[place, np.concatenate([label, label])] = True
     active = np.logical_xor.accumulate(flips, axis=0)
     kept = np.flatnonzero(active.any(axis=1))
@@ -46,20 +46,22 @@ def recut(events: Events, cut: Cut) -> Events:
     )
 
 
-def from_frames(name: str, labels: Sequence[str], frames: Ints, active: Bools, cut: Cut) -> Events:
+def from_frames(
+    name: str, label_names: Sequence[str], frames: Ints, active: Bools, cut: Cut
+) -> Events:
     """One video's frame table as events. `frames` rises, and a row holds until the next row."""
     changed = np.ones(len(frames), dtype=np.bool_)
     changed[1:] = (active[1:] != active[:-1]).any(axis=1)
     start = frames[changed]
     end = np.concatenate([start[1:] - 1, frames[-1:]])
     video = np.zeros(len(start), dtype=np.int64)
-    return recut(Events((name,), tuple(labels), video, start, end, active[changed]), cut)
+    return recut(Events((name,), tuple(label_names), video, start, end, active[changed]), cut)
 
 
 def apparent_cut(events: Events) -> Cut | None:
     """The cut that the events come closer to, or `None` where both cuts give the same spans."""
     runs = merged(events.spans)
-    place = _boundaries(runs.cell // len(events.labels), runs)[2]
+    place = _boundaries(runs.cell // len(events.label_names), runs)[2]
     as_tuples = int(place[len(runs.cell) :].sum() - place[: len(runs.cell)].sum())
     if as_tuples == len(runs.cell):
         return None

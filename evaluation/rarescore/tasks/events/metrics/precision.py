@@ -32,7 +32,7 @@ def matched_ap(truth: Spans, predicted: Spans, threshold: float, cells: int) -> 
 def ap_table(truth: Events, predicted: Events, threshold: float) -> Floats:
     """AP with one row per video and one column per label. Both sides list the same videos."""
     ap = matched_ap(truth.spans, predicted.spans, threshold, truth.cells)
-    return ap.reshape(len(truth.videos), len(truth.labels))
+    return ap.reshape(len(truth.videos), len(truth.label_names))
 
 
 def frame_counts(truth: Spans, predicted: Spans, cells: int) -> tuple[Floats, Floats, Floats]:

@@ -70,7 +70,7 @@ class EventOrganiser(Organiser[EventSettings, Side]):
     def strata(self, remarks: Remarks) -> Strata:
         """A video counts once for each label that it has, and once for being a video."""
         events = self.truth.events
-        has = np.ones((len(events.videos), len(events.labels) + 1), dtype=np.bool_)
+        has = np.ones((len(events.videos), len(events.label_names) + 1), dtype=np.bool_)
         has[:, 1:] = np.isin(np.arange(events.cells), events.spans.cell).reshape(len(has), -1)
         video, kind = np.nonzero(has[np.argsort(events.videos)])
         return Strata("video", video, kind, np.zeros_like(video))

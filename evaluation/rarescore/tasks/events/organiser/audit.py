@@ -29,7 +29,7 @@ def describe(events: Events) -> str:
 def audit_events(truth: Side, settings: EventSettings) -> Audit:
     """Score an empty submission and the regions alone, and look for what is wrong."""
     events, name = truth.events, settings.ranked_name
-    is_region = np.array(are_regions(events.labels))
+    is_region = np.array(are_regions(events.label_names))
     last = empty = _score_only(events, np.zeros_like(is_region), settings)
     baselines = [_baseline("empty", "No events at all", empty)]
     findings = []

@@ -39,7 +39,7 @@ def simulate(truth: Events, seed: int, own: int) -> Events:
     noise = random.normal(size=(3, len(cell))) + random.normal(size=(3, truth.cells))[:, cell]
     errs = (noise[0] + noise[own]) / 2 < NormalDist().inv_cdf(_ERRORS)
     kept = errs == np.isin(cell, absent)
-    video, label = np.divmod(cell[kept], len(truth.labels))
+    video, label = np.divmod(cell[kept], len(truth.label_names))
     start, end = (np.r_[edge, 0 * absent][kept] for edge in (true.start, true.end))
-    active = label[:, None] == np.arange(len(truth.labels))
+    active = label[:, None] == np.arange(len(truth.label_names))
     return replace(truth, video=video, start=start, end=end, active=active)

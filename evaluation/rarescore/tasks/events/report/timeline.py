@@ -106,7 +106,7 @@ def viewer(teams: Sequence[tuple[Timelines, Sequence[Row]]]) -> Viewer:
 
     first = teams[0][0]
     data = {
-        "labels": list(map(printable, first.truth.labels)),
+        "labels": list(map(printable, first.truth.label_names)),
         "states": list(_STATES.items()),
         "header": ["video", *first.result.map_names, "true events", "missed", "false"],
         "teams": [{"name": printable(t.team), "videos": described(t, rows)} for t, rows in teams],
@@ -124,7 +124,7 @@ def _panel(own: Timelines, row: Row, width: float) -> Spec:
     """One video. Labels that neither side has are left out."""
     spans, state = own.events(row.name)
     labels, lane = np.unique(spans.cell, return_inverse=True)
-    room = beside(own.truth.labels, width) - 4
+    room = beside(own.truth.label_names, width) - 4
     first, last = int(spans.start.min()), int(spans.end.max()) + 1
     least = (last - first) * _NARROWEST_MARK / room
     true, missed, false = counts_of(row)
@@ -148,7 +148,7 @@ def _panel(own: Timelines, row: Row, width: float) -> Spec:
     y["axis"] |= {
         "values": list(range(len(labels))),
         "tickCount": len(labels),
-        "labelExpr": label_of([own.truth.labels[label] for label in labels]),
+        "labelExpr": label_of([own.truth.label_names[label] for label in labels]),
         "ticks": False,
         "labelPadding": 4,
         "labelOverlap": False,

@@ -1,3 +1,0 @@
-from rarescore.tasks.base import AnyTask
-
-AnyChallenge = AnyTask
