@@ -1,9 +1,8 @@
 """The five heads of one backbone, and their training."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 import torch
@@ -29,11 +28,8 @@ class Schedule:
     seed: int
 
 
-class Gather(Protocol):
-    """Training features that need not fit in memory."""
-
-    def __call__(self, rows: Ints, flipped: Bools) -> Singles:
-        """These rows; those marked are taken from the flipped features, if there are any."""
+Gather = Callable[[Ints, Bools], Singles]
+"""Training features by row, which need not fit in memory. Marked rows are taken flipped."""
 
 
 class Ensemble(nn.Module):

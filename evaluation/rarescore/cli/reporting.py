@@ -3,14 +3,13 @@
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rarescore.cli import options
 from rarescore.display import flag
 from rarescore.errors import UsageError
 from rarescore.files.output import require_empty, require_free, write_file
 from rarescore.remarks import Remarks
-from rarescore.results import Result
 from rarescore.tasks.base import AnyTask
 
 if TYPE_CHECKING:
@@ -103,20 +102,3 @@ def draw_ranking(
     if path and picture:
         write_file(path, picture, force=arguments.force)
         remarks.note(f"Wrote the timeline to {path}.")
-
-
-def draw_result(
-    arguments: Namespace,
-    challenge: AnyTask,
-    submission: Any,
-    result: Result,
-    remarks: Remarks,
-) -> None:
-    """As `draw_ranking`, for the one submission of `score`."""
-    if arguments.report or arguments.timeline:
-        from rarescore.ranking.leaderboard import rank_entries
-        from rarescore.ranking.names import own_name
-        from rarescore.ranking.result import Entry
-
-        entry = Entry(own_name(arguments.predictions), result, submission)
-        draw_ranking(arguments, challenge, rank_entries(challenge, [entry]), remarks)

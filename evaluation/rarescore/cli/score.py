@@ -31,6 +31,12 @@ def run(arguments: Namespace) -> int:
     flags = options.settings_of(arguments)
     challenge, submission = open_pair(arguments.predictions, arguments.labels, flags, remarks)
     result = challenge.score_locally(submission, remarks, arguments.by)
-    reporting.draw_result(arguments, challenge, submission, result, remarks)
+    if arguments.report or arguments.timeline:
+        from rarescore.ranking.leaderboard import rank_entries
+        from rarescore.ranking.names import own_name
+        from rarescore.ranking.result import Entry
+
+        entry = Entry(own_name(arguments.predictions), result, submission)
+        reporting.draw_ranking(arguments, challenge, rank_entries(challenge, [entry]), remarks)
     options.show(arguments, remarks.notes, result, result.to_dict())
     return 0

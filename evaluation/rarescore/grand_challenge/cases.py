@@ -17,7 +17,7 @@ class CaseList(Stored):
     task: str
     stacks: dict[str, Annotated[int, Field(ge=1)]] | None = Field(default=None, min_length=1)
     ids: list[str] | None = Field(default=None, min_length=1)
-    settings: dict[str, Any] = {}
+    settings: dict[str, Any] = Field(default_factory=dict)
     """The public settings that reading a submission needs, such as sockets and label names."""
 
 

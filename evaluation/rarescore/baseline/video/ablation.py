@@ -35,17 +35,11 @@ class Ablation:
 
     def to_dict(self) -> Document:
         """The document of `baseline ablate --json`."""
-        keys = [*self.rows[0][1].map_names, "per_label_cut"]
+        keys, gain = [*self.rows[0][1].map_names, "per_label_cut"], self.gain
+        rows = [(variant._asdict(), result.to_metrics()) for variant, result in self.rows]
         return {
-            "rows": [
-                {**variant._asdict(), **{key: result.to_metrics()[key] for key in keys}}
-                for variant, result in self.rows
-            ],
-            "gain": {
-                "cut": self.cut,
-                "difference": self.gain.value,
-                "interval": self.gain.interval,
-            },
+            "rows": [names | {key: metrics[key] for key in keys} for names, metrics in rows],
+            "gain": {"cut": self.cut, "difference": gain.value, "interval": gain.interval},
             "tuned_on": list(self.tuned_on),
             "scored_on": [row.name for row in self.rows[0][1].per_video],
         }

@@ -87,15 +87,8 @@ class Recipe(Stored):
 
 def untuned(label_names: Sequence[str], members: Mapping[str, Sequence[str]]) -> Recipe:
     """Equal weights and the default decoder, for members with these heads."""
-    return Recipe(
-        format_version=1,
-        labels=list(label_names),
-        members=[
-            Member(
-                name=name,
-                weight=1 / len(members),
-                heads={head: [1 / len(heads)] * len(label_names) for head in heads},
-            )
-            for name, heads in members.items()
-        ],
-    )
+    alike = []
+    for name, heads in members.items():
+        weights = {head: [1 / len(heads)] * len(label_names) for head in heads}
+        alike.append(Member(name=name, weight=1 / len(members), heads=weights))
+    return Recipe(format_version=1, labels=list(label_names), members=alike)

@@ -10,7 +10,7 @@ from rarescore.cases import roles
 from rarescore.display import first_few, suggestion
 from rarescore.errors import LabelsError, UsageError
 from rarescore.files.tables.columns import Column, Table, name_key
-from rarescore.tasks.detection.measuring import Outputs, as_outputs, case_scores
+from rarescore.tasks.detection.measuring import Outputs, case_scores
 from rarescore.tasks.detection.metrics.kinds import Metric
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.problems import FEWEST_CASES, problem_of
@@ -29,14 +29,10 @@ def find_column(columns: Sequence[Column], wanted: str) -> Column | None:
 
 
 def with_groups(
-    result: DetectionResult,
-    truth: Truth,
-    scores: Floats | Outputs,
-    columns: Sequence[Column],
-    by: str,
+    result: DetectionResult, truth: Truth, outputs: Outputs, columns: Sequence[Column], by: str
 ) -> DetectionResult:
     """The result, with one entry for each value of a column."""
-    column, outputs = find_column(columns, by), as_outputs(scores, result.settings)
+    column = find_column(columns, by)
     if column is None:
         names = list(dict.fromkeys(column.name for column in columns if column.key))
         raise UsageError(

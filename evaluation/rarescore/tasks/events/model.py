@@ -1,9 +1,9 @@
 """Checked events, as arrays. Bounds are inclusive frame numbers, so [5, 5] is one frame long."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,19 +52,13 @@ class Events:
         """The events in a few words."""
         return f"{counted(len(self.start), 'event')} in {counted(len(self.videos), 'video')}"
 
-    def of_videos(self, videos: Sequence[str]) -> Self:
+    def of_videos(self, videos: Sequence[str]) -> "Events":
         """Only these videos, in this order."""
         place = {name: number for number, name in enumerate(videos)}
         moved = np.array([place.get(name, -1) for name in self.videos], dtype=np.int64)[self.video]
         kept = moved >= 0
-        return replace(
-            self,
-            videos=tuple(videos),
-            video=moved[kept],
-            start=self.start[kept],
-            end=self.end[kept],
-            active=self.active[kept],
-        )
+        columns = moved[kept], self.start[kept], self.end[kept], self.active[kept]
+        return Events(tuple(videos), self.label_names, *columns)
 
     def to_document(self) -> dict[str, Any]:
         """The submission format."""
@@ -73,12 +67,8 @@ class Events:
         for video, start, end, row in zip(*(column.tolist() for column in columns), strict=True):
             labels = [label for label, on in zip(self.label_names, row, strict=True) if on]
             events[video].append({"start": start, "end": end, "label": labels})
-        return {
-            "videos": [
-                {"video_id": name, "events": listed}
-                for name, listed in zip(self.videos, events, strict=True)
-            ]
-        }
+        pairs = zip(self.videos, events, strict=True)
+        return {"videos": [{"video_id": name, "events": listed} for name, listed in pairs]}
 
 
 def join_videos(parts: Sequence[Events]) -> Events:

@@ -85,10 +85,8 @@ def read_frames(values: Floats, what: str, place: Place, remarks: Remarks) -> In
 
 def read_bounds(start: Floats, end: Floats, place: Place, remarks: Remarks) -> tuple[Ints, Ints]:
     """Each event's first and last frame."""
-    first, last = (
-        read_frames(start, "start", place, remarks),
-        read_frames(end, "end", place, remarks),
-    )
+    first = read_frames(start, "start", place, remarks)
+    last = read_frames(end, "end", place, remarks)
     for row in np.flatnonzero((last < first) & (last >= 0)).tolist():
         fault = (
             f"the end ({last[row]}) is before the start ({first[row]}). Both are inclusive, so "

@@ -51,15 +51,12 @@ def _read_source(source: Source, settings: EventSettings, cut: Cut, remarks: Rem
         isinstance(document, dict) and not any(key in tables.WORDS.names for key in document)
     ):
         return [Side(source.name, read_document(document, source.name, settings.labels, remarks))]
-    return [
-        Side(
-            table.name,
-            tables.read_table(table, settings.labels, cut, remarks),
-            "events" if tables.is_event_table(table) else "frames",
-            anonymous=not table.find(tables.VIDEO),
-        )
-        for table in tables_of(source, settings, remarks)
-    ]
+    sides = []
+    for table in tables_of(source, settings, remarks):
+        events = tables.read_table(table, settings.labels, cut, remarks)
+        form: Form = "events" if tables.is_event_table(table) else "frames"
+        sides.append(Side(table.name, events, form, anonymous=not table.find(tables.VIDEO)))
+    return sides
 
 
 def tables_of(source: Source, settings: EventSettings, remarks: Remarks) -> list[Table]:
