@@ -77,9 +77,10 @@ def test_a_case_of_weight_zero_adds_no_threshold():
 
 
 @pytest.mark.parametrize("size", [1, 231, 20_000])
-def test_blocks_are_the_one_frozen_matrix(size):
-    drawn = np.concatenate(list(draws.positive_draws(3232, size, 150, seed=7)))
-    assert np.array_equal(drawn, np.random.RandomState(7).randint(0, 3232, size=(150, size)))
+@pytest.mark.parametrize("positives", [1, 2, 3, 256, 257, 3232, 2**20 + 1])
+def test_blocks_are_the_one_frozen_matrix(positives, size):
+    drawn = np.concatenate(list(draws.positive_draws(positives, size, 150, seed=7)))
+    assert np.array_equal(drawn, np.random.RandomState(7).randint(0, positives, size=(150, size)))
 
 
 def test_patient_scheme_equals_a_loop_over_whole_patients():

@@ -41,9 +41,9 @@ def at_target_ratio(job: Job, settings: DetectionSettings) -> Floats:
     if settings.resample == "patient":
         require_patients(truth)
         units, sizes = units_of(truth), (settings.positive_patients, settings.negative_patients)
-        whole = job._replace(problem=Problem(truth, np.arange(len(scores))))
+        whole = job._replace(problem=Problem(truth, truth.rows))
         return resampled([whole], units, settings, sizes)[0]
-    at = Thresholds(scores[truth.positives_in_draw_order], scores[~truth.positive])
+    at = Thresholds(scores[truth.positives_in_draw_order], scores.compress(~truth.positive))
     size = draws.positives_per_draw(at.negatives, settings.ratio)
     _check_size(settings.iterations, size)
     blocks = draws.positive_draws(len(at.of_positive), size, settings.iterations, settings.seed)

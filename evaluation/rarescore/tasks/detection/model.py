@@ -44,6 +44,11 @@ class Truth:
         return "patient" if self.patients else "case" if self.merged_by else "image"
 
     @cached_property
+    def rows(self) -> Ints:
+        """Every row's number."""
+        return np.arange(self.cases.count)
+
+    @cached_property
     def counted(self) -> Bools:
         """The rows that some question counts."""
         if not self.marks:
@@ -97,7 +102,7 @@ class Truth:
     @cached_property
     def rows_in_draw_order(self) -> Ints:
         """Every row in that same order, for schemes that also resample the negatives."""
-        return self._by_id(np.arange(self.cases.count))
+        return self._by_id(self.rows)
 
     @cached_property
     def patient_numbers(self) -> Ints | None:
@@ -107,6 +112,8 @@ class Truth:
     def _by_id(self, rows: Ints) -> Ints:
         if isinstance(self.cases.ids, BulkText):
             return self.cases.ids.in_order(rows)
+        if self.cases.ids is None and not self.cases.stacks:
+            return rows
         ordered: list[int] = rows.tolist()
         if stacks := self.cases.stacks:
             stack = np.repeat(np.array(list(stacks), dtype=object), list(stacks.values()))

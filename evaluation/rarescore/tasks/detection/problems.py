@@ -51,7 +51,7 @@ class Problem:
 def problem_of(truth: Truth, question: Question) -> Problem:
     """The problem that a question poses."""
     if not truth.marks:
-        return Problem(truth, np.arange(truth.cases.count))
+        return Problem(truth, truth.rows)
     if question not in truth.known:
         truth.known[question] = _pose(
             truth, truth.marks[question] == 1, np.flatnonzero(truth.marks[question] >= 0)

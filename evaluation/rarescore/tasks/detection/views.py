@@ -77,7 +77,7 @@ def views_of(
 def ranked_rows(truth: Truth, settings: DetectionSettings) -> tuple[Ints, Truth]:
     """The rows of the labels that give the Score, and their labels."""
     if truth.cohorts is None or settings.score_cohort is None:
-        return np.arange(truth.cases.count), truth
+        return truth.rows, truth
     return truth.groups(truth.cohorts)[settings.score_cohort]
 
 
@@ -89,6 +89,6 @@ def _threshold(metric: Metric, positive: Bools, scores: Floats, usual: float) ->
     if arguments.get("specificity") is not None:
         found = Metric("", "sensitivity", {"specificity": arguments["specificity"]})
         recall = found.on_full_set(positive, scores)
-    falling = np.sort(scores[positive])[::-1]
+    falling = np.sort(scores.compress(positive))[::-1]
     reached = np.arange(1, len(falling) + 1) / len(falling) >= recall
     return float(falling[np.argmax(reached)]) if recall else np.inf

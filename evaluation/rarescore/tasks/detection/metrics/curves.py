@@ -26,8 +26,9 @@ def prevalence(counts: Counts) -> Floats:
 
 def auroc(counts: Counts) -> Floats:
     """The chance that a positive outscores a negative. A tie counts half."""
-    gained = counts.gained()
-    lost = _row_sums(gained, counts.negatives_above) + _row_sums(gained, counts.false_positives)
+    above, false = counts.negatives_above, counts.false_positives
+    lost = _row_sums(counts.gained(), above)
+    lost += lost if false is above else _row_sums(counts.gained(), false)
     return 1 - lost / (2 * counts.positives * counts.negatives)
 
 

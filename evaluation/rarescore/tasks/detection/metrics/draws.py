@@ -22,11 +22,18 @@ def positives_per_draw(negatives: int, ratio: float) -> int:
 
 def positive_draws(positives: int, size: int, iterations: int, seed: int) -> Iterator[Ints]:
     """The official matrix, `RandomState(seed).randint(0, positives, (iterations, size))`."""
-    stream = np.random.RandomState(seed)
-    step = max(1, _CACHED_CELLS // size)
+    stream, step = np.random.RandomState(seed), max(1, _CACHED_CELLS // size)
+    # randint draws under the next power of two, and rejects what is too large. In bulk is faster.
+    limit, ready = 1 << (positives - 1).bit_length(), np.empty(0, dtype=np.int64)
     for done in range(0, iterations, step):
-        rows = min(step, iterations - done)
-        yield stream.randint(0, positives, size=(rows, size), dtype=np.int64)
+        wanted = min(step, iterations - done) * size
+        while len(ready) < wanted:
+            tried = stream.randint(
+                0, limit, 50 + (wanted - len(ready)) * limit // positives, np.int64
+            )
+            ready = np.concatenate([ready, tried.compress(tried < positives)])
+        yield ready[:wanted].reshape(-1, size)
+        ready = ready[wanted:]
 
 
 def weight_rows(cases: int) -> int:
