@@ -49,8 +49,6 @@ def at_target_ratio(job: Job, settings: DetectionSettings) -> Floats:
     blocks = draws.positive_draws(len(at.of_positive), size, settings.iterations, settings.seed)
 
     def measure(batch: Iterable[Ints]) -> list[Floats]:
-        # Each block's counts outlive the making of the next. Were they freed first, the allocator
-        # would hand their pages back to the system and fault them in again, which doubles the time.
         return [job.measure(counts) for counts in map(at.count_draws, batch)]
 
     values = _in_threads(measure, blocks) if size >= _THREADS_PAY else measure(blocks)

@@ -11,8 +11,12 @@ import numpy as np
 
 from rarescore.arrays import Ints, Weights
 
-_CACHED_CELLS = 1 << 14
+_CACHED_CELLS = 1 << 15
 _WEIGHT_CELLS = 1 << 19
+
+# glibc hands freed memory back to the system, and every block would fault it in again, which can
+# double the time. Once it has seen a chunk this large freed, it keeps twice that much at hand.
+np.empty(8 << 20, dtype=np.uint8)
 
 
 def positives_per_draw(negatives: int, ratio: float) -> int:
