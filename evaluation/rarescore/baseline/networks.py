@@ -136,6 +136,9 @@ def _create_timm(source: Source, **arguments: Any) -> Any:
             body.set_input_size(**arguments)
         return body
     prefix = "" if source.bare else "local-dir:" if source.local else "hf-hub:"
+    if source.local and (weights := Path(name, "model.safetensors")).is_file():
+        # From a folder, timm hands this file to torch.load, which only a recent torch can read.
+        arguments["pretrained_cfg_overlay"] = {"source": "", "file": str(weights)}
     return timm.create_model(prefix + name, pretrained=True, num_classes=0, **arguments)
 
 
