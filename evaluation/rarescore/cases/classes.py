@@ -39,6 +39,18 @@ def same_class(one: str | None, other: str | None) -> bool:
     return not positive_keys(one).isdisjoint(positive_keys(other))
 
 
+def rows_among(column: Column, classes: Iterable[str]) -> Bools:
+    """Which rows hold one of these classes, however it is spelt."""
+    (values, codes), keys = column.codes(), set(map(class_key, classes))
+    among: Bools = np.array([class_key(value) in keys for value in values])[codes]
+    return among
+
+
+def positive_rows(column: Column, positive: str | None) -> Bools:
+    """Which rows hold the chosen class, or else one of the usual words for positive."""
+    return rows_among(column, POSITIVE_WORDS if positive is None else [positive])
+
+
 def all_class_words(cells: Iterable[str]) -> bool:
     """Whether every filled cell is a word for positive or negative."""
     keys = {class_key(cell) for cell in set(cells) if cell}

@@ -9,9 +9,8 @@ import numpy as np
 from rarescore.cases.classes import (
     CLASS_WORDS,
     all_class_words,
-    class_key,
     describe_negatives,
-    positive_keys,
+    positive_rows,
 )
 from rarescore.cases.model import Cases, Sheet
 from rarescore.cases.settings import CaseSettings
@@ -158,11 +157,7 @@ def _one_of_twins(columns: Sequence[Column], settings: CaseSettings) -> Column |
     pairs = set(zip(*(rows.tolist() for _, rows in codes), strict=True))
     if any(len(values) != len(pairs) for values, _ in codes):
         return None
-    positive = positive_keys(settings.positive)
-    marks = {
-        column: np.array([class_key(value) in positive for value in values])[rows]
-        for column, (values, rows) in zip(columns, codes, strict=True)
-    }
+    marks = {column: positive_rows(column, settings.positive) for column in columns}
     usable = [column for column in columns if marks[column].any()]
     agree = usable and all(np.array_equal(marks[usable[0]], marks[c]) for c in usable)
     return usable[0] if agree else None

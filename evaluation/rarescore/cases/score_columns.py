@@ -14,6 +14,7 @@ from rarescore.cases.classes import (
     all_class_words,
     class_key,
     positive_keys,
+    positive_rows,
 )
 from rarescore.cases.settings import CaseSettings, Output
 from rarescore.display import first_few, quoted, suggestion
@@ -139,7 +140,7 @@ def _beside_decisions(
     decided = [
         (c, m)
         for c in numeric
-        if is_decision(c) and (m := predicted_marks(c, output.positive)).any() and not m.all()
+        if is_decision(c) and (m := positive_rows(c, output.positive)).any() and not m.all()
     ]
     if len(decided) != 1 or len(plausible) != 1:
         return plausible
@@ -160,15 +161,6 @@ def _may_copy_labels(column: Column, output: Output, settings: CaseSettings) -> 
         and _few_values(column)
         and len(column.codes()[0]) > 1
     )
-
-
-def predicted_marks(column: Column, positive: str | None) -> Bools:
-    """The rows that a column of classes calls positive."""
-    values, codes = column.codes()
-    marks: Bools = np.array([class_key(value) in positive_keys(positive) for value in values])[
-        codes
-    ]
-    return marks
 
 
 def rises_with(marks: Bools, scores: Floats) -> bool:

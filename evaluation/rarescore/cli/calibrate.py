@@ -11,7 +11,7 @@ from rarescore.arrays import Floats
 from rarescore.calibration import measures
 from rarescore.calibration.model import Calibration, Method, Scale
 from rarescore.cli import options
-from rarescore.display import aligned, counted, first_few, flag, natural, printable, quoted
+from rarescore.display import aligned, counted, first_few, flag, natural, percent, printable, quoted
 from rarescore.errors import LabelsError, UsageError
 from rarescore.files.output import require_free, write_file
 from rarescore.files.tables.columns import Column
@@ -156,7 +156,7 @@ def _fit(arguments: Namespace, remarks: Remarks) -> None:
         f"{abs(fitted.intercept):.4g}. The order, and so every leaderboard metric, stays.",
         f"\n{aligned(rows)}\nThese are on the cases of the fit, so other cases will do a little "
         "worse.\n",
-        f"For {settings.recall * 100:g}% recall, the threshold is {fitted.threshold:.4g} "
+        f"For {percent(settings.recall)} recall, the threshold is {fitted.threshold:.4g} "
         f"(logit {fitted.threshold_logit:.4g}).",
         *(f"Warning: {warning}" for warning in remarks.warnings),
         f"Wrote {arguments.out}",
@@ -228,7 +228,7 @@ def _apply(arguments: Namespace, remarks: Remarks) -> None:
     above = int(np.count_nonzero(logits >= fitted.threshold_logit))
     text = (
         f"Wrote {counted(len(logits), 'logit')} with probabilities to {arguments.out}; {above:,} "
-        f"reach the threshold for {fitted.recall * 100:g}% recall. Submit the logits: "
+        f"reach the threshold for {percent(fitted.recall)} recall. Submit the logits: "
         "probabilities can saturate into ties."
     )
     options.show(arguments, remarks.notes, text, {"cases": len(logits), "flagged": above})

@@ -13,7 +13,7 @@ from rarescore.baseline.stills.out_of_fold import TABLE, OutOfFold
 from rarescore.baseline.stills.pooling import Pool
 from rarescore.cases import roles
 from rarescore.cli import options
-from rarescore.display import counted, first_few, printable, quoted
+from rarescore.display import counted, first_few, percent, printable, quoted
 from rarescore.errors import InputError, LabelsError, UsageError
 from rarescore.files.tables.columns import Column
 from rarescore.remarks import Remarks
@@ -150,6 +150,6 @@ def summary(folder: Path, table: OutOfFold, pool: Pool, ratio: float, recall: fl
     scores = table.scores(pool)
     return (
         f"Out of fold: AUROC {roc_auc_score(table.positive, scores):.4f}, and a PPV of "
-        f"{ppv_at_recall(table.positive, scores, recall, ratio):.4f} at {recall * 100:g}% recall "
+        f"{ppv_at_recall(table.positive, scores, recall, ratio):.4f} at {percent(recall)} recall "
         f"and {ratio:g}:1. See `rarescore score {quote(str(folder / TABLE))}`."
     )

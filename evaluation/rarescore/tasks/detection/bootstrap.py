@@ -28,7 +28,7 @@ class Job(NamedTuple):
 
     problem: Problem
     scores: Floats
-    measures: Sequence[Measure]
+    measures: list[Measure]
 
     def measure(self, counts: Counts) -> Floats:
         """A row per measure and a column per sample."""

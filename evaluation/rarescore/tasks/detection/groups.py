@@ -10,7 +10,7 @@ from rarescore.cases import roles
 from rarescore.display import first_few, suggestion
 from rarescore.errors import LabelsError, UsageError
 from rarescore.files.tables.columns import Column, Table, name_key
-from rarescore.tasks.detection.measuring import Outputs, case_scores
+from rarescore.tasks.detection.measuring import Outputs, case_scores, take_rows
 from rarescore.tasks.detection.metrics.kinds import Metric
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.problems import FEWEST_CASES, problem_of
@@ -40,7 +40,7 @@ def with_groups(
             f"{first_few(names, 12) or 'no named columns'}.{suggestion(by, names)}"
         )
     groups = (
-        _group(name, part, {o: v[rows] for o, v in outputs.items()}, result)
+        _group(name, part, take_rows(outputs, rows), result)
         for name, (rows, part) in truth.groups(column).items()
     )
     return replace(result, grouped_by=column.name, groups=tuple(groups))

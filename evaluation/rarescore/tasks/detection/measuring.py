@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarescore.arrays import Floats
+from rarescore.arrays import Floats, Ints
 from rarescore.cases.settings import Output
 from rarescore.tasks.detection.bootstrap import Job, Measure, at_target_ratio, resampled
 from rarescore.tasks.detection.metrics.kinds import KINDS, Metric, Question
@@ -28,6 +28,11 @@ class Series(NamedTuple):
 def as_outputs(scores: Floats | Outputs, settings: DetectionSettings) -> Outputs:
     """The outputs. One array stands for them all."""
     return scores if isinstance(scores, Mapping) else dict.fromkeys(settings.outputs, scores)
+
+
+def take_rows(outputs: Outputs, rows: Ints) -> Outputs:
+    """The outputs for these rows of the labels."""
+    return {output: values[rows] for output, values in outputs.items()}
 
 
 def case_scores(
@@ -54,18 +59,16 @@ def measure(
 ) -> list[dict[str, Series]]:
     """Each team's metrics by name. Those that ask the same of one output share their counts."""
     jobs: dict[tuple[int, Question, Output, bool], Job] = {}
-    listed: dict[tuple[int, Question, Output, bool], list[Measure]] = {}
     places: dict[tuple[int, str], list[tuple[int, int]]] = {}
     for team, outputs in enumerate(teams):
         for metric in metrics:
             each = case_scores(truth, outputs, metric, settings)
             for (question, output), scores in zip(metric.questions.items(), each, strict=True):
                 key = team, question, output, KINDS[metric.kind].of_top_target
-                measures = listed.setdefault(key, [*beside])
-                jobs.setdefault(key, Job(problem_of(truth, question), scores, measures))
-                place = list(jobs).index(key), len(measures)
+                job = jobs.setdefault(key, Job(problem_of(truth, question), scores, [*beside]))
+                place = list(jobs).index(key), len(job.measures)
                 places.setdefault((team, metric.name), []).append(place)
-                measures.append(metric.on_draws)
+                job.measures.append(metric.on_draws)
     if settings.estimate == "full-set":
         values = resampled(list(jobs.values()), units_of(truth), settings)
     else:

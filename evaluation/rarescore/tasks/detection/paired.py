@@ -9,7 +9,13 @@ from rarescore.arrays import Floats
 from rarescore.display import counted
 from rarescore.resamples import PairedDraws, Tested
 from rarescore.results import Result
-from rarescore.tasks.detection.measuring import Outputs, as_outputs, measure, weighted_sum
+from rarescore.tasks.detection.measuring import (
+    Outputs,
+    as_outputs,
+    measure,
+    take_rows,
+    weighted_sum,
+)
 from rarescore.tasks.detection.metrics.kinds import KINDS, Metric
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.problems import problem_of, units_of
@@ -30,7 +36,6 @@ def paired_draws(
     Full-set `results` hold these very samples already.
     """
     rows, truth = ranked_rows(truth, settings)
-    teams = [{o: v[rows] for o, v in as_outputs(each, settings).items()} for each in models]
     metrics, weighting = settings.reported, ""
     if settings.estimate == "draws":
         metrics = [_at_ratio(metric, settings.ratio) for metric in metrics]
@@ -44,6 +49,7 @@ def paired_draws(
             for m in metrics
         }
     else:
+        teams = [take_rows(as_outputs(each, settings), rows) for each in models]
         series = measure(
             truth, teams, metrics, settings.model_copy(update={"estimate": "full-set"})
         )
@@ -51,10 +57,8 @@ def paired_draws(
             m.name: np.array([s[m.name].values.mean(axis=0) for s in series]) for m in metrics
         }
     tests = {metric.name: _tested(metric, values[metric.name], truth) for metric in metrics}
-    weights = settings.weights
-    if list(weights.values()) != [1]:
-        title = " + ".join(f"{weight:g} x {name}" for name, weight in weights.items())
-        scarcest = min((tests[name] for name in weights), key=lambda tested: tested.units)
+    if title := settings.weighted_title:
+        scarcest = min((tests[name] for name in settings.weights), key=lambda tested: tested.units)
         summed = weighted_sum(values, settings)
         tests = {
             "Score": replace(scarcest, values=summed, title=f"{title} (full set)", odds_floor=None),

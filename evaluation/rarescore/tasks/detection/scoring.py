@@ -11,7 +11,13 @@ from rarescore.errors import LabelsError
 from rarescore.results import Estimate
 from rarescore.tasks.detection import cautions
 from rarescore.tasks.detection.bootstrap import Measure
-from rarescore.tasks.detection.measuring import Outputs, as_outputs, measure, weighted_sum
+from rarescore.tasks.detection.measuring import (
+    Outputs,
+    as_outputs,
+    measure,
+    take_rows,
+    weighted_sum,
+)
 from rarescore.tasks.detection.metrics import curves
 from rarescore.tasks.detection.metrics.kinds import KINDS, Metric
 from rarescore.tasks.detection.model import Truth
@@ -43,7 +49,7 @@ def score_checked(
     view = of_score = next(views_of(truth, outputs, metrics[:1], settings))
     ranked, cohorts = whole, {}
     for name, (rows, part) in truth.groups(truth.cohorts).items() if truth.cohorts else ():
-        own = {output: values[rows] for output, values in outputs.items()}
+        own = take_rows(outputs, rows)
         cohorts[name] = _figures(part, own, metrics, settings, FEWEST_CASES)[0]
         if name == settings.score_cohort:
             ranked = cohorts[name].titled(f" in {printable(name)}")
@@ -123,8 +129,7 @@ def _figures(
                 targets[target][metric.name] = each
         besides.append(beside[0])
     weights = settings.weights
-    if list(weights.values()) != [1] and weights.keys() <= means.keys():
-        title = " + ".join(f"{weight:g} x {name}" for name, weight in weights.items())
+    if (title := settings.weighted_title) and weights.keys() <= means.keys():
         means = {"Score": weighted_sum(means, settings), **means}
         parts = [estimates[name] for name in weights]
         estimates = {

@@ -74,6 +74,14 @@ class DetectionSettings(CaseSettings):
         return {key_of(name): weight for name, weight in pairs}
 
     @property
+    def weighted_title(self) -> str | None:
+        """The Score as a sum in words, unless it is simply one of the metrics."""
+        weights = self.weights
+        if list(weights.values()) == [1]:
+            return None
+        return " + ".join(f"{weight:g} x {name}" for name, weight in weights.items())
+
+    @property
     def outputs(self) -> list[Output]:
         """What the metrics need, each once. The first is the ranked metric's."""
         return list(dict.fromkeys(o for each in self.reported for o in each.questions.values()))

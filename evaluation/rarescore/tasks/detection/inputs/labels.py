@@ -1,11 +1,9 @@
 """From a label sheet to checked labels: the answer to each question that the metrics ask."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from rarescore.arrays import Bools
-from rarescore.cases.classes import CLASS_WORDS, POSITIVE_WORDS, class_key, read_classes
+from rarescore.cases.classes import CLASS_WORDS, POSITIVE_WORDS, class_key, read_classes, rows_among
 from rarescore.cases.model import Sheet
 from rarescore.display import first_few, quoted, suggestion
 from rarescore.errors import LabelsError, blame
@@ -25,7 +23,7 @@ def build_truth(sheet: Sheet, settings: DetectionSettings) -> Truth:
     """Check the classes, and every column that the settings name."""
     metrics, included = settings.reported, np.ones(sheet.cases.count, dtype=bool)
     if settings.excluded_column:
-        included = ~_among(
+        included = ~rows_among(
             _column(sheet, settings.excluded_column, "excluded_column"), POSITIVE_WORDS
         )
     questions = dict.fromkeys(question for metric in metrics for question in metric.questions)
@@ -78,12 +76,6 @@ def _column(sheet: Sheet, name: str, key: str) -> Column:
         return Table(sheet.name, sheet.columns, ()).require(name, key)
 
 
-def _among(column: Column, classes: Iterable[str]) -> Bools:
-    (values, codes), keys = column.codes(), set(map(class_key, classes))
-    among: Bools = np.array([class_key(value) in keys for value in values])[codes]
-    return among
-
-
 def _answers(
     sheet: Sheet, question: Question, included: Bools, settings: DetectionSettings
 ) -> Marks:
@@ -91,7 +83,9 @@ def _answers(
     target, positive, negatives, ignore = question
     own = [c for c in sheet.columns if target and c.key == name_key(target)]
     column, name = own[0] if own else sheet.classes, sheet.name
-    if target and (len(own) > 1 or column is None or not (own or _among(column, [target]).any())):
+    if target and (
+        len(own) > 1 or column is None or not (own or rows_among(column, [target]).any())
+    ):
         choices = [c.name for c in sheet.columns] + (column.codes()[0] if column else [])
         raise LabelsError(
             f"{name}: the target {quoted(target)} must be one column, or a class of the label "
@@ -99,7 +93,7 @@ def _answers(
             public="The hidden labels lack one of the targets.",
         )
     assert column is not None
-    rows = np.flatnonzero(included & ~_among(column, ignore) if ignore else included)
+    rows = np.flatnonzero(included & ~rows_among(column, ignore) if ignore else included)
     kept = column if len(rows) == len(included) else column.take(rows)
     if own and (odd := [v for v in kept.codes()[0] if class_key(v) not in CLASS_WORDS - {"-1"}]):
         raise LabelsError(
@@ -116,7 +110,7 @@ def _answers(
         lambda row: sheet.place(int(rows[row])),
         settings.model_copy(update=chosen),
     )
-    if absent := [each for each in ignore if not _among(column, [each]).any()]:
+    if absent := [each for each in ignore if not rows_among(column, [each]).any()]:
         # With one class of negatives, nothing can have been counted that was meant to be left out.
         classes = kept.codes()[0]
         if negatives is None and len(set(map(class_key, classes))) > 2:
@@ -130,7 +124,7 @@ def _answers(
 
 def _filled(sheet: Sheet, name: str, key: str, included: Bools) -> Column:
     column = _column(sheet, name, key)
-    if (blank := _among(column, [""]) & included).any():
+    if (blank := rows_among(column, [""]) & included).any():
         raise LabelsError(
             f"{sheet.place(int(np.argmax(blank)))}: {quoted(name)} is blank, but {key} needs it. "
             "Fill it in.",

@@ -7,6 +7,7 @@ from rarescore.organiser.findings import Resolution
 from rarescore.organiser.gaps import PAIRS, resolvable
 from rarescore.progress import track
 from rarescore.tasks.detection import cautions
+from rarescore.tasks.detection.measuring import take_rows
 from rarescore.tasks.detection.metrics.kinds import Metric
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.organiser.blind import MODEL_AUROC, Outputs, equal_models
@@ -53,6 +54,6 @@ def resolve(truth: Truth, settings: DetectionSettings) -> tuple[Resolution, list
 def _auroc(truth: Truth, model: Outputs, settings: DetectionSettings) -> float:
     """On the cases that the Score counts, and as a mean over any targets."""
     rows, part = ranked_rows(truth, settings)
-    outputs = {output: values[rows] for output, values in model.items()}
+    outputs = take_rows(model, rows)
     views, auroc = views_of(part, outputs, settings.reported[:1], settings), Metric("", "auroc")
     return float(np.mean([auroc.on_full_set(view.positive, view.scores) for view in views]))
