@@ -1,13 +1,16 @@
 """Groups of rows, as `--by` asks for them, and the columns that explain why ids repeat."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from rarescore.arrays import Ints
+from rarescore.arrays import Bools, Ints
 from rarescore.cases import roles
 from rarescore.cases.classes import flag_with
-from rarescore.display import first_few
+from rarescore.display import first_few, natural, suggestion
+from rarescore.errors import UsageError
 from rarescore.files.tables.columns import Column, Table, columns_named, name_key
 
 _SYNONYMS = (roles.CENTRE, roles.PATIENT, (*roles.FOLD, "file"))
@@ -27,6 +30,52 @@ def group_columns(columns: Sequence[Column], by: Sequence[str]) -> list[Column]:
     """The columns that `by` names, each once. Names that none of `columns` has are passed over."""
     found = (find_group_column(columns, wanted) for wanted in by)
     return list(dict.fromkeys(filter(None, found)))
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The columns of `--by`. A group is the rows that have the same value in each."""
+
+    columns: Sequence[Column]
+
+    @classmethod
+    def named(cls, columns: Sequence[Column], by: Sequence[str], fault: str) -> "Grouping":
+        """The columns that `by` names. `fault` says where a missing one was looked for."""
+        names = list(dict.fromkeys(column.name for column in columns if column.key))
+        for wanted in by:
+            if find_group_column(columns, wanted) is None:
+                raise UsageError(
+                    f"--by {wanted}: {fault}. They have "
+                    f"{first_few(names, 12) or 'no named columns'}.{suggestion(wanted, names)}"
+                )
+        return cls([column.in_one_spelling() for column in group_columns(columns, by)])
+
+    @property
+    def title(self) -> str:
+        """The names of the columns."""
+        return ", ".join(column.name for column in self.columns)
+
+    @cached_property
+    def column(self) -> Column:
+        """One column with a value for each group. It sorts as the first column, then the second."""
+        if len(self.columns) == 1:
+            return self.columns[0]
+        rows = list(zip(*(column.text() for column in self.columns), strict=True))
+        ordered = sorted(dict.fromkeys(rows), key=lambda cells: list(map(natural, cells)))
+        number_of = {cells: str(number) for number, cells in enumerate(ordered)}
+        return Column("", [number_of[cells] for cells in rows])
+
+    def values_at(self, row: int) -> dict[str, str]:
+        """A row's cell under the name of each column."""
+        return {column.name: column.text()[row] for column in self.columns}
+
+
+def rows_of_each_value(column: Column, counted: Bools) -> dict[str, Ints]:
+    """The `counted` rows of each value that has any, in natural order: 2 comes before 10."""
+    values, codes = column.codes()
+    members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    kept = dict(zip(values, (rows[counted[rows]] for rows in members), strict=True))
+    return {value: kept[value] for value in sorted(values, key=natural) if len(kept[value])}
 
 
 def group_numbers(columns: Sequence[Column], rows: int) -> Ints:

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from rarescore.cases.model import EACH_CASE_ONCE, Study
@@ -27,7 +26,7 @@ from rarescore.errors import (
 from rarescore.files.sources import FileSet, open_files
 from rarescore.grand_challenge import SETTINGS
 from rarescore.grand_challenge.cases import read_case_list
-from rarescore.grand_challenge.ground_truth import read_settings_file
+from rarescore.grand_challenge.ground_truth import read_settings, read_settings_file
 from rarescore.presets import preset_names, read_preset
 from rarescore.remarks import Remarks
 
@@ -138,9 +137,9 @@ def read_toml(path: PathLike, remarks: Remarks | None) -> dict[str, Any]:
     files = open_files(path)
     if not files.single:
         raise LabelsError(f"{files.name}: this is no single file. Give a TOML file of settings.")
-    # It is read as a ground truth's own would be, apart from where the labels are.
-    source = replace(files.sources[0], path=PurePosixPath(SETTINGS))
-    return read_settings_file(files.only(source), remarks)[0]
+    values = read_settings(files.sources[0], remarks)
+    values.pop("labels_file", None)  # it speaks of the file's own ground truth
+    return values
 
 
 def tagged(settings: S, files: FileSet, column: str | None = None) -> S:
@@ -164,6 +163,15 @@ def open_challenge(labels: PathLike, flags: Flags, remarks: Remarks) -> AnyTask:
         task, settings = choose_task(values, name, files, flags, remarks=remarks)
         with task.naming_other_tasks(files):
             return task.open(files, tagged(settings, files, flags.get("label_column")), remarks)
+
+
+def open_as_task(task_name: str, labels: FileSet, changes: Flags, remarks: Remarks) -> AnyTask:
+    """Labels for the Python function of one task, whose arguments override their settings."""
+    values, name, files = read_settings_file(labels)
+    task, settings = choose_task({"task": task_name, **values}, name, None, changes, flags=False)
+    if settings.task != task_name:
+        raise LabelsError(f"{name}: these settings are for {settings.task}, not for {task_name}.")
+    return task.open(files, tagged(settings, files), remarks)
 
 
 def open_pair(

@@ -31,19 +31,8 @@ def read_settings_file(
             f"{files.name}: there are {len(found)} files called {SETTINGS}. Keep one.",
             public=f"The ground truth has more than one {SETTINGS}.",
         )
-    import tomllib
-
     (source,) = found
-    try:
-        text = decode(source.read(), source.name)
-        values = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise LabelsError(
-            f"{source.name}: this is not valid TOML ({error}). Mend that line.",
-            public=f"{SETTINGS} is not valid TOML.",
-        ) from None
-    if not values and remarks:
-        remarks.note(f"{source.name}: this holds no setting, so the defaults apply.")
+    values = read_settings(source, remarks)
     wanted = values.get("labels_file")
     if not isinstance(wanted, str):
         return values, source.name, files.only(*(s for s in files.sources if s is not source))
@@ -55,6 +44,23 @@ def read_settings_file(
             public=f"The labels_file of {SETTINGS} is missing.",
         )
     return values, source.name, files.only(*chosen)
+
+
+def read_settings(source: Source, remarks: Remarks | None) -> dict[str, Any]:
+    """The keys of one settings file."""
+    import tomllib
+
+    try:
+        text = decode(source.read(), source.name)
+        values = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise LabelsError(
+            f"{source.name}: this is not valid TOML ({error}). Mend that line.",
+            public=f"{SETTINGS} is not valid TOML.",
+        ) from None
+    if not values and remarks:
+        remarks.note(f"{source.name}: this holds no setting, so the defaults apply.")
+    return values
 
 
 def find_document(files: FileSet, has_shape: Callable[[Any], bool]) -> Source | None:

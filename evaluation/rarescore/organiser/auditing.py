@@ -60,6 +60,8 @@ def _about_overlap(ours: AnyOrganiser, theirs: AnyOrganiser) -> Iterator[Finding
     if ours.settings.task != theirs.settings.task:
         raise UsageError(f"{path}: these labels are for another task. Give a split of the same.")
     own, other = ours.members(), theirs.members()
+    if own.keys() != other.keys():
+        raise (theirs if "patient" in own else ours).patients_unknown()
     unit = next(iter(own))
     for noun, names in own.items():
         known = set(map(value_key, other[noun]))

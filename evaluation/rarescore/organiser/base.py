@@ -14,7 +14,8 @@ from rarescore.cases.settings import CaseSettings
 from rarescore.challenge.opening import Flags, open_challenge
 from rarescore.challenge.task import AnyTask, S, T, Task
 from rarescore.display import flag
-from rarescore.errors import UsageError
+from rarescore.errors import InputError, LabelsError, UsageError
+from rarescore.files.tables.columns import Column
 from rarescore.grand_challenge.cases import CaseList
 from rarescore.organiser.bundle import TARBALL, Bundle
 from rarescore.organiser.changes import Relabelled
@@ -57,6 +58,20 @@ class Strata(NamedTuple):
     unit: Ints
     kind: Ints
     centre: Ints
+
+
+def require_all_patients_or_none(patients: Column | None, source: Path, remarks: Remarks) -> None:
+    """Refuse to split labels in which only some cases have a patient, and note if none has."""
+    if patients is None:
+        remarks.note(
+            f"{source}: no column names the patients, so each case was placed by itself, and a "
+            "patient may be in two phases. If there is such a column, give --patient-column."
+        )
+    elif "" in patients.codes().values:
+        raise InputError(
+            f"{source}: some cases have no patient, so a patient could end up in two phases. "
+            "Fill in every patient."
+        )
 
 
 class Amended(NamedTuple):
@@ -155,6 +170,13 @@ class Organiser(ABC, Generic[S, T]):
     def amend(self, exclude: Path | None, relabel: Path | None, remarks: Remarks) -> Amended:
         """The labels after the changes that these files list."""
         raise self._lacks("`amend`")
+
+    def patients_unknown(self) -> LabelsError:
+        """The refusal of `--against` for labels that do not name every patient."""
+        return LabelsError(
+            f"{self.source}: not every case has a patient, so --against cannot compare them. "
+            "Fill them in, or name their column with --patient-column."
+        )
 
     def _lacks(self, what: str) -> UsageError:
         return UsageError(f"{what} does not apply to the {self.settings.task} task.")

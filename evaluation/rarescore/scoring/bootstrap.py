@@ -114,8 +114,7 @@ class StratifiedBootstrap(Bootstrap):
     def measure(self, measurements: Sequence[Measurement]) -> list[dict[str, Series]]:
         """For each measurement, each of its metrics under its name."""
         strata, rows = self.units.strata, len(self.units.of_row)
-        drawn = self.drawn or strata
-        refuse_too_many(self.iterations, max(rows, sum(drawn)))
+        refuse_too_many(self.iterations, max(rows, sum(self.drawn or strata)))
         samplers = [_CaseSampler(each.cases, self.units) for each in measurements]
 
         def on_block(unit_weights: Weights) -> list[BlockValues]:
@@ -128,15 +127,25 @@ class StratifiedBootstrap(Bootstrap):
             return [{name: own[complete] for name, own in each.items()} for each in values]
 
         on_full_set = on_block(np.ones((1, sum(strata)), dtype=np.uint8))
-        block_rows = draws.weight_rows(rows)
-        block_count = -(-self.iterations // block_rows)
-        blocks = draws.stratified_weights(strata, drawn, self.iterations, self.seed, block_rows)
+        block_count = -(-self.iterations // draws.weight_rows(rows))
         threaded = block_count * len(measurements) >= _BLOCKS_FOR_THREADS
-        on_blocks = map_blocks(on_block, track(blocks, "Bootstrap", block_count), threaded)
+        on_blocks = map_blocks(on_block, track(self._blocks(), "Bootstrap", block_count), threaded)
         return [
             as_series(full, (block[place] for block in on_blocks))
             for place, full in enumerate(on_full_set)
         ]
+
+    def case_weights(self, cases: ScoredCases) -> Iterator[Weights]:
+        """The same samples for a figure that is no metric, such as a curve, a block at a time.
+
+        A block has a row for each sample, which says how often the sample holds each case.
+        """
+        return (block.take(self.units.of_row[cases.rows], axis=1) for block in self._blocks())
+
+    def _blocks(self) -> Iterator[Weights]:
+        strata, block_rows = self.units.strata, draws.weight_rows(len(self.units.of_row))
+        drawn = self.drawn or strata
+        return draws.stratified_weights(strata, drawn, self.iterations, self.seed, block_rows)
 
 
 class _CaseSampler:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from rarescore.display import first_few
 from rarescore.errors import LabelsError
+from rarescore.files.tables.columns import Column
 from rarescore.scoring.results import key_of
+from rarescore.spelling import value_key
 
 _MOST_WITHOUT_SCORE = 20
 """With more cohorts that are too small to score, the column is no list of centres."""
@@ -17,6 +19,15 @@ class CohortSize:
 
     for_first_metric: bool
     for_every_metric: bool
+
+
+def spelt_as(score_cohort: str | None, column: Column) -> Column:
+    """The column of cohorts, with the one that gives the Score spelt as the settings spell it."""
+    values, codes = column.codes()
+    if score_cohort is None or score_cohort in values:
+        return column
+    values = [score_cohort if value_key(v) == value_key(score_cohort) else v for v in values]
+    return Column(column.name, [values[code] for code in codes.tolist()], derived=column.derived)
 
 
 def check_cohorts(

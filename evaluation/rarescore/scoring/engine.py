@@ -46,8 +46,8 @@ class Scored:
 def score_matched(matched: Matched, settings: ScoringSettings) -> Scored:
     """Measure a submission on all cases, and within each cohort."""
     score, cohort = settings.weighted_score, settings.score_cohort
-    overall = _figures(matched, score)
-    cohorts = {name: _figures(part, score) for name, part in matched.cohorts.items()}
+    overall = figures_of(matched, score)
+    cohorts = {name: figures_of(part, score) for name, part in matched.cohorts.items()}
     # A group of `--by` has no cohorts, so all its cases give its Score.
     ranked = cohorts[cohort].titled(f" in {printable(cohort)}") if cohort in cohorts else overall
     if not score.weights.keys() <= ranked.estimates.keys():
@@ -55,19 +55,7 @@ def score_matched(matched: Matched, settings: ScoringSettings) -> Scored:
     return Scored(overall=overall, cohorts=cohorts, ranked=ranked)
 
 
-@dataclass(frozen=True)
-class _Summary:
-    """One metric, or the Score."""
-
-    estimate: Estimate
-    series: Series
-    has_own_interval: bool
-    """Whether its interval is more than the bootstrap's percentiles."""
-    parts: Mapping[Term, Estimate] = field(default_factory=dict)
-    """The estimate of each of its terms."""
-
-
-def _figures(matched: Matched, score: WeightedScore) -> Figures:
+def figures_of(matched: Matched, score: WeightedScore) -> Figures:
     """Every metric on one set of cases, and the Score if its metrics have values there."""
     reason, bootstrap = reason_for(matched.shortfalls), matched.bootstrap
     if not matched.terms:
@@ -101,6 +89,18 @@ def _figures(matched: Matched, score: WeightedScore) -> Figures:
             *cautions.about_percentiles(by_percentiles, bootstrap),
         ),
     )
+
+
+@dataclass(frozen=True)
+class _Summary:
+    """One metric, or the Score."""
+
+    estimate: Estimate
+    series: Series
+    has_own_interval: bool
+    """Whether its interval is more than the bootstrap's percentiles."""
+    parts: Mapping[Term, Estimate] = field(default_factory=dict)
+    """The estimate of each of its terms."""
 
 
 def _metric_summary(terms: Sequence[Term], measured: Measured, bootstrap: Bootstrap) -> _Summary:

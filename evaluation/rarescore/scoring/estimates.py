@@ -13,6 +13,8 @@ from rarescore.scoring.results import Estimate
 
 CONFIDENCE = 95
 """The level of every interval, in percent."""
+BOUNDS = [(100 - CONFIDENCE) / 2, (100 + CONFIDENCE) / 2]
+"""The percentiles of the samples at which an interval ends."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,7 @@ def estimate_from(
     series: Series, value: float, title: str, chance: float | None, higher_is_better: bool
 ) -> Estimate:
     """An estimate whose interval spans the middle 95% of the samples."""
-    tail = (100 - CONFIDENCE) / 2
-    median, lower, upper = percentiles([series.samples], [50, tail, 100 - tail])[:, 0].tolist()
+    median, lower, upper = percentiles([series.samples], [50, *BOUNDS])[:, 0].tolist()
     return Estimate(
         value=value,
         median=median,

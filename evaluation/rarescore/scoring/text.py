@@ -45,13 +45,18 @@ def breakdown(noun: str, parts: Mapping[str, Mapping[str, Estimate]]) -> str:
     return aligned(rows) if names else ""
 
 
+def breakdown_with_reasons(noun: str, parts: Mapping[str, Figures]) -> str:
+    """A `breakdown`, and below it why a part lacks a value."""
+    table = breakdown(noun, {name: each.estimates for name, each in parts.items()})
+    reasons = [f"{printable(name)}: {each.reason}" for name, each in parts.items() if each.reason]
+    return "\n".join([table, *reasons])
+
+
 def cohorts_table(cohorts: Mapping[str, Figures], overall: Figures) -> str:
-    """The cohorts above all cases, and why a cohort lacks a value. Empty without cohorts."""
+    """The cohorts above all cases. Empty without cohorts."""
     if not cohorts:
         return ""
-    estimates = {name: each.estimates for name, each in cohorts.items()}
-    reasons = [f"{printable(name)}: {each.reason}" for name, each in cohorts.items() if each.reason]
-    return "\n".join([breakdown("cohort", {**estimates, "(all)": overall.estimates}), *reasons])
+    return breakdown_with_reasons("cohort", {**cohorts, "(all)": Figures(overall.estimates)})
 
 
 def estimate_cells(estimate: Estimate | None) -> list[str]:

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from rarescore.arrays import Bools, Floats
-from rarescore.cases.groups import find_group_column, group_columns, group_numbers
+from rarescore.cases.groups import Grouping, find_group_column
 from rarescore.cases.model import Submission
-from rarescore.display import first_few, natural, quoted, suggestion
-from rarescore.errors import LabelsError, UsageError
+from rarescore.display import quoted
+from rarescore.errors import LabelsError
 from rarescore.files.tables.columns import Column
 from rarescore.metrics.kinds import auroc, ppv_at_threshold_rule
 from rarescore.metrics.thresholds import confusion_at
@@ -27,6 +27,8 @@ from rarescore.tasks.detection.scoring import score_answered, score_checked
 from rarescore.tasks.detection.selection import shortfall
 from rarescore.tasks.detection.settings import DetectionSettings
 
+_NO_SUCH_COLUMN = "neither the labels nor the predictions have that column"
+
 
 def score_with_groups(
     truth: Truth,
@@ -39,11 +41,11 @@ def score_with_groups(
     result: DetectionResult | GroupedResult
     if submission.repeats_cases:
         # The predictions' own columns come first, since the ids were checked against those.
-        columns = _require_columns([*submission.columns, *truth.columns], by)
+        grouping = Grouping.named([*submission.columns, *truth.columns], by, _NO_SUCH_COLUMN)
         answered = Answered(truth, submission.outputs, settings)
-        groups = _score_groups(answered, columns, pooled=None)
-        warnings = [*warnings, *_about_unlike_groups(truth, columns)]
-        result = mean_of_groups(groups, _title(columns), settings, warnings)
+        groups = _score_groups(answered, grouping, pooled=None)
+        warnings = [*warnings, *_about_unlike_groups(truth, grouping)]
+        result = mean_of_groups(groups, grouping.title, settings, warnings)
     else:
         # The labels' columns come first, except that `file` means the predictions' files.
         of_labels = [c for c in truth.columns if not (c.derived and c.key == "file")]
@@ -61,28 +63,13 @@ def with_groups(
     result: DetectionResult, truth: Truth, outputs: Outputs, columns: Sequence[Column], *by: str
 ) -> DetectionResult:
     """The result, with a group for each combination of values in the columns that `by` names."""
-    chosen = _require_columns(columns, by)
-    groups = _score_groups(Answered(truth, outputs, result.settings), chosen, pooled=result)
-    return replace(result, grouped_by=_title(chosen), groups=groups)
-
-
-def _require_columns(columns: Sequence[Column], by: Sequence[str]) -> list[Column]:
-    names = list(dict.fromkeys(column.name for column in columns if column.key))
-    for wanted in by:
-        if find_group_column(columns, wanted) is None:
-            raise UsageError(
-                f"--by {wanted}: neither the labels nor the predictions have that column. They "
-                f"have {first_few(names, 12) or 'no named columns'}.{suggestion(wanted, names)}"
-            )
-    return [column.in_one_spelling() for column in group_columns(columns, by)]
-
-
-def _title(columns: Sequence[Column]) -> str:
-    return ", ".join(column.name for column in columns)
+    grouping = Grouping.named(columns, by, _NO_SUCH_COLUMN)
+    groups = _score_groups(Answered(truth, outputs, result.settings), grouping, pooled=result)
+    return replace(result, grouped_by=grouping.title, groups=groups)
 
 
 def _score_groups(
-    answered: Answered, columns: Sequence[Column], *, pooled: DetectionResult | None
+    answered: Answered, grouping: Grouping, *, pooled: DetectionResult | None
 ) -> tuple[Group, ...]:
     """Each group's result, in the natural order of the first column, then of the second.
 
@@ -90,36 +77,27 @@ def _score_groups(
     """
     threshold = pooled.threshold if pooled else None
     groups = []
-    for group in answered.truth.groups(_as_one_column(columns)).values():
-        values = {column.name: column.text()[group.rows[0]] for column in columns}
+    for group in answered.truth.groups(grouping.column).values():
         part = answered.part(group.rows, group.truth)
         if pooled is None:  # one reader may give decisions where another gives scores
             part = replace(part, decided_as_a_whole=None)
-        groups.append(_score_group(values, part, threshold))
-    return tuple(sorted(groups, key=lambda group: list(map(natural, group.values.values()))))
+        groups.append(_score_group(grouping.values_at(group.rows[0]), part, threshold))
+    return tuple(groups)
 
 
-def _about_unlike_groups(truth: Truth, columns: Sequence[Column]) -> list[str]:
+def _about_unlike_groups(truth: Truth, grouping: Grouping) -> list[str]:
     """A warning when some groups lack cases that others have, since those may be the hard ones."""
-    groups = truth.groups(_as_one_column(columns)).values()
+    groups = truth.groups(grouping.column).values()
     cases = len({case for group in groups for case in group.truth.cases.ids or ()})
     smallest = min((group.rows for group in groups), key=len)
     if len(smallest) >= cases:
         return []
-    name = ", ".join(column.text()[smallest[0]] for column in columns)
+    name = ", ".join(grouping.values_at(smallest[0]).values())
     return [
         f"The groups do not all hold the same cases: {quoted(name)} has {len(smallest):,} of "
         f"{cases:,}. That is usual for random splits, but readers or models that skipped cases "
         "cannot be compared by these figures."
     ]
-
-
-def _as_one_column(columns: Sequence[Column]) -> Column:
-    """A column whose cells are alike where those of all these columns are."""
-    if len(columns) == 1:
-        return columns[0]
-    numbers = group_numbers(columns, len(columns[0].text()))
-    return Column("", list(map(str, numbers.tolist())))
 
 
 def _score_group(values: Mapping[str, str], answered: Answered, threshold: float | None) -> Group:

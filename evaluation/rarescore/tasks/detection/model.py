@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarescore.arrays import Bools, Ints
+from rarescore.cases.groups import rows_of_each_value
 from rarescore.cases.model import Cases
-from rarescore.display import counted, natural, printable
+from rarescore.display import counted, printable
 from rarescore.files.tables.columns import BulkText, Column
 from rarescore.tasks.detection.targets import Target
 
@@ -95,13 +96,9 @@ class Truth:
     def groups(self, column: Column) -> "dict[str, Part]":
         """Each value of a column with its rows that count. Numbers come in their own order."""
         if column not in self.cache:
-            values, codes = column.codes()
-            members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-            kept = dict(zip(values, (rows[self.counted[rows]] for rows in members), strict=True))
             self.cache[column] = {
-                name: Part(rows=kept[name], truth=self.subset(kept[name]))
-                for name in sorted(values, key=natural)
-                if len(kept[name])
+                name: Part(rows=rows, truth=self.subset(rows))
+                for name, rows in rows_of_each_value(column, self.counted).items()
             }
         return dict(self.cache[column])
 

@@ -4,16 +4,14 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rarescore.challenge.opening import choose_task, tagged
+from rarescore.challenge.opening import choose_task, open_as_task
 from rarescore.errors import LabelsError, SubmissionError, blame
 from rarescore.files.sources import open_files
-from rarescore.grand_challenge.ground_truth import read_settings_file
 from rarescore.remarks import Remarks
 from rarescore.tasks.events.inputs.documents import read_document
 from rarescore.tasks.events.inputs.reading import Side, on_videos, unique_videos
 from rarescore.tasks.events.model import Events
 from rarescore.tasks.events.result import EventResult
-from rarescore.tasks.events.settings import EventSettings
 from rarescore.tasks.events.task import EventTask, require_labels
 
 EventSource = str | os.PathLike[str] | Mapping[str, Any]
@@ -69,9 +67,9 @@ def as_challenge(truth: EventSource, changes: Mapping[str, Any], remarks: Remark
     """Checked labels, and their settings with the changes made."""
     with blame(LabelsError):
         if isinstance(truth, str | os.PathLike):
-            values, name, files = read_settings_file(open_files(truth))
-            settings = tagged(EventSettings.from_file(values, name).override(changes), files)
-            return EventTask.open(files, settings, remarks)
+            challenge = open_as_task("events", open_files(truth), changes, remarks)
+            assert isinstance(challenge, EventTask)
+            return challenge
         chosen = choose_task({"task": "events"}, "settings", None, changes, flags=False)[1]
         return EventTask(chosen, require_labels(_parsed(truth, "truth", chosen.labels), remarks))
 

@@ -4,10 +4,9 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from rarescore.challenge.opening import choose_task, tagged
+from rarescore.challenge.opening import open_as_task
 from rarescore.errors import LabelsError, SubmissionError, blame
 from rarescore.files.memory import as_files
-from rarescore.grand_challenge.ground_truth import read_settings_file
 from rarescore.remarks import Remarks
 from rarescore.tasks.lesions.result import LesionResult
 from rarescore.tasks.lesions.task import LesionTask
@@ -60,11 +59,8 @@ def score_lesions(
         "iterations": iterations,
     }
     with blame(LabelsError):
-        values, name, files = read_settings_file(as_files(truth, "truth"))
-        _, chosen = choose_task({"task": "lesions", **values}, name, None, changes, flags=False)
-        if chosen.task != "lesions":
-            raise LabelsError(f"{name}: these settings are for {chosen.task}, not for lesions.")
-        challenge = LesionTask.open(files, tagged(chosen, files), Remarks())
+        challenge = open_as_task("lesions", as_files(truth, "truth"), changes, Remarks())
+    assert isinstance(challenge, LesionTask)
     remarks = Remarks()
     with blame(SubmissionError):
         submission = challenge.read(as_files(marks, "marks"), remarks)

@@ -104,6 +104,16 @@ class Truth:
         """Which cases count."""
         return np.array([not case.left_out for case in self.cases], dtype=np.bool_)
 
+    @property
+    def scored_cases(self) -> Ints:
+        """The numbers of the cases that count."""
+        return np.flatnonzero(self.scored)
+
+    @property
+    def has_lesion(self) -> Bools:
+        """Which cases have a lesion to find."""
+        return self.lesions_per_case > 0
+
     @cached_property
     def lesions_per_case(self) -> Ints:
         """How many lesions a submission should find in each case."""
@@ -118,11 +128,21 @@ class Truth:
             for name in names
         ]
 
+    @property
+    def patient_column(self) -> Column | None:
+        """The column of the patients, in which some cells may be blank."""
+        return next((column for column in self.columns if column.name == PATIENT), None)
+
     @cached_property
     def patients(self) -> Column | None:
         """Each case's patient, where every case has one."""
-        found = (column for column in self.columns if column.name == PATIENT)
-        return next((column for column in found if all(column.text())), None)
+        column = self.patient_column
+        return column if column and all(column.text()) else None
+
+    @cached_property
+    def patient_numbers(self) -> Ints:
+        """Each case's patient as a number. Where patients are unknown, a case is its own."""
+        return self.patients.sorted_codes().codes if self.patients else np.arange(len(self.cases))
 
     def describe(self) -> str:
         """The labels in a few words."""

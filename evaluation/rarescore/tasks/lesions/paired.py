@@ -7,7 +7,7 @@ from rarescore.scoring.paired import PairedDraws
 from rarescore.scoring.pairing import paired_tests, values_of_results
 from rarescore.tasks.lesions.matching import Matches
 from rarescore.tasks.lesions.result import LesionResult
-from rarescore.tasks.lesions.sampling import ranked_cases, units_of
+from rarescore.tasks.lesions.sampling import bootstrap_of, ranked_cases
 from rarescore.tasks.lesions.scoring import for_engine
 
 
@@ -16,7 +16,7 @@ def paired_draws(matches: Sequence[Matches], results: Sequence[LesionResult]) ->
     truth, settings = matches[0].truth, results[0].settings
     case_numbers, score = ranked_cases(truth, settings), settings.weighted_score
     terms = [for_engine(own, case_numbers, settings).terms for own in matches]
-    units = units_of(truth, case_numbers, settings)
+    units = bootstrap_of(truth, case_numbers, settings).units
     tests = paired_tests(values_of_results(results), terms[0], units, score)
     method = "Differences were tested on the same samples."
     return PairedDraws(mark_misread(tests, terms, score), units.name, method)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 
 from rarescore.arrays import Floats
-from rarescore.display import counted, printable
+from rarescore.display import counted
 from rarescore.scoring import text
 from rarescore.scoring.documents import Keys
 from rarescore.scoring.estimates import Figures
@@ -107,9 +107,7 @@ class LesionResult(Result):
         if self.grouped_by is None:
             return ""
         figures = {name: group.figures for name, group in self.groups.items()}
-        table = text.breakdown(self.grouped_by, {n: each.estimates for n, each in figures.items()})
-        reasons = [f"{printable(n)}: {each.reason}" for n, each in figures.items() if each.reason]
-        return "\n".join([table, *reasons])
+        return text.breakdown_with_reasons(self.grouped_by, figures)
 
     def __repr__(self) -> str:
         return f"LesionResult(score={self.score:.4f}, warnings={len(self.warnings)})"

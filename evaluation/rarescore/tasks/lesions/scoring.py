@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from rarescore.arrays import Floats, Ints
+from rarescore.cases.groups import Grouping
 from rarescore.cases.settings import Values
-from rarescore.files.tables.columns import Column
 from rarescore.metrics.lesions import LESION_KINDS
 from rarescore.metrics.samples import BinaryCases
-from rarescore.scoring.bootstrap import StratifiedBootstrap
-from rarescore.scoring.engine import score_matched
+from rarescore.scoring.engine import figures_of, score_matched
 from rarescore.scoring.matched import FEWEST_CASES, Matched, Term
 from rarescore.scoring.signature import metric_text, score_text, sign
 from rarescore.tasks.lesions import hits
@@ -19,11 +19,11 @@ from rarescore.tasks.lesions.matching import Matches, match
 from rarescore.tasks.lesions.model import Submission, Truth
 from rarescore.tasks.lesions.result import Counts, Group, LesionResult
 from rarescore.tasks.lesions.sampling import (
+    bootstrap_of,
     cohorts_of,
     groups_of,
     shortfall,
     unit_name,
-    units_of,
 )
 from rarescore.tasks.lesions.settings import LesionSettings
 
@@ -53,7 +53,7 @@ def score_matches(
 ) -> LesionResult:
     """Every metric with its interval, on all cases and in each cohort."""
     truth = matches.truth
-    case_numbers = np.flatnonzero(truth.scored)
+    case_numbers = truth.scored_cases
     cohorts = {
         name: for_engine(matches, own, settings, FEWEST_CASES)
         for name, own in cohorts_of(truth, settings).items()
@@ -73,43 +73,42 @@ def score_matches(
     )
 
 
-def with_groups(result: LesionResult, matches: Matches, column: Column) -> LesionResult:
-    """The result, with figures for each value of a column."""
-    parts = groups_of(matches.truth, column)
-    settings = result.settings.model_copy(update={"score_cohort": None})
-    whole = for_engine(matches, np.flatnonzero(matches.truth.scored), settings)
-    groups = {name: for_engine(matches, own, settings, FEWEST_CASES) for name, own in parts.items()}
-    figures = score_matched(replace(whole, cohorts=groups), settings).cohorts
-    return replace(
-        result,
-        grouped_by=column.name,
-        groups={name: Group(figures[name], _counts(matches, own)) for name, own in parts.items()},
-    )
+def with_groups(result: LesionResult, matches: Matches, by: Sequence[str]) -> LesionResult:
+    """The result, with figures for each group of the columns that `by` names."""
+    truth, settings = matches.truth, result.settings
+    fault = "the labels have no such column with one value for each case"
+    grouping, groups = Grouping.named(truth.columns, by, fault), {}
+    for name, case_numbers in groups_of(truth, grouping).items():
+        matched = for_engine(matches, case_numbers, settings, FEWEST_CASES)
+        figures = figures_of(matched, settings.weighted_score)
+        groups[name] = Group(figures, _counts(matches, case_numbers))
+    return replace(result, grouped_by=grouping.title, groups=groups)
 
 
 def for_engine(
     matches: Matches, case_numbers: Ints, settings: LesionSettings, fewest: int = 1
 ) -> Matched:
-    """The metrics on some of the cases, of which each class that they need has `fewest`."""
+    """What the engine measures on some of the cases.
+
+    A metric needs `fewest` cases with a lesion, and one such as AUROC as many without.
+    """
     truth, detections = matches.truth, matches.detections(case_numbers)
-    has_lesion = truth.lesions_per_case[case_numbers] > 0
+    has_lesion = truth.has_lesion[case_numbers]
+
+    @cache  # metrics that get the same object share the counting
+    def whole_cases(values: Values) -> BinaryCases:
+        scores = _score_of_each_case(matches, values)[case_numbers]
+        return BinaryCases(case_numbers, has_lesion, scores)
+
     terms, shortfalls = [], {}
-    binary: dict[Values, BinaryCases] = {}
     for metric in settings.reported:
         if reason := shortfall(metric, has_lesion, fewest):
             shortfalls[metric.name] = reason
         elif metric.kind in LESION_KINDS:
             terms.append(Term(metric, detections))
         else:
-            values = metric.kind.values
-            cases = BinaryCases(
-                case_numbers, has_lesion, _score_of_each_case(matches, values)[case_numbers]
-            )
-            terms.append(Term(metric, binary.setdefault(values, cases)))
-    units = units_of(truth, case_numbers, settings)
-    return Matched(
-        terms, StratifiedBootstrap(units, settings.iterations, settings.seed), shortfalls
-    )
+            terms.append(Term(metric, whole_cases(metric.kind.values)))
+    return Matched(terms, bootstrap_of(truth, case_numbers, settings), shortfalls)
 
 
 def _score_of_each_case(matches: Matches, values: Values) -> Floats:

@@ -15,13 +15,13 @@ from rarescore.grand_challenge.jobs import find_job_list
 from rarescore.remarks import Remarks
 from rarescore.scoring.paired import PairedDraws
 from rarescore.tasks.lesions import cautions, scoring
+from rarescore.tasks.lesions.fit import check_fit
 from rarescore.tasks.lesions.inputs import documents, images, jobs, recognition, sheets, tables
 from rarescore.tasks.lesions.inputs.labels import read_labels
 from rarescore.tasks.lesions.inputs.roster import Roster
 from rarescore.tasks.lesions.inputs.uploads import read_upload
 from rarescore.tasks.lesions.model import Case, Form, Submission, Truth
 from rarescore.tasks.lesions.result import LesionResult
-from rarescore.tasks.lesions.sampling import check_fit, grouping
 from rarescore.tasks.lesions.settings import LesionSettings
 
 
@@ -148,7 +148,7 @@ class LesionTask(Task[LesionSettings, Truth, Submission, LesionResult]):
         warnings = [*remarks.warnings, *cautions.public_warnings(matches, settings)]
         warnings += cautions.about_axes(matches, settings)
         result = scoring.score_matches(matches, settings, warnings)
-        return scoring.with_groups(result, matches, grouping(self.truth, by)) if by else result
+        return scoring.with_groups(result, matches, by) if by else result
 
     def paired_draws(
         self, submissions: Sequence[Submission], results: Sequence[LesionResult]

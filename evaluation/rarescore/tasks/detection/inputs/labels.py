@@ -21,8 +21,7 @@ from rarescore.cases.model import Sheet
 from rarescore.display import first_few, quoted, suggestion
 from rarescore.errors import LabelsError, blame
 from rarescore.files.tables.columns import Column, Table, columns_named
-from rarescore.scoring.cohorts import CohortSize, check_cohorts
-from rarescore.spelling import value_key
+from rarescore.scoring.cohorts import CohortSize, check_cohorts, spelt_as
 from rarescore.tasks.detection.estimators import estimator_of
 from rarescore.tasks.detection.model import Answers, Truth
 from rarescore.tasks.detection.selection import labels_for, shortfall
@@ -53,7 +52,7 @@ def build_truth(sheet: Sheet, settings: DetectionSettings) -> Truth:
         merged_by = _filled(sheet, settings.aggregate.by, "aggregate", included)
     if settings.cohort_column:
         cohorts = _filled(sheet, settings.cohort_column, "cohort_column", included)
-        cohorts = _spelt_as(settings.score_cohort, cohorts)
+        cohorts = spelt_as(settings.score_cohort, cohorts)
     one_target_on_every_row = len(answers) == 1 and first.min() >= 0 and not (merged_by or grades)
     truth = Truth(
         cases=sheet.cases,
@@ -249,15 +248,6 @@ def _filled(sheet: Sheet, name: str, key: str, included: Bools) -> Column:
             public=f"The hidden labels have a gap in the column of {key}.",
         )
     return column.in_one_spelling()
-
-
-def _spelt_as(wanted: str | None, column: Column) -> Column:
-    """The column with the value that a setting names spelt as the setting spells it."""
-    values, codes = column.codes()
-    if wanted is None or wanted in values:
-        return column
-    values = [wanted if value_key(value) == value_key(wanted) else value for value in values]
-    return Column(column.name, [values[code] for code in codes.tolist()], derived=column.derived)
 
 
 def _check_merging(truth: Truth, name: str) -> None:

@@ -9,7 +9,7 @@ from rarescore.arrays import Bools
 from rarescore.cases.ids import stem
 from rarescore.challenge.opening import Flags, choose_task
 from rarescore.challenge.task import AnyTask
-from rarescore.errors import LabelsError, UsageError
+from rarescore.errors import UsageError
 from rarescore.files.images import list_images
 from rarescore.grand_challenge import SETTINGS
 from rarescore.organiser.base import Amended, Layout, Organiser, Strata
@@ -73,10 +73,7 @@ class DetectionOrganiser(Organiser[DetectionSettings, Truth]):
 
     def members(self) -> Mapping[str, Sequence[str]]:
         if self.truth.patients is None:
-            raise LabelsError(
-                f"{self.source}: not every case has a patient, so --against cannot compare them. "
-                "Fill them in, or name their column with --patient-column."
-            )
+            raise self.patients_unknown()
         names = list(map(stem, self.truth.cases.ids or ()))
         return {"patient": self.truth.patients.text(), "name": names}
 

@@ -4,16 +4,17 @@ from pathlib import Path
 
 import numpy as np
 
+from rarescore.cases import roles
 from rarescore.cases.classes import class_key
 from rarescore.display import first_few
 from rarescore.files.tables.columns import columns_named
 from rarescore.organiser.base import Amended
 from rarescore.organiser.bundle import LABELS_FILE
-from rarescore.organiser.changes import Relabelled, read_list
+from rarescore.organiser.changes import Names, Relabelled, read_list
+from rarescore.organiser.exclusions import Excludable, listed_rows
 from rarescore.remarks import Remarks
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.organiser import sheets
-from rarescore.tasks.detection.organiser.exclusions import listed_rows
 from rarescore.tasks.detection.organiser.records import by_stack, split_rows
 from rarescore.tasks.detection.organiser.relabelling import new_labels
 from rarescore.tasks.detection.settings import DetectionSettings
@@ -49,7 +50,8 @@ def amend_cases(
     marks, changes = earlier.copy(), {"labels_file": LABELS_FILE, "sheet": None}
     if exclude is not None:
         table = read_list(exclude, own, remarks)
-        marks[sorted(listed_rows(table, truth, settings, remarks))] = True
+        labels = _excludable(truth, settings)
+        marks[sorted(listed_rows(table, sheets.listed_ids(table, truth), labels, remarks))] = True
     if marks.any():
         marked = sheets.column_named(truth, settings.excluded_column)
         changes["excluded_column"] = name = name_of[marked] if marked else _free_name(truth)
@@ -68,6 +70,15 @@ def amend_cases(
         [ids[row] for row in np.flatnonzero(marks & ~earlier).tolist()],
         relabelled,
         {s: np.flatnonzero(marks[rows]).tolist() for s, rows in stacks.items() if any(marks[rows])},
+    )
+
+
+def _excludable(truth: Truth, settings: DetectionSettings) -> Excludable:
+    return Excludable(
+        cases=Names(truth.cases.ids, truth.cases.public_ids),
+        patients=truth.patients or roles.find_patients(truth.columns, settings.patient_column, ""),
+        columns=truth.columns,
+        included=sheets.included(truth),
     )
 
 

@@ -8,11 +8,10 @@ import numpy as np
 from rarescore.arrays import Bools, Ints
 from rarescore.cases import roles
 from rarescore.cases.classes import class_key
-from rarescore.errors import InputError
 from rarescore.files.output import guarded
 from rarescore.files.tables.columns import Column, Table, columns_named
 from rarescore.files.tables.numbers import is_number
-from rarescore.organiser.base import Strata
+from rarescore.organiser.base import Strata, require_all_patients_or_none
 from rarescore.remarks import Remarks
 from rarescore.spelling import value_key
 from rarescore.tasks.detection.model import Truth
@@ -109,16 +108,10 @@ def units_of(truth: Truth) -> tuple[str, Ints]:
 
 def strata_of(truth: Truth, settings: DetectionSettings, source: Path, remarks: Remarks) -> Strata:
     """Each case once for each column of labels."""
-    if truth.patients is None:
-        if roles.find_patients(truth.columns, settings.patient_column, str(source)):
-            raise InputError(
-                f"{source}: some cases have no patient, so a patient could end up in two phases. "
-                "Fill in every patient."
-            )
-        remarks.note(
-            f"{source}: no column names the patients, so each case was placed by itself, and a "
-            "patient may be in two phases. If there is such a column, give --patient-column."
-        )
+    patients = truth.patients or roles.find_patients(
+        truth.columns, settings.patient_column, str(source)
+    )
+    require_all_patients_or_none(patients, source, remarks)
     noun, unit = units_of(truth)
     centre, kept, kinds = centres_of(truth), included(truth), []
     for number, column in enumerate(label_columns(truth, settings)):

@@ -9,6 +9,7 @@ from rarescore.cases.model import Submission
 from rarescore.display import figure, listed
 from rarescore.metrics.kinds import PPV_AT_RECALL
 from rarescore.report.base import Reporter
+from rarescore.report.breakdowns import breakdown_sections, by_part
 from rarescore.report.parts import Figure, Item, Section, Table, slug
 from rarescore.tasks.detection.estimators import estimator_of
 from rarescore.tasks.detection.groups import with_groups
@@ -19,7 +20,7 @@ from rarescore.tasks.detection.report import operating
 from rarescore.tasks.detection.report.answers import Answers
 from rarescore.tasks.detection.report.cases import own_errors, who_found_what
 from rarescore.tasks.detection.report.grades import grades_section
-from rarescore.tasks.detection.report.groups import by_group, by_part
+from rarescore.tasks.detection.report.groups import by_group
 from rarescore.tasks.detection.report.methods import methods, three_ppvs
 from rarescore.tasks.detection.report.reliability import calibration
 from rarescore.tasks.detection.report.thumbnails import Thumbnails
@@ -89,7 +90,9 @@ class DetectionReporter(Reporter[DetectionSettings, Truth, Submission, Detection
     def sections(self) -> list[Section]:
         """The task's own sections."""
         graded = (each for each in self._thresholded if each[0].target.grades)
-        sections = [*self._cohorts(), *(grades_section(self.teams, each) for each in graded)]
+        cohorts = [result.cohorts for result in self.results]
+        sections = breakdown_sections(self, "cohort", cohorts, "cohorts")
+        sections += [grades_section(self.teams, each) for each in graded]
         if self.options.images and not self.targets:
             self.options.remarks.note("--images: a report on grades shows no pictures.")
         named = [answers for answers in self.targets if answers.target.name]
@@ -137,17 +140,14 @@ class DetectionReporter(Reporter[DetectionSettings, Truth, Submission, Detection
         return [Section(title + ending, own) for title, own in items.items()]
 
     def _targets(self, named: list[Answers]) -> Section:
-        items = by_part(self, "target", [result.of_score.targets for result in self.results])
+        parts = [result.of_score.targets for result in self.results]
+        how = self.estimator
+        if (cohort := self.settings.score_cohort) is not None:
+            how += f", for the cohort {cohort} alone"
+        items = by_part(self, "target", parts, "targets", how)
         items.append(operating.roc_per_target(named))
         items.append(operating.thresholds(named, by_target=True))
         return Section("Results per target", items)
-
-    def _cohorts(self) -> list[Section]:
-        parts = [{name: own.estimates for name, own in r.cohorts.items()} for r in self.results]
-        cohorts = self.results[0].cohorts
-        reasons = [f"{name}: {own.reason}" for name, own in cohorts.items() if own.reason]
-        items = [*reasons, *by_part(self, "cohort", parts)]
-        return [Section("Results per cohort", items)] if items else []
 
     def _groups(self) -> list[Section]:
         results, truth = self.results, self.truth

@@ -6,13 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from rarescore.arrays import Bools, Ints
+from rarescore.arrays import Bools
 from rarescore.cases.groups import find_group_column
 from rarescore.cases.ids import stem
 from rarescore.challenge.task import AnyTask
 from rarescore.files.output import to_json, write_file
 from rarescore.grand_challenge.cases import CaseList
-from rarescore.organiser.base import Amended, Layout, Organiser, Strata
+from rarescore.organiser.base import (
+    Amended,
+    Layout,
+    Organiser,
+    Strata,
+    require_all_patients_or_none,
+)
 from rarescore.organiser.bundle import Bundle
 from rarescore.organiser.findings import Audit, Resolution
 from rarescore.organiser.leaderboard import Leaderboard, metric_columns
@@ -55,31 +61,34 @@ class LesionOrganiser(Organiser[LesionSettings, Truth]):
         return metric_columns(self.settings, result.cohorts)
 
     def members(self) -> Mapping[str, Sequence[str]]:
-        names, patients = [stem(case.id) for case in self.truth.cases], self.truth.patients
-        return {"patient": patients.text(), "case": names} if patients else {"case": names}
+        names = [stem(case.id) for case in self.truth.cases]
+        if self.truth.patient_column is None:
+            return {"case": names}
+        if self.truth.patients is None:
+            raise self.patients_unknown()
+        return {"patient": self.truth.patients.text(), "case": names}
 
     def strata(self, remarks: Remarks) -> Strata:
         """The cases with and without a lesion, by patient where patients are known."""
-        truth, centres = self.truth, find_group_column(self.truth.columns, "centre")
-        if truth.patients is None:
-            remarks.note("The patients are unknown, so each case is dealt on its own.")
-        centre = centres.sorted_codes()[1] if centres else np.zeros(len(truth.cases), np.int64)
-        kind = (truth.lesions_per_case > 0).astype(np.int64)
-        noun = "patient" if truth.patients else "case"
-        return Strata(noun, self._units()[truth.scored], kind[truth.scored], centre[truth.scored])
+        truth, scored = self.truth, self.truth.scored
+        require_all_patients_or_none(truth.patient_column, self.source, remarks)
+        centres = find_group_column(truth.columns, "centre")
+        centre = centres.sorted_codes().codes if centres else np.zeros(len(scored), np.int64)
+        return Strata(
+            noun="patient" if truth.patients else "case",
+            unit=truth.patient_numbers[scored],
+            kind=truth.has_lesion[scored].astype(np.int64),
+            centre=centre[scored],
+        )
 
     def write_sheet(self, units: Bools, path: Path) -> None:
-        kept = np.isin(self._units(), np.flatnonzero(units)) & self.truth.scored
+        kept = np.isin(self.truth.patient_numbers, np.flatnonzero(units)) & self.truth.scored
         cases = [self.truth.cases[number] for number in np.flatnonzero(kept).tolist()]
         part = replace(self.truth, cases=[c.model_copy(update={"public_id": None}) for c in cases])
         write_file(path, to_json(to_document(part)) if part.shape == "maps" else to_sheet(part))
 
     def amend(self, exclude: Path | None, relabel: Path | None, remarks: Remarks) -> Amended:
         return amend_lesions(self.truth, self.settings, exclude, relabel, remarks)
-
-    def _units(self) -> Ints:
-        patients = self.truth.patients
-        return patients.sorted_codes()[1] if patients else np.arange(len(self.truth.cases))
 
 
 ORGANISER = LesionOrganiser

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from rarescore.cases import roles
 from rarescore.display import counted, quoted
 from rarescore.errors import InputError
 from rarescore.files.sources import open_files
@@ -12,10 +11,9 @@ from rarescore.organiser.bundle import for_bundle
 from rarescore.organiser.changes import (
     Names,
     Relabelled,
-    note_unused,
     read_list,
-    refuse_second_name,
 )
+from rarescore.organiser.exclusions import Excludable, listed_rows
 from rarescore.remarks import Remarks
 from rarescore.tasks.lesions.inputs import tables
 from rarescore.tasks.lesions.inputs.labels import read_labels
@@ -56,39 +54,10 @@ def amend_lesions(
 
 
 def _to_exclude(path: Path, truth: Truth, names: Names, remarks: Remarks) -> set[int]:
-    table = read_list(path, tables.ID, remarks)
-    patients = Names(truth.patients.text() if truth.patients else None)
-    of_cases, of_patients = table.find(tables.ID), table.find(roles.PATIENT)
-    if len(table.columns) > 1 and bool(of_cases) == bool(of_patients):
-        raise InputError(
-            f"{path}: it is unclear what to exclude. Keep one column, id or patient_id."
-        )
-    listed = (of_cases or of_patients or table.columns)[0]
-    others = [column for column in table.columns if column is not listed]
-    numbers: set[int] = set()
-    for row, name in enumerate(listed.text()):
-        place = table.place(row)
-        as_case = set() if of_patients else names.rows(name, place)
-        as_patient = patients.rows(name, place)
-        if as_case and as_patient and as_case != as_patient and not of_cases:
-            raise InputError(
-                f"{place}: {quoted(name)} is both a case and a patient. Put the header id or "
-                "patient_id above it."
-            )
-        if not as_case and not as_patient:
-            raise InputError(
-                f"{place}: the labels have no case or patient {quoted(name)}. Correct it."
-            )
-        cells = {column: column.text()[row] for column in others}
-        further = {
-            column: names.rows(cell, place) or patients.rows(cell, place)
-            for column, cell in cells.items()
-        }
-        refuse_second_name(table, row, further, as_case or as_patient)
-        numbers |= as_case or as_patient
-    names.note(table, remarks)
-    note_unused(table, others, remarks)
-    return numbers
+    table = read_list(path, [*tables.ID, "public_id"], remarks)
+    listed_ids = next(iter(table.find([*tables.ID, "public_id"])), None)
+    labels = Excludable(names, truth.patient_column, truth.columns, included=truth.scored)
+    return listed_rows(table, listed_ids, labels, remarks)
 
 
 def _corrections(

@@ -7,6 +7,7 @@ from itertools import zip_longest
 from rarescore.display import counted
 from rarescore.errors import InputError, UsageError
 from rarescore.report.base import Reporter
+from rarescore.report.breakdowns import breakdown_sections
 from rarescore.report.gallery import gallery, thumbnail
 from rarescore.report.labels import shortened
 from rarescore.report.parts import Figure, Item, Picture, Row, Section, Table
@@ -43,6 +44,15 @@ class LesionReporter(Reporter[LesionSettings, Truth, Submission, LesionResult]):
     def opening(self) -> list[Item]:
         """How many lesions were found and missed."""
         return [str(self.results[0].counts)]
+
+    def cautions(self) -> list[str]:
+        """Which cases the task's own sections count, where the Score counts others."""
+        if (cohort := self.settings.score_cohort) is None:
+            return []
+        return [
+            "The Score, the ranks, the paired tests and the FROC curves count the cohort "
+            f"{cohort} alone. Counts, groups and single cases count every cohort."
+        ]
 
     def sections(self) -> list[Section]:
         """The task's own sections."""
@@ -99,25 +109,13 @@ class LesionReporter(Reporter[LesionSettings, Truth, Submission, LesionResult]):
         return Table("counts", "The outcome of all marks, whatever their scores.", header, rows)
 
     def _breakdowns(self) -> list[Section]:
-        """A table for the cohorts, and one for the groups of `--by`."""
-        sections, names = [], list(self.results[0].estimates)
-        groups = [{name: g.figures for name, g in own.groups.items()} for own in self.results]
+        """A section for the cohorts, and one for the groups of `--by`."""
         cohorts = [own.cohorts for own in self.results]
-        for noun, parts in (("cohort", cohorts), ("group", groups)):
-            rows: list[Row] = [
-                [part, team, name, each.value, each.lower, each.upper]
-                for part in parts[0]
-                for team, own in zip(self.teams, parts, strict=True)
-                for name in names
-                if (each := own[part].estimates.get(name))
-            ]
-            reasons = [f"{part}: {each.reason}" for part, each in parts[0].items() if each.reason]
-            header = [noun, "submission", "metric", "value", "lower", "upper"]
-            caption = f"Each metric within each {noun}, with its 95% interval."
-            table = [Table(f"{noun}s", caption, header, rows, grouped=1)] if rows else []
-            if parts[0]:
-                sections.append(Section(f"Results by {noun}", [*table, *reasons]))
-        return sections
+        groups = [{name: g.figures for name, g in own.groups.items()} for own in self.results]
+        return [
+            *breakdown_sections(self, "cohort", cohorts, "cohorts"),
+            *breakdown_sections(self, self.results[0].grouped_by or "group", groups, "groups"),
+        ]
 
     def _missed(self) -> list[Item]:
         if not (missed := places.missed_lesions(self.matches)):

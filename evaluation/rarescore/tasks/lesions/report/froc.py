@@ -12,10 +12,9 @@ from rarescore.metrics.lesions import FROC, USUAL_RATES, FrocRule, sensitivities
 from rarescore.report.charts import layer, number, records, team_colour
 from rarescore.report.curves import curves
 from rarescore.report.parts import Figure, Item, Row, Spec, Table
-from rarescore.scoring import draws
-from rarescore.scoring.estimates import CONFIDENCE
+from rarescore.scoring.estimates import BOUNDS, CONFIDENCE
 from rarescore.tasks.lesions.matching import Matches
-from rarescore.tasks.lesions.sampling import ranked_cases, units_of
+from rarescore.tasks.lesions.sampling import bootstrap_of, ranked_cases
 from rarescore.tasks.lesions.settings import LesionSettings
 
 _STEPS = 96
@@ -61,17 +60,13 @@ def froc_items(
 
 def _band(matches: Matches, rates: Floats, rule: FrocRule, settings: LesionSettings) -> Band:
     """On the leaderboard's own bootstrap samples."""
-    rows = ranked_cases(matches.truth, settings)
-    units = units_of(matches.truth, rows, settings)
-    at_rates = sensitivities(matches.detections(rows), rates.tolist(), rule)
-    block_rows = draws.weight_rows(len(units.of_row))
-    blocks = draws.stratified_weights(
-        units.strata, units.strata, settings.iterations, settings.seed, block_rows
-    )
-    samples = np.concatenate([at_rates(block[:, units.of_row[rows]]) for block in blocks])
-    tail = (100 - CONFIDENCE) / 2
-    lower, upper = percentiles(samples.T, [tail, 100 - tail])
-    return Band(at_rates(np.ones((1, len(rows))))[0], lower, upper)
+    case_numbers = ranked_cases(matches.truth, settings)
+    detections = matches.detections(case_numbers)
+    at_rates = sensitivities(detections, rates.tolist(), rule)
+    blocks = bootstrap_of(matches.truth, case_numbers, settings).case_weights(detections)
+    lower, upper = percentiles(np.concatenate(list(map(at_rates, blocks))).T, BOUNDS)
+    (on_full_set,) = at_rates(np.ones((1, len(case_numbers))))
+    return Band(on_full_set, lower, upper)
 
 
 def _chart(

@@ -1,7 +1,10 @@
 """Reading the list of `amend --exclude`: one case or one patient to a row."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
 
+from rarescore.arrays import Bools
 from rarescore.cases import roles
 from rarescore.display import counted, quoted
 from rarescore.errors import InputError
@@ -9,24 +12,36 @@ from rarescore.files.tables.columns import Column, Table
 from rarescore.organiser.changes import Names, note_unused, refuse_second_name
 from rarescore.remarks import Remarks
 from rarescore.spelling import value_key
-from rarescore.tasks.detection.model import Truth
-from rarescore.tasks.detection.organiser import sheets
-from rarescore.tasks.detection.settings import DetectionSettings
+
+
+@dataclass(frozen=True)
+class Excludable:
+    """The rows of the labels, as a list may name them."""
+
+    cases: Names
+    patients: Column | None
+    """A blank cell is a case whose patient is not known."""
+    columns: Sequence[Column]
+    """All of the labels' own. The list may have copies of them."""
+    included: Bools
+    """The rows that no earlier amendment excluded."""
 
 
 def listed_rows(
-    table: Table, truth: Truth, settings: DetectionSettings, remarks: Remarks
+    table: Table, listed_ids: Column | None, labels: Excludable, remarks: Remarks
 ) -> set[int]:
-    """The rows of the labels that the list names. A header says if they are cases or patients."""
-    cases = Names(truth.cases.ids, truth.cases.public_ids)
-    patients = truth.patients or roles.find_patients(truth.columns, settings.patient_column, "")
+    """The rows of the labels that the list names. A header says if they are cases or patients.
+
+    `listed_ids` is the list's column that is headed as one of ids, if it has one.
+    """
+    cases, patients = labels.cases, labels.patients
     rows_of_patient = _rows_of_each(patients)
     by_patient = table.find([patients.key if patients else "patient", *roles.PATIENT])[:1]
-    by_id = [c for c in [sheets.listed_ids(table, truth)] if c is not None and c not in by_patient]
+    by_id = [listed_ids] if listed_ids is not None and listed_ids not in by_patient else []
     # Beside an id, a patient says whose the case is. It does not exclude the other cases.
     naming = [*by_id, *by_patient] or [table.columns[0]]
     # Cells that were copied from the labels, such as a class of 1, are no names.
-    described = {column.key for column in truth.columns if column.key} - {*roles.ID, "public_id"}
+    described = {column.key for column in labels.columns if column.key} - {*roles.ID, "public_id"}
     may_name = [c for c in table.columns if c in naming or c.key not in described]
 
     def as_case(column: Column, line: int) -> set[int]:
@@ -46,7 +61,7 @@ def listed_rows(
         chosen |= rows
     cases.note(table, remarks)
     note_unused(table, [column for column in table.columns if column not in naming], remarks)
-    if again := sum(not kept for kept in sheets.included(truth)[sorted(chosen)]):
+    if again := sum(not kept for kept in labels.included[sorted(chosen)]):
         remarks.note(f"{table.name}: {counted(again, 'case')} had been excluded already.")
     return chosen
 
