@@ -79,6 +79,12 @@ def test_an_import_that_fails_is_named_and_tried_again_by_the_next_run(python, a
     assert archive.contents() == COMPLETE
 
 
+def test_a_cases_further_scan_goes_into_the_same_item(python, archive):
+    simulate.write(Path(f"stacks/stack_02/{mock_archive.FURTHER_SOCKET}.mha"), b"second scan")
+    assert upload(python, archive)[0] == 0
+    assert (archive.contents(), archive.further) == (COMPLETE, {"stack_02.tiff": b"second scan"})
+
+
 def test_it_does_not_wait_forever_nor_on_another_refusal(python, archive):
     code, said = upload(python, archive, socket="misspelt")
     assert (code, "No such socket" in said) == (1, True)

@@ -99,6 +99,16 @@ def test_events_have_a_weighted_score_and_cohorts():
         rarescore.compare(truth, teams, settings=settings)
 
 
+def test_a_difference_of_weighted_event_scores_may_pass_one():
+    names = "abcdefghijkl"
+    truth = videos(dict.fromkeys(names, 0))
+    teams = {"exact": truth, "late": videos(dict.fromkeys(names, 60) | {"a": 0})}
+    settings = {"labels": ["polyp"], "score": {"mAP_50": 1, "mAP_95": 2}}
+    (pair,) = rarescore.compare(truth, teams, settings=settings).to_dict()["pairs"]
+    assert 2 < pair["interval"][0] < pair["difference"] == pytest.approx(3 * 11 / 12)
+    assert pair["interval"][1] == 3
+
+
 def test_events_warn_of_an_interval_that_is_flat_or_rests_on_few_videos():
     def result(late, **settings):
         truth, teams = videos(dict.fromkeys(late, 0)), {"team": videos(late)}

@@ -19,6 +19,7 @@ from support.mock_platform import TOKEN
 
 SLUG = "my-test-archive"
 SOCKET = "stacked-barretts-esophagus-endoscopy-images"
+FURTHER_SOCKET = "transverse-adc-prostate-mri"
 MOST_PENDING = 16
 REQUESTS_TO_IMPORT = 3
 """Time passes by requests, so that no test has to wait."""
@@ -52,6 +53,8 @@ class Archive(HTTPServer):
         self.url = f"https://127.0.0.1:{self.server_port}"
         self.titles, self.images, self.uploads, self.imports = {}, {}, {}, []
         self.requests = self.pending_tiffs = self.refusals = 0
+        self.further = {}
+        """By an item's title, the bytes of its image for `FURTHER_SOCKET`."""
         self.failing = set()
         """The names of the files whose import fails."""
         self.processes_tiffs = True
@@ -109,7 +112,10 @@ class Archive(HTTPServer):
                 return 200, self._upload(pk)
         return 404, {"detail": "Not found."}
 
-    def _fill(self, pk, value):
+    def _fill(self, pk, value, further=None):
+        if further and further["interface"] == FURTHER_SOCKET:
+            (url,) = further["user_uploads"]
+            self.further[self.titles[pk]] = self.uploads[url.split("/")[-2]]["content"]
         (upload,) = (self.uploads[url.split("/")[-2]] for url in value["user_uploads"])
         if value["interface"] != SOCKET or not upload["complete"]:
             return 400, {"values": [{"interface": ["No such socket or upload."]}]}

@@ -153,7 +153,7 @@ def match_cases(
 def _spellings(given: Sequence[str], wanted: Sequence[str]) -> Iterator[_Spelling]:
     """Both sides as typed, and then with ever fewer folders, with and without the extension."""
     yield _Spelling(given, wanted)
-    given, wanted = list(map(_as_path, given)), list(map(_as_path, wanted))
+    given, wanted = list(map(as_path, given)), list(map(as_path, wanted))
     deepest = max((path.count("/") for path in [*given, *wanted]), default=0)
     for parts_kept in [deepest + 1, *range(min(deepest, _MOST_PATH_PARTS), 0, -1)]:
         given = ["/".join(path.split("/")[-parts_kept:]) for path in given]
@@ -162,7 +162,8 @@ def _spellings(given: Sequence[str], wanted: Sequence[str]) -> Iterator[_Spellin
         yield _Spelling(list(map(without_extension, given)), list(map(without_extension, wanted)))
 
 
-def _as_path(name: str) -> str:
+def as_path(name: str) -> str:
+    """A name in one Unicode form, with forward slashes and no guard against spreadsheets."""
     return unicodedata.normalize("NFC", unguarded(name)).replace("\\", "/")
 
 

@@ -138,7 +138,8 @@ def read_toml(path: PathLike, remarks: Remarks | None) -> dict[str, Any]:
     if not files.single:
         raise LabelsError(f"{files.name}: this is no single file. Give a TOML file of settings.")
     values = read_settings(files.sources[0], remarks)
-    values.pop("labels_file", None)  # it speaks of the file's own ground truth
+    if values.pop("labels_file", None) and remarks:
+        remarks.note(f"{files.name}: labels_file plays no part, since the labels are given apart.")
     return values
 
 

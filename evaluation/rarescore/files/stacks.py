@@ -34,6 +34,12 @@ def list_stacks(folder: Path) -> list[Path]:
     return found
 
 
+def further_inputs(stack: Path) -> dict[str, Path]:
+    """A job's other images, by their sockets: `a/SOCKET.mha` goes with the stack `a.mha`."""
+    found = sorted(stack.with_suffix("").glob("*"))
+    return {p.stem: p for p in found if p.suffix.lower() in SUFFIXES and not is_junk(p.name)}
+
+
 def count_frames(path: Path) -> int:
     """The frames of a stack, from its header. A single page reads as an image of two dimensions."""
     reader = _reader(path)

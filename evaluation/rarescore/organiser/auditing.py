@@ -21,7 +21,7 @@ def audit(
     ours = open_ground_truth(labels, flags, remarks)
     found = list(ours.leaks())
     if stacks is not None:
-        if not (labelled := ours.stacks()):
+        if not (labelled := ours.job_inputs()):
             raise UsageError(f"{labels}: these labels name no stacks. Leave out --stacks.")
         found += _about_stacks(labelled, stacks)
     classes = {key: getattr(ours.settings, key, None) for key in ("positive", "ignore", "targets")}
@@ -32,7 +32,7 @@ def audit(
     return replace(result, findings=sorted(found, key=lambda finding: finding.severity))
 
 
-def _about_stacks(labelled: Mapping[str, int], folder: Path) -> Iterator[Finding]:
+def _about_stacks(labelled: Mapping[str, int | None], folder: Path) -> Iterator[Finding]:
     with blame(UsageError):
         paths = {p.stem if p.stem in labelled else p.name: p for p in list_stacks(folder)}
     remedy = "Upload the stacks and the ground truth of one run of `rarescore pack`."
@@ -49,8 +49,8 @@ def _about_stacks(labelled: Mapping[str, int], folder: Path) -> Iterator[Finding
         except InputError:
             faults.append(f"SimpleITK cannot read {quoted(name)}.")
             continue
-        if frames != labelled[name]:
-            counts = f"{counted(frames, 'frame')} but {counted(labelled[name], 'label')}"
+        if (labels := labelled[name]) is not None and frames != labels:
+            counts = f"{counted(frames, 'frame')} but {counted(labels, 'label')}"
             faults.append(f"{quoted(name)} has {counts}.")
     return (Finding("mismatch", "error", fault, remedy) for fault in faults)
 

@@ -155,6 +155,10 @@ class Organiser(ABC, Generic[S, T]):
         """The frames of each stack, where the labels name stacks."""
         return None
 
+    def job_inputs(self) -> Mapping[str, int | None] | None:
+        """What the folder `stacks` must hold: each name, with its frames if those are labelled."""
+        return self.stacks()
+
     def members(self) -> Mapping[str, Sequence[str]]:
         """Names to hold against another split's: first those of the units, then weaker signs."""
         raise self._lacks("--against")

@@ -78,7 +78,8 @@ class Rehearsal:
                 self._save(known)
                 (self.out / JOB_LIST).unlink(missing_ok=True)
                 for stack, count in zip(stacks, frames, strict=True):
-                    current = f"{version} {fingerprint([stack])}"
+                    files = [each.file for each in self.sockets.inputs_of(stack)]
+                    current = f"{version} {fingerprint(files)}"
                     if not (done := self._still_holds(known.get(stack.name), stack, current)):
                         if known.pop(stack.name, None):
                             self._save(known)
@@ -87,7 +88,8 @@ class Rehearsal:
                     tell(known[stack.name], done)
                 runs = [known[stack.name] for stack in stacks]
                 if not any(run.fault for run in runs):
-                    write_file(self.out / JOB_LIST, to_json([self._listed(run) for run in runs]))
+                    jobs = list(map(self._listed, runs, stacks))
+                    write_file(self.out / JOB_LIST, to_json(jobs))
                 return runs
         except OSError as error:
             raise UsageError(
@@ -172,12 +174,14 @@ class Rehearsal:
         )
 
     def _fill(self, folder: Path, stack: Path) -> None:
-        """A copy of the stack under a new name, as on the platform, for any user to read."""
-        images = folder / self.sockets.input_path
-        images.mkdir(parents=True)
-        name = f"{uuid.uuid4()}{stack.suffix.lower()}"
-        shutil.copyfile(stack, images / name)
-        (folder / INPUT_LIST).write_text(to_json([self.sockets.listed_input(name)]))
+        """A copy of each input under a new name, as on the platform, for any user to read."""
+        listed = []
+        for image in self.sockets.inputs_of(stack):
+            name = f"{uuid.uuid4()}{image.file.suffix.lower()}"
+            (folder / image.path).mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(image.file, folder / image.path / name)
+            listed.append(image.listed(name))
+        (folder / INPUT_LIST).write_text(to_json(listed))
         for path in folder.rglob("*"):
             path.chmod(0o755 if path.is_dir() else 0o644)
 
@@ -194,10 +198,10 @@ class Rehearsal:
             return str(error)
         return None
 
-    def _listed(self, run: Run) -> Document:
+    def _listed(self, run: Run, stack: Path) -> Document:
         return {
             "pk": _pk(run.stack),
-            "inputs": [self.sockets.listed_input(run.stack)],
+            "inputs": [each.listed(each.file.name) for each in self.sockets.inputs_of(stack)],
             "outputs": [socket.listed(_pk(run.stack)) for socket in self.sockets.outputs],
             "status": "Succeeded",
             "started_at": run.started_at.isoformat(),

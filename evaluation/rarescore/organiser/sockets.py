@@ -13,11 +13,24 @@ from rarescore.cases.job_outputs import read_job_output
 from rarescore.cases.settings import CaseSettings, Output
 from rarescore.errors import InputError
 from rarescore.files.jsonfile import parse_json
-from rarescore.files.stacks import SUFFIXES
+from rarescore.files.stacks import SUFFIXES, further_inputs
+from rarescore.grand_challenge.annotations import check_annotations
 from rarescore.grand_challenge.cases import CaseList
-from rarescore.grand_challenge.points import check_points
 from rarescore.remarks import Remarks
 from rarescore.scoring.results import Document
+
+
+class Input(NamedTuple):
+    """One image that a job gets."""
+
+    slug: str
+    path: str
+    """Its folder under /input."""
+    file: Path
+
+    def listed(self, name: str) -> Document:
+        """The image under this name, as the platform lists it."""
+        return _listed_image(self.slug, self.path, name)
 
 
 class Written(NamedTuple):
@@ -79,9 +92,13 @@ class Sockets:
     input_path: str
     outputs: Sequence[OutputSocket]
 
-    def listed_input(self, name: str) -> Document:
-        """An input image, as the platform lists it."""
-        return _listed_image(self.input, self.input_path, name)
+    def inputs_of(self, stack: Path) -> list[Input]:
+        """The images of the job on one stack, that stack first."""
+        further = further_inputs(stack).items()
+        return [
+            Input(self.input, self.input_path, stack),
+            *(Input(slug, usual_image_path(slug), file) for slug, file in further),
+        ]
 
 
 def usual_image_path(slug: str) -> str:
@@ -106,7 +123,7 @@ def _check_scores(outputs: Sequence[Output], stacked: bool, written: Written) ->
         read_job_output(written.document, outputs, written.name, Remarks(), written.frames)
     else:
         read_job_output(written.document, outputs, written.name, Remarks())
-        check_points(written.document, written.name)
+        check_annotations(written.document, "points", written.name)
 
 
 def _is_plain_file(file: Path, folder: Path) -> bool:

@@ -255,3 +255,19 @@ def test_a_cohort_scores_as_its_cases_alone(here):
     alone = rarescore.score_lesions(part, marks[marks.id.isin(part.id)])
     assert (whole.score, whole.ranked.interval) == (alone.score, alone.ranked.interval)
     assert whole.to_metrics()["CPM"] == rarescore.score_lesions(lesions, marks).score != alone.score
+
+
+def test_a_positive_case_without_a_place_is_not_taken_for_a_healthy_one(here):
+    put("gt/challenge.toml", 'task = "lesions"')
+    put("marks.csv", "id,x1,y1,x2,y2,score\na,1,1,5,5,0.5\n")
+    sheet = "id,x1,y1,x2,y2,label\na,1,1,5,5,1\na,,,,,1\nb,,,,,{}\n"
+    put("gt/lesions.csv", sheet.format(0))
+    assert run("score", "marks.csv", "--labels", "gt", "--json").json["Score"] == 1
+    put("gt/lesions.csv", sheet.format("Yes"))
+    run("score", "marks.csv", "--labels", "gt").refused(3, "row 4", "positive", "no coordinates")
+
+
+def test_an_id_matches_in_either_unicode_form(here):
+    Path("lesions.csv").write_text("id,x1,y1,x2,y2\nl\u00e9sion,1,1,5,5\n", encoding="utf-8")
+    Path("marks.csv").write_text("id,x1,y1,x2,y2,score\nle\u0301sion,1,1,5,5,1\n", encoding="utf-8")
+    assert run("score", "marks.csv", "--labels", "lesions.csv", "--json").json["Score"] == 1

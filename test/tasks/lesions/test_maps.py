@@ -125,7 +125,7 @@ def test_a_huge_map_is_refused_by_its_header(maps):
 )
 def test_a_map_in_any_format_is_read_whole_or_refused(here, suffix, compressed):
     flat = suffix in (".bmp", ".jpg", ".jpeg", ".png", ".jp2", ".j2k")
-    voxels = np.zeros((32, 40) if flat else (3, 32, 40), np.uint8)
+    voxels = np.zeros((32, 40) if flat else (3, 32, 40), np.int16 if suffix == ".spr" else np.uint8)
     voxels[..., 8:16, 8:16], voxels[..., 24:, 32:] = 128, 64  # JPEG keeps such blocks exact
     write_image(here / "gt/a.mha", voxels)
     write_image(here / f"in/a{suffix}", voxels, compressed)
@@ -162,7 +162,7 @@ def test_a_short_nifti_in_a_whole_gzip_file_is_refused(maps):
     score_maps().refused(1, "cut off")
 
 
-@pytest.mark.parametrize("suffix", [".nii", ".nii.gz", ".hdr"])
+@pytest.mark.parametrize("suffix", [".nii", ".nii.gz", ".hdr", ".hdr.gz"])
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_nifti_does_not_hide_a_value_that_is_not_finite(maps, suffix, value):
     maps.unlink()
@@ -213,6 +213,20 @@ def test_pack_does_not_publish_the_masks_as_images(maps):
     assert not Path("phase").exists()
 
 
+@pytest.mark.parametrize(("suffix", "shape"), [(".mha", (3, 10, 10)), (".png", (10, 10))])
+def test_one_mask_among_many_images_is_found(here, suffix, shape):
+    for case in range(8):
+        mask = block(1, shape).astype(np.uint8)
+        write_image(here / f"gt/{case}_label.mha", mask)
+        write_image(here / f"images/{case}{suffix}", 255 * mask if case == 6 else mask + 1)
+    run("pack", "gt", "--images", "images", "--out", "phase").refused(2, f"6{suffix}", "mask")
+
+
+def test_pack_refuses_an_image_that_no_map_could_fit(maps):
+    write_image(maps, block(shape=(4, 10, 10)))
+    run("pack", "gt", "--images", "in", "--out", "phase").refused(3, "10 x 10 x 4", "10 x 10 x 3")
+
+
 def test_the_map_of_an_excluded_case_is_not_needed_from_its_job(maps):
     socket = "map", "images/map"
     shutil.rmtree("in")
@@ -234,6 +248,7 @@ def test_the_map_of_an_excluded_case_is_not_needed_from_its_job(maps):
             ".nrrd",
             "NRRD0004\ntype: uchar\ndimension: 3\nsizes: 10 10 3\nencoding: raw\ndata file: {}\n",
         ),
+        (".spr", "numDim: 3\ndim: 10 10 3\ndataType: BYTE\nstimFileName: {}\n"),
     ],
 )
 def test_a_map_cannot_take_its_voxels_from_the_labels(maps, here, suffix, header):
@@ -241,3 +256,12 @@ def test_a_map_cannot_take_its_voxels_from_the_labels(maps, here, suffix, header
     maps.unlink()
     maps.with_suffix(suffix).write_text(header.format(here / "gt/voxels.raw"))
     evaluate().refused(1, "not beside it")
+
+
+def test_a_stimulate_header_reads_its_neighbour_whatever_file_it_names(maps, here):
+    block().astype(np.uint8).tofile(here / "gt/voxels.raw")
+    maps.unlink()
+    header = f"numDim: 3\ndim: 10 10 3\ndataType: BYTE\nstimFileName: {here}/gt/voxels.raw\n"
+    maps.with_suffix(".spr").write_text(header)
+    maps.with_suffix(".sdt").write_bytes(bytes(300))
+    assert score_maps().json["counts"]["true_positives"] == 0

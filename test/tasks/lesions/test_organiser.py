@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import sys
 import zipfile
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import SimpleITK
+from jsonschema import Draft7Validator
 from PIL import Image
 
 from rarescore.challenge.opening import open_pair
@@ -23,10 +25,13 @@ from rarescore.tasks.lesions.scoring import match_submission
 from support import mock_platform
 from support.commands import ROOT, assert_holds, flat, run
 from support.lesion_files import (
+    boxes_output,
+    points_output,
     simulated_box_marks,
     simulated_boxes,
     simulated_scan,
     write_image,
+    write_jobs,
     write_rows,
 )
 
@@ -151,6 +156,7 @@ WRITES_BOXES = """
 import json, os
 corners = [[5, 5, 0], [{}, 5, 0], [{}, 60, 0], [5, 60, 0]]
 boxes = {{"boxes": [{{"corners": corners, "probability": 0.5}}]}}
+boxes |= {{"type": "Multiple 2D bounding boxes", "version": {{"major": 1, "minor": 0}}}}
 json.dump(boxes, open(os.environ["RARESCORE_OUTPUT"] + "/marks.json", "w"))
 """
 COPIES_ITS_INPUT = """
@@ -178,6 +184,82 @@ def test_an_algorithm_that_writes_boxes_is_rehearsed_and_scored(boxes, here):
     assert evaluate("jobs", "phase/ground-truth").code == 0
     assert json.loads(Path("out/metrics.json").read_text())["F1"] == 0.6667
     assert "no area" in rehearse(WRITES_BOXES.format(5, 5), "flat").err
+    unversioned = WRITES_BOXES.format(40, 40).replace("version", "edition")
+    assert "the platform refuses these boxes" in rehearse(unversioned, "other").err
+
+    assert run("audit", "phase", "--stacks", "phase/stacks").code == 0
+    next(Path("phase/stacks").iterdir()).unlink()
+    assert "lacks 1 stack" in run("audit", "phase", "--stacks", "phase/stacks").out
+
+
+def test_a_job_gets_every_scan_of_its_own_case(scans, here):
+    """The T2 scans are blank, so the marks can only come from the ADC scans."""
+    for number in range(16):
+        write_image(here / f"scans/{number}/{number}_t2w.mha", np.ones((4, 16, 20), np.int16))
+        shutil.copy(f"maps/{number}.mha", f"scans/{number}/{number}_adc.mha")
+    pack = "pack", "masks", "--preset", "picai", "--images", "scans", "--out"
+    assert "none for transverse-hbv" in done(*pack, "phase")
+    assert run("audit", "phase", "--stacks", "phase/stacks").code == 0
+    copies_adc = COPIES_ITS_INPUT.replace("images/*/*", "images/transverse-adc-prostate-mri/*")
+    assert rehearse(copies_adc, "jobs").code == 0
+    (job, *_) = json.loads(Path("jobs/predictions.json").read_text())
+    assert [each["socket"]["slug"].split("-")[1] for each in job["inputs"]] == ["t2", "adc"]
+    assert evaluate("jobs", "phase/ground-truth").code == 0
+    local = run("score", "maps", "--labels", "masks", "--preset", "picai", "--json").json
+    metrics = json.loads(Path("out/metrics.json").read_text())
+    assert metrics["counts"] == local["counts"] and local["counts"]["true_positives"] > 3
+
+    done("pack", "phase", "--images", "phase/stacks", "--out", "again")
+    assert len(list(Path("again/stacks").glob("*/transverse-adc-prostate-mri.mha"))) == 16
+    Path("scans/7/7_adc.mha").unlink()
+    run(*pack, "other").refused(3, "'7_adc'", "no such image")
+
+
+@pytest.mark.parametrize(
+    ("document", "fits"),
+    [
+        (boxes_output([[1, 1, 5, 5, 0.5]]), True),
+        (boxes_output([]), True),
+        ({"boxes": [{"corners": [[1, 1], [5, 1], [5, 5], [1, 5]], "probability": -3}]}, True),
+        ({"boxes": [{"corners": [[1, 1], [5, 1], [5, 5], [1, 5]]}]}, False),
+        ({"boxes": [{"corners": [[1, 1], [5, 5]], "probability": 1}]}, False),
+        (points_output([([1, 1, 0], 0.5, "a")]), False),
+    ],
+)
+def test_the_output_schema_takes_what_is_scored(here, document, fits):
+    Path("lesions.csv").write_text("id,x1,y1,x2,y2\na,1,1,5,5\n")
+    done("pack", "lesions.csv", "--phase", "algorithm", "--out", "phase")
+    schema = json.loads(Path("phase/output-schema.json").read_text())
+    Draft7Validator.check_schema(schema)
+    Path("in").mkdir()
+    write_jobs(here / "in", "image", {"a": {("marks", "marks.json"): document}})
+    assert Draft7Validator(schema).is_valid(document) == fits
+    assert (evaluate("in", "phase/ground-truth").code == 0) == fits
+
+
+def test_labels_that_name_only_some_patients_are_neither_split_nor_compared(boxes, here):
+    gaps = [[*row[:5], "" if row[5] == "p3" else row[5]] for row in LESIONS]
+    write_rows(here / "gaps.csv", "id,x1,y1,x2,y2,patient_id", gaps)
+    write_rows(here / "none.csv", "id,x1,y1,x2,y2", [row[:5] for row in LESIONS])
+    halves = "--phase", "a=0.5", "--phase", "b=0.5", "--out", "parts"
+    run("split", "gaps.csv", *halves).refused(3, "some cases have no patient")
+    for other in ("gaps.csv", "none.csv"):
+        run("audit", "lesions.csv", "--against", other).refused(3, other, "has a patient")
+        run("audit", other, "--against", "lesions.csv").refused(3, other, "has a patient")
+    assert "shares 60 cases" in run("audit", "none.csv", "--against", "none.csv").out
+
+    Path("out.csv").write_text("id,patient_id,reason\nimg0.png,p0,blurred\n,p5,withdrawn\n")
+    done("amend", "gaps.csv", "--exclude", "out.csv", "--out", "amended")
+    record = json.loads(Path("amended/ground-truth/amendments.json").read_text())
+    assert record["amendments"][0]["excluded"] == ["img0.png", "img10.png", "img11.png"]
+
+
+def test_a_packed_settings_file_serves_other_labels(boxes):
+    done("pack", "lesions.csv", "--metric", "lesion_ap", "--out", "phase")
+    flags = "--labels", "lesions.csv", "--settings", "phase/ground-truth/challenge.toml", "--json"
+    assert (
+        run("score", "good.csv", *flags).json["Score"] == figures("good.csv", "lesions.csv")["AP"]
+    )
 
 
 def test_an_algorithm_that_writes_maps_is_rehearsed_collected_and_scored(scans, monkeypatch):

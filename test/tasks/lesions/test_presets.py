@@ -117,3 +117,26 @@ def test_midog_counts_one_class_and_every_duplicate(here):
     assert (metrics["Score"], metrics["F1"], metrics["counts"]) == (1 / 3, 1 / 3, counts)
     local = run("score", "in", "--labels", "gt", "--by", "tumor domain", "--json").json
     assert [(group["name"], group["counts"]) for group in local["groups"]] == [("A", counts)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_midog_counts_as_the_function_that_its_evaluator_calls(here, seed):
+    """The points are so crowded that most marks are within reach of several figures."""
+    from grand_challenge_metrics.scorers import score_detection
+
+    random, labels, outputs, theirs = np.random.RandomState(seed), {}, {}, np.zeros(3, int)
+    for image in (f"{number}.tiff" for number in range(20)):
+        true, marked = (
+            [[*random.uniform(0, 0.03, 2).tolist(), 0] for _ in range(random.randint(12))]
+            for _ in range(2)
+        )
+        labels[image] = {"annotations": true}
+        points = points_output([(place, 0.5, "mitotic figure") for place in marked])
+        outputs[image] = {("mitotic-figures", "mitotic-figures.json"): points}
+        theirs += score_detection(ground_truth=true, predictions=marked, radius=0.0075)
+    (here / "gt").mkdir()
+    (here / "gt/ground_truth.json").write_text(json.dumps(labels))
+    write_jobs(here / "in", "histopathology-region-of-interest-cropout", outputs)
+    counts = evaluate("in", here / "gt", "midog25-detection")["counts"]
+    ours = [counts[key] for key in ("true_positives", "missed", "false_positives")]
+    assert ours == theirs.tolist() and min(ours) > 10

@@ -42,6 +42,11 @@ class Lesion(Checked):
     runs: str | None = Field(default=None, pattern=r"^[0-9]+ [0-9]+( [0-9]+ [0-9]+)*$")
     """A region's voxels: the first index and the length of each run along x."""
 
+    @property
+    def voxels(self) -> int:
+        """How many voxels a region has. A point or a box has none."""
+        return sum(map(int, (self.runs or "").split()[1::2]))
+
 
 class Case(Checked):
     """One image or scan."""

@@ -1,6 +1,6 @@
 """The settings of a lesion challenge."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
@@ -19,6 +19,8 @@ from rarescore.tasks.lesions.model import Shape
 _USUAL_METRICS = {"CPM": {"kind": "froc"}, "AP": {"kind": "lesion_ap"}, "F1": {"kind": "lesion_f1"}}
 _USUAL_IOU = {"boxes": 0.5, "maps": 0.1}
 _PATH = f"^{PLAIN_PATH}$"
+_Slug = Annotated[str, Field(pattern=SLUG)]
+_Ending = Annotated[str, Field(min_length=1)]
 
 
 class Hit(BaseModel):
@@ -54,6 +56,7 @@ class LesionSettings(ScoringSettings):
     resample: Literal["image", "patient"] | None = None
     input_socket: str | None = Field(default=None, pattern=SLUG)
     image_ending: str | None = None
+    further_inputs: dict[_Slug, _Ending] | None = None
     output_socket: str | None = Field(default=None, pattern=SLUG)
     output_path: str | None = Field(default=None, pattern=_PATH)
     case_score_socket: str | None = Field(default=None, pattern=SLUG)
@@ -119,4 +122,6 @@ class LesionSettings(ScoringSettings):
         self.check_score(self.reported)
         if self.score_cohort and not self.cohort_column:
             raise ValueError("score_cohort needs a cohort_column. Set that too.")
+        if self.further_inputs and self.input_socket in (None, *self.further_inputs):
+            raise ValueError("further_inputs needs an input_socket besides its own. Set one.")
         return self

@@ -1,9 +1,11 @@
-"""The image or scan of each case, in a folder that an organiser gives."""
+"""The images or scans of each case, in a folder that an organiser gives."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
+from rarescore.cases.ids import without_extension
 from rarescore.cases.image_files import find_images
+from rarescore.display import quoted
 from rarescore.errors import InputError
 from rarescore.files.images import list_images
 from rarescore.remarks import Remarks
@@ -13,16 +15,46 @@ from rarescore.tasks.lesions.settings import LesionSettings
 
 def find_case_images(cases: Sequence[Case], folder: Path, settings: LesionSettings) -> list[Path]:
     """Each case's file, which is named after its id or else after its public id."""
-    paths, ending = list_images(folder), settings.image_ending or ""
+    ending = settings.image_ending
     spellings = [
-        [case.id + ending for case in cases],
+        [without_extension(case.id) + ending if ending else case.id for case in cases],
         [case.id for case in cases],
         [case.public_id or case.id for case in cases],
     ]
-    faults: list[InputError] = []
-    for names in spellings:
-        found = find_images(names, folder, paths, Remarks())
-        if all(isinstance(each, Path) for each in found):
-            return [each for each in found if isinstance(each, Path)]
-        faults += [each for each in found if isinstance(each, InputError)]
-    raise faults[0]
+    return _require_all(_best_found(spellings, folder))
+
+
+def find_further_images(
+    cases: Sequence[Case], folder: Path, settings: LesionSettings, remarks: Remarks
+) -> dict[str, list[Path]]:
+    """Each case's file for each socket of `further_inputs`. All cases have one, or none has."""
+    paths_of_socket = {}
+    for slug, ending in (settings.further_inputs or {}).items():
+        spellings = [
+            [without_extension(case.id) + ending for case in cases],
+            [f"{case.public_id or case.id}/{slug}" for case in cases],  # as `pack` wrote them
+        ]
+        found = _best_found(spellings, folder)
+        if any(isinstance(each, Path) for each in found):
+            paths_of_socket[slug] = _require_all(found)
+        else:
+            remarks.warn(
+                f"No image's name ends in {quoted(ending)}, so the phase has none for {slug}."
+            )
+    return paths_of_socket
+
+
+def _best_found(spellings: Sequence[Sequence[str]], folder: Path) -> list[Path | InputError]:
+    """Each case's file or fault, under the first spelling of the names that finds the most."""
+    paths = list_images(folder)
+    tries = [find_images(names, folder, paths, Remarks()) for names in spellings]
+    return max(tries, key=lambda found: sum(isinstance(each, Path) for each in found))
+
+
+def _require_all(found: Sequence[Path | InputError]) -> list[Path]:
+    paths = []
+    for each in found:
+        if isinstance(each, InputError):
+            raise each
+        paths.append(each)
+    return paths

@@ -7,7 +7,6 @@ NIfTI reader turns NaN into 0, and some headers can name any other file as their
 import gzip
 import io
 import locale
-import re
 import tempfile
 import threading
 import zlib
@@ -21,10 +20,9 @@ from numpy.typing import NDArray
 
 from rarescore import limits
 from rarescore.errors import InputError
-from rarescore.files.allowance import Allowance
-from rarescore.files.archives import unpack
 from rarescore.files.sources import Source
-from rarescore.tasks.lesions.inputs.images import READERS, image_stem, image_suffix
+from rarescore.tasks.lesions.inputs.copies import copy_into
+from rarescore.tasks.lesions.inputs.images import READERS, image_suffix
 from rarescore.tasks.lesions.model import Size
 
 _BLIND_TO_A_CUT = {"BMPImageIO", "GiplImageIO", "MRCImageIO", "VTKImageIO"}
@@ -32,6 +30,7 @@ _OF_PICTURES = {"BMPImageIO", "JPEGImageIO", "PNGImageIO", "TIFFImageIO"}
 _ON_HDF5 = {"HDF5ImageIO", "MINCImageIO"}
 _HDF5_LOCK = threading.Lock()
 """The HDF5 library serves one thread at a time."""
+_SETTING_THE_LOCALE = {"StimulateImageIO", "VTKImageIO"}
 _LOCALE_LOCK = threading.Lock()
 _READ_ERRORS = RuntimeError, UnicodeDecodeError, EOFError, gzip.BadGzipFile, zlib.error
 """The second comes from a message of SimpleITK's that quotes a damaged file's bytes."""
@@ -44,6 +43,11 @@ def size_of(image_or_header: Any) -> Size:
     """The voxels along x, y and z."""
     width, height, depth = [*image_or_header.GetSize(), 1, 1][:3]
     return width, height, depth
+
+
+def size_in_words(size: Size) -> str:
+    """A size such as '384 x 384 x 21'."""
+    return " x ".join(map(str, size)).removesuffix(" x 1")
 
 
 def voxels_of(image: Any) -> NDArray[Any]:
@@ -62,13 +66,12 @@ def read_image(source: Source, title: str, size: Size | None) -> Any:
             f"{title}: HDF5 and MINC files can draw on other files, so the platform does not take "
             "them. Write the map as .mha or .nii.gz."
         )
-    # A copy in a folder of its own serves a file in an archive too, and has no neighbours.
     with (
         tempfile.TemporaryDirectory() as folder,
         _HDF5_LOCK if kind in _ON_HDF5 else nullcontext(),
-        _keeping_the_locale() if kind == "VTKImageIO" else nullcontext(),
+        _keeping_the_locale() if kind in _SETTING_THE_LOCALE else nullcontext(),
     ):
-        path = _copy_into(Path(folder), source, title)
+        path = copy_into(Path(folder), source, title)
         reader = SimpleITK.ImageFileReader()
         reader.SetImageIO(kind)
         reader.SetFileName(str(path))
@@ -94,7 +97,7 @@ def read_image(source: Source, title: str, size: Size | None) -> Any:
 
 @contextmanager
 def _keeping_the_locale() -> Iterator[None]:
-    """The VTK reader sets the locale to C, after which the caller's text files read as ASCII."""
+    """Some readers set the locale to C, after which the caller's text files read as ASCII."""
     with _LOCALE_LOCK:
         before = locale.setlocale(locale.LC_ALL)
         try:
@@ -108,43 +111,6 @@ def _view(image: Any) -> NDArray[Any]:
 
     view: NDArray[Any] = SimpleITK.GetArrayViewFromImage(image)
     return view
-
-
-def _copy_into(folder: Path, source: Source, title: str) -> Path:
-    """Write an image's files, with a header that names no file outside the folder."""
-    data, suffix = source.read(), image_suffix(source) or ""
-
-    def copy_voxels(name: str, copy: str) -> None:
-        if (voxels := source.beside(name) if name.isprintable() else None) is None:
-            raise InputError(
-                f"{title}: the header puts the voxels in a file that is not beside it. Write the "
-                "image as one .mha or .nii.gz file."
-            )
-        (folder / copy).write_bytes(voxels)
-
-    def redirect(line: re.Match[bytes]) -> bytes:
-        name = line["name"].strip(b" \t\r=:").decode(errors="replace")
-        if READERS[suffix] == "NrrdImageIO":
-            copy_voxels(name, "voxels.raw")
-            return b"data file: voxels.raw"
-        if name.upper() == "LOCAL":
-            return b"ElementDataFile = LOCAL"
-        copy_voxels(name, "voxels.raw")
-        return b"ElementDataFile = voxels.raw"
-
-    if READERS[suffix] == "MetaImageIO":
-        data = re.sub(rb"ElementDataFile(?P<name>[^\n]*)", redirect, data)
-    elif READERS[suffix] == "NrrdImageIO":
-        header, gap, rest = data.partition(b"\n\n")
-        data = re.sub(rb"(?i)data ?file(?P<name>[^\n]*)", redirect, header) + gap + rest
-    elif suffix == ".hdr":
-        copy_voxels(f"{image_stem(source)}.img", "image.img")
-    elif suffix == ".gipl.gz":
-        unpacked = unpack(data, title, Allowance())
-        data, suffix = unpacked if isinstance(unpacked, bytes) else data, ".gipl"
-    path = folder / f"image{suffix}"
-    path.write_bytes(data)
-    return path
 
 
 def _several_channels(title: str) -> InputError:
@@ -170,8 +136,8 @@ def _check_header(header: Any, title: str, wanted: Size | None) -> None:
     if wanted is not None and size != wanted:
         remedy = "Write it at the size of the case's own image, with the axes in the same order."
         raise InputError(
-            f"{title}: the map has the size {_spelt(size)}, but the labels have {_spelt(wanted)}. "
-            f"{remedy}",
+            f"{title}: the map has the size {size_in_words(size)}, but the labels have "
+            f"{size_in_words(wanted)}. {remedy}",
             public=f"{title}: the map has another size than the case. {remedy}",
         )
 
@@ -209,7 +175,3 @@ def _check_nifti(header: Any, image: Any, path: Path, title: str) -> None:
             raise InputError(
                 f"{title}: the image has a value that is not finite. Write 0 for the background."
             )
-
-
-def _spelt(size: Size) -> str:
-    return " x ".join(map(str, size)).removesuffix(" x 1")

@@ -19,21 +19,24 @@ _SUFFIXES_OF_READER = {
     "BMPImageIO": (".bmp",),
     "GDCMImageIO": (".dcm", ".dicom"),
     "GiplImageIO": (".gipl", ".gipl.gz"),
-    "HDF5ImageIO": (".h5", ".hdf5"),
+    "HDF5ImageIO": (".h5", ".hd5", ".hdf", ".hdf5"),
     "JPEG2000ImageIO": (".jp2", ".j2k"),
     "JPEGImageIO": (".jpg", ".jpeg"),
     "LSMImageIO": (".lsm",),
     "MetaImageIO": (".mha", ".mhd"),
-    "MINCImageIO": (".mnc",),
+    "MINCImageIO": (".mnc", ".mnc2"),
     "MRCImageIO": (".mrc", ".rec"),
-    "NiftiImageIO": (".nii", ".nii.gz", ".hdr"),
+    "NiftiImageIO": (".nii", ".nii.gz", ".hdr", ".hdr.gz"),
     "NrrdImageIO": (".nrrd", ".nhdr"),
     "PNGImageIO": (".png",),
+    "StimulateImageIO": (".spr",),
     "TIFFImageIO": (".tif", ".tiff"),
     "VTKImageIO": (".vtk",),
 }
 READERS = {suffix: reader for reader, each in _SUFFIXES_OF_READER.items() for suffix in each}
-_VOXEL_SUFFIXES = (".raw", ".zraw", ".img")
+VOXELS_OF_HEADER = {".hdr": ".img", ".hdr.gz": ".img.gz", ".spr": ".sdt"}
+"""These headers have their voxels in a file of the same name, with this extension."""
+_VOXEL_SUFFIXES = (".raw", ".zraw", *VOXELS_OF_HEADER.values())
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet")
 
 
@@ -66,7 +69,7 @@ def passed_over(files: FileSet) -> list[str]:
         str(source.path)
         for source in files.sources
         if source not in used
-        and source.path.suffix.lower() not in (*_TABLE_SUFFIXES, *_VOXEL_SUFFIXES)
+        and not source.path.name.lower().endswith((*_TABLE_SUFFIXES, *_VOXEL_SUFFIXES))
     ]
 
 

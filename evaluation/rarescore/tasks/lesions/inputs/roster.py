@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rarescore.arrays import Ints
-from rarescore.cases.ids import stem
+from rarescore.cases.ids import as_path, stem
 from rarescore.display import counted, first_few, quoted
 from rarescore.errors import InputError
 from rarescore.files.output import unguarded
@@ -31,7 +31,7 @@ class Roster:
             names = {case.public_id or case.id} | (set() if on_platform else {case.id})
             for name in names:
                 self._exact[name] = number
-                self._by_stem[stem(name)].add(number)
+                self._by_stem[stem(as_path(name))].add(number)
 
     def numbers(self, names: Sequence[str], title: str, remarks: Remarks) -> Ints:
         """The case of each name, or `UNKNOWN` after a problem.
@@ -80,7 +80,7 @@ class Roster:
             self.cases.append(Case(id=name))
         number = self._exact.get(name, self._exact.get(unguarded(name)))
         if number is None:
-            alike = self._by_stem.get(stem(name), ())
+            alike = self._by_stem.get(stem(as_path(name)), ())
             if len(alike) != 1:
                 return UNKNOWN
             (number,) = alike

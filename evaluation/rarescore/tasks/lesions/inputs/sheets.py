@@ -7,7 +7,7 @@ import numpy as np
 from rarescore import limits
 from rarescore.arrays import Bools, Floats
 from rarescore.cases import roles
-from rarescore.cases.classes import read_yes_or_no
+from rarescore.cases.classes import POSITIVE_WORDS, class_word, read_yes_or_no
 from rarescore.display import counted, first_few, quoted
 from rarescore.errors import InputError
 from rarescore.files.output import unguarded
@@ -143,11 +143,27 @@ def _lesions_by_case(
     excluded, names = _excluded(table), ids.text()
     fault = "a finding is excluded but has no place. To leave out a whole case, remove its rows."
     tables.refuse_each(np.array(excluded) & ~has_place, table.place, fault, remarks)
+    _refuse_positives_without_a_place(table, ids, has_place, remarks)
     lesions: dict[str, list[Lesion]] = {name: [] for name in names}
     for row, place in zip(rows.tolist(), places.tolist(), strict=True):
         diameter = diameters[row] if diameters[row] > 0 else None
         lesions[names[row]].append(Lesion(place=place, diameter=diameter, excluded=excluded[row]))
     return lesions
+
+
+def _refuse_positives_without_a_place(
+    table: Table, ids: Column, has_place: Bools, remarks: Remarks
+) -> None:
+    """Such a case would count as healthy, and a mark on its lesion as a false positive."""
+    codes = ids.codes().codes
+    has_no_lesion = ~np.isin(codes, codes[has_place])
+    for column in table.find(tables.LABEL):
+        says_positive = np.array([class_word(cell) in POSITIVE_WORDS for cell in column.text()])
+        fault = (
+            f"{quoted(column.name)} says that the case is positive, but it has no coordinates. "
+            "Place its lesion, or remove that column if the case has none."
+        )
+        tables.refuse_each(says_positive & has_no_lesion, table.place, fault, remarks)
 
 
 def _diameters(

@@ -28,6 +28,7 @@ DIAMETER = ("diameter", "diameter_mm")
 EXCLUDED = ("excluded",)
 CASE_SCORE = ("case_score",)
 CLASS = ("name", "class", "label")
+LABEL = tuple(key for key in roles.LABEL if key != "y")
 _WIDTH, _HEIGHT = ("width", "w"), ("height", "h")
 _PLANE = tuple(
     noun + ending

@@ -24,13 +24,14 @@ from rarescore.organiser.findings import Audit, Resolution
 from rarescore.organiser.leaderboard import Leaderboard, metric_columns
 from rarescore.organiser.sockets import Sockets
 from rarescore.remarks import Remarks
+from rarescore.scoring.results import Document
 from rarescore.tasks.lesions.inputs.stored import to_document, to_sheet
 from rarescore.tasks.lesions.model import Truth
 from rarescore.tasks.lesions.organiser.amend import amend_lesions
 from rarescore.tasks.lesions.organiser.audit import audit_lesions, resolve
 from rarescore.tasks.lesions.organiser.blind import simulated
 from rarescore.tasks.lesions.organiser.pack import pack_lesions
-from rarescore.tasks.lesions.organiser.sockets import job_sockets
+from rarescore.tasks.lesions.organiser.sockets import job_sockets, output_schemas
 from rarescore.tasks.lesions.scoring import score_matches
 from rarescore.tasks.lesions.settings import LesionSettings
 
@@ -59,6 +60,14 @@ class LesionOrganiser(Organiser[LesionSettings, Truth]):
         quick = self.settings.model_copy(update={"iterations": 1})
         result = score_matches(simulated(self.truth, seed=0), quick)
         return metric_columns(self.settings, result.cohorts)
+
+    def output_schemas(self) -> Mapping[str, Document]:
+        return output_schemas(self.settings) if self.challenge.phase == "algorithm" else {}
+
+    def job_inputs(self) -> Mapping[str, int | None] | None:
+        """The images that `pack` wrote for the jobs. Lesions are not labelled by the frame."""
+        names = [case.public_id for case in self.truth.cases if case.public_id]
+        return dict.fromkeys(names) if self.challenge.phase == "algorithm" else None
 
     def members(self) -> Mapping[str, Sequence[str]]:
         names = [stem(case.id) for case in self.truth.cases]

@@ -95,5 +95,5 @@ def _place_in_words(lesion: Lesion) -> str:
     if lesion.diameter:
         words.append(f"(diameter {lesion.diameter:g})")
     if lesion.runs:
-        words.append(f"({counted(sum(map(int, lesion.runs.split()[1::2])), 'voxel')})")
+        words.append(f"({counted(lesion.voxels, 'voxel')})")
     return " ".join(words + ["(excluded)"] * lesion.excluded)

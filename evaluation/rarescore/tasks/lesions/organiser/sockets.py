@@ -1,12 +1,13 @@
-"""What a job of a lesion phase reads and must write, for `rehearse`."""
+"""What a job of a lesion phase reads and must write: checks for `rehearse`, and JSON schemas."""
 
 from functools import partial
 
 from rarescore.errors import UsageError
 from rarescore.files.sources import open_files
-from rarescore.grand_challenge.points import check_points
+from rarescore.grand_challenge.annotations import check_annotations
 from rarescore.organiser.sockets import OutputSocket, Sockets, Written, usual_image_path
 from rarescore.remarks import Remarks
+from rarescore.scoring.results import Document
 from rarescore.tasks.lesions.inputs import jobs, voxels
 from rarescore.tasks.lesions.inputs.documents import read_document
 from rarescore.tasks.lesions.model import Form
@@ -38,6 +39,47 @@ def job_sockets(settings: LesionSettings) -> Sockets:
     return Sockets(given, usual_image_path(given), outputs)
 
 
+def output_schemas(settings: LesionSettings) -> dict[str, Document]:
+    """What each JSON output must hold to be scored, by its socket. A map is an image."""
+    schemas = {}
+    if settings.shape in ("points", "boxes"):
+        schemas[settings.output_socket or jobs.MARKS_SOCKET] = _marks_schema(settings)
+    if settings.jobs_give_case_scores:
+        slug = settings.case_score_socket or jobs.CASE_SCORE_SOCKET
+        schemas[slug] = _case_score_schema(settings)
+    return schemas
+
+
+def _marks_schema(settings: LesionSettings) -> Document:
+    numbers = {"type": "array", "items": {"type": "number"}, "maxItems": 3}
+    point = numbers | {"minItems": settings.axes or 2}
+    corners = {"type": "array", "items": point, "minItems": 4, "maxItems": 4}
+    required: Document = {"point": point} if settings.shape == "points" else {"corners": corners}
+    if settings.mark_name is not None:  # an entry of another name needs no score
+        required["name"] = {"type": "string", "minLength": 1}
+    elif settings.needs_scores:
+        required["probability"] = {"type": "number"}
+    entry = {"type": "object", "properties": required, "required": list(required)}
+    return {
+        "title": f"The {settings.shape} that mark the lesions in one case.",
+        "type": "object",
+        "properties": {settings.shape: {"type": "array", "items": entry}},
+        "required": [settings.shape],
+    }
+
+
+def _case_score_schema(settings: LesionSettings) -> Document:
+    allowed: dict[str, Document] = {
+        "decisions": {"enum": [0, 1]},
+        "probabilities": {"minimum": 0, "maximum": 1},
+    }
+    return {
+        "title": "One number for the case. Higher means more likely to have a lesion.",
+        "type": "number",
+        **allowed.get(settings.case_output.values, {}),
+    }
+
+
 def _check_map(written: Written) -> None:
     size = voxels.geometry_of(written.input_image).size
     voxels.read_map(open_files(written.file).sources[0], written.name, size)
@@ -45,7 +87,7 @@ def _check_map(written: Written) -> None:
 
 def _check_marks(form: Form, settings: LesionSettings, written: Written) -> None:
     read_document(written.document, written.name, 0, form, settings, Remarks())
-    check_points(written.document, written.name)
+    check_annotations(written.document, form.shape, written.name)
 
 
 def _check_case_score(settings: LesionSettings, written: Written) -> None:

@@ -1,4 +1,4 @@
-"""The platform's rule for "Multiple points". The verdicts were read from its JSON schema."""
+"""The platform's rules for points and boxes. The verdicts were read from its JSON schema."""
 
 import json
 import re
@@ -6,11 +6,13 @@ import re
 import pytest
 
 from rarescore.errors import InputError
-from rarescore.grand_challenge.points import check_points
+from rarescore.grand_challenge.annotations import check_annotations
 from support.commands import ROOT
 
 POINT = {"name": "a", "point": [1, 2.5, 0], "probability": 1}
 POINTS = {"type": "Multiple points", "version": {"major": 1, "minor": 0}, "points": [POINT]}
+BOX = {"corners": [[0, 0, 0], [2, 0, 0], [2, 2, 0], [0, 2, 0]], "time_index": 0}
+BOXES = {"type": "Multiple 2D bounding boxes", "version": POINTS["version"], "boxes": [BOX]}
 
 
 def without(key, document):
@@ -35,13 +37,33 @@ def without(key, document):
     ],
 )
 def test_what_the_platform_refuses_is_named(document, place):
-    check_points(POINTS, "points.json")
+    check_annotations(POINTS, "points", "points.json")
     with pytest.raises(InputError, match=re.escape(place)):
-        check_points(document, "points.json")
+        check_annotations(document, "points", "points.json")
+
+
+@pytest.mark.parametrize(
+    ("document", "place"),
+    [
+        (without("version", BOXES), "['version']"),
+        (BOXES | {"type": "Multiple points"}, "['type']"),
+        (BOXES | {"boxes": [BOX | {"corners": BOX["corners"][:2]}]}, "['corners']"),
+        (BOXES | {"boxes": [BOX | {"corners": [[0, 0]] * 4}]}, "['corners'][0]"),
+        (BOXES | {"boxes": [BOX | {"probability": -2}]}, "['probability']"),
+        (BOXES | {"boxes": [BOX | {"label": "polyp"}]}, "['label']"),
+    ],
+)
+def test_boxes_that_the_platform_refuses_are_named(document, place):
+    check_annotations(BOXES, "boxes", "marks.json")
+    with pytest.raises(InputError, match=re.escape(place)) as refusal:
+        check_annotations(document, "boxes", "marks.json")
+    example = json.loads(str(refusal.value).partition("as in ")[2].removesuffix("."))
+    check_annotations(example, "boxes", "the message")
+    assert example["boxes"]
 
 
 def test_the_example_in_the_docs_is_one_that_the_platform_takes():
     text = (ROOT / "docs/reference/files.md").read_text()
     (example,) = map(json.loads, re.findall(r'`(\{"type": "Multiple points".*?\})`', text))
     assert example["points"]
-    check_points(example, "files.md")
+    check_annotations(example, "points", "files.md")

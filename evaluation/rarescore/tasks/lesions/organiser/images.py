@@ -1,0 +1,118 @@
+"""The images of a lesion phase, written anew under their public names and without metadata."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import SimpleITK
+
+from rarescore.display import quoted
+from rarescore.errors import InputError, UsageError
+from rarescore.files.images import read_image
+from rarescore.progress import track
+from rarescore.remarks import Remarks
+from rarescore.tasks.lesions.inputs.case_images import find_case_images, find_further_images
+from rarescore.tasks.lesions.inputs.formats import size_in_words, size_of
+from rarescore.tasks.lesions.inputs.images import VOLUME_SUFFIXES
+from rarescore.tasks.lesions.model import Case, Truth
+from rarescore.tasks.lesions.regions import as_lesions, find_regions
+from rarescore.tasks.lesions.settings import LesionSettings
+
+
+class Sources(NamedTuple):
+    """The organiser's own files. Each list has one for each case."""
+
+    labelled: list[Path]
+    """The images on which the lesions lie."""
+    further: dict[str, list[Path]]
+    """Those of each socket of `further_inputs`."""
+
+
+def find_sources(
+    cases: Sequence[Case], folder: Path, settings: LesionSettings, remarks: Remarks
+) -> Sources:
+    """Every file to be packed. One that is missing is refused before any is written."""
+    labelled = find_case_images(cases, folder, settings)
+    return Sources(labelled, find_further_images(cases, folder, settings, remarks))
+
+
+def write_images(
+    truth: Truth, sources: Sources, settings: LesionSettings, folder: Path, remarks: Remarks
+) -> None:
+    """Each case's image as `PUBLIC_ID`, and its further ones as `PUBLIC_ID/SOCKET`.
+
+    They are written in the order of the public ids, so that their dates tell nothing.
+    """
+    for_jobs = settings.submission == "algorithm"
+    out = folder / ("stacks" if for_jobs else "images")
+    named = sorted((str(case.public_id), number) for number, case in enumerate(truth.cases))
+    for public_id, number in track(named, "Writing images", len(named)):
+        further = {f"{public_id}/{slug}": own[number] for slug, own in sources.further.items()}
+        for name, path in {public_id: sources.labelled[number], **further}.items():
+            is_scan = _is_scan(path, truth, settings)
+            image = _read_scan(path, truth, settings, remarks) if is_scan else _read_picture(path)
+            if name == public_id:
+                _require_size_of_mask(image, truth.cases[number], path)
+            _refuse_mask(image, truth.cases[number], path)
+            _write(image, out / f"{name}.{'mha' if is_scan or for_jobs else 'png'}")
+
+
+def _is_scan(path: Path, truth: Truth, settings: LesionSettings) -> bool:
+    """Whether an image is more than 8-bit pixels: it has a third axis, a depth or a spacing."""
+    is_medical = path.name.lower().endswith((*VOLUME_SUFFIXES, ".dcm"))
+    return is_medical or truth.axes == 3 or settings.coordinates == "mm"
+
+
+def _read_picture(path: Path) -> Any:
+    return SimpleITK.GetImageFromArray(read_image(path).pixels, isVector=True)
+
+
+def _read_scan(path: Path, truth: Truth, settings: LesionSettings, remarks: Remarks) -> Any:
+    """A scan keeps its spacing, origin and direction, since points in millimetres depend on them.
+
+    A 2D one with points or boxes in pixels gets a spacing of 1, so that those are its millimetres.
+    """
+    try:
+        scan = SimpleITK.ReadImage(str(path))
+    except RuntimeError:
+        raise InputError(f"{path}: SimpleITK cannot read this. Check the file.") from None
+    for key in scan.GetMetaDataKeys():
+        scan.EraseMetaData(key)
+    if truth.axes == 2 and truth.shape != "maps" and settings.coordinates == "pixels":
+        scan.CopyInformation(SimpleITK.Image(scan.GetSize(), SimpleITK.sitkUInt8))
+        remarks.note(
+            "The lesions are taken to be in pixels, so the images get a spacing of 1. If they "
+            'are in millimetres, set coordinates = "mm" and pack again.'
+        )
+    return scan
+
+
+def _require_size_of_mask(image: Any, case: Case, path: Path) -> None:
+    """A job writes its map at the size of its image, and every such map would be refused."""
+    if case.size is not None and size_of(image) != case.size:
+        raise InputError(
+            f"{path}: the image has the size {size_in_words(size_of(image))}, but the mask of "
+            f"{quoted(case.id)} has {size_in_words(case.size)}. Resample the mask to its image."
+        )
+
+
+def _refuse_mask(image: Any, case: Case, path: Path) -> None:
+    """Masks and images often have the same names, and a slip would publish the labels."""
+    if not case.lesions or case.size is None or size_of(image) != case.size:
+        return
+    filled = SimpleITK.GetArrayViewFromImage(image).reshape(*case.size[::-1], -1).any(axis=-1)
+    has_as_many = np.count_nonzero(filled) == sum(lesion.voxels for lesion in case.lesions)
+    if has_as_many and as_lesions(find_regions(filled), case.size) == case.lesions:
+        raise UsageError(
+            f"{path}: this is the case's mask, and --images are made public. Give the folder of "
+            "the images."
+        )
+
+
+def _write(image: Any, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        SimpleITK.WriteImage(image, str(path), useCompression=True)
+    except RuntimeError:
+        raise OSError("SimpleITK could not write an image") from None
