@@ -193,6 +193,13 @@ def find_patients(columns: Sequence[Column], wanted: str | None, name: str) -> C
     return next(iter(table.find(PATIENT)), None)
 
 
+def note_unknown_patients(patients: Column, name: str, remarks: Remarks) -> bool:
+    """Whether a case lacks its patient. No patient is then used, and a note says so."""
+    if has_gap := "" in patients.codes().values:
+        remarks.note(f"{name}: some cases have no patient, so patients count as unknown.")
+    return has_gap
+
+
 def one_spelling(column: Column, name: str, remarks: Remarks) -> Column:
     """A column of patients, cohorts or groups with each value in one spelling, and a note of it."""
     respelt = column.in_one_spelling()
@@ -236,8 +243,7 @@ def make_sheet(
 ) -> Sheet:
     """The label sheet, with its patients, and with centres if only the patient ids name them."""
     patients = find_patients(columns, settings.patient_column, name)
-    if patients is not None and "" in patients.codes().values:
-        remarks.note(f"{name}: some cases have no patient, so patients count as unknown.")
+    if patients is not None and note_unknown_patients(patients, name, remarks):
         patients = None
     patients = patients and one_spelling(patients, name, remarks)
     columns = list(columns)

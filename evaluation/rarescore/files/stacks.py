@@ -42,14 +42,14 @@ def further_inputs(stack: Path) -> dict[str, Path]:
 
 def count_frames(path: Path) -> int:
     """The frames of a stack, from its header. A single page reads as an image of two dimensions."""
-    reader = _reader(path)
+    reader = read_header(path)
     return int(reader.GetSize()[2]) if reader.GetDimension() > 2 else 1
 
 
 def is_readable(path: Path) -> bool:
     """Whether all the pixels of an image can be read, whatever their type."""
     try:
-        _reader(path).Execute()
+        read_header(path).Execute()
     except (InputError, RuntimeError):
         return False
     return True
@@ -64,7 +64,7 @@ def read_stack(path: Path) -> Pixels:
 def read_channels(path: Path) -> Pixels:
     """Frames, rows, columns and the channels as they are stored."""
     try:
-        image = _reader(path).Execute()
+        image = read_header(path).Execute()
     except RuntimeError:
         raise _unreadable(path) from None
     frames: Pixels = SimpleITK.GetArrayFromImage(image)
@@ -89,7 +89,8 @@ def write_stack(path: Path, frames: Pixels) -> None:
         raise OSError("a stack was cut off")
 
 
-def _reader(path: Path) -> Any:
+def read_header(path: Path) -> Any:
+    """SimpleITK's reader of an image, which has read the header alone so far."""
     reader = SimpleITK.ImageFileReader()
     try:
         if not path.is_file():

@@ -82,13 +82,14 @@ class Curve:
         self._lesions_per_case = detections.lesions_per_case
         thresholds = np.unique(detections.score[detections.is_true])
         thresholds_above = len(thresholds) - np.searchsorted(thresholds, detections.score, "right")
-        is_at_one = np.isin(detections.score, thresholds)
-        first_point = 2 * thresholds_above + 1 + is_at_one  # the first that counts each mark
+        ties_a_true_positive = np.isin(detections.score, thresholds)
+        # The first operating point that counts each mark.
+        first_point = 2 * thresholds_above + 1 + ties_a_true_positive
         shape = 2 * len(thresholds) + 2, len(detections.lesions_per_case)
 
         def gains(chosen: Bools) -> csr_array:
-            places = first_point[chosen], detections.case[chosen]
-            return csr_array((np.ones(chosen.sum()), places), shape=shape)
+            cells = first_point[chosen], detections.case[chosen]
+            return csr_array((np.ones(chosen.sum()), cells), shape=shape)
 
         self._true_gains, self._false_gains = gains(detections.is_true), gains(~detections.is_true)
 

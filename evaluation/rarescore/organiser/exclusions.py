@@ -34,36 +34,52 @@ def listed_rows(
 
     `listed_ids` is the list's column that is headed as one of ids, if it has one.
     """
-    cases, patients = labels.cases, labels.patients
-    rows_of_patient = _rows_of_each(patients)
-    by_patient = table.find([patients.key if patients else "patient", *roles.PATIENT])[:1]
-    by_id = [listed_ids] if listed_ids is not None and listed_ids not in by_patient else []
-    # Beside an id, a patient says whose the case is. It does not exclude the other cases.
-    naming = [*by_id, *by_patient] or [table.columns[0]]
-    # Cells that were copied from the labels, such as a class of 1, are no names.
-    described = {column.key for column in labels.columns if column.key} - {*roles.ID, "public_id"}
-    may_name = [c for c in table.columns if c in naming or c.key not in described]
-
-    def as_case(column: Column, line: int) -> set[int]:
-        return set() if column in by_patient else cases.rows(column.text()[line], table.place(line))
-
-    def as_patient(column: Column, line: int) -> set[int]:
-        return rows_of_patient.get(value_key(column.text()[line]), set())
-
-    chosen: set[int] = set()
-    for line in range(len(table.rows)):
-        column = next((each for each in naming if each.text()[line]), naming[0])
-        of_case = as_case(column, line)
-        of_patient = set() if of_case and by_id else as_patient(column, line)
-        rows = _one_meaning(column.text()[line], of_case, of_patient, table.place(line))
-        further = {c: as_case(c, line) or as_patient(c, line) for c in may_name if c is not column}
-        refuse_second_name(table, line, further, rows)
-        chosen |= rows
-    cases.note(table, remarks)
-    note_unused(table, [column for column in table.columns if column not in naming], remarks)
-    if again := sum(not kept for kept in labels.included[sorted(chosen)]):
+    reader = _Reader(table, listed_ids, labels)
+    chosen = {row for line in range(len(table.rows)) for row in reader.rows_named_on(line)}
+    labels.cases.note(table, remarks)
+    note_unused(table, [column for column in table.columns if column not in reader.naming], remarks)
+    if again := sum(not labels.included[row] for row in chosen):
         remarks.note(f"{table.name}: {counted(again, 'case')} had been excluded already.")
     return chosen
+
+
+class _Reader:
+    """Reads the list. A *line* is a row of the list, and a *row* is one of the labels."""
+
+    def __init__(self, table: Table, listed_ids: Column | None, labels: Excludable) -> None:
+        self._table, self._cases = table, labels.cases
+        self._rows_of_patient = _rows_of_each(labels.patients)
+        patient_keys = [labels.patients.key if labels.patients else "patient", *roles.PATIENT]
+        self._patients = next(iter(table.find(patient_keys)), None)
+        self._ids = None if listed_ids is self._patients else listed_ids
+        self.naming = [each for each in (self._ids, self._patients) if each] or [table.columns[0]]
+        """A line's first filled cell in these says what it excludes. So beside an id, a patient
+        says whose the case is, and does not exclude that patient's other cases."""
+        # Cells that were copied from the labels, such as a class of 1, are no names.
+        copied = {column.key for column in labels.columns if column.key} - {*roles.ID, "public_id"}
+        self._may_hold_names = [c for c in table.columns if c in self.naming or c.key not in copied]
+
+    def rows_named_on(self, line: int) -> set[int]:
+        """The rows of the one case or patient that a line names."""
+        column = next((each for each in self.naming if each.text()[line]), self.naming[0])
+        of_case = self._as_case(column, line)
+        of_patient = set() if of_case and self._ids else self._as_patient(column, line)
+        rows = _one_meaning(column.text()[line], of_case, of_patient, self._table.place(line))
+        further = {
+            other: self._as_case(other, line) or self._as_patient(other, line)
+            for other in self._may_hold_names
+            if other is not column
+        }
+        refuse_second_name(self._table, line, further, rows)
+        return rows
+
+    def _as_case(self, column: Column, line: int) -> set[int]:
+        if column is self._patients:
+            return set()
+        return self._cases.rows(column.text()[line], self._table.place(line))
+
+    def _as_patient(self, column: Column, line: int) -> set[int]:
+        return self._rows_of_patient.get(value_key(column.text()[line]), set())
 
 
 def _rows_of_each(patients: Column | None) -> dict[str, set[int]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Generic, cast
 
 from rarescore.challenge.task import AnyTask, P, R, S, T, Task
+from rarescore.display import listed
 from rarescore.errors import UsageError
 from rarescore.ranking.result import Ranking
 from rarescore.remarks import Remarks
@@ -50,6 +51,14 @@ class Reporter(Generic[S, T, P, R]):
     def cautions(self) -> list[str]:
         """What the reader should know besides the results' own warnings."""
         return []
+
+    def about_score_cohort(self, of_that_cohort: Sequence[str], of_all: str) -> list[str]:
+        """A caution on which parts of the page count the Score's cohort alone, if it has one."""
+        cohort = getattr(self.settings, "score_cohort", None)
+        if cohort is None:
+            return []
+        parts = listed(["the ranks", "the paired tests", *of_that_cohort])
+        return [f"The Score, {parts} count the cohort {cohort} alone. {of_all} count every cohort."]
 
     def sections(self) -> list[Section]:
         """The task's own sections."""

@@ -264,10 +264,48 @@ def test_a_positive_case_without_a_place_is_not_taken_for_a_healthy_one(here):
     put("gt/lesions.csv", sheet.format(0))
     assert run("score", "marks.csv", "--labels", "gt", "--json").json["Score"] == 1
     put("gt/lesions.csv", sheet.format("Yes"))
-    run("score", "marks.csv", "--labels", "gt").refused(3, "row 4", "positive", "no coordinates")
+    run("score", "marks.csv", "--labels", "gt").refused(3, "row 4", "positive", "no lesion")
 
 
 def test_an_id_matches_in_either_unicode_form(here):
     Path("lesions.csv").write_text("id,x1,y1,x2,y2\nl\u00e9sion,1,1,5,5\n", encoding="utf-8")
     Path("marks.csv").write_text("id,x1,y1,x2,y2,score\nle\u0301sion,1,1,5,5,1\n", encoding="utf-8")
     assert run("score", "marks.csv", "--labels", "lesions.csv", "--json").json["Score"] == 1
+
+
+def scored(marks, labels, *flags):
+    return run("score", put("m.csv", marks), "--labels", put("l.csv", labels), *flags, "--json")
+
+
+def test_a_mark_on_an_excluded_finding_does_not_raise_its_cases_score(here):
+    labels = "id,x,y,diameter,excluded\na,5,5,4,0\nb,5,5,4,1\n"
+    marks = "id,x,y,score\na,5,5,0.6\nb,{},5,0.9\n"
+    assert scored(marks.format(5), labels, "--metric", "auroc").json["Score"] == 1
+    assert scored(marks.format(9), labels, "--metric", "auroc").json["Score"] == 0
+
+
+def test_a_column_of_ids_is_not_taken_in_silence(here):
+    numbered = "id,name,x,y,diameter\n1,a.png,5,5,4\n2,b.png,9,9,4\n"
+    scored(MARKS, numbered).refused(3, "both 'id' and 'name'")
+    assert "no column 'scna'" in scored(MARKS, LESIONS, "--id-column", "scna").err
+
+
+def test_marks_with_no_class_get_a_warning_where_only_one_class_counts(here):
+    settings = put("s.toml", 'task = "lesions"\nmark_name = "polyp"')
+    warning = scored(MARKS, LESIONS, "--settings", settings).json["warnings"][0]
+    assert "every row counts as 'polyp'" in warning
+
+
+def test_a_second_table_gives_case_scores_only_if_it_holds_nothing_else(here):
+    put("l.csv", LESIONS)
+    put("in/marks.csv", MARKS.replace("score", "conf2"))
+    put("in/more.csv", "id,score\nhidden1,0.1\nhidden2,0.9\nhidden3,0.1\n")
+    flags = "--labels", "l.csv", "--metric", "auroc", "--score-column", "conf2", "--json"
+    assert run("score", "in", *flags).json["Score"] == 0
+    put("in/more.csv", "id,cx,cy,score\nhidden1,1,1,0.1\nhidden2,1,1,0.9\nhidden3,1,1,0.1\n")
+    run("score", "in", *flags).refused(1, "more.csv", "no column 'x'")
+
+
+def test_check_needs_no_patients(here):
+    settings = put("s.toml", 'task = "lesions"\nresample = "patient"')
+    assert "Well formed" in run("check", put("m.csv", MARKS), "--settings", settings).out

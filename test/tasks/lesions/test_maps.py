@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from rarescore import limits
 from rarescore.errors import InputError
 from rarescore.files.sources import open_files
 from rarescore.tasks.lesions.inputs import images
@@ -265,3 +266,44 @@ def test_a_stimulate_header_reads_its_neighbour_whatever_file_it_names(maps, her
     maps.with_suffix(".spr").write_text(header)
     maps.with_suffix(".sdt").write_bytes(bytes(300))
     assert score_maps().json["counts"]["true_positives"] == 0
+
+
+@pytest.mark.parametrize("threshold", [0.7, 0.1, 0.9])
+def test_a_map_reaches_the_threshold_that_it_was_written_with(maps, threshold):
+    write_image(maps, block(threshold))
+    for metric in (f"lesion_f1:threshold={threshold}", f"sensitivity:threshold={threshold}"):
+        assert run("score", "in", "--labels", "gt", "--metric", metric, "--json").json["Score"] == 1
+
+
+def test_a_table_beside_masks_may_not_contradict_them(maps):
+    put("gt/challenge.toml", 'task = "lesions"')
+    put("gt/cases.csv", "id,label\nhidden2,0\nhidden1,1\n")
+    assert score_maps().json["Score"] == 1
+    put("gt/cases.csv", "id,label\nhidden2,1\nhidden1,1\n")
+    score_maps().refused(3, "row 2", "positive")
+    put("gt/cases.csv", "id,excluded\nhidden2,1\nhidden1,0\n")
+    score_maps().refused(3, "amend --exclude")
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+def test_a_comment_in_a_nrrd_header_names_no_file(maps, line_end):
+    maps.unlink()
+    lines = (
+        "NRRD0004;# data file of my tool;type: uchar;dimension: 3;sizes: 10 10 3;encoding: raw;;"
+    )
+    voxels = block(ord("#")).astype(np.uint8)
+    voxels[0, 8, 0:2] = ord("\n"), ord("#")
+    maps.with_suffix(".nrrd").write_bytes(lines.encode().replace(b";", line_end) + voxels.tobytes())
+    counts = score_maps().json["counts"]
+    assert (counts["true_positives"], counts["false_positives"]) == (1, 1)
+
+
+def test_the_name_that_an_algorithm_gave_its_map_is_not_public(maps, monkeypatch):
+    shutil.rmtree("in")
+    socket, large = ("map", "images/map"), np.random.RandomState(0).uniform(size=(9, 50, 50))
+    write_jobs(Path("in"), "scan", {"hidden1": {socket: large}, "hidden2": {socket: block()}})
+    for path in list(Path("in").rglob("*.mha")):
+        path.rename(path.with_name("chosen.mha"))
+    put("gt/challenge.toml", 'submission = "algorithm"')
+    monkeypatch.setattr(limits, "FILE_BYTES", 50_000)
+    assert "chosen" not in evaluate().refused(1, "Job 0000", "limit")

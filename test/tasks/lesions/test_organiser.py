@@ -19,8 +19,8 @@ from rarescore.organiser import site
 from rarescore.remarks import Remarks
 from rarescore.tasks.lesions.inputs.voxels import geometry_of
 from rarescore.tasks.lesions.model import Case, Lesion, Truth
-from rarescore.tasks.lesions.organiser.blind import simulated
-from rarescore.tasks.lesions.report.pictures import Scene, drawn
+from rarescore.tasks.lesions.organiser.simulation import simulated
+from rarescore.tasks.lesions.report.pictures import Scene, draw_scene
 from rarescore.tasks.lesions.scoring import match_submission
 from support import mock_platform
 from support.commands import ROOT, assert_holds, flat, run
@@ -308,7 +308,7 @@ def test_a_picture_labelled_in_millimetres_keeps_its_spacing(here):
     marks = write_rows(here / "marks.csv", "id,x,y", [["1.tiff", "", ""]])
     challenge, nothing = open_pair(marks, "phase/ground-truth", {}, Remarks())
     matches = match_submission(challenge.truth, nothing, challenge.settings)
-    rows, columns, _ = np.nonzero(drawn(Scene(0, 0), matches, image, challenge.settings))
+    rows, columns, _ = np.nonzero(draw_scene(Scene(0, 0), matches, image, challenge.settings))
     assert (columns.mean() / 512, rows.mean() / 512) == pytest.approx((0.2, 0.8), abs=0.01)
 
 
@@ -357,3 +357,21 @@ def test_a_simulated_detector_can_give_decisions_alone():
     cases = [Case(id=str(number), lesions=(Lesion(place=(1, 2)),)) for number in range(30)]
     matches = simulated(Truth("labels", "points", 2, cases), seed=0, decides=True)
     assert set(matches.marks.score) == {0, 1}
+
+
+def test_split_keeps_a_column_that_is_also_called_id(here):
+    rows = [[f"old{n}", f"scan{n}", 5, 5, 4] for n in range(8)]
+    write_rows(here / "lesions.csv", "id,scan,x,y,diameter", rows)
+    halves = "--phase", "a=0.5", "--phase", "b=0.5", "--out", "parts"
+    done("split", "lesions.csv", "--id-column", "scan", *halves)
+    written = rows_of("parts/a.csv") + rows_of("parts/b.csv")
+    assert sorted([row["original_id"], row["id"]] for row in written) == [row[:2] for row in rows]
+
+
+def test_a_radiograph_of_16_bits_keeps_its_values(here):
+    pixels = np.arange(1200, dtype=np.uint16).reshape(30, 40) * 50
+    write_image(here / "images/a.png", pixels)
+    Path("lesions.csv").write_text("id,x1,y1,x2,y2\na,5,5,20,20\n")
+    done("pack", "lesions.csv", "--images", "images", "--out", "phase")
+    (packed,) = Path("phase/images").iterdir()
+    assert np.array_equal(SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(str(packed))), pixels)

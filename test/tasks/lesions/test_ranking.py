@@ -7,7 +7,7 @@ import pytest
 import rarescore
 from rarescore.ranking.significance import paired_test
 from rarescore.tasks.lesions.model import Case, Lesion, Truth
-from rarescore.tasks.lesions.organiser.blind import simulated
+from rarescore.tasks.lesions.organiser.simulation import simulated
 from rarescore.tasks.lesions.paired import paired_draws
 from rarescore.tasks.lesions.scoring import score_matches
 from rarescore.tasks.lesions.settings import LesionSettings

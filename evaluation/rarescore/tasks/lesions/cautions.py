@@ -1,6 +1,7 @@
 """What could make a reader misjudge a result."""
 
 from collections.abc import Iterator
+from itertools import combinations
 
 import numpy as np
 
@@ -10,9 +11,10 @@ from rarescore.tasks.lesions.matching import Matches
 from rarescore.tasks.lesions.model import Marks, Truth
 from rarescore.tasks.lesions.settings import LesionSettings
 
+_FEW_FOUND = 0.1
+"""Up to this share of the lesions may be found by luck, even with the wrong axes."""
 _FAR_MORE = 10
-"""Among many marks, a few hit by luck even with the wrong axes."""
-_SWAPS = {"x and y": [1, 0, 2], "x and z": [2, 1, 0], "y and z": [0, 2, 1]}
+"""How many times as many lesions the swapped marks must hit."""
 
 
 def public_warnings(matches: Matches, settings: LesionSettings) -> Iterator[str]:
@@ -37,20 +39,27 @@ def about_cut(matches: Matches, settings: LesionSettings) -> Iterator[str]:
 def about_axes(matches: Matches, settings: LesionSettings) -> Iterator[str]:
     """A local warning where next to nothing hits, but far more would with two axes swapped."""
     truth, marks, found = matches.truth, matches.marks, len(matches.pairs.lesion)
-    if _FAR_MORE * found > truth.lesions_per_case.sum():
+    if found > _FEW_FOUND * truth.lesions_per_case.sum():
         return
     as_given = max(found, _lesions_hit(truth, marks, settings))
-    width = 3 if truth.shape == "maps" else truth.axes
-    for name, order in list(_SWAPS.items())[: 1 if truth.axes == 2 else None]:
-        corners = marks.place.reshape(len(marks.case), marks.place.shape[1] // width, width)
-        swapped = corners[:, :, order[:width]].reshape(marks.place.shape)
-        would_hit = _lesions_hit(truth, marks._replace(place=swapped), settings)
+    for first, second in combinations(range(truth.axes), 2):
+        would_hit = _lesions_hit(truth, _swapped(marks, truth, first, second), settings)
         if would_hit >= max(1, _FAR_MORE * as_given):
             yield (
-                f"The marks find {counted(found, 'lesion')}, but with {name} swapped they would "
-                f"hit {would_hit:,}. Check the order of the axes: an array is indexed [z, y, x]."
+                f"The marks find {counted(found, 'lesion')}, but with {'xyz'[first]} and "
+                f"{'xyz'[second]} swapped they would hit {would_hit:,}. Check the order of the "
+                "axes: an array is indexed [z, y, x]."
             )
             return
+
+
+def _swapped(marks: Marks, truth: Truth, first: int, second: int) -> Marks:
+    """The marks with two axes changed over, in a point or in both corners of a box."""
+    place = marks.place.copy()
+    corner_starts = [0] if truth.shape == "points" else [0, place.shape[1] // 2]
+    for start in corner_starts:
+        place[:, [start + first, start + second]] = place[:, [start + second, start + first]]
+    return marks._replace(place=place)
 
 
 def _lesions_hit(truth: Truth, marks: Marks, settings: LesionSettings) -> int:

@@ -24,7 +24,8 @@ def by_iou(lesions: Lesions, marks: Marks, at_least: float) -> Hits:
     """The boxes whose intersection over union is at least this. No pixel is added to a side."""
     lower, upper = np.hsplit(lesions.place, 2)
     mark_lower, mark_upper = np.hsplit(marks.place, 2)
-    # No side of a box that hits is longer than the lesion's own, divided by `at_least`.
+    # No side of a box that hits is longer than the lesion's own, divided by `at_least`. The two
+    # overlap, so their centres are at most (side + side / at_least) / 2 apart.
     reach = (upper - lower).max(axis=1) * (1 + 1 / at_least) / 2
     lesion, mark = _neighbours(
         lesions.case, (lower + upper) / 2, reach, marks.case, (mark_lower + mark_upper) / 2

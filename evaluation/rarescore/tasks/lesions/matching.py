@@ -25,6 +25,8 @@ class Matches:
     """Which marks are false positives."""
     is_kept: Bools
     """Which marks took part: those in scored cases that `most_marks` did not cut."""
+    is_excused: Bools
+    """Which marks are no lesion's match, but hit an excluded finding."""
     case_scores: Floats | None = None
     """A score for each case, where these were submitted apart from the marks."""
 
@@ -71,21 +73,26 @@ def match(
         pairs = _nearest_free(candidates)
     else:
         pairs = _greatest_overlap(candidates, marks.case)
-    is_false = is_kept.copy()
-    is_false[pairs.mark] = False
-    is_false[hits.mark if duplicates == "drop" else hits.mark[on_excluded]] = False
-    return Matches(truth, marks, pairs, is_false=is_false, is_kept=is_kept, case_scores=case_scores)
+    numbers = np.arange(len(marks.case))
+    is_spare = is_kept & ~np.isin(numbers, pairs.mark)
+    is_excused = is_spare & np.isin(numbers, hits.mark[on_excluded])
+    is_false = is_spare & ~is_excused
+    if duplicates == "drop":
+        is_false[candidates.mark] = False
+    return Matches(truth, marks, pairs, is_false, is_kept, is_excused, case_scores)
 
 
 def _within_most(marks: Marks, most: int | None) -> Bools:
     """A case with more than `most` marks keeps those that score strictly above the next one."""
+    if most is None:
+        return np.ones(len(marks.case), dtype=np.bool_)
     counts = np.bincount(marks.case)
-    to_beat = np.full(len(counts), -np.inf)
-    if most is not None:
-        by_case_and_score = np.lexsort((-marks.score, marks.case))
-        first_cut = (np.cumsum(counts) - counts + most)[counts > most]
-        to_beat[counts > most] = marks.score[by_case_and_score[first_cut]]
-    return marks.score > to_beat[marks.case]
+    is_crowded = counts > most
+    sorted_scores = marks.score[np.lexsort((-marks.score, marks.case))]  # by case, highest first
+    start_of_case = np.cumsum(counts) - counts
+    score_to_beat = np.full(len(counts), -np.inf)
+    score_to_beat[is_crowded] = sorted_scores[start_of_case[is_crowded] + most]
+    return marks.score > score_to_beat[marks.case]
 
 
 def _highest_scoring(hits: Hits, scores: Floats) -> Hits:

@@ -2,6 +2,9 @@
 
 A *place* is a row of numbers: x, y and perhaps z for a point, and the lower and then the upper
 corner for a box. A region of a mask or map has the box around it, in voxels along x, y and z.
+
+Two things can be set aside. A finding is *excluded* if it need not be found, which is LUNA16's
+word. A whole case is *left out* after `amend --exclude`, and the other cases are *scored*.
 """
 
 from collections.abc import Iterable, Sequence

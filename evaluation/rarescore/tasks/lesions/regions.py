@@ -44,9 +44,11 @@ def find_regions(filled: Bools) -> Regions:
         return Regions(*np.empty((3, 0), np.int64))
     # Most of a map is empty, and labelling costs by the voxel. One empty slice, row or column
     # keeps two regions apart as well as many do.
-    zs, ys = map(_with_gaps, np.nonzero(filled.any(axis=2)), filled.shape)
+    depth, height, width = filled.shape
+    used_slices, used_rows = np.nonzero(filled.any(axis=2))
+    zs, ys = _with_gaps(used_slices, depth), _with_gaps(used_rows, height)
     part = filled[np.ix_(zs, ys)]
-    xs = _with_gaps(np.flatnonzero(part.any(axis=(0, 1))), filled.shape[2])
+    xs = _with_gaps(np.flatnonzero(part.any(axis=(0, 1))), width)
     part = np.ascontiguousarray(part[:, :, xs])
 
     labelling = SimpleITK.ConnectedComponentImageFilter()
@@ -55,6 +57,7 @@ def find_regions(filled: Bools) -> Regions:
     labelling.SetNumberOfWorkUnits(1)
     labelled = labelling.Execute(SimpleITK.GetImageFromArray(part.view(np.uint8), isVector=False))
 
+    # Along a row the edges take turns: a run begins at one, and ends at the next.
     z, y, edges = np.nonzero(np.diff(part, axis=2, prepend=False, append=False))
     z, y, first, past_last = z[::2], y[::2], edges[::2], edges[1::2]
     return Regions(

@@ -78,11 +78,12 @@ class LesionResult(Result):
     def to_metrics(self) -> Document:
         """The public metrics.json."""
         keys = self._keys
-        of_score = Keys([SCORE]).document(Figures({SCORE: self.ranked}))
+        figures = keys.document(self.overall)
+        if SCORE in keys.metrics:  # with `score_cohort`, the Score's keys are that cohort's
+            figures |= Keys([SCORE]).document(Figures({SCORE: self.ranked}))
         document = {
             SCORE: self.score,
-            **keys.document(self.overall),
-            **(of_score if SCORE in keys.metrics else {}),
+            **figures,
             "counts": asdict(self.counts),
             **keys.cohorts_document(self.cohorts),
             "signature": self.signature,
@@ -96,7 +97,10 @@ class LesionResult(Result):
         groups = []
         for name, group in self.groups.items():
             score = group.figures.estimates.get(keys.metrics[0])
-            figures = {SCORE: score and score.value, **keys.document(group.figures)}
+            figures = {
+                SCORE: None if score is None else score.value,
+                **keys.document(group.figures),
+            }
             about = {"counts": asdict(group.counts), "reason": group.figures.reason}
             groups.append({"name": name, **figures, **about})
         extra = {"groups": rounded(groups, self.settings.decimals)} if groups else {}

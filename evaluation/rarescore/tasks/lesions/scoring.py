@@ -116,8 +116,9 @@ def _score_of_each_case(matches: Matches, values: Values) -> Floats:
     if matches.case_scores is not None:
         return matches.case_scores
     lowest = 0.0 if values in ("probabilities", "decisions") else np.finfo(np.float64).min
-    scores, kept = np.full(len(matches.truth.cases), lowest), matches.is_kept
-    np.maximum.at(scores, matches.marks.case[kept], matches.marks.score[kept])
+    scores = np.full(len(matches.truth.cases), lowest)
+    counts = matches.is_kept & ~matches.is_excused
+    np.maximum.at(scores, matches.marks.case[counts], matches.marks.score[counts])
     return scores
 
 

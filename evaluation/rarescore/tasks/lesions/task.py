@@ -10,17 +10,17 @@ from rarescore.challenge.task import Listed, Task
 from rarescore.display import counted
 from rarescore.errors import InputError, LabelsError, RarescoreError, UsageError, blame
 from rarescore.files.sources import FileSet
-from rarescore.grand_challenge.cases import CaseList
 from rarescore.grand_challenge.jobs import find_job_list
 from rarescore.remarks import Remarks
 from rarescore.scoring.paired import PairedDraws
 from rarescore.tasks.lesions import cautions, scoring
 from rarescore.tasks.lesions.fit import check_fit
-from rarescore.tasks.lesions.inputs import documents, images, jobs, recognition, sheets, tables
+from rarescore.tasks.lesions.inputs import images, jobs, recognition, tables
+from rarescore.tasks.lesions.inputs.case_lists import truth_for_check
 from rarescore.tasks.lesions.inputs.labels import read_labels
 from rarescore.tasks.lesions.inputs.roster import Roster
 from rarescore.tasks.lesions.inputs.uploads import read_upload
-from rarescore.tasks.lesions.model import Case, Form, Submission, Truth
+from rarescore.tasks.lesions.model import Submission, Truth
 from rarescore.tasks.lesions.result import LesionResult
 from rarescore.tasks.lesions.settings import LesionSettings
 
@@ -29,7 +29,9 @@ class LesionTask(Task[LesionSettings, Truth, Submission, LesionResult]):
     """Lesions in images or scans, and marks that say where they are."""
 
     settings_type = LesionSettings
-    defers = True  # a table with a label or a score for each case may have coordinates too
+    defers = True
+    """A table with a label or a score for each case may have coordinates too. So where no setting
+    names the task, detection gets the first try."""
 
     @classmethod
     def claims(cls, files: FileSet) -> bool:
@@ -38,10 +40,11 @@ class LesionTask(Task[LesionSettings, Truth, Submission, LesionResult]):
 
     @classmethod
     def suits(cls, files: FileSet) -> bool:
-        """Any files but a table with no coordinates."""
-        table = None if images.holds_maps(files) else recognition.first_table(files)
-        is_of_cases = table is not None and tables.shape_of(table) is None
-        return not is_of_cases or bool(find_job_list(files, None)) or cls.claims(files)
+        """Whether a flag may ask for this task. It may, unless the files are a table of cases."""
+        if cls.claims(files) or images.images_are_the_data(files):
+            return True
+        table = recognition.first_table(files)
+        return table is None or bool(tables.shape_of(table) or find_job_list(files, None))
 
     @classmethod
     def explain(cls, files: FileSet, error: RarescoreError) -> RarescoreError:
@@ -50,7 +53,7 @@ class LesionTask(Task[LesionSettings, Truth, Submission, LesionResult]):
             "Those belong to the lesions task: give labels that place each lesion, with task = "
             '"lesions" in the settings or a preset such as luna16 or picai.'
         )
-        if recognition.are_masks_or_maps(files):
+        if recognition.look_like_masks_or_maps(files):
             advice = f"These look like masks or detection maps. {advice}"
             if images.without_images(files).sources:
                 return error.with_hint(advice)
@@ -85,17 +88,13 @@ class LesionTask(Task[LesionSettings, Truth, Submission, LesionResult]):
         cls, files: FileSet, listed: Listed, settings: LesionSettings, remarks: Remarks
     ) -> str:
         """Read a submission without scoring it, and say what it holds."""
-        with blame(LabelsError):
-            known = _listed_cases(listed, settings)
-        if not isinstance(known, Truth):
-            form, cases = _apparent_form(files, settings), [Case(id=name) for name in known]
-            known = Truth(name="The list of cases", shape=form.shape, axes=form.axes, cases=cases)
+        known = truth_for_check(files, listed, settings)
         submission = cls(settings, known).read_submission(files, remarks)
         marks, marked = len(submission.marks.case), len(set(submission.marks.case))
         if not marks and not remarks.problems:
             remarks.warn("The submission has no mark.")
-        if not remarks.problems:
-            with suppress(InputError):  # a list of ids has no lesions to hit
+        if known.has_lesion.any() and not remarks.problems:
+            with suppress(RarescoreError):  # `check` may lack the settings that these labels need
                 check_fit(known, settings)
                 matches = scoring.match_submission(known, submission, settings)
                 for warning in cautions.about_axes(matches, settings):
@@ -158,34 +157,6 @@ class LesionTask(Task[LesionSettings, Truth, Submission, LesionResult]):
 
         matches = [scoring.match_submission(self.truth, own, self.settings) for own in submissions]
         return paired_draws(matches, results)
-
-
-def _listed_cases(listed: Listed, settings: LesionSettings) -> Truth | list[str]:
-    """What `--cases` gave: whole labels, or ids alone."""
-    if listed is None or isinstance(listed, CaseList):
-        return (listed and listed.ids) or []
-    if listed.single and "seriesuids.csv" in sheets.luna16_files(listed):
-        return sheets.listed_scans(listed.sources[0])
-    table = recognition.first_table(listed)
-    if LesionTask.claims(listed) or table is None or tables.shape_of(table):
-        return read_labels(listed, settings, Remarks())
-    table = sheets.only_table(listed.data(), settings, Remarks())
-    only = table.columns[0] if len(table.columns) == 1 else None
-    return list(dict.fromkeys((only or tables.id_column(table, settings.id_column)).text()))
-
-
-def _apparent_form(files: FileSet, settings: LesionSettings) -> Form:
-    """The shape and the axes that the settings ask for, or else those that the marks have."""
-    shape, axes = settings.shape, 2
-    if job_list := find_job_list(files, None):
-        shape = shape or jobs.apparent_shape(job_list, settings)
-    elif images.holds_maps(files):
-        shape = shape or "maps"
-    elif (table := recognition.first_table(files)) and tables.shape_of(table):
-        shape, axes = shape or tables.shape_of(table), 3 if table.find(tables.POINT["z"]) else 2
-    else:
-        shape = shape or documents.shape_of(files.data()[0].json)
-    return Form(shape=shape or "points", axes=settings.axes or axes)
 
 
 TASK = LesionTask

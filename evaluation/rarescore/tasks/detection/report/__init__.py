@@ -65,14 +65,10 @@ class DetectionReporter(Reporter[DetectionSettings, Truth, Submission, Detection
 
     def cautions(self) -> list[str]:
         """Which cases the task's own sections count, where the Score counts others."""
-        if (cohort := self.settings.score_cohort) is None:
-            return []
-        parts = ["the ranks", "the paired tests"]
-        parts += ["the values per target"] if self.settings.target_names else []
-        return [
-            f"The Score, {listed(parts)} count the cohort {cohort} alone. "
-            "Thresholds, curves, single cases, groups and calibration count every cohort."
-        ]
+        return self.about_score_cohort(
+            ["the values per target"] if self.settings.target_names else [],
+            "Thresholds, curves, single cases, groups and calibration",
+        )
 
     def about_the_score(self) -> list[Item]:
         """Why the page has more than one PPV for a submission."""

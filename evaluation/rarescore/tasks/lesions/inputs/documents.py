@@ -13,8 +13,13 @@ from rarescore.arrays import Bools, Floats
 from rarescore.errors import InputError
 from rarescore.files.tables.numbers import as_float
 from rarescore.remarks import Remarks
-from rarescore.tasks.lesions.inputs import tables
-from rarescore.tasks.lesions.inputs.marks import check_scores, of_the_wanted_class, refuse_too_many
+from rarescore.tasks.lesions.inputs.checks import (
+    check_places,
+    check_scores,
+    of_the_wanted_class,
+    refuse_each,
+    refuse_too_many,
+)
 from rarescore.tasks.lesions.model import Form, Marks, Shape, as_places
 from rarescore.tasks.lesions.settings import LesionSettings
 
@@ -61,7 +66,7 @@ def read_document(
         where = numbered(title, "point")
         points = [coordinates(entry.get("point"), form.axes) for entry in entries]
         place = as_places(points, "points", 3)[:, : form.axes]
-        sound = tables.check_places(place, "points", where, remarks)
+        sound = check_places(place, "points", where, remarks)
     if settings.mark_name is not None:
         names = [name if isinstance(name := entry.get("name"), str) else "" for entry in entries]
         sound &= of_the_wanted_class(names, where, settings.mark_name, remarks)
@@ -82,9 +87,9 @@ def _boxes(
             corners[number] = [coordinates(corner, 2)[:2] for corner in given]
     lower, upper = corners.min(axis=1), corners.max(axis=1)
     place = np.hstack([lower, upper])
-    sound = tables.check_places(place, "boxes", where, remarks)
+    sound = check_places(place, "boxes", where, remarks)
     on_an_edge = (corners == lower[:, None]) | (corners == upper[:, None])
     turned = sound & ~on_an_edge.all(axis=(1, 2))
     fault = "the corners are not those of an upright box. Give its sides along x and y."
-    tables.refuse_each(turned, where, fault, remarks)
+    refuse_each(turned, where, fault, remarks)
     return place, sound & ~turned

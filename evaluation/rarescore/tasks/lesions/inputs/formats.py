@@ -21,8 +21,8 @@ from numpy.typing import NDArray
 from rarescore import limits
 from rarescore.errors import InputError
 from rarescore.files.sources import Source
-from rarescore.tasks.lesions.inputs.copies import copy_into
 from rarescore.tasks.lesions.inputs.images import READERS, image_suffix
+from rarescore.tasks.lesions.inputs.isolated_copy import IsolatedCopy
 from rarescore.tasks.lesions.model import Size
 
 _BLIND_TO_A_CUT = {"BMPImageIO", "GiplImageIO", "MRCImageIO", "VTKImageIO"}
@@ -34,6 +34,7 @@ _SETTING_THE_LOCALE = {"StimulateImageIO", "VTKImageIO"}
 _LOCALE_LOCK = threading.Lock()
 _READ_ERRORS = RuntimeError, UnicodeDecodeError, EOFError, gzip.BadGzipFile, zlib.error
 """The second comes from a message of SimpleITK's that quotes a damaged file's bytes."""
+_GZIP_START = b"\x1f\x8b"
 _JPEG_END = b"\xff\xd9"
 _NIFTI_FLOATS = {"16": "f4", "64": "f8"}
 _NIFTI_HEADER_BYTES = 348
@@ -71,7 +72,7 @@ def read_image(source: Source, title: str, size: Size | None) -> Any:
         _HDF5_LOCK if kind in _ON_HDF5 else nullcontext(),
         _keeping_the_locale() if kind in _SETTING_THE_LOCALE else nullcontext(),
     ):
-        path = copy_into(Path(folder), source, title)
+        path = IsolatedCopy(source, title, Path(folder)).write()
         reader = SimpleITK.ImageFileReader()
         reader.SetImageIO(kind)
         reader.SetFileName(str(path))
@@ -143,7 +144,10 @@ def _check_header(header: Any, title: str, wanted: Size | None) -> None:
 
 
 def _read_whole(reader: Any, path: Path) -> Any:
-    """The image, or `EOFError` if it depends on what follows the end of its file."""
+    """The image, or `EOFError` if its file was cut off.
+
+    The file is read twice, with different bytes added to it. Only a cut file gives two results.
+    """
     data, images = path.read_bytes(), []
     for filler in (b"1 ", b"7\n"):  # these are numbers in a text format too
         path.write_bytes(data + filler * 64)
@@ -158,20 +162,24 @@ def _check_nifti(header: Any, image: Any, path: Path, title: str) -> None:
     offset = int(float(header.GetMetaData("vox_offset")))
     length = image.GetNumberOfPixels() * int(header.GetMetaData("bitpix")) // 8
     data = (path.with_suffix(".img") if path.suffix == ".hdr" else path).read_bytes()
-    is_packed = path.suffix == ".gz" and data.startswith(b"\x1f\x8b")
+    is_packed = path.suffix == ".gz" and data.startswith(_GZIP_START)
     with gzip.GzipFile(fileobj=io.BytesIO(data)) if is_packed else io.BytesIO(data) as stream:
-        before = stream.read(offset)
-        # A gzip file ends with a checksum of its content, which mostly spares unpacking it again.
-        checksum = int.from_bytes(data[-8:-4], "little")
-        if is_packed and zlib.crc32(_view(image).data, zlib.crc32(before)) == checksum:
-            return
+        before_voxels = stream.read(offset)
+        if is_packed and _has_checksum_of(data, before_voxels, image):
+            return  # SimpleITK changed no voxel, so the file need not be unpacked again
         stored = stream.read(length)
     if len(stored) < length:
         raise EOFError
     if kind := _NIFTI_FLOATS.get(header.GetMetaData("datatype")):
-        start = path.read_bytes() if path.suffix == ".hdr" else before
+        start = path.read_bytes() if path.suffix == ".hdr" else before_voxels
         order = "<" if int.from_bytes(start[:4], "little") == _NIFTI_HEADER_BYTES else ">"
         if not np.isfinite(np.frombuffer(stored, order + kind)).all():
             raise InputError(
                 f"{title}: the image has a value that is not finite. Write 0 for the background."
             )
+
+
+def _has_checksum_of(packed: bytes, before_voxels: bytes, image: Any) -> bool:
+    """Whether a gzip file ends with the checksum of these bytes and then the image's voxels."""
+    checksum = zlib.crc32(_view(image).data, zlib.crc32(before_voxels))
+    return checksum == int.from_bytes(packed[-8:-4], "little")

@@ -78,7 +78,7 @@ def without_images(files: FileSet) -> FileSet:
     return replace(files, sources=tuple(each for each in files.sources if not image_suffix(each)))
 
 
-def holds_maps(files: FileSet) -> bool:
+def images_are_the_data(files: FileSet) -> bool:
     """Whether the images among the files are masks or maps, and not pictures beside a sheet."""
     stems = [image_stem(source).lower() for source in files.sources if image_suffix(source)]
     if not stems or any(stem.endswith(ENDINGS) for stem in stems):
@@ -89,7 +89,7 @@ def holds_maps(files: FileSet) -> bool:
 def holds_masks_and_maps(files: FileSet) -> bool:
     """Whether some images are named as masks, and others as maps."""
     masks, maps = find_images(files, MASK_ENDING), find_images(files, MAP_ENDING)
-    return bool(masks and maps) and masks != maps
+    return bool(masks and maps) and masks != maps  # with no endings, both lists hold every image
 
 
 def holds_only_case_scores(table: Table) -> bool:

@@ -1,7 +1,9 @@
 """The marks that an algorithm's jobs wrote, with one job for each case."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 import numpy as np
 
@@ -15,8 +17,10 @@ from rarescore.files.tables.numbers import as_float
 from rarescore.grand_challenge.jobs import Job, SocketValue, read_jobs
 from rarescore.remarks import Remarks
 from rarescore.tasks.lesions.inputs import documents, images
+from rarescore.tasks.lesions.inputs.checks import (
+    refuse_too_many,
+)
 from rarescore.tasks.lesions.inputs.maps import MapFile, read_maps
-from rarescore.tasks.lesions.inputs.marks import refuse_too_many
 from rarescore.tasks.lesions.model import Case, Marks, Shape, Submission, Truth, joined_marks
 from rarescore.tasks.lesions.settings import LesionSettings
 
@@ -30,35 +34,24 @@ def read_job_marks(
     """Every job's marks and case score. Without labels, each job's image is a case."""
     if not (jobs := read_jobs(job_list)):
         raise InputError(f"{job_list.name}: the list of jobs is empty. Run the algorithm first.")
-    names = [_case_name(job, settings) for job in jobs]
-    cases = truth.cases or [Case(id=name) for name in dict.fromkeys(names)]
-    number_of = {case.id: number for number, case in enumerate(cases)}
-    public_ids = [case.public_id or case.id for case in cases]
-    listed = Cases(len(cases), list(number_of), public_ids=public_ids)
-    ids = match_jobs(jobs, names, listed, job_list.name, remarks)
-
-    in_folder: dict[str, list[Source]] = {}
-    for source in filter(images.image_suffix, files.sources):
-        in_folder.setdefault(str(source.path.parent), []).append(source)
+    cases, scored_jobs = _cases_of_jobs(jobs, truth, job_list, settings, remarks)
+    images_in = _images_by_folder(files)
     marks: list[Marks] = []
     maps: list[MapFile] = []
-    case_scores, total = np.zeros(len(cases)), 0
-    for job, name in zip(jobs, ids, strict=True):
-        if (case := number_of.get(name)) is None or cases[case].left_out:
-            continue
-        slug = _marks_slug(job, settings)
+    case_scores, mark_count = np.zeros(len(cases)), 0
+    for case, job in scored_jobs:
         try:
             if truth.shape == "maps":
-                folder = str(job_list.path.parent / job.output_path(slug))
-                maps.append(MapFile(case, _only_map(job, in_folder.get(folder, [])), job.title))
+                folder = job_list.path.parent / job.output_path(_marks_slug(job, settings))
+                maps.append(MapFile(case, _only_map(job, images_in[folder]), job.title))
             else:
-                document = _output(job, slug, job_list, settings)
-                marks.append(
-                    documents.read_document(
-                        document, job.title, case, truth.form, settings, remarks
-                    )
+                document = _output(job, _marks_slug(job, settings), job_list, settings)
+                own = documents.read_document(
+                    document, job.title, case, truth.form, settings, remarks
                 )
-                refuse_too_many(total := total + len(marks[-1].case), job.title)
+                mark_count += len(own.case)
+                refuse_too_many(mark_count, job.title)
+                marks.append(own)
             if settings.jobs_give_case_scores:
                 document = _output(job, _case_score_slug(job, settings), job_list, settings)
                 case_scores[case] = read_case_score(document, job.title, settings)
@@ -69,6 +62,27 @@ def read_job_marks(
     else:
         submission = Submission(joined_marks(marks, truth.shape, truth.axes))
     return replace(submission, case_scores=case_scores if settings.jobs_give_case_scores else None)
+
+
+def _cases_of_jobs(
+    jobs: Sequence[Job], truth: Truth, job_list: Source, settings: LesionSettings, remarks: Remarks
+) -> tuple[Sequence[Case], list[tuple[int, Job]]]:
+    """All cases, and the number of each one that is scored with its job."""
+    image_names = [_case_name(job, settings) for job in jobs]
+    cases = truth.cases or [Case(id=name) for name in dict.fromkeys(image_names)]
+    public_ids = [case.public_id or case.id for case in cases]
+    listed = Cases(len(cases), [case.id for case in cases], public_ids=public_ids)
+    case_ids = match_jobs(jobs, image_names, listed, job_list.name, remarks)
+    number_of = {case.id: number for number, case in enumerate(cases) if not case.left_out}
+    pairs = zip(case_ids, jobs, strict=True)
+    return cases, [(number_of[case_id], job) for case_id, job in pairs if case_id in number_of]
+
+
+def _images_by_folder(files: FileSet) -> dict[PurePosixPath, list[Source]]:
+    found = defaultdict(list)
+    for source in filter(images.image_suffix, files.sources):
+        found[source.path.parent].append(source)
+    return found
 
 
 def read_case_score(document: object, title: str, settings: LesionSettings) -> float:
@@ -122,7 +136,7 @@ def _slug_at(job: Job, path: str | None) -> str | None:
 
 
 def _paths_by_slug(values: Sequence[SocketValue]) -> dict[str, str]:
-    sockets = filter(None, (value.socket or value.interface for value in values))
+    sockets = filter(None, (value.described for value in values))
     return {socket.slug: socket.relative_path for socket in sockets}
 
 

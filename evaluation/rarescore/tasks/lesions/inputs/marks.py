@@ -1,19 +1,23 @@
-"""Marks and case scores from tables, and the checks that marks in any form must pass."""
+"""Marks and case scores from tables."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from rarescore import limits
-from rarescore.arrays import Bools, Floats
+from rarescore.arrays import Floats, Ints
 from rarescore.cases import roles
 from rarescore.cases.values import invalid, wanted
 from rarescore.display import quoted
 from rarescore.errors import InputError
 from rarescore.files.tables.columns import Column, Table
 from rarescore.remarks import Remarks
-from rarescore.spelling import loose_key
 from rarescore.tasks.lesions.inputs import tables
+from rarescore.tasks.lesions.inputs.checks import (
+    check_scores,
+    of_the_wanted_class,
+    refuse_each,
+    refuse_too_many,
+)
 from rarescore.tasks.lesions.inputs.roster import UNKNOWN, Roster
 from rarescore.tasks.lesions.model import Form, Marks
 from rarescore.tasks.lesions.settings import LesionSettings
@@ -26,7 +30,7 @@ def read_marks(
 ) -> Marks:
     """A row for each mark. A row with no coordinates says that its case has none."""
     refuse_too_many(len(table.rows), table.name)
-    ids = tables.id_column(table, settings.id_column)
+    ids = tables.id_column(table, settings, remarks)
     columns = tables.coordinate_columns(table, form.shape, form.axes)
     if form.axes == 2:
         tables.require_one_plane(table, ids, remarks)
@@ -37,98 +41,83 @@ def read_marks(
     def where(number: int) -> str:
         return table.place(rows[number])
 
-    if (score_column := _score_column(table, settings)) is not None:
-        scores = score_column.numbers()[rows]
-        placeless = np.isnan(np.column_stack([column.numbers() for column in columns])).all(axis=1)
-        fault = "there is a score but no place. Give the coordinates, or clear the score."
-        stray = placeless & (np.nan_to_num(score_column.numbers()) != 0)
-        tables.refuse_each(stray, table.place, fault, remarks)
-    elif settings.needs_scores and len(rows):
-        raise _no_score(table)
-    else:
-        scores = np.ones(len(rows))
+    scores = _mark_scores(table, columns, rows, settings, remarks)
     names, codes = ids.codes()
     case = roster.numbers(names, table.name, remarks)[codes[rows]]
     sound = check_scores(scores, where, remarks) & (case != UNKNOWN)
-    classes = [column for column in table.find(tables.CLASS) if column is not ids]
-    if settings.mark_name is not None and classes:
-        given = classes[0].take(rows).text()
-        sound &= of_the_wanted_class(given, where, settings.mark_name, remarks)
+    if settings.mark_name is not None:
+        if classes := [each for each in table.find(tables.CLASS_OF_A_MARK) if each is not ids]:
+            given = classes[0].take(rows).text()
+            sound &= of_the_wanted_class(given, where, settings.mark_name, remarks)
+        elif len(rows):
+            remarks.warn(
+                f"No column is called name, so every row counts as {quoted(settings.mark_name)}."
+            )
     return Marks(case[sound], place[sound], scores[sound])
+
+
+def _mark_scores(
+    table: Table,
+    coordinates: Sequence[Column],
+    rows: Ints,
+    settings: LesionSettings,
+    remarks: Remarks,
+) -> Floats:
+    """The score in each of the `rows` that have a place. Where none is needed, it may be 1."""
+    if settings.score_column:
+        column = table.require(settings.score_column, "--score-column")
+    elif (usual := tables.one_column(table, _SCORE, "score")) is not None:
+        column = usual
+    elif settings.needs_scores and len(rows):
+        raise InputError(
+            f"{table.name}: no column holds the marks' scores. Call that column score.",
+            hint="Or choose it with --score-column.",
+        )
+    else:
+        return np.ones(len(rows))
+    scores = column.numbers()
+    has_no_place = np.isnan([each.numbers() for each in coordinates]).all(axis=0)
+    fault = "there is a score but no place. Give the coordinates, or clear the score."
+    refuse_each(has_no_place & (np.nan_to_num(scores) != 0), table.place, fault, remarks)
+    return scores[rows]
 
 
 def case_score_column(table: Table, settings: LesionSettings) -> Column | None:
     """A column called case_score, or else the score in a table with no coordinates."""
     named = tables.one_column(table, tables.CASE_SCORE, "case's score")
-    return named or (None if tables.shape_of(table) else _score_column(table, settings))
+    if named or tables.shape_of(table):
+        return named
+    chosen = table.lookup(settings.score_column) if settings.score_column else None
+    return chosen or tables.one_column(table, _SCORE, "score")
 
 
 def read_case_scores(
-    found: Sequence[Table], roster: Roster, settings: LesionSettings, remarks: Remarks
+    all_tables: Sequence[Table], roster: Roster, settings: LesionSettings, remarks: Remarks
 ) -> Floats | None:
     """A score for every case, if any of these tables gives the cases scores of their own."""
-    numbers, scores = [], []
-    for table in found:
-        if (column := case_score_column(table, settings)) is None:
-            continue
-        given, values = ~tables.blank_cells(column), column.numbers()
-        fault = f"the case's score is not {wanted(settings.case_output)}. Correct it."
-        tables.refuse_each(
-            given & invalid(values, settings.case_output), table.place, fault, remarks
-        )
-        names, codes = tables.id_column(table, settings.id_column).codes()
-        case = roster.numbers(names, table.name, remarks)[codes]
-        # A case's score may stand in each of its rows.
-        distinct = np.unique(np.column_stack([case, np.nan_to_num(values)])[given], axis=0)
-        numbers.append(distinct[:, 0].astype(np.int64))
-        scores.append(distinct[:, 1])
-        title = table.name
-    if not numbers:
+    given: list[tuple[int, float]] = []
+    titles = []
+    for table in all_tables:
+        if (column := case_score_column(table, settings)) is not None:
+            given += _case_scores_in(table, column, roster, settings, remarks)
+            titles.append(table.name)
+    if not titles:
         return None
-    case, of_case = np.concatenate(numbers), np.zeros(len(roster.cases))
-    roster.require_all(case, title, "case score", remarks)
-    of_case[case[case != UNKNOWN]] = np.concatenate(scores)[case != UNKNOWN]
-    return of_case
+    cases = np.array([case for case, _ in given], dtype=np.int64)
+    roster.require_all(cases, " and ".join(titles), "case score", remarks)
+    score_of_case = np.zeros(len(roster.cases))
+    score_of_case[cases] = [score for _, score in given]
+    return score_of_case
 
 
-def check_scores(scores: Floats, where: Callable[[int], str], remarks: Remarks) -> Bools:
-    """Refuse each mark whose score is no finite number, and say which are sound."""
-    sound = np.isfinite(scores)
-    fault = "the score is missing or not a finite number. Write one for every mark."
-    tables.refuse_each(~sound, where, fault, remarks)
-    return sound
-
-
-def of_the_wanted_class(
-    names: Sequence[str], where: Callable[[int], str], wanted: str, remarks: Remarks
-) -> Bools:
-    """Which entries are marks, where `mark_name` says that only one class is."""
-    fault = f"the name is missing. Write {quoted(wanted)} for a mark that should count."
-    tables.refuse_each(np.array([not name for name in names], np.bool_), where, fault, remarks)
-    marking = {name for name in set(names) if loose_key(name) == loose_key(wanted)}
-    is_mark = np.array([name in marking for name in names], dtype=np.bool_)
-    if not is_mark.all():
-        remarks.note(f"Entries with another name than {quoted(wanted)} count for nothing.")
-    return is_mark
-
-
-def refuse_too_many(marks: int, title: str) -> None:
-    """Refuse more marks than the limit."""
-    if marks > limits.MARKS:
-        raise InputError(
-            f"{title}: this passes the limit of {limits.MARKS:,} marks in a submission. Keep the "
-            "likeliest in each case."
-        )
-
-
-def _score_column(table: Table, settings: LesionSettings) -> Column | None:
-    if settings.score_column:
-        return table.require(settings.score_column, "--score-column")
-    return tables.one_column(table, _SCORE, "score")
-
-
-def _no_score(table: Table) -> InputError:
-    return InputError(
-        f"{table.name}: no column holds the marks' scores. Call that column score.",
-        hint="Or choose it with --score-column.",
-    )
+def _case_scores_in(
+    table: Table, column: Column, roster: Roster, settings: LesionSettings, remarks: Remarks
+) -> set[tuple[int, float]]:
+    """Each distinct pair of a case and a score. A case's score may stand in each of its rows."""
+    is_given, scores = ~tables.blank_cells(column), column.numbers()
+    fault = f"the case's score is not {wanted(settings.case_output)}. Correct it."
+    refuse_each(is_given & invalid(scores, settings.case_output), table.place, fault, remarks)
+    names, codes = tables.id_column(table, settings, remarks).codes()
+    cases = roster.numbers(names, table.name, remarks)[codes]
+    rows = is_given & (cases != UNKNOWN)
+    return set(zip(cases[rows].tolist(), np.nan_to_num(scores[rows]).tolist(), strict=True))

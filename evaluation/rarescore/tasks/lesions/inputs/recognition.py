@@ -1,7 +1,7 @@
 """Whether files are this task's, where no setting says so.
 
-These tests ask for evidence. Once the task is settled, `images.holds_maps` takes any images for
-masks or maps, unless a sheet of lesions lies beside them.
+These tests ask for evidence. Once the task is settled, `images.images_are_the_data` takes any
+images for masks or maps, unless a sheet of lesions lies beside them.
 """
 
 from rarescore.cases import roles
@@ -23,7 +23,7 @@ _OF_A_SHEET = {*_OF_A_CASE, *tables.OF_A_LESION, *tables.CASE_SCORE, *roles.SCOR
 def are_lesion_files(files: FileSet) -> bool:
     """Whether the files are masks, maps, lesions or marks, by their names or columns."""
     try:
-        if "seriesuids.csv" in luna16_files(files) or are_masks_or_maps(files):
+        if "seriesuids.csv" in luna16_files(files) or look_like_masks_or_maps(files):
             return True
         document = images.without_images(files).data()[0].json
     except InputError:
@@ -33,7 +33,7 @@ def are_lesion_files(files: FileSet) -> bool:
     return (table := first_table(files)) is not None and _is_lesion_table(table)
 
 
-def are_masks_or_maps(files: FileSet) -> bool:
+def look_like_masks_or_maps(files: FileSet) -> bool:
     """Whether there are images named as such, or volumes with nothing else that could be labels."""
     found = [source for source in files.sources if images.image_suffix(source)]
     if any(images.image_stem(source).lower().endswith(images.ENDINGS) for source in found):

@@ -17,6 +17,7 @@ from rarescore.files.tables.reader import read_tables
 from rarescore.files.text import decode
 from rarescore.remarks import Remarks
 from rarescore.tasks.lesions.inputs import tables
+from rarescore.tasks.lesions.inputs.checks import refuse_each
 from rarescore.tasks.lesions.model import Case, Lesion, Shape, Truth
 from rarescore.tasks.lesions.settings import LesionSettings
 
@@ -49,13 +50,20 @@ def read_sheet(table: Table, settings: LesionSettings, remarks: Remarks) -> Trut
             "id,x,y[,z][,diameter] or id,x1,y1,x2,y2."
         )
     axes = 2 if shape == "boxes" else settings.axes or (3 if table.find(tables.POINT["z"]) else 2)
-    ids = tables.id_column(table, settings.id_column)
+    ids = tables.id_column(table, settings, remarks)
     if (last := ids.text()[-1]).casefold() in _SUMMARIES:
         raise InputError(f"{table.place(-1)}: {quoted(last)} sums up other rows. Remove this row.")
     if axes == 2:
         tables.require_one_plane(table, ids, remarks)
     lesions = _lesions_by_case(table, ids, shape, axes, remarks)
-    columns = case_columns(table, ids, settings, remarks)
+    refuse_positives_without_a_lesion(table, [bool(lesions[name]) for name in ids.text()], remarks)
+    for column in table.find(tables.CLASS_OF_A_MARK):
+        if column is not ids and len(set(column.text()) - {""}) > 1:
+            remarks.note(
+                f"{table.name}: every row with coordinates is a lesion, whatever its "
+                f"{quoted(column.name)}."
+            )
+    columns = case_columns(table, ids, settings)
     cases = [
         Case(id=unguarded(name), columns=columns[name], lesions=tuple(own))
         for name, own in lesions.items()
@@ -63,9 +71,20 @@ def read_sheet(table: Table, settings: LesionSettings, remarks: Remarks) -> Trut
     return Truth(table.name, shape, axes, cases)
 
 
-def case_columns(
-    table: Table, ids: Column, settings: LesionSettings, remarks: Remarks
-) -> dict[str, dict[str, str]]:
+def refuse_positives_without_a_lesion(
+    table: Table, case_has_lesion: Sequence[bool], remarks: Remarks
+) -> None:
+    """Refuse a row that calls its case positive, if that case would be scored as a healthy one."""
+    for column in table.find(tables.LABEL_OF_A_CASE):
+        says_positive = np.array([class_word(cell) in POSITIVE_WORDS for cell in column.text()])
+        fault = (
+            f"{quoted(column.name)} says that the case is positive, but no lesion is placed in it. "
+            "Add its lesion, or remove that column if it has none."
+        )
+        refuse_each(says_positive & ~np.array(case_has_lesion), table.place, fault, remarks)
+
+
+def case_columns(table: Table, ids: Column, settings: LesionSettings) -> dict[str, dict[str, str]]:
     """For each case, its cells in the columns that describe whole cases."""
     needed = table.find((*roles.PATIENT, *roles.CENTRE))
     for name in filter(None, (settings.patient_column, settings.cohort_column)):
@@ -74,19 +93,10 @@ def case_columns(
     for column in table.columns:
         if column is ids or not column.key or column.key in tables.OF_A_LESION:
             continue
-        try:
-            values = tables.per_case(table, column.in_one_spelling(), ids)
-        except InputError:
-            if column in needed:
-                raise
-            values = {}
-        if column.key in tables.CLASS and len(set(column.text()) - {""}) > 1:
-            remarks.note(
-                f"{table.name}: every row with coordinates is a lesion, whatever its "
-                f"{quoted(column.name)}."
-            )
-        for name, value in values.items():
-            cells[name][column.name] = unguarded(value)
+        values = column.in_one_spelling()
+        if column in needed or not tables.varies_within_a_case(values, ids):
+            for name, value in tables.per_case(table, values, ids).items():
+                cells[name][column.name] = unguarded(value)
     return cells
 
 
@@ -114,7 +124,7 @@ def read_luna16(files: FileSet, settings: LesionSettings, remarks: Remarks) -> T
         if source is excluded and len(decode(source.read(), source.name).strip().splitlines()) < 2:
             continue  # a header alone
         table = only_table([source], settings, remarks)
-        ids = tables.id_column(table, settings.id_column)
+        ids = tables.id_column(table, settings, remarks)
         own = _lesions_by_case(table, ids, "points", 3, remarks, _LUNA16_UNKNOWN_DIAMETER)
         if unlisted := [name for name in own if name not in scans]:
             remarks.note(
@@ -142,28 +152,12 @@ def _lesions_by_case(
     diameters = _diameters(table, has_place, for_negative_diameter, remarks).tolist()
     excluded, names = _excluded(table), ids.text()
     fault = "a finding is excluded but has no place. To leave out a whole case, remove its rows."
-    tables.refuse_each(np.array(excluded) & ~has_place, table.place, fault, remarks)
-    _refuse_positives_without_a_place(table, ids, has_place, remarks)
+    refuse_each(np.array(excluded) & ~has_place, table.place, fault, remarks)
     lesions: dict[str, list[Lesion]] = {name: [] for name in names}
     for row, place in zip(rows.tolist(), places.tolist(), strict=True):
         diameter = diameters[row] if diameters[row] > 0 else None
         lesions[names[row]].append(Lesion(place=place, diameter=diameter, excluded=excluded[row]))
     return lesions
-
-
-def _refuse_positives_without_a_place(
-    table: Table, ids: Column, has_place: Bools, remarks: Remarks
-) -> None:
-    """Such a case would count as healthy, and a mark on its lesion as a false positive."""
-    codes = ids.codes().codes
-    has_no_lesion = ~np.isin(codes, codes[has_place])
-    for column in table.find(tables.LABEL):
-        says_positive = np.array([class_word(cell) in POSITIVE_WORDS for cell in column.text()])
-        fault = (
-            f"{quoted(column.name)} says that the case is positive, but it has no coordinates. "
-            "Place its lesion, or remove that column if the case has none."
-        )
-        tables.refuse_each(says_positive & has_no_lesion, table.place, fault, remarks)
 
 
 def _diameters(
@@ -178,9 +172,9 @@ def _diameters(
         diameters = np.where(diameters < 0, for_negative, diameters)
     unsound = given & ~((diameters > 0) & (diameters <= limits.COORDINATE))
     fault = "the diameter is not a number above 0. Correct it."
-    tables.refuse_each(unsound, table.place, fault, remarks)
+    refuse_each(unsound, table.place, fault, remarks)
     fault = "there is a diameter but no place. Give the coordinates, or clear the diameter."
-    tables.refuse_each(given & ~has_place, table.place, fault, remarks)
+    refuse_each(given & ~has_place, table.place, fault, remarks)
     return diameters
 
 

@@ -1,13 +1,11 @@
-"""The labels.json that `pack`, `amend` and `split` write, and the sheet that `split` writes."""
+"""The labels.json that `pack`, `amend` and `split` write."""
 
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from rarescore.files.output import csv_text
 from rarescore.files.stored import Stored
 from rarescore.scoring.results import Document
-from rarescore.tasks.lesions.inputs import tables
 from rarescore.tasks.lesions.model import Case, Shape, Truth, as_places
 
 
@@ -42,23 +40,3 @@ def to_document(truth: Truth) -> Document:
     """The labels as `StoredLabels`."""
     cases = [case.model_dump(mode="json", exclude_defaults=True) for case in truth.cases]
     return {"format_version": 1, "shape": truth.shape, "axes": truth.axes, "cases": cases}
-
-
-def to_sheet(truth: Truth) -> str:
-    """Points or boxes as CSV, with a row for each lesion and for each case without one."""
-    coordinates = list(tables.BOX if truth.shape == "boxes" else "xyz"[: truth.axes])
-    lesions = [lesion for case in truth.cases for lesion in case.lesions]
-    header = ["id", *coordinates]
-    header += ["diameter"] * any(lesion.diameter for lesion in lesions)
-    header += ["excluded"] * any(lesion.excluded for lesion in lesions)
-    header += [column.name for column in truth.columns]
-    rows: list[list[object]] = [list(header)]
-    for case in truth.cases:
-        own: list[dict[str, object]] = [
-            dict(zip(coordinates, lesion.place, strict=True))
-            | {"diameter": lesion.diameter, "excluded": int(lesion.excluded)}
-            for lesion in case.lesions
-        ]
-        for cells in own or [{}]:
-            rows.append([{**case.columns, **cells, "id": case.id}.get(name) for name in header])
-    return csv_text(rows)

@@ -1,11 +1,10 @@
 """The columns of a table of lesions or marks, and its rows as checked places."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from rarescore import limits
 from rarescore.arrays import Bools, Floats, Ints
 from rarescore.cases import roles
 from rarescore.cases.ids import stem
@@ -14,7 +13,9 @@ from rarescore.errors import InputError
 from rarescore.files.tables.columns import Column, Table, Vocabulary
 from rarescore.files.tables.numbers import MISSING
 from rarescore.remarks import Remarks
+from rarescore.tasks.lesions.inputs.checks import check_places
 from rarescore.tasks.lesions.model import Shape
+from rarescore.tasks.lesions.settings import LesionSettings
 
 ID = ("id", "seriesuid", "series_uid", "seriesinstanceuid", "scan_id", *roles.ID)
 POINT = {axis: (axis, f"coord{axis}", f"coord_{axis}") for axis in "xyz"}
@@ -27,8 +28,9 @@ BOX = {
 DIAMETER = ("diameter", "diameter_mm")
 EXCLUDED = ("excluded",)
 CASE_SCORE = ("case_score",)
-CLASS = ("name", "class", "label")
-LABEL = tuple(key for key in roles.LABEL if key != "y")
+CLASS_OF_A_MARK = ("name", "class", "label")
+LABEL_OF_A_CASE = tuple(key for key in roles.LABEL if key != "y")
+"""Columns that may call a whole case positive or negative."""
 _WIDTH, _HEIGHT = ("width", "w"), ("height", "h")
 _PLANE = tuple(
     noun + ending
@@ -66,22 +68,33 @@ def one_column(table: Table, keys: Sequence[str], role: str) -> Column | None:
     return found[0] if found else None
 
 
-def id_column(table: Table, chosen: str | None) -> Column:
-    """The column that names each row's case. No cell of it is blank."""
-    column = (table.lookup(chosen) if chosen else None) or _usual_id_column(table)
+def id_column(table: Table, settings: LesionSettings, remarks: Remarks) -> Column:
+    """The column that names each row's case. No cell of it is blank.
+
+    The labels and the marks may call it differently, so the chosen name need not be in both.
+    """
+    column = table.lookup(settings.id_column) if settings.id_column else None
+    if column is None:
+        column = _usual_id_column(table, settings)
+        if settings.id_column:
+            remarks.note(
+                f"{table.name}: there is no column {quoted(settings.id_column)}, so the ids come "
+                f"from {quoted(column.name)}."
+            )
     if "" in column.text():
         raise InputError(f"{table.place(column.text().index(''))}: the id is blank. Fill it in.")
     return column
 
 
-def _usual_id_column(table: Table) -> Column:
+def _usual_id_column(table: Table, settings: LesionSettings) -> Column:
     found = list(dict.fromkeys(table.find(ID)))
     hint = "Or choose the column with --id-column."
     if not found:
         raise InputError(f"{table.name}: no column names the case. Call that column id.", hint=hint)
-    # Beside image_id, a column called id may well number the lesions or the marks.
     first, *others = found
-    for other in (column for column in others if column.key not in CLASS):
+    if settings.mark_name is not None or not _numbers_the_rows(first):
+        others = [other for other in others if other.key not in CLASS_OF_A_MARK]
+    for other in others:
         if list(map(stem, other.text())) != list(map(stem, first.text())):
             raise InputError(
                 f"{table.name}: both {quoted(first.name)} and {quoted(other.name)} could name the "
@@ -89,6 +102,11 @@ def _usual_id_column(table: Table) -> Column:
                 hint=hint,
             )
     return first
+
+
+def _numbers_the_rows(column: Column) -> bool:
+    """Whether a column called id may count the lesions or the marks, and not name their cases."""
+    return roles.whole_numbers(column) and not column.repeats()
 
 
 def coordinate_columns(table: Table, shape: Shape, axes: int) -> list[Column]:
@@ -138,35 +156,10 @@ def read_places(table: Table, columns: Sequence[Column], shape: Shape, remarks: 
     return Places(rows[sound], place[rows[sound]])
 
 
-def check_places(
-    place: Floats, shape: Shape, where: Callable[[int], str], remarks: Remarks
-) -> Bools:
-    """Refuse each place that is none, and say which are sound. No message holds a coordinate."""
-    sound: Bools = np.abs(place).max(axis=1) <= limits.COORDINATE
-    refuse_each(
-        ~sound,
-        where,
-        f"a coordinate is missing, not a finite number, or past {limits.COORDINATE:.0e}. Write a "
-        "number for each.",
-        remarks,
-    )
-    if shape == "boxes":
-        inside_out = sound & (place[:, 2:] <= place[:, :2]).any(axis=1)
-        refuse_each(
-            inside_out,
-            where,
-            "the box is inside out or has no area. Give two corners, with x1 < x2 and y1 < y2, "
-            "and not a width and a height.",
-            remarks,
-        )
-        sound &= ~inside_out
-    return sound
-
-
-def refuse_each(faulty: Bools, where: Callable[[int], str], fault: str, remarks: Remarks) -> None:
-    """Refuse the first faulty entry, or list the first thousand for `check`."""
-    for number in np.flatnonzero(faulty)[:1000].tolist():
-        remarks.problem(InputError(f"{where(number)}: {fault}"))
+def varies_within_a_case(column: Column, ids: Column) -> bool:
+    """Whether two rows of one case have different values. A blank cell is no value."""
+    pairs = {(case, cell) for case, cell in zip(ids.text(), column.text(), strict=True) if cell}
+    return len(pairs) > len({case for case, _ in pairs})
 
 
 def per_case(

@@ -1,6 +1,7 @@
 """A submission that is a file, folder or archive, and not the jobs of an algorithm."""
 
 from dataclasses import replace
+from functools import partial
 
 from rarescore.cases.ids import without_extension
 from rarescore.errors import InputError
@@ -9,15 +10,17 @@ from rarescore.files.tables.columns import Table
 from rarescore.files.tables.reader import read_tables
 from rarescore.remarks import Remarks
 from rarescore.tasks.lesions.inputs import documents, images, tables
+from rarescore.tasks.lesions.inputs.checks import (
+    refuse_too_many,
+)
 from rarescore.tasks.lesions.inputs.maps import MapFile, read_maps
 from rarescore.tasks.lesions.inputs.marks import (
     case_score_column,
     read_case_scores,
     read_marks,
-    refuse_too_many,
 )
 from rarescore.tasks.lesions.inputs.roster import UNKNOWN, Roster
-from rarescore.tasks.lesions.model import Marks, Submission, Truth, joined_marks
+from rarescore.tasks.lesions.model import Form, Marks, Submission, Truth, joined_marks
 from rarescore.tasks.lesions.settings import LesionSettings
 
 
@@ -32,29 +35,39 @@ def read_upload(
             f"{files.name}: these are images, but the lesions are {truth.shape}. Give a table of "
             f"{truth.shape}."
         )
-    parts: list[Marks] = []
-    found: list[Table] = []
-
-    def read(source: Source) -> list[Source]:
-        if documents.shape_of(source.json):
-            (case,) = roster.numbers([without_extension(source.path.name)], source.name, remarks)
-            marks = documents.read_document(
-                source.json, source.name, case, truth.form, settings, remarks
-            )
-            parts.extend([marks] if case != UNKNOWN else [])
+    parts, all_tables = [], []
+    read = partial(_read_file, form=truth.form, roster=roster, settings=settings, remarks=remarks)
+    for content in images.without_images(files).read_each(read, remarks):
+        if isinstance(content, Table):
+            all_tables.append(content)
         else:
-            found.extend(read_tables(source, tables.WORDS, remarks, settings.sheet))
-        return [source]
-
-    images.without_images(files).read_each(read, remarks)
-    of_marks = [t for t in found if tables.shape_of(t) or not case_score_column(t, settings)]
-    # Where no table has coordinates, reading one as marks says which column is missing.
-    for table in of_marks or ([] if parts else found):
-        parts.append(read_marks(table, truth.form, roster, settings, remarks))
+            parts.append(content)
+    of_marks = [table for table in all_tables if not _is_of_case_scores(table, settings)]
+    if not of_marks and not parts:
+        of_marks = all_tables  # reading them as marks says which column is missing
+    parts += [read_marks(table, truth.form, roster, settings, remarks) for table in of_marks]
     _require_one_part_each(parts, files.name)
     marks = joined_marks(parts, truth.shape, truth.axes)
     refuse_too_many(len(marks.case), files.name)
-    return Submission(marks, case_scores=read_case_scores(found, roster, settings, remarks))
+    return Submission(marks, case_scores=read_case_scores(all_tables, roster, settings, remarks))
+
+
+def _read_file(
+    source: Source, form: Form, roster: Roster, settings: LesionSettings, remarks: Remarks
+) -> list[Marks | Table]:
+    """The marks of a platform object, whose file is named after its case, or else the tables."""
+    if documents.shape_of(source.json) is None:
+        return [*read_tables(source, tables.WORDS, remarks, settings.sheet)]
+    (case,) = roster.numbers([without_extension(source.path.name)], source.name, remarks)
+    marks = documents.read_document(source.json, source.name, case, form, settings, remarks)
+    return [joined_marks([] if case == UNKNOWN else [marks], form.shape, form.axes)]
+
+
+def _is_of_case_scores(table: Table, settings: LesionSettings) -> bool:
+    """Whether a table holds ids and scores alone. One with more may be marks under other names."""
+    has_two_columns = sum(bool(column.key) for column in table.columns) == 2
+    is_plain = has_two_columns or bool(table.find(tables.CASE_SCORE))
+    return is_plain and not tables.shape_of(table) and bool(case_score_column(table, settings))
 
 
 def _require_one_part_each(parts: list[Marks], name: str) -> None:
@@ -88,8 +101,11 @@ def _read_maps(
             "JSON files beside the maps are not read, so each case has its highest mark's score. "
             "Give the cases' own scores in a table with id,score."
         )
-    for table in (table for table in beside if case_score_column(table, settings) is None):
-        remarks.note(f"{table.name}: this has no column of scores, so it gives no case a score.")
+    for table in beside:
+        if case_score_column(table, settings) is None:
+            remarks.note(
+                f"{table.name}: this has no column of scores, so it gives no case a score."
+            )
     maps = [
         MapFile(case, source, source.name)
         for case, (_, source) in zip(numbers.tolist(), named, strict=True)

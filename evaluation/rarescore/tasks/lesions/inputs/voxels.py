@@ -88,17 +88,13 @@ def read_map(source: Source, title: str, size: Size | None) -> DetectionMap:
         )
     scores = np.zeros(regions.total, dtype=np.float32)
     np.maximum.at(scores, np.repeat(regions.region, regions.length), values)
-    return DetectionMap(size_of(image), regions, scores.astype(np.float64))
+    # By way of its shortest decimal, a float32 of 0.7 reaches a threshold of 0.7.
+    return DetectionMap(size_of(image), regions, scores.astype(str).astype(np.float64))
 
 
 def geometry_of(path: Path) -> Geometry:
     """What the header of a case's own image says."""
-    import SimpleITK
+    from rarescore.files.stacks import read_header
 
-    header = SimpleITK.ImageFileReader()
-    header.SetFileName(str(path))
-    try:
-        header.ReadImageInformation()
-    except RuntimeError:
-        raise InputError(f"{path}: SimpleITK cannot read this image.") from None
+    header = read_header(path)
     return Geometry(size_of(header), header.GetOrigin(), header.GetSpacing())

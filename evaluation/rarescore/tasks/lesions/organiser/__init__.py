@@ -25,12 +25,13 @@ from rarescore.organiser.leaderboard import Leaderboard, metric_columns
 from rarescore.organiser.sockets import Sockets
 from rarescore.remarks import Remarks
 from rarescore.scoring.results import Document
-from rarescore.tasks.lesions.inputs.stored import to_document, to_sheet
+from rarescore.tasks.lesions.inputs.stored import to_document
 from rarescore.tasks.lesions.model import Truth
 from rarescore.tasks.lesions.organiser.amend import amend_lesions
 from rarescore.tasks.lesions.organiser.audit import audit_lesions, resolve
-from rarescore.tasks.lesions.organiser.blind import simulated
 from rarescore.tasks.lesions.organiser.pack import pack_lesions
+from rarescore.tasks.lesions.organiser.sheet import to_sheet
+from rarescore.tasks.lesions.organiser.simulation import simulated
 from rarescore.tasks.lesions.organiser.sockets import job_sockets, output_schemas
 from rarescore.tasks.lesions.scoring import score_matches
 from rarescore.tasks.lesions.settings import LesionSettings

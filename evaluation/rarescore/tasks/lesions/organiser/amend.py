@@ -42,9 +42,9 @@ def amend_lesions(
         old = cases[number]
         if old.left_out:
             raise InputError(f"{relabel}: the case {quoted(new.id)} is excluded. Remove it here.")
-        # Excluded findings stay, unless the correction brings its own.
-        stay = () if any(each.excluded for each in new.lesions) else old.lesions
-        lesions = (*new.lesions, *(each for each in stay if each.excluded))
+        lesions = new.lesions
+        if not any(each.excluded for each in lesions):  # else they replace the old excluded ones
+            lesions += tuple(each for each in old.lesions if each.excluded)
         if lesions != old.lesions:
             cases[number] = old.model_copy(update={"lesions": lesions})
             before, after = _in_words(old), _in_words(cases[number])
@@ -74,13 +74,17 @@ def _corrections(
     for case in new.cases:
         if not (numbers := names.rows(case.id, str(path))):
             raise InputError(f"{path}: the labels have no case {quoted(case.id)}. Correct it.")
-        if corrections.setdefault(number := numbers.pop(), case) is not case:
+        number = numbers.pop()
+        if number in corrections:
             raise InputError(f"{path}: {quoted(case.id)} is there under two names. Use one.")
         if case.size != truth.cases[number].size:
             raise InputError(f"{path}: the mask of {quoted(case.id)} has a new size. Keep the old.")
-        old_cells = truth.cases[number].columns
-        for name in (name for name, cell in case.columns.items() if cell != old_cells.get(name)):
-            remarks.note(f"{path}: only lesions are corrected, so {quoted(name)} stays as it was.")
+        for name, cell in case.columns.items():
+            if cell != truth.cases[number].columns.get(name):
+                remarks.note(
+                    f"{path}: only lesions are corrected, so {quoted(name)} stays as it was."
+                )
+        corrections[number] = case
     return corrections
 
 
@@ -96,4 +100,6 @@ def _place_in_words(lesion: Lesion) -> str:
         words.append(f"(diameter {lesion.diameter:g})")
     if lesion.runs:
         words.append(f"({counted(lesion.voxels, 'voxel')})")
-    return " ".join(words + ["(excluded)"] * lesion.excluded)
+    if lesion.excluded:
+        words.append("(excluded)")
+    return " ".join(words)

@@ -12,7 +12,7 @@ from rarescore.organiser.gaps import PAIRS, resolvable
 from rarescore.scoring.paired import FEWEST_UNITS
 from rarescore.tasks.lesions import scoring
 from rarescore.tasks.lesions.model import Submission, Truth
-from rarescore.tasks.lesions.organiser import blind
+from rarescore.tasks.lesions.organiser import blind, simulation
 from rarescore.tasks.lesions.paired import paired_draws
 from rarescore.tasks.lesions.settings import LesionSettings
 
@@ -45,10 +45,10 @@ def resolve(truth: Truth, settings: LesionSettings) -> Resolution:
     """The gap that `compare` can find between simulated detectors that are equally good."""
     quick = settings.model_copy(update={"iterations": 100})
     decides = settings.case_output.values == "decisions"
-    detectors = [blind.simulated(truth, seed, decides=decides) for seed in range(2 * PAIRS)]
+    detectors = [simulation.simulated(truth, seed, decides=decides) for seed in range(2 * PAIRS)]
     results = [scoring.score_matches(matches, quick) for matches in detectors]
     who = (
-        f"simulated detectors that find {blind.SENSITIVITY:.0%} of the lesions at one false "
+        f"simulated detectors that find {simulation.SENSITIVITY:.0%} of the lesions at one false "
         "positive per case"
     )
     gaps, _, text = resolvable(paired_draws(detectors, results), who)

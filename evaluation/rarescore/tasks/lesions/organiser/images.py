@@ -10,6 +10,7 @@ import SimpleITK
 from rarescore.display import quoted
 from rarescore.errors import InputError, UsageError
 from rarescore.files.images import read_image
+from rarescore.files.stacks import read_header
 from rarescore.progress import track
 from rarescore.remarks import Remarks
 from rarescore.tasks.lesions.inputs.case_images import find_case_images, find_further_images
@@ -61,7 +62,16 @@ def write_images(
 def _is_scan(path: Path, truth: Truth, settings: LesionSettings) -> bool:
     """Whether an image is more than 8-bit pixels: it has a third axis, a depth or a spacing."""
     is_medical = path.name.lower().endswith((*VOLUME_SUFFIXES, ".dcm"))
-    return is_medical or truth.axes == 3 or settings.coordinates == "mm"
+    return is_medical or truth.axes == 3 or settings.coordinates == "mm" or _is_deep(path)
+
+
+def _is_deep(path: Path) -> bool:
+    """Whether a picture has more than 8 bits a channel, as a radiograph in a PNG file may."""
+    try:
+        header = read_header(path)
+    except InputError:
+        return False  # Pillow reads more formats, and else says what is wrong
+    return header.GetPixelID() not in (SimpleITK.sitkUInt8, SimpleITK.sitkVectorUInt8)
 
 
 def _read_picture(path: Path) -> Any:

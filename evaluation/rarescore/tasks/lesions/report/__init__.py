@@ -16,14 +16,14 @@ from rarescore.tasks.lesions.matching import Matches
 from rarescore.tasks.lesions.model import Submission, Truth
 from rarescore.tasks.lesions.report import places
 from rarescore.tasks.lesions.report.froc import froc_items
-from rarescore.tasks.lesions.report.pictures import LEGEND, Scene, drawn
+from rarescore.tasks.lesions.report.pictures import LEGEND, Scene, draw_scene
 from rarescore.tasks.lesions.result import LesionResult
 from rarescore.tasks.lesions.sampling import unit_name
 from rarescore.tasks.lesions.scoring import match_submission
 from rarescore.tasks.lesions.settings import LesionSettings
 
 _MOST_PICTURES = 12
-_TITLE_POINTS = 75
+_TITLE_WIDTH_PT = 75
 _MATCHING = {
     "any": "Each lesion took the highest score among its hits.",
     "nearest": "Each lesion in turn took its closest hit that was still free.",
@@ -47,12 +47,9 @@ class LesionReporter(Reporter[LesionSettings, Truth, Submission, LesionResult]):
 
     def cautions(self) -> list[str]:
         """Which cases the task's own sections count, where the Score counts others."""
-        if (cohort := self.settings.score_cohort) is None:
-            return []
-        return [
-            "The Score, the ranks, the paired tests and the FROC curves count the cohort "
-            f"{cohort} alone. Counts, groups and single cases count every cohort."
-        ]
+        return self.about_score_cohort(
+            ["the FROC curves"], "Counts, groups, missed lesions and false positives"
+        )
 
     def sections(self) -> list[Section]:
         """The task's own sections."""
@@ -136,7 +133,7 @@ class LesionReporter(Reporter[LesionSettings, Truth, Submission, LesionResult]):
             for team, mark in ((t, mark) for t, mark in enumerate(marks) if mark is not None):
                 case = int(self.matches[team].marks.case[mark])
                 scenes.setdefault((case, team), Scene(case, team, mark))
-        caption = "Cases with the worst false positives."
+        caption = "The worst false positives, each in pink."
         figure = self._figure("false-positives", caption, [*scenes.values()])
         return [*figure, places.false_table(self.matches, self.teams)]
 
@@ -153,14 +150,15 @@ class LesionReporter(Reporter[LesionSettings, Truth, Submission, LesionResult]):
             paths = dict(zip(cases, found, strict=True))
             for scene in scenes:
                 matches = self.matches[scene.team]
-                pixels = drawn(scene, matches, paths[scene.case], self.settings)
-                title = shortened([self.teams[scene.team]], _TITLE_POINTS)[0]
+                pixels = draw_scene(scene, matches, paths[scene.case], self.settings)
+                title = shortened([self.teams[scene.team]], _TITLE_WIDTH_PT)[0]
                 pictures.append(Picture(title, cases[scene.case].id, thumbnail(pixels)))
         except InputError as error:
             raise UsageError(
                 f"--images: {error} Give the folder with the labelled images."
             ) from None
-        return [gallery(name, f"{caption} {LEGEND}", pictures)]
+        regions = " A region is shown by the box around it." if self.truth.shape == "maps" else ""
+        return [gallery(name, f"{caption} {LEGEND}{regions}", pictures)]
 
 
 REPORTER = LesionReporter

@@ -18,8 +18,14 @@ LEGEND = (
     "have a thin line and their score: blue if they found a lesion, white if they are false "
     "positives, and grey if they count for nothing."
 )
-_FOUND, _MISSED, _TRUE, _FALSE, _IDLE = "#00d060", "#ffe600", "#4db8ff", "#ffffff", "#999999"
-_SIDE, _THICK, _THIN, _FONT, _SMALLEST_CIRCLE = 512, 12, 4, 34, 9  # pixels
+_FOUND, _MISSED = "#00d060", "#ffe600"
+_TRUE, _FALSE, _IDLE, _FEATURED = "#4db8ff", "#ffffff", "#999999", "#ff4dff"
+_LONGEST_SIDE = 512
+"""This and the next four are in the pixels of the picture that is drawn."""
+_THICK_LINE = 12
+_THIN_LINE = 4
+_FONT = 34
+_SMALLEST_CIRCLE = 9
 _MOST_MARKS = 6
 
 
@@ -29,10 +35,10 @@ class Scene(NamedTuple):
     case: int
     team: int
     mark: int | None = None
-    """A mark that must be drawn, whatever its score."""
+    """The false positive that the picture is about. It is drawn whatever its score."""
 
 
-def drawn(scene: Scene, matches: Matches, path: Path, settings: LesionSettings) -> Pixels:
+def draw_scene(scene: Scene, matches: Matches, path: Path, settings: LesionSettings) -> Pixels:
     """The case's image with its lesions and marks."""
     truth, marks = matches.truth, matches.marks
     image = Image.fromarray(np.ascontiguousarray(read_image(path).pixels))
@@ -52,7 +58,7 @@ def drawn(scene: Scene, matches: Matches, path: Path, settings: LesionSettings) 
     size = truth.cases[scene.case].size
     if (size and size[:2] != image.size) or any((box[:2] > image.size).any() for box in outlines):
         raise InputError(f"{path}: it has another size than the image that was labelled.")
-    scale = _SIDE / max(image.size)
+    scale = _LONGEST_SIDE / max(image.size)
     image = image.resize((max(1, round(image.width * scale)), max(1, round(image.height * scale))))
     as_circles = truth.shape == "points"
     for lesion, outline in zip(lesions, outlines, strict=True):
@@ -61,13 +67,19 @@ def drawn(scene: Scene, matches: Matches, path: Path, settings: LesionSettings) 
         _draw(image, outline * scale, colour, reach * scale if as_circles else None)
     own = np.flatnonzero((marks.case == scene.case) & matches.is_kept)
     highest = own[np.argsort(-marks.score[own], kind="stable")[:_MOST_MARKS]].tolist()
-    for mark in [*highest[::-1], *([] if scene.mark is None else [scene.mark])]:
-        colour = (
-            _TRUE if mark in matches.pairs.mark else _FALSE if matches.is_false[mark] else _IDLE
-        )
+    colours = {mark: _colour_of(mark, matches) for mark in highest[::-1] if mark != scene.mark}
+    if scene.mark is not None:
+        colours[scene.mark] = _FEATURED
+    for mark, colour in colours.items():
         outline, label = in_pixels(marks.place[mark]) * scale, f"{marks.score[mark]:.2g}"
         _draw(image, outline, colour, 0 if as_circles else None, label)
     return np.asarray(image)
+
+
+def _colour_of(mark: int, matches: Matches) -> str:
+    if mark in matches.pairs.mark:
+        return _TRUE
+    return _FALSE if matches.is_false[mark] else _IDLE
 
 
 def _draw(
@@ -77,8 +89,10 @@ def _draw(
     pen = ImageDraw.Draw(image)
     shape = pen.rectangle if radius is None else pen.ellipse
     margin = 0 if radius is None else max(radius, _SMALLEST_CIRCLE)
-    x1, y1, x2, y2 = np.clip(outline + np.array([-1, -1, 1, 1]) * margin, -_SIDE, 2 * _SIDE)
-    line = _THIN if label else _THICK
+    x1, y1, x2, y2 = np.clip(
+        outline + np.array([-1, -1, 1, 1]) * margin, -_LONGEST_SIDE, 2 * _LONGEST_SIDE
+    )
+    line = _THIN_LINE if label else _THICK_LINE
     for ink, width in ("black", line + 2), (colour, line):
         half = width / 2
         shape((x1 - half, y1 - half, x2 + half, y2 + half), outline=ink, width=width)

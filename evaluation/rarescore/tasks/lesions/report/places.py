@@ -52,7 +52,11 @@ def missed_table(truth: Truth, missed: Sequence[Missed], teams: Sequence[str]) -
         if several:
             row += len(missers), ", ".join(teams[team] for team in missers)
         rows.append(row)
-    header = ["case", *_header(truth), *["diameter"] * sized, *["misses", "missed by"] * several]
+    header = ["case", *_header(truth)]
+    if sized:
+        header.append("diameter")
+    if several:
+        header += "misses", "missed by"
     caption = f"The lesions that no mark found, at any score. {_about_places(truth)}"
     return Table("missed-lesions", caption.strip(), header, rows, most_rows=200)
 

@@ -1,0 +1,62 @@
+"""What `check` holds a submission against: whole labels, a list of ids, or nothing."""
+
+from rarescore.challenge.task import Listed
+from rarescore.errors import LabelsError, blame
+from rarescore.files.sources import FileSet
+from rarescore.grand_challenge.cases import CaseList
+from rarescore.grand_challenge.jobs import find_job_list
+from rarescore.remarks import Remarks
+from rarescore.tasks.lesions.inputs import documents, images, jobs, recognition, sheets, tables
+from rarescore.tasks.lesions.inputs.labels import read_labels
+from rarescore.tasks.lesions.model import Case, Shape, Truth
+from rarescore.tasks.lesions.settings import LesionSettings
+
+
+def truth_for_check(submission: FileSet, listed: Listed, settings: LesionSettings) -> Truth:
+    """The labels that `--cases` gave, or else its cases without lesions, in the marks' own form."""
+    with blame(LabelsError):
+        if isinstance(listed, FileSet) and _are_whole_labels(listed):
+            return read_labels(listed, settings, Remarks())
+        cases = [Case(id=name) for name in _listed_ids(listed, settings)]
+    shape = settings.shape or _apparent_shape(submission, settings)
+    return Truth("The list of cases", shape, settings.axes or _apparent_axes(submission), cases)
+
+
+def _is_list_of_scans(files: FileSet) -> bool:
+    return files.single and "seriesuids.csv" in sheets.luna16_files(files)
+
+
+def _are_whole_labels(files: FileSet) -> bool:
+    if _is_list_of_scans(files):
+        return False
+    table = recognition.first_table(files)
+    return recognition.are_lesion_files(files) or table is None or bool(tables.shape_of(table))
+
+
+def _listed_ids(listed: Listed, settings: LesionSettings) -> list[str]:
+    if listed is None:
+        return []
+    if isinstance(listed, CaseList):
+        return listed.ids or []
+    if _is_list_of_scans(listed):
+        return sheets.listed_scans(listed.sources[0])
+    table = sheets.only_table(listed.data(), settings, Remarks())
+    if len(table.columns) == 1:
+        return table.columns[0].codes().values
+    return tables.id_column(table, settings, Remarks()).codes().values
+
+
+def _apparent_shape(submission: FileSet, settings: LesionSettings) -> Shape:
+    if job_list := find_job_list(submission, None):
+        return jobs.apparent_shape(job_list, settings)
+    if images.images_are_the_data(submission):
+        return "maps"
+    table = recognition.first_table(submission)
+    if table is not None and (shape := tables.shape_of(table)):
+        return shape
+    return documents.shape_of(submission.data()[0].json) or "points"
+
+
+def _apparent_axes(submission: FileSet) -> int:
+    table = recognition.first_table(submission)
+    return 3 if table is not None and table.find(tables.POINT["z"]) else 2

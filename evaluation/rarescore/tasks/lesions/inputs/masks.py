@@ -1,0 +1,74 @@
+"""Labels that are a folder of masks, perhaps with a table that describes the cases."""
+
+from rarescore.cases.ids import match_ids, repeated
+from rarescore.display import counted, first_few
+from rarescore.errors import InputError
+from rarescore.files.sources import FileSet, Source
+from rarescore.files.tables.columns import Table
+from rarescore.remarks import Remarks
+from rarescore.tasks.lesions.inputs import images, sheets, tables, voxels
+from rarescore.tasks.lesions.model import Case, Truth
+from rarescore.tasks.lesions.regions import as_lesions
+from rarescore.tasks.lesions.settings import LesionSettings
+
+
+def read_masks(files: FileSet, settings: LesionSettings, remarks: Remarks) -> Truth:
+    """A mask for each case, and perhaps a table of the cases' patients and centres."""
+    masks = images.find_images(files, images.MASK_ENDING)
+    names = [name for name, _ in masks]
+    if not masks:
+        raise InputError(f"{files.name}: there is no mask in it. Give the folder of the labels.")
+    if twice := repeated(names):
+        raise InputError(
+            f"{files.name}: there are several masks for {counted(len(twice), 'case')}: "
+            f"{first_few(twice)}. Keep one for each."
+        )
+    if others := images.passed_over(files):
+        remarks.note(
+            f"{files.name}: left out {counted(len(others), 'file')} with no mask's name or "
+            f"format: {first_few(others, 3)}."
+        )
+    table = _table_beside(files, settings, remarks)
+    cases = list(voxels.map_in_threads(_read_case, masks))
+    if table is not None:
+        cases = _described_by(table, cases, settings, remarks)
+    flat = all(case.size and case.size[2] == 1 for case in cases)
+    return Truth(files.name, "maps", 2 if flat else 3, cases)
+
+
+def _read_case(mask: tuple[str, Source]) -> Case:
+    name, source = mask
+    size, regions = voxels.read_mask(source)
+    return Case(id=name, size=size, lesions=as_lesions(regions, size))
+
+
+def _table_beside(files: FileSet, settings: LesionSettings, remarks: Remarks) -> Table | None:
+    found = images.tables_beside(files, settings.sheet, remarks)
+    found = [table for table in found if not images.holds_only_case_scores(table)]
+    if len(found) > 1:
+        raise InputError(
+            f"{files.name}: {first_few([table.name for table in found])} could each describe the "
+            "cases. Keep one table beside the masks."
+        )
+    if found and found[0].find(tables.EXCLUDED):
+        raise InputError(
+            f"{found[0].name}: a table beside masks cannot exclude anything. Remove the column "
+            "excluded, and leave cases out with `rarescore amend --exclude`."
+        )
+    return found[0] if found else None
+
+
+def _described_by(
+    table: Table, cases: list[Case], settings: LesionSettings, remarks: Remarks
+) -> list[Case]:
+    """The cases with their cells of the table, which must list each of them and no other."""
+    ids = tables.id_column(table, settings, remarks)
+    cells = sheets.case_columns(table, ids, settings)
+    listed = list(cells)
+    places = match_ids(listed, [case.id for case in cases], table.name, "id", remarks)
+    if places is None:
+        return cases
+    case_of = {listed[place]: case for place, case in zip(places, cases, strict=True)}
+    has_lesion = [bool(case_of[name].lesions) for name in ids.text()]
+    sheets.refuse_positives_without_a_lesion(table, has_lesion, remarks)
+    return [case.model_copy(update={"columns": cells[name]}) for name, case in case_of.items()]
