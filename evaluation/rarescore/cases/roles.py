@@ -170,7 +170,8 @@ def find_label(
 
 def free_for_labels(table: Table, taken: Sequence[Column | None]) -> list[Column]:
     """The columns whose names do not speak against their being the labels."""
-    return [c for c in unassigned(table, [*taken, find_row_numbers(table)]) if not score_words(c)]
+    free = unassigned(table, [*taken, find_row_numbers(table)])
+    return [column for column in free if not score_words(column) and column.key != "excluded"]
 
 
 def _one_of_twins(columns: Sequence[Column], positives: Sequence[str]) -> Column | None:

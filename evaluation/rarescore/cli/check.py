@@ -46,7 +46,7 @@ def run(arguments: Namespace) -> int:
     if problems:
         lines.append(f"Not accepted: {counted(len(problems), 'problem')}.")
     elif arguments.cases:
-        lines.append(f"Accepted: {held}, covering every case.")
+        lines.append(f"Accepted: {held}. They fit the list of cases.")
     else:
         lines.append(f"Well formed: {held}. Add --cases to check that nothing is missing.")
     document = {"accepted": not problems, "problems": problems, "warnings": remarks.warnings}

@@ -30,7 +30,10 @@ def amend(
     if out.resolve().is_relative_to(old.source.resolve()):
         raise UsageError(f"{out}: this is inside the ground truth. Choose a folder beside it.")
     if stacks is not None and not old.stacks():
-        raise UsageError(f"{old.source}: these labels name no stacks. Leave out --stacks.")
+        raise UsageError(
+            f"{old.source}: these labels name no stacks of frames, so none can be blanked. "
+            "Leave out --stacks."
+        )
     with blame(LabelsError):
         new = old.amend(exclude, relabel, remarks)
         hidden = kept_file(old.source, "ids.csv") | kept_file(old.source, RECORD)

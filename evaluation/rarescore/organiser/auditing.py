@@ -6,9 +6,11 @@ from pathlib import Path
 
 from rarescore.challenge.opening import Flags
 from rarescore.display import counted, first_few, quoted
-from rarescore.errors import InputError, UsageError, blame
-from rarescore.files.stacks import count_frames, list_stacks
+from rarescore.errors import InputError, LabelsError, UsageError, blame
+from rarescore.files.stacks import count_frames, further_inputs, list_stacks
+from rarescore.grand_challenge import SETTINGS
 from rarescore.organiser.base import AnyOrganiser, open_ground_truth
+from rarescore.organiser.bundle import LABELS_FILE, TARBALL, kept_file
 from rarescore.organiser.findings import Audit, Finding, about_rounding
 from rarescore.remarks import Remarks
 from rarescore.spelling import value_key
@@ -19,7 +21,7 @@ def audit(
 ) -> Audit:
     """Everything that can be found. Errors come first."""
     ours = open_ground_truth(labels, flags, remarks)
-    found = list(ours.leaks())
+    found = [*ours.leaks(), *_about_tarball(ours.source)]
     if stacks is not None:
         if not (labelled := ours.job_inputs()):
             raise UsageError(f"{labels}: these labels name no stacks. Leave out --stacks.")
@@ -30,6 +32,19 @@ def audit(
     result = ours.audit()
     found += [*result.findings, *about_rounding(ours.settings)]
     return replace(result, findings=sorted(found, key=lambda finding: finding.severity))
+
+
+def _about_tarball(folder: Path) -> Iterator[Finding]:
+    """A finding if a ground truth was edited after it was packed, since its tarball is uploaded."""
+    tarball = folder.parent / TARBALL
+    if folder.name != "ground-truth" or not folder.is_dir() or not tarball.is_file():
+        return
+    with blame(LabelsError):
+        names = SETTINGS, LABELS_FILE
+        edited = [name for name in names if kept_file(folder, name) != kept_file(tarball, name)]
+    if edited:
+        fault = f"{folder / edited[0]} is not the one in {tarball}, which the platform would get."
+        yield Finding("edited", "warning", fault, f"Give {folder} to `rarescore pack` again.")
 
 
 def _about_stacks(labelled: Mapping[str, int | None], folder: Path) -> Iterator[Finding]:
@@ -52,6 +67,10 @@ def _about_stacks(labelled: Mapping[str, int | None], folder: Path) -> Iterator[
         if (labels := labelled[name]) is not None and frames != labels:
             counts = f"{counted(frames, 'frame')} but {counted(labels, 'label')}"
             faults.append(f"{quoted(name)} has {counts}.")
+    sockets_of = {name: further_inputs(path).keys() for name, path in paths.items()}
+    for slug in sorted(set().union(*sockets_of.values())):
+        if lacking := [name for name, own in sockets_of.items() if slug not in own]:
+            faults.append(f"There is no image for {quoted(slug)} beside {first_few(lacking)}.")
     return (Finding("mismatch", "error", fault, remedy) for fault in faults)
 
 

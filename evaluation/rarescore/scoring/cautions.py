@@ -48,7 +48,7 @@ def about_percentiles(estimates: Mapping[Term, Estimate], bootstrap: Bootstrap) 
         if count < FEWEST_UNITS
     }
     if scarce:
-        have_classes = any(len(term.cases.classes) > 1 for term in estimates)
+        have_classes = any(label for term in estimates for label in term.cases.classes)
         found.append(
             f"{'A class has' if have_classes else 'There are'} under {FEWEST_UNITS} "
             f"{min(scarce)}s, so the bootstrap's intervals are too narrow."

@@ -309,3 +309,24 @@ def test_a_second_table_gives_case_scores_only_if_it_holds_nothing_else(here):
 def test_check_needs_no_patients(here):
     settings = put("s.toml", 'task = "lesions"\nresample = "patient"')
     assert "Well formed" in run("check", put("m.csv", MARKS), "--settings", settings).out
+
+
+def test_a_column_of_exclusions_is_not_taken_for_the_cases_class(here):
+    labels = "id,x1,y1,x2,y2,excluded\na,1,1,5,5,0\nb,1,1,5,5,1\nc,,,,,0\n"
+    marks = "id,x1,y1,x2,y2,score\na,1,1,5,5,0.5\nb,1,1,5,5,0.9\nc,1,1,5,5,0.1\n"
+    assert scored(marks, labels).json["counts"]["lesions"] == 1
+
+
+def test_many_lesions_at_one_place_get_a_note(here):
+    for cases, noted in (4, False), (5, True):
+        labels = LESIONS + "".join(f"none{number},-1,-1,8\n" for number in range(cases))
+        assert ("very same place, (-1.0, -1.0)" in scored(MARKS, labels).err) == noted
+
+
+def test_a_warning_names_the_slip_that_explains_the_most(here):
+    """Negated, the first mark also hits with x and y swapped."""
+    places = [(20, -20), *((10 * n, 7) for n in range(1, 6))]
+    labels = "id,x,y,z,diameter\n" + "".join(f"a,{x},{y},0,2\n" for x, y in places)
+    for factor, words in (-1, "x and y negated they would hit 6"), (100, "No mark hits"):
+        rows = "".join(f"a,{factor * x},{factor * y},0,{x}\n" for x, y in places)
+        assert words in " ".join(scored("id,x,y,z,score\n" + rows, labels).json["warnings"])

@@ -25,6 +25,7 @@ from rarescore.tasks.lesions.scoring import match_submission
 from support import mock_platform
 from support.commands import ROOT, assert_holds, flat, run
 from support.lesion_files import (
+    block,
     boxes_output,
     points_output,
     simulated_box_marks,
@@ -211,6 +212,8 @@ def test_a_job_gets_every_scan_of_its_own_case(scans, here):
 
     done("pack", "phase", "--images", "phase/stacks", "--out", "again")
     assert len(list(Path("again/stacks").glob("*/transverse-adc-prostate-mri.mha"))) == 16
+    next(Path("again/stacks").glob("*/*.mha")).unlink()
+    assert "no image for 'transverse-adc" in run("audit", "again", "--stacks", "again/stacks").out
     Path("scans/7/7_adc.mha").unlink()
     run(*pack, "other").refused(3, "'7_adc'", "no such image")
 
@@ -375,3 +378,50 @@ def test_a_radiograph_of_16_bits_keeps_its_values(here):
     done("pack", "lesions.csv", "--images", "images", "--out", "phase")
     (packed,) = Path("phase/images").iterdir()
     assert np.array_equal(SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(str(packed))), pixels)
+
+
+@pytest.mark.parametrize(
+    ("box", "words"),
+    [("5,5,20,20", None), ("150,5,190,20", "outside the image"), ("0.1,0.1,0.6,0.7", "first two")],
+)
+def test_pack_warns_of_lesions_that_do_not_fit_their_image(boxes, box, words):
+    Path("one.csv").write_text(f"id,x1,y1,x2,y2\nimg1,{box}\n")
+    printed = done("pack", "one.csv", "--images", "images", "--out", "phase")
+    assert words in printed if words else "Warning" not in printed
+
+
+@pytest.mark.parametrize(("sign", "warned"), [(1, False), (-1, True)])
+def test_pack_holds_masks_and_points_against_the_scans_direction(here, sign, warned):
+    write_image(here / "masks/a.mha", block().astype(np.uint8))
+    Path("points.csv").write_text("id,x,y,z,diameter\na,7,5,1,2\n")
+    scan = SimpleITK.Image(10, 10, 3, SimpleITK.sitkInt16)
+    scan.SetDirection(np.diag([sign, sign, 1.0]).ravel())
+    Path("scans").mkdir()
+    SimpleITK.WriteImage(scan, "scans/a.mha")
+    for labels, words in ("masks", "another way"), ("points.csv", "outside the image"):
+        printed = done("pack", labels, "--images", "scans", "--out", f"of-{labels}")
+        assert (words in printed) == warned
+
+
+def test_audit_finds_ids_that_tell_of_a_lesion_until_the_images_are_renamed(boxes, here):
+    rows = [[f"{'neo' if n < 30 else 'ndbe'}_{n}", *[5, 5, 9, 9] * (n < 30)] for n in range(60)]
+    write_rows(here / "telling.csv", "id,x1,y1,x2,y2", [(row + [""] * 4)[:5] for row in rows])
+    for number, (name, *_) in enumerate(rows):
+        Path(f"images/img{number}.png").rename(f"images/{name}.png")
+
+    def errors(phase):
+        findings = json.loads(run("audit", phase, "--json").out)["findings"]
+        return {each["kind"] for each in findings if each["severity"] == "error"}
+
+    assert "A class is spelled out" in done("pack", "telling.csv", "--out", "kept")
+    assert errors("kept") == {"order", "names"}
+    done("pack", "telling.csv", "--images", "images", "--shuffle-seed", "1", "--out", "renamed")
+    assert not errors("renamed")
+
+
+def test_audit_notices_a_ground_truth_that_was_edited_after_packing(boxes):
+    done("pack", "lesions.csv", "--out", "phase")
+    assert "which the platform would get" not in done("audit", "phase")
+    settings = Path("phase/ground-truth/challenge.toml")
+    settings.write_text(settings.read_text().replace("decimals = 4", "decimals = 3"))
+    assert "which the platform would get" in done("audit", "phase")

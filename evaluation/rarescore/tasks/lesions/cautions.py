@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,20 +38,37 @@ def about_cut(matches: Matches, settings: LesionSettings) -> Iterator[str]:
 
 
 def about_axes(matches: Matches, settings: LesionSettings) -> Iterator[str]:
-    """A local warning where next to nothing hits, but far more would with two axes swapped."""
+    """A local warning where next to nothing hits, with a slip in the axes that would explain it."""
     truth, marks, found = matches.truth, matches.marks, len(matches.pairs.lesion)
-    if found > _FEW_FOUND * truth.lesions_per_case.sum():
+    few = _FEW_FOUND * truth.lesions_per_case.sum()
+    if found > few or not len(marks.case):
         return
     as_given = max(found, _lesions_hit(truth, marks, settings))
+    would_hit = {slip: _lesions_hit(truth, own, settings) for slip, own in _undone(marks, truth)}
+    slip = max(would_hit, key=would_hit.__getitem__)
+    if would_hit[slip] > few and would_hit[slip] >= _FAR_MORE * as_given:
+        yield (
+            f"The marks find {counted(found, 'lesion')}, but with {slip.change} they would hit "
+            f"{would_hit[slip]:,}. {slip.remedy}"
+        )
+    elif not found:
+        yield "No mark hits a lesion. Check that both have the same unit, origin and axes."
+
+
+class _Slip(NamedTuple):
+    change: str
+    remedy: str
+
+
+def _undone(marks: Marks, truth: Truth) -> Iterator[tuple[_Slip, Marks]]:
+    """Each usual slip, and the marks as they would be without it."""
     for first, second in combinations(range(truth.axes), 2):
-        would_hit = _lesions_hit(truth, _swapped(marks, truth, first, second), settings)
-        if would_hit >= max(1, _FAR_MORE * as_given):
-            yield (
-                f"The marks find {counted(found, 'lesion')}, but with {'xyz'[first]} and "
-                f"{'xyz'[second]} swapped they would hit {would_hit:,}. Check the order of the "
-                "axes: an array is indexed [z, y, x]."
-            )
-            return
+        change = f"{'xyz'[first]} and {'xyz'[second]} swapped"
+        remedy = "Check the order of the axes: an array is indexed [z, y, x]."
+        yield _Slip(change, remedy), _swapped(marks, truth, first, second)
+    if truth.form == ("points", 3):
+        remedy = "Check the signs: DICOM and SimpleITK use LPS, and nibabel uses RAS."
+        yield _Slip("x and y negated", remedy), marks._replace(place=marks.place * [-1, -1, 1])
 
 
 def _swapped(marks: Marks, truth: Truth, first: int, second: int) -> Marks:

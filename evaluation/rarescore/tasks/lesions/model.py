@@ -60,6 +60,8 @@ class Case(Checked):
     columns: dict[str, str] = Field(default_factory=dict)
     """What else the labels say of it, such as its patient and centre."""
     size: Size | None = None
+    direction: tuple[float, ...] | None = Field(default=None, exclude=True)
+    """That of the mask's axes, as SimpleITK gives it. Only `pack` looks at it; it is not stored."""
     left_out: bool = False
     """Whether `amend` excluded it. A submission may still mark it, to no effect."""
     lesions: tuple[Lesion, ...] = ()

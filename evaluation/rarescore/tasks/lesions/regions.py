@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rarescore.arrays import Bools, Floats, Ints
+from rarescore.files.first_use import first_use_alone
 from rarescore.tasks.lesions.model import Hits, Lesion, Size, joined_hits
 
 
@@ -38,8 +39,6 @@ class Regions(NamedTuple):
 
 def find_regions(filled: Bools) -> Regions:
     """The 26-connected components of an array whose axes are z, y and x."""
-    import SimpleITK
-
     if not filled.any():
         return Regions(*np.empty((3, 0), np.int64))
     # Most of a map is empty, and labelling costs by the voxel. One empty slice, row or column
@@ -51,20 +50,29 @@ def find_regions(filled: Bools) -> Regions:
     xs = _with_gaps(np.flatnonzero(part.any(axis=(0, 1))), width)
     part = np.ascontiguousarray(part[:, :, xs])
 
-    labelling = SimpleITK.ConnectedComponentImageFilter()
-    labelling.SetFullyConnected(True)
-    labelling.SetNumberOfThreads(1)
-    labelling.SetNumberOfWorkUnits(1)
-    labelled = labelling.Execute(SimpleITK.GetImageFromArray(part.view(np.uint8), isVector=False))
-
     # Along a row the edges take turns: a run begins at one, and ends at the next.
     z, y, edges = np.nonzero(np.diff(part, axis=2, prepend=False, append=False))
     z, y, first, past_last = z[::2], y[::2], edges[::2], edges[1::2]
     return Regions(
         start=np.ravel_multi_index((zs[z], ys[y], xs[first]), filled.shape),
         length=past_last - first,
-        region=SimpleITK.GetArrayViewFromImage(labelled)[z, y, first].astype(np.int64) - 1,
+        region=_region_at(part, z, y, first),
     )
+
+
+def _region_at(filled: Bools, z: Ints, y: Ints, x: Ints) -> Ints:
+    """The number of the region in which each of these voxels lies."""
+    import SimpleITK
+
+    with first_use_alone("labelling"):
+        labelling = SimpleITK.ConnectedComponentImageFilter()
+        labelling.SetFullyConnected(True)
+        labelling.SetNumberOfThreads(1)
+        labelling.SetNumberOfWorkUnits(1)
+        image = SimpleITK.GetImageFromArray(filled.view(np.uint8), isVector=False)
+        labelled = labelling.Execute(image)
+    labels: Ints = SimpleITK.GetArrayViewFromImage(labelled)[z, y, x].astype(np.int64)
+    return labels - 1
 
 
 def _with_gaps(used: Ints, length: int) -> Ints:

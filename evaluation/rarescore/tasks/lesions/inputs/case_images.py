@@ -21,7 +21,11 @@ def find_case_images(cases: Sequence[Case], folder: Path, settings: LesionSettin
         [case.id for case in cases],
         [case.public_id or case.id for case in cases],
     ]
-    return _require_all(_best_found(spellings, folder))
+    try:
+        return _require_all(_best_found(spellings, folder))
+    except InputError as error:
+        hint = "If the images' names end in a word such as _t2w, set image_ending to it."
+        raise error if ending else error.with_hint(hint) from None
 
 
 def find_further_images(

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from rarescore import limits
 from rarescore.errors import InputError
+from rarescore.files.first_use import first_use_alone
 from rarescore.files.sources import Source
 from rarescore.tasks.lesions.inputs.images import READERS, image_suffix
 from rarescore.tasks.lesions.inputs.isolated_copy import IsolatedCopy
@@ -58,9 +59,6 @@ def voxels_of(image: Any) -> NDArray[Any]:
 
 def read_image(source: Source, title: str, size: Size | None) -> Any:
     """An image with one channel, and of this `size` if any. Its header is checked first."""
-    import SimpleITK
-
-    SimpleITK.ProcessObject.SetGlobalWarningDisplay(False)
     kind = READERS[image_suffix(source) or ""]
     if kind in _ON_HDF5 and source.allowance.upload_bytes:
         raise InputError(
@@ -68,32 +66,48 @@ def read_image(source: Source, title: str, size: Size | None) -> Any:
             "them. Write the map as .mha or .nii.gz."
         )
     with (
-        tempfile.TemporaryDirectory() as folder,
+        first_use_alone(kind),
         _HDF5_LOCK if kind in _ON_HDF5 else nullcontext(),
         _keeping_the_locale() if kind in _SETTING_THE_LOCALE else nullcontext(),
+        tempfile.TemporaryDirectory() as folder,
     ):
         path = IsolatedCopy(source, title, Path(folder)).write()
-        reader = SimpleITK.ImageFileReader()
-        reader.SetImageIO(kind)
-        reader.SetFileName(str(path))
         try:
-            if kind == "JPEGImageIO" and not path.read_bytes().rstrip(b"\0").endswith(_JPEG_END):
-                raise EOFError
-            reader.ReadImageInformation()
-            _check_header(reader, title, size)
-            image = _read_whole(reader, path) if kind in _BLIND_TO_A_CUT else reader.Execute()
-            if kind == "NiftiImageIO":
-                _check_nifti(reader, image, path, title)
+            image = _read_checked(path, kind, title, size)
         except _READ_ERRORS:
             raise InputError(
                 f"{title}: SimpleITK cannot read this image; it is damaged or cut off. Write it "
                 "again."
             ) from None
-    if image.GetNumberOfComponentsPerPixel() == 1:
-        return image
+    return image if image.GetNumberOfComponentsPerPixel() == 1 else _grey_of(image, title)
+
+
+def _read_checked(path: Path, kind: str, title: str, size: Size | None) -> Any:
+    """The image, through the reader of this `kind`. A file that was cut off raises `EOFError`."""
+    import SimpleITK
+
+    SimpleITK.ProcessObject.SetGlobalWarningDisplay(False)
+    if kind == "JPEGImageIO" and not path.read_bytes().rstrip(b"\0").endswith(_JPEG_END):
+        raise EOFError
+    reader = SimpleITK.ImageFileReader()
+    reader.SetImageIO(kind)
+    reader.SetFileName(str(path))
+    reader.ReadImageInformation()
+    _check_header(reader, title, size)
+    image = _read_whole(reader, path) if kind in _BLIND_TO_A_CUT else reader.Execute()
+    if kind == "NiftiImageIO":
+        _check_nifti(reader, image, path, title)
+    return image
+
+
+def _grey_of(image: Any, title: str) -> Any:
+    """The one channel of a grey picture that was saved as red, green and blue."""
+    import SimpleITK
+
     if np.ptp(_view(image), axis=-1).any():
         raise _several_channels(title)
-    return SimpleITK.VectorIndexSelectionCast(image, 0)  # grey, saved as red, green and blue
+    with first_use_alone("channels"):
+        return SimpleITK.VectorIndexSelectionCast(image, 0)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Labels in any form as a checked `Truth`: a sheet, LUNA16's folder, MIDOG's JSON or masks."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -24,6 +25,8 @@ from rarescore.tasks.lesions.inputs.stored import StoredLabels, is_stored
 from rarescore.tasks.lesions.model import PATIENT, Case, Lesion, Truth, as_places, in_id_order
 from rarescore.tasks.lesions.settings import LesionSettings
 
+_CASES_AT_A_PLACEHOLDER = 5
+
 
 def read_labels(files: FileSet, settings: LesionSettings, remarks: Remarks) -> Truth:
     """The cases in the order of their ids, with their patients where those are known."""
@@ -33,6 +36,15 @@ def read_labels(files: FileSet, settings: LesionSettings, remarks: Remarks) -> T
         remarks.note(
             f"{truth.name}: a lesion is listed twice, and counts twice, in {first_few(twice)}."
         )
+    cases_at = Counter(
+        place for case in truth.cases for place in {each.place for each in case.lesions}
+    )
+    for place, cases in cases_at.most_common(1):
+        if truth.shape == "points" and cases >= _CASES_AT_A_PLACEHOLDER:
+            remarks.note(
+                f"{truth.name}: {cases:,} cases have a lesion at the very same place, {place}. If "
+                "that stands for no lesion, leave the coordinates blank."
+            )
     return truth
 
 

@@ -38,8 +38,8 @@ def read_masks(files: FileSet, settings: LesionSettings, remarks: Remarks) -> Tr
 
 def _read_case(mask: tuple[str, Source]) -> Case:
     name, source = mask
-    size, regions = voxels.read_mask(source)
-    return Case(id=name, size=size, lesions=as_lesions(regions, size))
+    size, direction, regions = voxels.read_mask(source)
+    return Case(id=name, size=size, direction=direction, lesions=as_lesions(regions, size))
 
 
 def _table_beside(files: FileSet, settings: LesionSettings, remarks: Remarks) -> Table | None:

@@ -117,6 +117,8 @@ def read_luna16(files: FileSet, settings: LesionSettings, remarks: Remarks) -> T
     found = luna16_files(files)
     if missing := [name for name in LUNA16_FILES if name not in found]:
         raise InputError(f"{files.name}: LUNA16's labels need {missing[0]} too. Add that file.")
+    if settings.preset is None and settings.metrics is None:
+        remarks.note(f"{files.name}: for LUNA16's own rules and CPM, add --preset luna16.")
     listed, nodules = found["seriesuids.csv"], found["annotations.csv"]
     excluded = found["annotations_excluded.csv"]
     scans: dict[str, list[Lesion]] = {name: [] for name in listed_scans(listed)}

@@ -31,6 +31,14 @@ class Geometry(NamedTuple):
     spacing: tuple[float, ...]
 
 
+class Mask(NamedTuple):
+    """The lesions of one case."""
+
+    size: Size
+    direction: tuple[float, ...]
+    regions: Regions
+
+
 class DetectionMap(NamedTuple):
     """The marks of one map."""
 
@@ -45,8 +53,8 @@ def map_in_threads(read: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         yield from pool.map(read, items)
 
 
-def read_mask(source: Source) -> tuple[Size, Regions]:
-    """The size of a mask, and its lesions."""
+def read_mask(source: Source) -> Mask:
+    """A mask with whole numbers above 0 on its lesions."""
     if image_suffix(source) in (".jpg", ".jpeg"):
         raise InputError(
             f"{source.name}: JPEG leaves specks around each edge, which would count as lesions. "
@@ -61,7 +69,7 @@ def read_mask(source: Source) -> tuple[Size, Regions]:
             f"{source.name}: a mask holds 0 for the background and whole numbers above 0 for "
             "lesions, and this holds other values. Check that these are the labels."
         )
-    return size_of(image), find_regions(filled)
+    return Mask(size_of(image), image.GetDirection(), find_regions(filled))
 
 
 def read_map(source: Source, title: str, size: Size | None) -> DetectionMap:

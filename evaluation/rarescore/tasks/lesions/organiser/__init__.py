@@ -1,6 +1,6 @@
 """The lesion task's part of the organiser's commands."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from rarescore.organiser.base import (
     require_all_patients_or_none,
 )
 from rarescore.organiser.bundle import Bundle
-from rarescore.organiser.findings import Audit, Resolution
+from rarescore.organiser.findings import Audit, Finding, Resolution
 from rarescore.organiser.leaderboard import Leaderboard, metric_columns
 from rarescore.organiser.sockets import Sockets
 from rarescore.remarks import Remarks
@@ -28,7 +28,7 @@ from rarescore.scoring.results import Document
 from rarescore.tasks.lesions.inputs.stored import to_document
 from rarescore.tasks.lesions.model import Truth
 from rarescore.tasks.lesions.organiser.amend import amend_lesions
-from rarescore.tasks.lesions.organiser.audit import audit_lesions, resolve
+from rarescore.tasks.lesions.organiser.audit import audit_lesions, find_leaks, resolve
 from rarescore.tasks.lesions.organiser.pack import pack_lesions
 from rarescore.tasks.lesions.organiser.sheet import to_sheet
 from rarescore.tasks.lesions.organiser.simulation import simulated
@@ -53,6 +53,9 @@ class LesionOrganiser(Organiser[LesionSettings, Truth]):
 
     def audit(self) -> Audit:
         return audit_lesions(self.truth, self.settings)
+
+    def leaks(self) -> Iterable[Finding]:
+        return find_leaks(self.truth)
 
     def resolution(self) -> Resolution:
         return resolve(self.truth, self.settings)

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
+from natsort import index_natsorted
 
 from rarescore.display import counted
 from rarescore.metrics.lesions import FROC
 from rarescore.organiser.findings import Audit, Baseline, Finding, Resolution
 from rarescore.organiser.gaps import PAIRS, resolvable
+from rarescore.organiser.leaks import about_names, about_order
 from rarescore.scoring.paired import FEWEST_UNITS
 from rarescore.tasks.lesions import scoring
 from rarescore.tasks.lesions.model import Submission, Truth
@@ -17,6 +19,7 @@ from rarescore.tasks.lesions.paired import paired_draws
 from rarescore.tasks.lesions.settings import LesionSettings
 
 _NOTABLE = 0.05
+_CLASSES = ("lesion", "healthy")
 
 
 def audit_lesions(truth: Truth, settings: LesionSettings) -> Audit:
@@ -39,6 +42,16 @@ def audit_lesions(truth: Truth, settings: LesionSettings) -> Audit:
     if not figures["gaps"]:
         findings.append(Finding("small-sample", "warning", text, f"Use {FEWEST_UNITS} or more."))
     return Audit(truth.describe(), baselines, findings, figures, text)
+
+
+def find_leaks(truth: Truth) -> Iterator[Finding]:
+    """What the public ids tell of which cases have a lesion."""
+    remedy = "Give `rarescore pack` the --images, so that it shuffles and renames them."
+    names = [case.public_id or case.id for case in truth.cases]
+    has_lesion = truth.has_lesion[index_natsorted(names)]
+    if finding := about_order(has_lesion, np.arange(len(names)), "Sorted by id", remedy):
+        yield finding
+    yield from about_names(names, _CLASSES, truth.patients, remedy)
 
 
 def resolve(truth: Truth, settings: LesionSettings) -> Resolution:
@@ -71,7 +84,8 @@ def _findings(
             "grid",
             "warning",
             f"A grid of marks scores {best:.4f}, where no marks score {scores['empty']:.4f}.",
-            'Make a hit harder, or set duplicates = "false".',
+            "Make a hit harder"
+            + (', or set duplicates = "false".' if settings.duplicates == "drop" else "."),
         )
     for metric in settings.reported:
         if metric.kind is FROC and metric.arguments["rule"] == "interpolated":

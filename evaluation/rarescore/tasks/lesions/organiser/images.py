@@ -1,23 +1,26 @@
 """The images of a lesion phase, written anew under their public names and without metadata."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import SimpleITK
 
-from rarescore.display import quoted
-from rarescore.errors import InputError, UsageError
+from rarescore.display import counted, first_few
+from rarescore.errors import InputError
 from rarescore.files.images import read_image
 from rarescore.files.stacks import read_header
 from rarescore.progress import track
 from rarescore.remarks import Remarks
 from rarescore.tasks.lesions.inputs.case_images import find_case_images, find_further_images
-from rarescore.tasks.lesions.inputs.formats import size_in_words, size_of
 from rarescore.tasks.lesions.inputs.images import VOLUME_SUFFIXES
 from rarescore.tasks.lesions.model import Case, Truth
-from rarescore.tasks.lesions.regions import as_lesions, find_regions
+from rarescore.tasks.lesions.organiser.alignment import (
+    doubt_about,
+    refuse_mask,
+    require_size_of_mask,
+)
 from rarescore.tasks.lesions.settings import LesionSettings
 
 
@@ -48,15 +51,21 @@ def write_images(
     for_jobs = settings.submission == "algorithm"
     out = folder / ("stacks" if for_jobs else "images")
     named = sorted((str(case.public_id), number) for number, case in enumerate(truth.cases))
+    cases_in_doubt = defaultdict(list)
     for public_id, number in track(named, "Writing images", len(named)):
+        case = truth.cases[number]
         further = {f"{public_id}/{slug}": own[number] for slug, own in sources.further.items()}
         for name, path in {public_id: sources.labelled[number], **further}.items():
             is_scan = _is_scan(path, truth, settings)
             image = _read_scan(path, truth, settings, remarks) if is_scan else _read_picture(path)
             if name == public_id:
-                _require_size_of_mask(image, truth.cases[number], path)
-            _refuse_mask(image, truth.cases[number], path)
+                require_size_of_mask(image, case, path)
+                if doubt := doubt_about(image, case, truth):
+                    cases_in_doubt[doubt].append(case.id)
+            refuse_mask(image, case, path)
             _write(image, out / f"{name}.{'mha' if is_scan or for_jobs else 'png'}")
+    for doubt, ids in cases_in_doubt.items():
+        remarks.warn(f"In {counted(len(ids), 'case')} ({first_few(sorted(ids), 3)}), {doubt}")
 
 
 def _is_scan(path: Path, truth: Truth, settings: LesionSettings) -> bool:
@@ -96,28 +105,6 @@ def _read_scan(path: Path, truth: Truth, settings: LesionSettings, remarks: Rema
             'are in millimetres, set coordinates = "mm" and pack again.'
         )
     return scan
-
-
-def _require_size_of_mask(image: Any, case: Case, path: Path) -> None:
-    """A job writes its map at the size of its image, and every such map would be refused."""
-    if case.size is not None and size_of(image) != case.size:
-        raise InputError(
-            f"{path}: the image has the size {size_in_words(size_of(image))}, but the mask of "
-            f"{quoted(case.id)} has {size_in_words(case.size)}. Resample the mask to its image."
-        )
-
-
-def _refuse_mask(image: Any, case: Case, path: Path) -> None:
-    """Masks and images often have the same names, and a slip would publish the labels."""
-    if not case.lesions or case.size is None or size_of(image) != case.size:
-        return
-    filled = SimpleITK.GetArrayViewFromImage(image).reshape(*case.size[::-1], -1).any(axis=-1)
-    has_as_many = np.count_nonzero(filled) == sum(lesion.voxels for lesion in case.lesions)
-    if has_as_many and as_lesions(find_regions(filled), case.size) == case.lesions:
-        raise UsageError(
-            f"{path}: this is the case's mask, and --images are made public. Give the folder of "
-            "the images."
-        )
 
 
 def _write(image: Any, path: Path) -> None:

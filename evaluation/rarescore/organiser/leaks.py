@@ -1,0 +1,49 @@
+"""What the public names of the cases, and their order, give away."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from rarescore.arrays import Bools, Ints
+from rarescore.cases import patterns
+from rarescore.cases.classes import CLASS_WORDS
+from rarescore.display import counted, first_few
+from rarescore.files.tables.columns import Column, name_key
+from rarescore.organiser.findings import Finding
+from rarescore.spelling import value_key
+
+
+def about_order(positive: Bools, position: Ints, where: str, remedy: str) -> Finding | None:
+    """A finding if the positives, in the order that participants meet them, are not shuffled."""
+    if positive.all() or not (faults := patterns.order_faults(positive, position)):
+        return None
+    fault = f"{where}, the positives {' and '.join(faults)}, so position gives labels away."
+    return Finding("order", "error", fault, remedy)
+
+
+def about_names(
+    names: Sequence[str], classes: Sequence[str], patients: Column | None, remedy: str
+) -> Iterator[Finding]:
+    """Public names that spell a usual class, one of `classes`, or their case's patient."""
+    words = {word for word in CLASS_WORDS if word.isalpha() and len(word) > 2}
+    words |= set(map(name_key, classes))
+    spelled = {
+        name: frozenset(re.findall(r"[^\W\d_]{3,}", value_key(name))) & words for name in set(names)
+    }
+    telling = sorted(name for name, found in spelled.items() if found)
+    # A word in every name, such as the challenge's own, tells nothing.
+    if len(set(spelled.values())) > 1:
+        fault = f"A class is spelled out in {counted(len(telling), 'public name')}"
+        yield Finding("names", "error", f"{fault}: {first_few(telling, 3)}.", remedy)
+    if patients is not None and names:
+        pairs = zip(names, patients.text(), strict=True)
+        telling = [n for n, patient in pairs if _words(patient) in _words(n) and patient != n]
+        if 2 * len(telling) > len(names):
+            fault = (
+                f"The patient's id is part of the public names, such as {first_few(telling[:1])}."
+            )
+            yield Finding("names", "error", fault, remedy)
+
+
+def _words(text: str) -> str:
+    """Text in which `in` finds whole words alone, so that patient 1 is not in stack_001."""
+    return "_" + re.sub(r"[\W_]+", "_", value_key(text)) + "_"
