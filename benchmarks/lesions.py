@@ -1,10 +1,12 @@
 """The lesion task: detection maps beside picai_eval, and a FROC beside a plain loop."""
 
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
 import zipfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -32,16 +34,27 @@ def write_scans(folder, count):
     return folder
 
 
+def copied(folder, target, copies):
+    target.mkdir()
+    for file, copy in product(folder.iterdir(), range(copies)):
+        shutil.copy(file, target / f"{copy}_{file.name}")
+    return target
+
+
 def maps(root):
-    few, many = write_scans(root / "few", 50), write_scans(root / "many", 200)
-    on_few, on_many = ([*RARESCORE, "score", f, "--preset", "picai", "--json"] for f in (few, many))
-    our_score = json.loads(subprocess.check_output(on_few, stderr=subprocess.DEVNULL))["Score"]
-    their_score = float(subprocess.check_output(python(PICAI_EVAL, few)).split()[-1])
-    small, ours, theirs = processes(on_few, on_many, python(PICAI_EVAL, many), repeats=3)
+    """The peak of memory needs both threads to hold a map at once, which a short run may miss."""
+    scans = write_scans(root / "scans", 200)
+    more = copied(scans, root / "more", 4)
+    on_scans, on_more = (
+        [*RARESCORE, "score", folder, "--preset", "picai", "--json"] for folder in (scans, more)
+    )
+    our_score = json.loads(subprocess.check_output(on_scans, stderr=subprocess.DEVNULL))["Score"]
+    their_score = float(subprocess.check_output(python(PICAI_EVAL, scans)).split()[-1])
+    ours, theirs, large = processes(on_scans, python(PICAI_EVAL, scans), on_more, repeats=5)
     print(f"200 simulated maps of 384 x 384 x 21: rarescore {ours}; picai_eval {theirs}")
-    print(f"50 of them: rarescore {small}; the Scores differ by {abs(our_score - their_score):.1e}")
+    print(f"The Scores differ by {abs(our_score - their_score):.1e}. 800 maps: rarescore {large}")
     verdict("picai_eval / rarescore, with intervals", theirs.seconds / ours.seconds, at_least=2)
-    verdict("memory, 200 maps / 50 maps", ours.mebibytes / small.mebibytes, at_most=1.1)
+    verdict("memory, 800 maps / 200 maps", large.mebibytes / ours.mebibytes, at_most=1.1)
 
 
 def plain_bootstrap(detections, rates, samples):

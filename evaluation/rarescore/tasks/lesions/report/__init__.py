@@ -133,7 +133,7 @@ class LesionReporter(Reporter[LesionSettings, Truth, Submission, LesionResult]):
             for team, mark in ((t, mark) for t, mark in enumerate(marks) if mark is not None):
                 case = int(self.matches[team].marks.case[mark])
                 scenes.setdefault((case, team), Scene(case, team, mark))
-        caption = "The worst false positives, each in pink."
+        caption = "The worst false positives, each in magenta."
         figure = self._figure("false-positives", caption, [*scenes.values()])
         return [*figure, places.false_table(self.matches, self.teams)]
 

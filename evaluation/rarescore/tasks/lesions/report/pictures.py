@@ -71,7 +71,7 @@ def draw_scene(scene: Scene, matches: Matches, path: Path, settings: LesionSetti
     if scene.mark is not None:
         colours[scene.mark] = _FEATURED
     for mark, colour in colours.items():
-        outline, label = in_pixels(marks.place[mark]) * scale, f"{marks.score[mark]:.2g}"
+        outline, label = in_pixels(marks.place[mark]) * scale, f"{marks.score[mark]:.3g}"
         _draw(image, outline, colour, 0 if as_circles else None, label)
     return np.asarray(image)
 
