@@ -60,10 +60,11 @@ class Grouping:
         """One column with a value for each group. It sorts as the first column, then the second."""
         if len(self.columns) == 1:
             return self.columns[0]
-        rows = list(zip(*(column.text() for column in self.columns), strict=True))
-        ordered = sorted(dict.fromkeys(rows), key=lambda cells: list(map(natural, cells)))
-        number_of = {cells: str(number) for number, cells in enumerate(ordered)}
-        return Column("", [number_of[cells] for cells in rows])
+        group_of_row = group_numbers(self.columns, len(self.columns[0].text()))
+        first_rows = np.unique(group_of_row, return_index=True)[1].tolist()
+        keys = [list(map(natural, self.values_at(row).values())) for row in first_rows]
+        place_of_group = np.argsort(sorted(range(len(keys)), key=keys.__getitem__))
+        return Column("", list(map(str, place_of_group[group_of_row].tolist())))
 
     def values_at(self, row: int) -> dict[str, str]:
         """A row's cell under the name of each column."""

@@ -107,6 +107,8 @@ def tells_classes(classes: Sequence[Bools], position: Ints) -> bool:
 
 def order_faults(positive: Bools, position: Ints) -> list[str]:
     """What is wrong with an order, in words. `position` is each case's place in its stack."""
+    if positive.all() or not positive.any():
+        return []
     overall = np.arange(len(positive))
     # Among very few cases, classes that are wholly apart may be an accident.
     fewer = min(9, positive.sum(), (~positive).sum())

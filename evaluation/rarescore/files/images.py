@@ -18,7 +18,6 @@ from PIL import Image
 from rarescore.arrays import Pixels
 from rarescore.display import printable
 from rarescore.errors import InputError
-from rarescore.files.first_use import first_use_alone
 from rarescore.files.sources import is_junk
 
 _MEDICAL = (".mha", ".mhd", ".nii", ".nii.gz", ".dcm")
@@ -100,8 +99,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 def _read_medical(path: Path, name: str) -> Image.Image:
     from rarescore.files.stacks import read_channels
 
-    with first_use_alone(path.suffix.lower()):  # images are read in threads
-        frames = read_channels(path)
+    frames = read_channels(path)
     if len(frames) > 1:
         raise InputError(f"{name}: it holds several frames.")
     return Image.fromarray(frames[0, ..., 0] if frames.shape[3] == 1 else frames[0, ..., :4])

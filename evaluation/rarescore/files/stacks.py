@@ -9,6 +9,7 @@ import SimpleITK
 from rarescore.arrays import Pixels
 from rarescore.display import printable
 from rarescore.errors import InputError
+from rarescore.files.first_use import first_use_alone
 from rarescore.files.sources import is_junk
 
 SUFFIXES = (".tif", ".tiff", ".mha")
@@ -64,7 +65,8 @@ def read_stack(path: Path) -> Pixels:
 def read_channels(path: Path) -> Pixels:
     """Frames, rows, columns and the channels as they are stored."""
     try:
-        image = read_header(path).Execute()
+        with first_use_alone(path.suffix.lower()):
+            image = read_header(path).Execute()
     except RuntimeError:
         raise _unreadable(path) from None
     frames: Pixels = SimpleITK.GetArrayFromImage(image)
@@ -76,8 +78,13 @@ def read_channels(path: Path) -> Pixels:
 
 def write_pixels(path: Path, pixels: Pixels) -> None:
     """Write an image or frames in the format that the extension names, without compression."""
+    write_image(path, SimpleITK.GetImageFromArray(pixels, isVector=True), compressed=False)
+
+
+def write_image(path: Path, image: Any, *, compressed: bool) -> None:
+    """Write a SimpleITK image in the format that the extension names."""
     try:
-        SimpleITK.WriteImage(SimpleITK.GetImageFromArray(pixels, isVector=True), str(path), False)
+        SimpleITK.WriteImage(image, str(path), compressed)
     except RuntimeError:
         raise OSError("SimpleITK could not write an image") from None
 

@@ -14,7 +14,7 @@ from rarescore.spelling import value_key
 
 def about_order(positive: Bools, position: Ints, where: str, remedy: str) -> Finding | None:
     """A finding if the positives, in the order that participants meet them, are not shuffled."""
-    if positive.all() or not (faults := patterns.order_faults(positive, position)):
+    if not (faults := patterns.order_faults(positive, position)):
         return None
     fault = f"{where}, the positives {' and '.join(faults)}, so position gives labels away."
     return Finding("order", "error", fault, remedy)

@@ -56,7 +56,7 @@ class Case(Checked):
 
     id: str
     public_id: str | None = None
-    """What participants call it, where `id` is hidden."""
+    """The name that `pack` gave it, where `id` is hidden."""
     columns: dict[str, str] = Field(default_factory=dict)
     """What else the labels say of it, such as its patient and centre."""
     size: Size | None = None
@@ -65,6 +65,11 @@ class Case(Checked):
     left_out: bool = False
     """Whether `amend` excluded it. A submission may still mark it, to no effect."""
     lesions: tuple[Lesion, ...] = ()
+
+    @property
+    def public_name(self) -> str:
+        """What participants call it."""
+        return self.public_id or self.id
 
     @property
     def lesion_count(self) -> int:

@@ -41,10 +41,12 @@ class LesionTask(Task[LesionSettings, Truth, Submission, LesionResult]):
     @classmethod
     def suits(cls, files: FileSet) -> bool:
         """Whether a flag may ask for this task. It may, unless the files are a table of cases."""
-        if cls.claims(files) or images.images_are_the_data(files):
+        if images.images_are_the_data(files):
             return True
         table = recognition.first_table(files)
-        return table is None or bool(tables.shape_of(table) or find_job_list(files, None))
+        if table is None or tables.shape_of(table):
+            return True
+        return bool(find_job_list(files, None)) or cls.claims(files)
 
     @classmethod
     def explain(cls, files: FileSet, error: RarescoreError) -> RarescoreError:

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 
-from rarescore.cases import roles
 from rarescore.cases.classes import class_key
 from rarescore.display import first_few
 from rarescore.files.tables.columns import columns_named
@@ -76,7 +75,7 @@ def amend_cases(
 def _excludable(truth: Truth, settings: DetectionSettings) -> Excludable:
     return Excludable(
         cases=Names(truth.cases.ids, truth.cases.public_ids),
-        patients=truth.patients or roles.find_patients(truth.columns, settings.patient_column, ""),
+        patients=sheets.patient_column(truth, settings),
         columns=truth.columns,
         included=sheets.included(truth),
     )

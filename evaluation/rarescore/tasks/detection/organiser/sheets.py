@@ -61,6 +61,11 @@ def column_named(truth: Truth, name: str | None) -> Column | None:
     return Table("The labels", truth.columns, ()).lookup(name) if name else None
 
 
+def patient_column(truth: Truth, settings: DetectionSettings) -> Column | None:
+    """The column of the patients, in which some cells may be blank."""
+    return truth.patients or roles.find_patients(truth.columns, settings.patient_column, "")
+
+
 def target_columns(truth: Truth, settings: DetectionSettings) -> list[Column]:
     """The metrics' own label columns, and those of the targets that are no classes."""
     found = (columns_named(truth.columns, name) for name in settings.target_names)
@@ -108,10 +113,7 @@ def units_of(truth: Truth) -> tuple[str, Ints]:
 
 def strata_of(truth: Truth, settings: DetectionSettings, source: Path, remarks: Remarks) -> Strata:
     """Each case once for each column of labels."""
-    patients = truth.patients or roles.find_patients(
-        truth.columns, settings.patient_column, str(source)
-    )
-    require_all_patients_or_none(patients, source, remarks)
+    require_all_patients_or_none(patient_column(truth, settings), source, remarks)
     noun, unit = units_of(truth)
     centre, kept, kinds = centres_of(truth), included(truth), []
     for number, column in enumerate(label_columns(truth, settings)):

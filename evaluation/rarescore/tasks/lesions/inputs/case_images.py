@@ -7,38 +7,41 @@ from rarescore.cases.ids import without_extension
 from rarescore.cases.image_files import find_images
 from rarescore.display import quoted
 from rarescore.errors import InputError
-from rarescore.files.images import list_images
 from rarescore.remarks import Remarks
 from rarescore.tasks.lesions.model import Case
 from rarescore.tasks.lesions.settings import LesionSettings
 
 
-def find_case_images(cases: Sequence[Case], folder: Path, settings: LesionSettings) -> list[Path]:
-    """Each case's file, which is named after its id or else after its public id."""
+def find_case_images(
+    cases: Sequence[Case], folder: Path, paths: Sequence[Path], settings: LesionSettings
+) -> list[Path]:
+    """Each case's file among the folder's `paths`, named after its id or else its public id."""
     ending = settings.image_ending
-    spellings = [
-        [without_extension(case.id) + ending if ending else case.id for case in cases],
-        [case.id for case in cases],
-        [case.public_id or case.id for case in cases],
-    ]
+    spellings = [[case.id for case in cases], [case.public_name for case in cases]]
+    if ending:
+        spellings.insert(0, [without_extension(case.id) + ending for case in cases])
     try:
-        return _require_all(_best_found(spellings, folder))
+        return _require_all(_best_found(spellings, folder, paths))
     except InputError as error:
         hint = "If the images' names end in a word such as _t2w, set image_ending to it."
         raise error if ending else error.with_hint(hint) from None
 
 
 def find_further_images(
-    cases: Sequence[Case], folder: Path, settings: LesionSettings, remarks: Remarks
+    cases: Sequence[Case],
+    folder: Path,
+    paths: Sequence[Path],
+    settings: LesionSettings,
+    remarks: Remarks,
 ) -> dict[str, list[Path]]:
     """Each case's file for each socket of `further_inputs`. All cases have one, or none has."""
     paths_of_socket = {}
     for slug, ending in (settings.further_inputs or {}).items():
         spellings = [
             [without_extension(case.id) + ending for case in cases],
-            [f"{case.public_id or case.id}/{slug}" for case in cases],  # as `pack` wrote them
+            [f"{case.public_name}/{slug}" for case in cases],  # as `pack` wrote them
         ]
-        found = _best_found(spellings, folder)
+        found = _best_found(spellings, folder, paths)
         if any(isinstance(each, Path) for each in found):
             paths_of_socket[slug] = _require_all(found)
         else:
@@ -48,10 +51,16 @@ def find_further_images(
     return paths_of_socket
 
 
-def _best_found(spellings: Sequence[Sequence[str]], folder: Path) -> list[Path | InputError]:
+def _best_found(
+    spellings: Sequence[Sequence[str]], folder: Path, paths: Sequence[Path]
+) -> list[Path | InputError]:
     """Each case's file or fault, under the first spelling of the names that finds the most."""
-    paths = list_images(folder)
-    tries = [find_images(names, folder, paths, Remarks()) for names in spellings]
+    tries = []
+    for names in spellings:
+        found = find_images(names, folder, paths, Remarks())
+        if all(isinstance(each, Path) for each in found):
+            return found
+        tries.append(found)
     return max(tries, key=lambda found: sum(isinstance(each, Path) for each in found))
 
 

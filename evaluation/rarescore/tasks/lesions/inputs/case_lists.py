@@ -8,7 +8,7 @@ from rarescore.grand_challenge.jobs import find_job_list
 from rarescore.remarks import Remarks
 from rarescore.tasks.lesions.inputs import documents, images, jobs, recognition, sheets, tables
 from rarescore.tasks.lesions.inputs.labels import read_labels
-from rarescore.tasks.lesions.model import Case, Shape, Truth
+from rarescore.tasks.lesions.model import Case, Form, Truth
 from rarescore.tasks.lesions.settings import LesionSettings
 
 
@@ -18,8 +18,8 @@ def truth_for_check(submission: FileSet, listed: Listed, settings: LesionSetting
         if isinstance(listed, FileSet) and _are_whole_labels(listed):
             return read_labels(listed, settings, Remarks())
         cases = [Case(id=name) for name in _listed_ids(listed, settings)]
-    shape = settings.shape or _apparent_shape(submission, settings)
-    return Truth("The list of cases", shape, settings.axes or _apparent_axes(submission), cases)
+    form = _apparent_form(submission, settings)
+    return Truth("The list of cases", form.shape, settings.axes or form.axes, cases)
 
 
 def _is_list_of_scans(files: FileSet) -> bool:
@@ -46,17 +46,13 @@ def _listed_ids(listed: Listed, settings: LesionSettings) -> list[str]:
     return tables.id_column(table, settings, Remarks()).codes().values
 
 
-def _apparent_shape(submission: FileSet, settings: LesionSettings) -> Shape:
+def _apparent_form(submission: FileSet, settings: LesionSettings) -> Form:
+    """The shape of the settings, or else the marks' own. Only a table shows a third axis."""
     if job_list := find_job_list(submission, None):
-        return jobs.apparent_shape(job_list, settings)
+        return Form(settings.shape or jobs.apparent_shape(job_list, settings), axes=2)
     if images.images_are_the_data(submission):
-        return "maps"
+        return Form(settings.shape or "maps", axes=2)
     table = recognition.first_table(submission)
     if table is not None and (shape := tables.shape_of(table)):
-        return shape
-    return documents.shape_of(submission.data()[0].json) or "points"
-
-
-def _apparent_axes(submission: FileSet) -> int:
-    table = recognition.first_table(submission)
-    return 3 if table is not None and table.find(tables.POINT["z"]) else 2
+        return Form(settings.shape or shape, axes=3 if table.find(tables.POINT["z"]) else 2)
+    return Form(settings.shape or documents.shape_of(submission.data()[0].json) or "points", axes=2)

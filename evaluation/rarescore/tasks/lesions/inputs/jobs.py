@@ -17,9 +17,7 @@ from rarescore.files.tables.numbers import as_float
 from rarescore.grand_challenge.jobs import Job, SocketValue, read_jobs
 from rarescore.remarks import Remarks
 from rarescore.tasks.lesions.inputs import documents, images
-from rarescore.tasks.lesions.inputs.checks import (
-    refuse_too_many,
-)
+from rarescore.tasks.lesions.inputs.checks import refuse_too_many
 from rarescore.tasks.lesions.inputs.maps import MapFile, read_maps
 from rarescore.tasks.lesions.model import Case, Marks, Shape, Submission, Truth, joined_marks
 from rarescore.tasks.lesions.settings import LesionSettings
@@ -70,7 +68,7 @@ def _cases_of_jobs(
     """All cases, and the number of each one that is scored with its job."""
     image_names = [_case_name(job, settings) for job in jobs]
     cases = truth.cases or [Case(id=name) for name in dict.fromkeys(image_names)]
-    public_ids = [case.public_id or case.id for case in cases]
+    public_ids = [case.public_name for case in cases]
     listed = Cases(len(cases), [case.id for case in cases], public_ids=public_ids)
     case_ids = match_jobs(jobs, image_names, listed, job_list.name, remarks)
     number_of = {case.id: number for number, case in enumerate(cases) if not case.left_out}

@@ -16,9 +16,7 @@ from rarescore.files.tables.numbers import as_text
 from rarescore.grand_challenge.ground_truth import find_document
 from rarescore.remarks import Remarks
 from rarescore.tasks.lesions.inputs import images, sheets
-from rarescore.tasks.lesions.inputs.checks import (
-    check_places,
-)
+from rarescore.tasks.lesions.inputs.checks import check_places
 from rarescore.tasks.lesions.inputs.documents import coordinates, numbered
 from rarescore.tasks.lesions.inputs.masks import read_masks
 from rarescore.tasks.lesions.inputs.stored import StoredLabels, is_stored
@@ -36,16 +34,21 @@ def read_labels(files: FileSet, settings: LesionSettings, remarks: Remarks) -> T
         remarks.note(
             f"{truth.name}: a lesion is listed twice, and counts twice, in {first_few(twice)}."
         )
+    if truth.shape == "points":
+        _note_placeholder(truth, remarks)
+    return truth
+
+
+def _note_placeholder(truth: Truth, remarks: Remarks) -> None:
     cases_at = Counter(
         place for case in truth.cases for place in {each.place for each in case.lesions}
     )
     for place, cases in cases_at.most_common(1):
-        if truth.shape == "points" and cases >= _CASES_AT_A_PLACEHOLDER:
+        if cases >= _CASES_AT_A_PLACEHOLDER:
             remarks.note(
                 f"{truth.name}: {cases:,} cases have a lesion at the very same place, {place}. If "
                 "that stands for no lesion, leave the coordinates blank."
             )
-    return truth
 
 
 def _repeats_a_lesion(case: Case) -> bool:
@@ -70,7 +73,7 @@ def _json_labels(files: FileSet) -> Source | None:
     """The labels that rarescore stored, or MIDOG's, if the files have either."""
     others = images.without_images(files)
     has_json = any(each.path.suffix.lower() == ".json" for each in others.sources)
-    if images.images_are_the_data(files) and not has_json:
+    if not has_json and images.images_are_the_data(files):
         return None  # masks may have no other file at all
     return find_document(others, lambda document: is_stored(document) or is_annotations(document))
 

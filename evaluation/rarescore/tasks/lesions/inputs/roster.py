@@ -28,7 +28,7 @@ class Roster:
         self._by_stem: dict[str, set[int]] = defaultdict(set)
         for number, case in enumerate(cases):
             # If the platform took a hidden name, a participant could test guesses at it.
-            names = {case.public_id or case.id} | (set() if on_platform else {case.id})
+            names = {case.public_name} | (set() if on_platform else {case.id})
             for name in names:
                 self._exact[name] = number
                 self._by_stem[stem(as_path(name))].add(number)

@@ -10,9 +10,7 @@ from rarescore.files.tables.columns import Table
 from rarescore.files.tables.reader import read_tables
 from rarescore.remarks import Remarks
 from rarescore.tasks.lesions.inputs import documents, images, tables
-from rarescore.tasks.lesions.inputs.checks import (
-    refuse_too_many,
-)
+from rarescore.tasks.lesions.inputs.checks import refuse_too_many
 from rarescore.tasks.lesions.inputs.maps import MapFile, read_maps
 from rarescore.tasks.lesions.inputs.marks import (
     case_score_column,

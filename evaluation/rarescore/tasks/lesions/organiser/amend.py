@@ -31,7 +31,7 @@ def amend_lesions(
 ) -> Amended:
     """`exclude` lists cases or patients. `relabel` has all the lesions of the cases that change."""
     cases = list(truth.cases)
-    names = Names([case.id for case in cases], [case.public_id or case.id for case in cases])
+    names = Names([case.id for case in cases], [case.public_name for case in cases])
     excluded, relabelled = [], []
     for number in sorted(_to_exclude(exclude, truth, names, remarks) if exclude else ()):
         if not cases[number].left_out:

@@ -47,7 +47,7 @@ def audit_lesions(truth: Truth, settings: LesionSettings) -> Audit:
 def find_leaks(truth: Truth) -> Iterator[Finding]:
     """What the public ids tell of which cases have a lesion."""
     remedy = "Give `rarescore pack` the --images, so that it shuffles and renames them."
-    names = [case.public_id or case.id for case in truth.cases]
+    names = [case.public_name for case in truth.cases]
     has_lesion = truth.has_lesion[index_natsorted(names)]
     if finding := about_order(has_lesion, np.arange(len(names)), "Sorted by id", remedy):
         yield finding

@@ -9,8 +9,8 @@ import SimpleITK
 
 from rarescore.display import counted, first_few
 from rarescore.errors import InputError
-from rarescore.files.images import read_image
-from rarescore.files.stacks import read_header
+from rarescore.files.images import list_images, read_image
+from rarescore.files.stacks import read_header, write_image
 from rarescore.progress import track
 from rarescore.remarks import Remarks
 from rarescore.tasks.lesions.inputs.case_images import find_case_images, find_further_images
@@ -37,8 +37,9 @@ def find_sources(
     cases: Sequence[Case], folder: Path, settings: LesionSettings, remarks: Remarks
 ) -> Sources:
     """Every file to be packed. One that is missing is refused before any is written."""
-    labelled = find_case_images(cases, folder, settings)
-    return Sources(labelled, find_further_images(cases, folder, settings, remarks))
+    paths = list_images(folder)
+    labelled = find_case_images(cases, folder, paths, settings)
+    return Sources(labelled, find_further_images(cases, folder, paths, settings, remarks))
 
 
 def write_images(
@@ -63,7 +64,9 @@ def write_images(
                 if doubt := doubt_about(image, case, truth):
                     cases_in_doubt[doubt].append(case.id)
             refuse_mask(image, case, path)
-            _write(image, out / f"{name}.{'mha' if is_scan or for_jobs else 'png'}")
+            target = out / f"{name}.{'mha' if is_scan or for_jobs else 'png'}"
+            target.parent.mkdir(parents=True, exist_ok=True)
+            write_image(target, image, compressed=True)
     for doubt, ids in cases_in_doubt.items():
         remarks.warn(f"In {counted(len(ids), 'case')} ({first_few(sorted(ids), 3)}), {doubt}")
 
@@ -105,11 +108,3 @@ def _read_scan(path: Path, truth: Truth, settings: LesionSettings, remarks: Rema
             'are in millimetres, set coordinates = "mm" and pack again.'
         )
     return scan
-
-
-def _write(image: Any, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        SimpleITK.WriteImage(image, str(path), useCompression=True)
-    except RuntimeError:
-        raise OSError("SimpleITK could not write an image") from None

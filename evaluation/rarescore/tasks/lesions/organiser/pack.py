@@ -1,6 +1,5 @@
 """Laying out a lesion challenge: public ids that tell nothing, and what participants may know."""
 
-import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -35,7 +34,10 @@ def pack_lesions(
     packed = for_bundle(settings, submission=phase, shape=truth.shape, axes=truth.axes)
     if layout.images:
         sources = find_sources(truth.cases, layout.images, settings, remarks)
-        seed = secrets.randbits(63) if settings.shuffle_seed is None else settings.shuffle_seed
+        seed = settings.shuffle_seed
+        if seed is None:
+            own_ids = [case.id for case in truth.cases]
+            seed = shuffling.fresh_seed(own_ids, [truth.has_lesion], len(own_ids))
         packed = packed.model_copy(update={"shuffle_seed": seed})
         truth = replace(truth, cases=_renamed(truth.cases, seed))
         write_images(truth, sources, packed, folder, remarks)
@@ -45,7 +47,7 @@ def pack_lesions(
             "lesion, add --images to have the images renamed."
         )
     public = {key: value for key, value in packed.to_values().items() if key in _PUBLIC}
-    ids = sorted((case.public_id or case.id for case in truth.cases), key=natural)
+    ids = sorted((case.public_name for case in truth.cases), key=natural)
     listed = CaseList(format_version=1, task=settings.task, ids=ids, settings=public)
     renamed = [(case.id, case.public_id) for case in truth.cases if case.public_id]
     hidden = {"ids.csv": csv_text([("id", "public_id"), *renamed])} if renamed else {}

@@ -6,6 +6,7 @@ from itertools import zip_longest
 
 from rarescore.display import counted
 from rarescore.errors import InputError, UsageError
+from rarescore.files.images import list_images
 from rarescore.report.base import Reporter
 from rarescore.report.breakdowns import breakdown_sections
 from rarescore.report.gallery import gallery, thumbnail
@@ -146,7 +147,8 @@ class LesionReporter(Reporter[LesionSettings, Truth, Submission, LesionResult]):
         scenes, pictures = scenes[:_MOST_PICTURES], []
         cases = {scene.case: self.truth.cases[scene.case] for scene in scenes}
         try:
-            found = find_case_images(list(cases.values()), self.options.images, self.settings)
+            folder = self.options.images
+            found = find_case_images([*cases.values()], folder, list_images(folder), self.settings)
             paths = dict(zip(cases, found, strict=True))
             for scene in scenes:
                 matches = self.matches[scene.team]
