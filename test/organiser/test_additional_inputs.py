@@ -46,3 +46,10 @@ def test_the_same_holds_for_events():
     shutil.copytree(sample / "input", "input")
     found = evaluate(sample / "ground-truth", "predictions.csv", ADDITIONAL)
     assert found["Score"] == json.loads((sample / "expected/metrics.json").read_text())["Score"]
+
+
+def test_check_passes_over_them_too():
+    simulate.write(Path("labels.csv"), "id,label\na,1\nb,0\n")
+    simulate.write(Path("input/predictions.csv"), "id,score\na,0.5\nb,0.1\n")
+    evaluate("labels.csv", "predictions.csv", ADDITIONAL)
+    assert run("check", "input", "--cases", "labels.csv", "--json").json["problems"] == []

@@ -27,6 +27,7 @@ from rarescore.files.sources import FileSet, open_files
 from rarescore.grand_challenge import SETTINGS
 from rarescore.grand_challenge.cases import read_case_list
 from rarescore.grand_challenge.ground_truth import read_settings, read_settings_file
+from rarescore.grand_challenge.inputs import without_additional_inputs
 from rarescore.presets import preset_names, read_preset
 from rarescore.remarks import Remarks
 
@@ -237,7 +238,7 @@ def check_submission(
                     trial = None  # the labels leave no doubt
             listed = case_list or given
     try:
-        files = open_files(predictions)
+        files = without_additional_inputs(open_files(predictions))
         task, settings = choose_task(values, name, files, flags, remarks=remarks, trial=trial)
         settings = settings.model_copy(update={"submission": None})
         with task.naming_other_tasks(files):

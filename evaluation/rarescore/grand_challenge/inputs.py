@@ -13,7 +13,7 @@ _SUBMISSION_PATHS = {"predictions.csv", "predictions.zip", "predictions.json"}
 
 
 def without_additional_inputs(files: FileSet) -> FileSet:
-    """The submission alone. A phase may ask for more, such as a description of the method."""
+    """The submission without that list, or anything else that the phase asks for, such as a PDF."""
     input_list = next((each for each in files.sources if str(each.path) == INPUT_LIST), None)
     if input_list is None:
         return files
@@ -21,8 +21,10 @@ def without_additional_inputs(files: FileSet) -> FileSet:
         values = TypeAdapter(list[SocketValue]).validate_json(input_list.read())
     except (InputError, ValidationError):
         return files  # a participant's own file of that name
-    sockets = filter(None, (value.described for value in values))
-    additional = {socket.relative_path for socket in sockets} - _SUBMISSION_PATHS - {""}
+    listed = {value.described.relative_path for value in values if value.described}
+    if not listed:  # a participant's own list of rows passes that validation
+        return files
+    additional = {INPUT_LIST, *listed} - _SUBMISSION_PATHS - {""}
     # The path of an image is that of its folder.
     kept = [s for s in files.sources if not any(map(s.path.is_relative_to, additional))]
     return replace(files, sources=tuple(kept))

@@ -307,3 +307,16 @@ def test_the_name_that_an_algorithm_gave_its_map_is_not_public(maps, monkeypatch
     put("gt/challenge.toml", 'submission = "algorithm"')
     monkeypatch.setattr(limits, "FILE_BYTES", 50_000)
     assert "chosen" not in evaluate().refused(1, "Job 0000", "limit")
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_the_platform_s_list_of_inputs_changes_no_result(maps, zipped):
+    put("gt/challenge.toml", '[metrics]\nA = { kind = "auroc" }')
+    if zipped:
+        shutil.make_archive("predictions", "zip", "in")
+        shutil.rmtree("in")
+        Path("in").mkdir()
+        shutil.move("predictions.zip", "in")
+    alone = evaluate().out
+    put("in/inputs.json", '[{"socket": {"slug": "upload", "relative_path": "predictions.zip"}}]')
+    assert "Score 1.0," in alone and evaluate().out == alone
