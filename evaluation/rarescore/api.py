@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
+from rarescore.cases.groups import as_column_names
 from rarescore.cases.ids import repeated
 from rarescore.cases.model import Study
 from rarescore.challenge.opening import choose_task, open_challenge
@@ -125,7 +126,7 @@ def score(
     remarks = Remarks()
     with advice_in_python():
         if _is_file_like(labels):
-            study = Study(by=_column_names(by))
+            study = Study(by=as_column_names(by))
             challenge, submission = _open_tables(
                 labels, scores, ids, groups, changes, study, remarks
             )
@@ -223,14 +224,6 @@ def _changes(arguments: Mapping[str, Any]) -> dict[str, Any]:
     if changes["positive"] is not None:
         changes["positive"] = as_class_names(changes["positive"])
     return changes
-
-
-def _column_names(by: Any) -> tuple[str, ...]:
-    """The argument `by`, where it names columns."""
-    names = [by] if isinstance(by, str) else [] if by is None else by
-    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
-        raise UsageError("Beside a table of labels, by takes the names of columns.")
-    return tuple(names)
 
 
 def _open_tables(

@@ -19,6 +19,14 @@ _FEWEST_ROWS_PER_GROUP = 4
 """A group of fewer rows cannot hold two cases of each class."""
 
 
+def as_column_names(by: object) -> tuple[str, ...]:
+    """The argument `by` of a Python function, where it names columns."""
+    names = [by] if isinstance(by, str) else [] if by is None else by
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        raise UsageError("Beside a table of labels, by takes the names of columns.")
+    return tuple(names)
+
+
 def find_group_column(columns: Sequence[Column], wanted: str) -> Column | None:
     """The first column of that name, or else of another name for it: `site` for `centre`."""
     synonyms = next((keys for keys in _SYNONYMS if name_key(wanted) in keys), ())

@@ -255,6 +255,9 @@ def test_a_cohort_scores_as_its_cases_alone(here):
     alone = rarescore.score_lesions(part, marks[marks.id.isin(part.id)])
     assert (whole.score, whole.ranked.interval) == (alone.score, alone.ranked.interval)
     assert whole.to_metrics()["CPM"] == rarescore.score_lesions(lesions, marks).score != alone.score
+    group = rarescore.score_lesions(lesions, marks, by="centre").to_dict()["groups"][1]
+    assert (group["name"], group["Score"]) == ("B", alone.score)
+    assert group["counts"] == alone.to_metrics()["counts"]
 
 
 def test_a_positive_case_without_a_place_is_not_taken_for_a_healthy_one(here):

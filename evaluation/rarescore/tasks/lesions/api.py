@@ -1,9 +1,10 @@
 """The lesion function of the Python interface."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from rarescore.cases.groups import as_column_names
 from rarescore.challenge.opening import open_as_task
 from rarescore.errors import LabelsError, SubmissionError, blame
 from rarescore.files.memory import as_files
@@ -21,6 +22,7 @@ def score_lesions(
     metrics: Mapping[str, Mapping[str, Any]] | None = None,
     seed: int | None = None,
     iterations: int | None = None,
+    by: str | Sequence[str] | None = None,
 ) -> LesionResult:
     """Score points, boxes or detection maps against the lesions.
 
@@ -38,6 +40,9 @@ def score_lesions(
         Each metric's name and definition, as under ``[metrics]`` in a settings file.
     seed, iterations : int, default 0 and 1000
         Of the bootstrap samples of the cases or patients. They affect only the intervals.
+    by : str or list, optional
+        A column of `truth`, or several, such as the centre. Each group of cases is then scored
+        too, and the result's ``to_dict()`` lists them under ``groups``.
 
     Returns
     -------
@@ -64,4 +69,4 @@ def score_lesions(
     remarks = Remarks()
     with blame(SubmissionError):
         submission = challenge.read(as_files(marks, "marks"), remarks)
-    return challenge.score_locally(submission, remarks)
+    return challenge.score_locally(submission, remarks, as_column_names(by))
