@@ -167,7 +167,10 @@ def lesion_ap(detections: Detections) -> Statistic:
 
 
 def lesion_f1(detections: Detections, *, threshold: float | None = None) -> Statistic:
-    """2 TP / (TP + FP + lesions), pooled over the cases, of all marks or those at a threshold."""
+    """2 TP / (TP + FP + lesions), pooled over the cases, of all marks or those at a threshold.
+
+    As on the curves, the threshold comes after the matching, in which all marks took part.
+    """
     kept = detections.score >= (-np.inf if threshold is None else threshold)
     cases = len(detections.lesions_per_case)
     found_per_case = np.bincount(detections.case[kept & detections.is_true], minlength=cases)

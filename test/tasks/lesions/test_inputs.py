@@ -333,3 +333,58 @@ def test_a_warning_names_the_slip_that_explains_the_most(here):
     for factor, words in (-1, "x and y negated they would hit 6"), (100, "No mark hits"):
         rows = "".join(f"a,{factor * x},{factor * y},0,{x}\n" for x, y in places)
         assert words in " ".join(scored("id,x,y,z,score\n" + rows, labels).json["warnings"])
+
+
+@pytest.mark.parametrize("name", ["z_mm", "Z (mm)", "pos_z", "depth"])
+def test_a_third_coordinate_under_another_name_is_not_dropped(here, name):
+    labels, marks = f"id,x,y,{name},diameter\na,5,5,7,4\n", f"id,x,y,{name},score\na,5,5,99,1\n"
+    scored(marks, labels).refused(3, "third coordinate", "axes = 2")
+    flat = put("s.toml", 'task = "lesions"\naxes = 2')
+    assert scored(marks, labels, "--settings", flat).json["Score"] == 1
+
+
+@pytest.mark.parametrize("name", ["frame_no", "Video frame", "SliceNumber"])
+def test_frames_under_any_name_are_not_matched_as_one(here, name):
+    scored(MARKS, f"id,{name},x,y,diameter\na,7,5,6,2\na,90,5,6,2\n").refused(3, "part of the id")
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        ("a,1,1,5,5,1,0\nb,0,0,1,1,0,0\n", "row 3: 'target' says that the case is negative"),
+        ("a,1,1,5,5,1,0\nb,1,1,5,5,1,1\n", "row 3: 'target' says that the case is positive"),
+    ],
+)
+def test_a_label_may_not_contradict_the_lesions(here, rows, words):
+    marks, header = f"{BOX_HEADER},score\na,1,1,5,5,1\n", f"{BOX_HEADER},target,excluded\n"
+    score(marks, header + rows, 'task = "lesions"').refused(3, words)
+    assert score(marks, header + "a,1,1,5,5,0,0\n", 'task = "lesions"').json["Score"] == 1
+
+
+def test_only_entries_of_the_wanted_class_need_a_score(here):
+    flags = "--settings", put("s.toml", 'task = "lesions"\nmark_name = "polyp"')
+    marks = "id,x,y,score,name\nhidden1,11,71,0.9,polyp\nhidden2,5,5,,bubble\n"
+    assert scored(marks, LESIONS, *flags).json["F1"] == 0.5
+    two = "id,x,y,score,name,class\nhidden1,11,71,0.9,first,polyp\n"
+    scored(two, LESIONS, *flags).refused(1, "could each hold the class")
+
+
+def test_a_case_with_no_file_gets_a_warning(here):
+    put("gt/lesions.csv", f"{BOX_HEADER}\na,1,1,5,5\nb,1,1,5,5\n")
+    put("in/a.json", json.dumps(boxes_output([(1, 1, 5, 5, 0.5)])))
+    assert "Some cases have no file" in evaluate().out
+    put("in/b.json", json.dumps(boxes_output([])))
+    assert "no file" not in evaluate().out
+
+
+def test_marks_that_hit_but_are_cut_get_no_advice_on_axes(here):
+    tied = "id,x,y,score\nhidden1,11,71,0.9\nhidden1,50,90,0.9\n"
+    outcome = score(tied, LESIONS, "most_marks = 1")
+    assert outcome.json["counts"]["true_positives"] == 0 and "No mark hits" not in outcome.out
+
+
+def test_python_keeps_the_notes_on_both_sides(here):
+    lesions = put("l.csv", LESIONS + "hidden3,20,60,8\n")
+    result = rarescore.score_lesions(lesions, put("m.csv", MARKS.replace("n1", "n1.png")))
+    twice, loose = result.notes
+    assert "listed twice" in twice and "'hidden1.png' with 'hidden1'" in loose

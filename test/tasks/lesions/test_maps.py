@@ -139,7 +139,7 @@ def test_a_map_in_any_format_is_read_whole_or_refused(here, suffix, compressed):
     }
 
     def read():
-        ((_, source),) = images.find_images(open_files("in"), images.MAP_ENDING)
+        ((_, source),) = images.find_masks_or_maps(open_files("in"), images.MAP_ENDING)
         found = voxel_files.read_map(source, "a", (40, 32, 1 if flat else 3))
         return found.scores.tolist(), found.regions.volumes.tolist()
 
@@ -201,6 +201,12 @@ def test_a_score_column_beside_masks_belongs_to_the_labels(here):
     assert result["AUROC"] == 1 and "unit:patient" in result["signature"]
     put("both/scores.csv", "id,score\na,0.1\nb,0.7\n")
     assert run("score", "both", "--preset", "picai", "--json").json["AUROC"] == 0
+    put("both/scores.csv", "id,case_score,regions\na,0.1,1\nb,0.7,1\n")
+    assert run("score", "both", "--preset", "picai", "--json").json["AUROC"] == 0
+    Path("both/scores.csv").unlink()
+    put("both/cases.csv", "id,patient_id,case_score\na,p,0.1\nb,q,0.7\n")
+    result = run("score", "both", "--preset", "picai", "--json").json
+    assert result["AUROC"] == 0 and "unit:patient" in result["signature"]
 
 
 def test_case_scores_in_json_get_a_public_warning(maps):

@@ -17,7 +17,7 @@ from PIL import Image
 from rarescore.challenge.opening import open_pair
 from rarescore.organiser import site
 from rarescore.remarks import Remarks
-from rarescore.tasks.lesions.inputs.voxels import geometry_of
+from rarescore.tasks.lesions.inputs.case_images import geometry_of
 from rarescore.tasks.lesions.model import Case, Lesion, Truth
 from rarescore.tasks.lesions.organiser.simulation import simulated
 from rarescore.tasks.lesions.report.pictures import Scene, draw_scene

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from rarescore.cases.groups import as_column_names
@@ -63,10 +64,11 @@ def score_lesions(
         "seed": seed,
         "iterations": iterations,
     }
+    of_labels, of_marks = Remarks(), Remarks()
     with blame(LabelsError):
-        challenge = open_as_task("lesions", as_files(truth, "truth"), changes, Remarks())
+        challenge = open_as_task("lesions", as_files(truth, "truth"), changes, of_labels)
     assert isinstance(challenge, LesionTask)
-    remarks = Remarks()
     with blame(SubmissionError):
-        submission = challenge.read(as_files(marks, "marks"), remarks)
-    return challenge.score_locally(submission, remarks, as_column_names(by))
+        submission = challenge.read(as_files(marks, "marks"), of_marks)
+    result = challenge.score_locally(submission, of_marks, as_column_names(by))
+    return replace(result, notes=(*of_labels.notes, *of_marks.notes))

@@ -51,7 +51,7 @@ def about_axes(matches: Matches, settings: LesionSettings) -> Iterator[str]:
             f"The marks find {counted(found, 'lesion')}, but with {slip.change} they would hit "
             f"{would_hit[slip]:,}. {slip.remedy}"
         )
-    elif not found:
+    elif not as_given:
         yield "No mark hits a lesion. Check that both have the same unit, origin and axes."
 
 

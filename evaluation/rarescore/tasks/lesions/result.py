@@ -49,6 +49,8 @@ class LesionResult(Result):
         Each metric under its key, the Score first.
     counts : object
         It has `lesions`, `true_positives`, `false_positives` and `missed`.
+    notes : tuple of str
+        What was chosen or passed over in reading, as ``rarescore score`` prints it.
 
     Examples
     --------
@@ -69,6 +71,7 @@ class LesionResult(Result):
     cohorts: Mapping[str, Figures]
     grouped_by: str | None = None
     groups: Mapping[str, Group] = field(default_factory=dict)
+    notes: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def _keys(self) -> Keys:

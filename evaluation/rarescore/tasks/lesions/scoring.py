@@ -117,8 +117,8 @@ def _score_of_each_case(matches: Matches, values: Values) -> Floats:
         return matches.case_scores
     lowest = 0.0 if values in ("probabilities", "decisions") else np.finfo(np.float64).min
     scores = np.full(len(matches.truth.cases), lowest)
-    counts = matches.is_kept & ~matches.is_excused
-    np.maximum.at(scores, matches.marks.case[counts], matches.marks.score[counts])
+    is_counted = matches.is_kept & ~matches.is_excused
+    np.maximum.at(scores, matches.marks.case[is_counted], matches.marks.score[is_counted])
     return scores
 
 
@@ -134,7 +134,7 @@ def _counts(matches: Matches, case_numbers: Ints) -> Counts:
 
 
 def signature(truth: Truth, settings: LesionSettings) -> str:
-    """The version and every setting that affects a number."""
+    """The version, and the settings of matching and scoring. Those of reading are not in it."""
     if truth.shape == "points":
         hit = f"distance<={settings.radius}" if settings.radius else "distance<radius"
     else:

@@ -23,7 +23,7 @@ _Slug = Annotated[str, Field(pattern=SLUG)]
 _Ending = Annotated[str, Field(min_length=1)]
 
 
-class Hit(BaseModel):
+class HitRule(BaseModel):
     """When a mark is close enough to a lesion."""
 
     model_config = Settings.model_config
@@ -46,13 +46,14 @@ class LesionSettings(ScoringSettings):
     shape: Shape | None = None
     axes: Literal[2, 3] | None = None
     coordinates: Literal["pixels", "mm"] = "pixels"
-    hit: Hit | None = None
+    hit: HitRule | None = None
     matching: Matching = "any"
     duplicates: Duplicates = "drop"
     most_marks: int | None = Field(default=None, ge=1, lt=2**31)
     mark_name: str | None = Field(default=None, min_length=1)
     metrics: dict[str, dict[str, Any]] | None = Field(default=None, min_length=1)
     estimate: Literal["full-set"] | None = None
+    """The only estimate for lesions. Settings may say so, as those for detection do."""
     resample: Literal["image", "patient"] | None = None
     input_socket: str | None = Field(default=None, pattern=SLUG)
     image_ending: str | None = None
@@ -95,7 +96,7 @@ class LesionSettings(ScoringSettings):
 
     @property
     def needs_scores(self) -> bool:
-        """Whether a mark's score can change a figure. The F1 of all marks needs none."""
+        """Whether each mark must have a score. The F1 of all marks does without."""
         return self.most_marks is not None or any(
             metric.kind is not LESION_F1 or metric.arguments["threshold"] is not None
             for metric in self.reported

@@ -40,7 +40,10 @@ class LesionTask(Task[LesionSettings, Truth, Submission, LesionResult]):
 
     @classmethod
     def suits(cls, files: FileSet) -> bool:
-        """Whether a flag may ask for this task. It may, unless the files are a table of cases."""
+        """Whether a flag may ask for this task. It may, unless the files are a table of cases.
+
+        Such a table has no coordinates, and is no job list or stored ground truth.
+        """
         if images.images_are_the_data(files):
             return True
         table = recognition.first_table(files)

@@ -2,14 +2,32 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from rarescore.cases.ids import without_extension
 from rarescore.cases.image_files import find_images
 from rarescore.display import quoted
 from rarescore.errors import InputError
 from rarescore.remarks import Remarks
-from rarescore.tasks.lesions.model import Case
+from rarescore.tasks.lesions.inputs.formats import size_of
+from rarescore.tasks.lesions.model import Case, Size
 from rarescore.tasks.lesions.settings import LesionSettings
+
+
+class Geometry(NamedTuple):
+    """An image's voxels along each axis, and where they lie in millimetres."""
+
+    size: Size
+    origin: tuple[float, ...]
+    spacing: tuple[float, ...]
+
+
+def geometry_of(path: Path) -> Geometry:
+    """What the header of a case's own image says."""
+    from rarescore.files.stacks import read_header
+
+    header = read_header(path)
+    return Geometry(size_of(header), header.GetOrigin(), header.GetSpacing())
 
 
 def find_case_images(

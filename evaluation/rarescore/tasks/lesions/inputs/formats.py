@@ -57,7 +57,7 @@ def voxels_of(image: Any) -> NDArray[Any]:
     return _view(image).reshape(size_of(image)[::-1])
 
 
-def read_image(source: Source, title: str, size: Size | None) -> Any:
+def read_mask_or_map(source: Source, title: str, size: Size | None) -> Any:
     """An image with one channel, and of this `size` if any. Its header is checked first."""
     kind = READERS[image_suffix(source) or ""]
     if kind in _ON_HDF5 and source.allowance.upload_bytes:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from rarescore.cases import roles
 from rarescore.files.sources import FileSet, Source
 from rarescore.files.tables.columns import Table
 from rarescore.files.tables.reader import read_tables
@@ -50,7 +49,7 @@ def image_stem(source: Source) -> str:
     return source.path.name[: -len(image_suffix(source) or "") or None]
 
 
-def find_images(files: FileSet, ending: str) -> list[tuple[str, Source]]:
+def find_masks_or_maps(files: FileSet, ending: str) -> list[tuple[str, Source]]:
     """The masks or the maps among the files, each with the name of its case.
 
     Where names end in `MASK_ENDING` or `MAP_ENDING`, only those with the given `ending` count. So
@@ -64,7 +63,7 @@ def find_images(files: FileSet, ending: str) -> list[tuple[str, Source]]:
 
 def passed_over(files: FileSet) -> list[str]:
     """The files that are no mask, no map and no table, and hold no voxels of one."""
-    used = {source for ending in ENDINGS for _, source in find_images(files, ending)}
+    used = {source for ending in ENDINGS for _, source in find_masks_or_maps(files, ending)}
     return [
         str(source.path)
         for source in files.sources
@@ -88,14 +87,8 @@ def images_are_the_data(files: FileSet) -> bool:
 
 def holds_masks_and_maps(files: FileSet) -> bool:
     """Whether some images are named as masks, and others as maps."""
-    masks, maps = find_images(files, MASK_ENDING), find_images(files, MAP_ENDING)
+    masks, maps = find_masks_or_maps(files, MASK_ENDING), find_masks_or_maps(files, MAP_ENDING)
     return bool(masks and maps) and masks != maps  # with no endings, both lists hold every image
-
-
-def holds_only_case_scores(table: Table) -> bool:
-    """Whether a table beside masks is a submission's. The labels may have a `score` column too."""
-    named = [column for column in table.columns if column.key]
-    return len(named) == 2 and bool(table.find((*roles.SCORE, *tables.CASE_SCORE)))
 
 
 def tables_beside(files: FileSet, sheet: str | None, remarks: Remarks) -> list[Table]:

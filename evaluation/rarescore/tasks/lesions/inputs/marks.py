@@ -34,8 +34,6 @@ def read_marks(
     columns = tables.coordinate_columns(table, form.shape, form.axes)
     if form.axes == 2:
         tables.require_one_plane(table, ids, remarks)
-        if table.find(tables.POINT["z"]):
-            remarks.note(f"{table.name}: the labels are 2D, so z plays no part.")
     rows, place = tables.read_places(table, columns, form.shape, remarks)
 
     def where(number: int) -> str:
@@ -44,15 +42,17 @@ def read_marks(
     scores = _mark_scores(table, columns, rows, settings, remarks)
     names, codes = ids.codes()
     case = roster.numbers(names, table.name, remarks)[codes[rows]]
-    sound = check_scores(scores, where, remarks) & (case != UNKNOWN)
+    sound = case != UNKNOWN
     if settings.mark_name is not None:
-        if classes := [each for each in table.find(tables.CLASS_OF_A_MARK) if each is not ids]:
-            given = classes[0].take(rows).text()
+        keys = [key for key in tables.CLASS_OF_A_MARK if key != ids.key]
+        if classes := tables.one_column(table, keys, "class of a mark"):
+            given = classes.take(rows).text()
             sound &= of_the_wanted_class(given, where, settings.mark_name, remarks)
         elif len(rows):
             remarks.warn(
                 f"No column is called name, so every row counts as {quoted(settings.mark_name)}."
             )
+    sound &= check_scores(np.where(sound, scores, 0), where, remarks)
     return Marks(case[sound], place[sound], scores[sound])
 
 
@@ -89,6 +89,16 @@ def case_score_column(table: Table, settings: LesionSettings) -> Column | None:
         return named
     chosen = table.lookup(settings.score_column) if settings.score_column else None
     return chosen or tables.one_column(table, _SCORE, "score")
+
+
+def is_of_case_scores(table: Table, settings: LesionSettings) -> bool:
+    """Whether a table with no coordinates has a column case_score, or ids and scores alone.
+
+    A `score` beside further columns may be that of marks, or a grade in the labels.
+    """
+    has_two_columns = sum(bool(column.key) for column in table.columns) == 2
+    is_plain = has_two_columns or bool(table.find(tables.CASE_SCORE))
+    return is_plain and not tables.shape_of(table) and bool(case_score_column(table, settings))
 
 
 def read_case_scores(

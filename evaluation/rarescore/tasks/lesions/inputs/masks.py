@@ -1,5 +1,6 @@
 """Labels that are a folder of masks, perhaps with a table that describes the cases."""
 
+from rarescore.cases import roles
 from rarescore.cases.ids import match_ids, repeated
 from rarescore.display import counted, first_few
 from rarescore.errors import InputError
@@ -7,6 +8,7 @@ from rarescore.files.sources import FileSet, Source
 from rarescore.files.tables.columns import Table
 from rarescore.remarks import Remarks
 from rarescore.tasks.lesions.inputs import images, sheets, tables, voxels
+from rarescore.tasks.lesions.inputs.marks import is_of_case_scores
 from rarescore.tasks.lesions.model import Case, Truth
 from rarescore.tasks.lesions.regions import as_lesions
 from rarescore.tasks.lesions.settings import LesionSettings
@@ -14,7 +16,7 @@ from rarescore.tasks.lesions.settings import LesionSettings
 
 def read_masks(files: FileSet, settings: LesionSettings, remarks: Remarks) -> Truth:
     """A mask for each case, and perhaps a table of the cases' patients and centres."""
-    masks = images.find_images(files, images.MASK_ENDING)
+    masks = images.find_masks_or_maps(files, images.MASK_ENDING)
     names = [name for name, _ in masks]
     if not masks:
         raise InputError(f"{files.name}: there is no mask in it. Give the folder of the labels.")
@@ -43,8 +45,13 @@ def _read_case(mask: tuple[str, Source]) -> Case:
 
 
 def _table_beside(files: FileSet, settings: LesionSettings, remarks: Remarks) -> Table | None:
+    """The table that describes the cases. A submission's case scores may lie there too."""
     found = images.tables_beside(files, settings.sheet, remarks)
-    found = [table for table in found if not images.holds_only_case_scores(table)]
+    found = [
+        table
+        for table in found
+        if table.find((*roles.PATIENT, *roles.CENTRE)) or not is_of_case_scores(table, settings)
+    ]
     if len(found) > 1:
         raise InputError(
             f"{files.name}: {first_few([table.name for table in found])} could each describe the "
@@ -70,5 +77,5 @@ def _described_by(
         return cases
     case_of = {listed[place]: case for place, case in zip(places, cases, strict=True)}
     has_lesion = [bool(case_of[name].lesions) for name in ids.text()]
-    sheets.refuse_positives_without_a_lesion(table, has_lesion, remarks)
+    sheets.refuse_contradicting_labels(table, has_lesion, remarks)
     return [case.model_copy(update={"columns": cells[name]}) for name, case in case_of.items()]

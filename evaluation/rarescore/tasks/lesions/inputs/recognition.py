@@ -1,7 +1,12 @@
 """Whether files are this task's, where no setting says so.
 
-These tests ask for evidence. Once the task is settled, `images.images_are_the_data` takes any
-images for masks or maps, unless a sheet of lesions lies beside them.
+The less that is settled, the more evidence a test asks for:
+
+- With no task named, `LesionTask.claims` asks `are_lesion_files`, which wants telling names or
+  columns.
+- With a flag such as `--preset luna16`, `LesionTask.suits` takes anything but a table of cases.
+- Once the task is settled, `images.images_are_the_data` takes any images for masks or maps, unless
+  a sheet of lesions lies beside them.
 """
 
 from rarescore.cases import roles

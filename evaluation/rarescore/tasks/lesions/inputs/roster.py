@@ -25,6 +25,8 @@ class Roster:
     def __init__(self, cases: Sequence[Case], *, on_platform: bool) -> None:
         self.cases, self._takes_any = list(cases), not cases
         self._exact: dict[str, int] = {}
+        self._example = ""
+        """The first name that matched only without its folder or extension, and its case."""
         self._by_stem: dict[str, set[int]] = defaultdict(set)
         for number, case in enumerate(cases):
             # If the platform took a hidden name, a participant could test guesses at it.
@@ -84,5 +86,9 @@ class Roster:
             if len(alike) != 1:
                 return UNKNOWN
             (number,) = alike
-            remarks.note("Some ids were matched one-to-one without regard to folder or extension.")
+            self._example = self._example or f"{quoted(name)} with {quoted(self.cases[number].id)}"
+            remarks.note(
+                "Some ids were matched one-to-one without regard to folder or extension, such as "
+                f"{self._example}."
+            )
         return number

@@ -7,7 +7,13 @@ import numpy as np
 from rarescore import limits
 from rarescore.arrays import Bools, Floats
 from rarescore.cases import roles
-from rarescore.cases.classes import POSITIVE_WORDS, class_word, read_yes_or_no
+from rarescore.cases.classes import (
+    NEGATIVE_WORDS,
+    POSITIVE_WORDS,
+    all_class_words,
+    class_word,
+    read_yes_or_no,
+)
 from rarescore.display import counted, first_few, quoted
 from rarescore.errors import InputError
 from rarescore.files.output import unguarded
@@ -49,14 +55,17 @@ def read_sheet(table: Table, settings: LesionSettings, remarks: Remarks) -> Trut
             f"{table.name}: there are no coordinates. A sheet of lesions has the columns "
             "id,x,y[,z][,diameter] or id,x1,y1,x2,y2."
         )
-    axes = 2 if shape == "boxes" else settings.axes or (3 if table.find(tables.POINT["z"]) else 2)
+    axes = 2 if shape == "boxes" else settings.axes or tables.axes_of_points(table)
     ids = tables.id_column(table, settings, remarks)
     if (last := ids.text()[-1]).casefold() in _SUMMARIES:
         raise InputError(f"{table.place(-1)}: {quoted(last)} sums up other rows. Remove this row.")
     if axes == 2:
         tables.require_one_plane(table, ids, remarks)
     lesions = _lesions_by_case(table, ids, shape, axes, remarks)
-    refuse_positives_without_a_lesion(table, [bool(lesions[name]) for name in ids.text()], remarks)
+    with_a_lesion = {
+        name for name, own in lesions.items() if any(not each.excluded for each in own)
+    }
+    refuse_contradicting_labels(table, [name in with_a_lesion for name in ids.text()], remarks)
     for column in table.find(tables.CLASS_OF_A_MARK):
         if column is not ids and len(set(column.text()) - {""}) > 1:
             remarks.note(
@@ -71,17 +80,29 @@ def read_sheet(table: Table, settings: LesionSettings, remarks: Remarks) -> Trut
     return Truth(table.name, shape, axes, cases)
 
 
-def refuse_positives_without_a_lesion(
+def refuse_contradicting_labels(
     table: Table, case_has_lesion: Sequence[bool], remarks: Remarks
 ) -> None:
-    """Refuse a row that calls its case positive, if that case would be scored as a healthy one."""
+    """Refuse a row that calls its case positive without a lesion, or negative with one.
+
+    Only a column of both yes and no can call a case negative, since YOLO's first class is 0 too.
+    """
+    has_lesion = np.array(case_has_lesion)
     for column in table.find(tables.LABEL_OF_A_CASE):
-        says_positive = np.array([class_word(cell) in POSITIVE_WORDS for cell in column.text()])
+        words = list(map(class_word, column.text()))
+        says_positive = np.array([word in POSITIVE_WORDS for word in words])
         fault = (
             f"{quoted(column.name)} says that the case is positive, but no lesion is placed in it. "
             "Add its lesion, or remove that column if it has none."
         )
-        refuse_each(says_positive & ~np.array(case_has_lesion), table.place, fault, remarks)
+        refuse_each(says_positive & ~has_lesion, table.place, fault, remarks)
+        if says_positive.any() and all_class_words(column.text()):
+            says_negative = np.array([word in NEGATIVE_WORDS for word in words])
+            fault = (
+                f"{quoted(column.name)} says that the case is negative, but a lesion is placed in "
+                "it. Remove that lesion, or that column if it holds the kind of lesion."
+            )
+            refuse_each(says_negative & has_lesion, table.place, fault, remarks)
 
 
 def case_columns(table: Table, ids: Column, settings: LesionSettings) -> dict[str, dict[str, str]]:

@@ -1,5 +1,6 @@
 """The columns of a table of lesions or marks, and its rows as checked places."""
 
+import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -32,11 +33,8 @@ CLASS_OF_A_MARK = ("name", "class", "label")
 LABEL_OF_A_CASE = tuple(key for key in roles.LABEL if key != "y")
 """Columns that may call a whole case positive or negative."""
 _WIDTH, _HEIGHT = ("width", "w"), ("height", "h")
-_PLANE = tuple(
-    noun + ending
-    for noun in ("frame", "slice")
-    for ending in ("", "_id", "_idx", "_index", "_nr", "_number")
-)
+_LIKE_A_PLANE = re.compile("frame|slice")
+_LIKE_Z = re.compile("(^|_)z(_|$)|depth")
 _NO_COORDINATE = MISSING - {"nan", "?"}
 """How a row says that it has no place. NaN is a failed calculation, and ? a place not known."""
 
@@ -92,7 +90,9 @@ def _usual_id_column(table: Table, settings: LesionSettings) -> Column:
     if not found:
         raise InputError(f"{table.name}: no column names the case. Call that column id.", hint=hint)
     first, *others = found
-    if settings.mark_name is not None or not _numbers_the_rows(first):
+    # In id,name the name is a class such as polyp. But beside ids 1, 2, 3 it may be the image's.
+    name_is_a_class = settings.mark_name is not None or not _numbers_the_rows(first)
+    if name_is_a_class:
         others = [other for other in others if other.key not in CLASS_OF_A_MARK]
     for other in others:
         if list(map(stem, other.text())) != list(map(stem, first.text())):
@@ -107,6 +107,22 @@ def _usual_id_column(table: Table, settings: LesionSettings) -> Column:
 def _numbers_the_rows(column: Column) -> bool:
     """Whether a column called id may count the lesions or the marks, and not name their cases."""
     return roles.whole_numbers(column) and not column.repeats()
+
+
+def axes_of_points(table: Table) -> int:
+    """3 with a column z, and 2 if no column could be one under another name, such as z_mm."""
+    if table.find(POINT["z"]):
+        return 3
+    if alike := _named_like(table, _LIKE_Z):
+        raise InputError(
+            f"{table.name}: {quoted(alike[0].name)} could be the third coordinate. If it is, call "
+            "it z. If the points are 2D, remove it or set axes = 2."
+        )
+    return 2
+
+
+def _named_like(table: Table, pattern: re.Pattern[str]) -> list[Column]:
+    return [column for column in table.columns if pattern.search(column.key)]
 
 
 def coordinate_columns(table: Table, shape: Shape, axes: int) -> list[Column]:
@@ -130,10 +146,12 @@ def coordinate_columns(table: Table, shape: Shape, axes: int) -> list[Column]:
 
 def require_one_plane(table: Table, ids: Column, remarks: Remarks) -> None:
     """Refuse 2D places on several frames or slices of a case, which would be matched as on one."""
-    for column in (column for column in table.find(_PLANE) if column is not ids):
+    planes = [column for column in _named_like(table, _LIKE_A_PLANE) if column is not ids]
+    for column in planes:
         remedy = f"A 2D case is one image, so make {quoted(column.name)} part of the id."
         per_case(table, column, ids, remedy)
-        remarks.note(f"{table.name}: {quoted(column.name)} plays no part in matching.")
+    for column in [*planes, *table.find(POINT["z"])]:
+        remarks.note(f"{table.name}: matching is in 2D, so {quoted(column.name)} plays no part.")
 
 
 def blank_cells(column: Column, words: Collection[str] = MISSING) -> Bools:

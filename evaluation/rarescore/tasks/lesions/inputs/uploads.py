@@ -14,6 +14,7 @@ from rarescore.tasks.lesions.inputs.checks import refuse_too_many
 from rarescore.tasks.lesions.inputs.maps import MapFile, read_maps
 from rarescore.tasks.lesions.inputs.marks import (
     case_score_column,
+    is_of_case_scores,
     read_case_scores,
     read_marks,
 )
@@ -33,16 +34,18 @@ def read_upload(
             f"{files.name}: these are images, but the lesions are {truth.shape}. Give a table of "
             f"{truth.shape}."
         )
-    parts, all_tables = [], []
+    parts, all_tables = [], []  # at first, a part for each platform object
     read = partial(_read_file, form=truth.form, roster=roster, settings=settings, remarks=remarks)
     for content in images.without_images(files).read_each(read, remarks):
         if isinstance(content, Table):
             all_tables.append(content)
         else:
             parts.append(content)
-    of_marks = [table for table in all_tables if not _is_of_case_scores(table, settings)]
+    of_marks = [table for table in all_tables if not is_of_case_scores(table, settings)]
     if not of_marks and not parts:
         of_marks = all_tables  # reading them as marks says which column is missing
+    if not of_marks and len(parts) < sum(not case.left_out for case in roster.cases):
+        remarks.warn("Some cases have no file, and so count as having no mark.")
     parts += [read_marks(table, truth.form, roster, settings, remarks) for table in of_marks]
     _require_one_part_each(parts, files.name)
     marks = joined_marks(parts, truth.shape, truth.axes)
@@ -61,13 +64,6 @@ def _read_file(
     return [joined_marks([] if case == UNKNOWN else [marks], form.shape, form.axes)]
 
 
-def _is_of_case_scores(table: Table, settings: LesionSettings) -> bool:
-    """Whether a table holds ids and scores alone. One with more may be marks under other names."""
-    has_two_columns = sum(bool(column.key) for column in table.columns) == 2
-    is_plain = has_two_columns or bool(table.find(tables.CASE_SCORE))
-    return is_plain and not tables.shape_of(table) and bool(case_score_column(table, settings))
-
-
 def _require_one_part_each(parts: list[Marks], name: str) -> None:
     """Two files with marks in one case are likelier two submissions than halves of one."""
     cases = [set(part.case.tolist()) for part in parts]
@@ -81,7 +77,7 @@ def _require_one_part_each(parts: list[Marks], name: str) -> None:
 def _read_maps(
     files: FileSet, roster: Roster, settings: LesionSettings, remarks: Remarks
 ) -> Submission:
-    named = images.find_images(files, images.MAP_ENDING)
+    named = images.find_masks_or_maps(files, images.MAP_ENDING)
     if not named:
         raise InputError(
             f"{files.name}: there is no detection map in it. Give a folder or zip with an image "
@@ -91,7 +87,7 @@ def _read_maps(
     roster.require_all(numbers, files.name, "map", remarks)
     beside = images.tables_beside(files, settings.sheet, remarks)
     if images.holds_masks_and_maps(files):  # any other table there is part of the labels
-        beside = list(filter(images.holds_only_case_scores, beside))
+        beside = [table for table in beside if is_of_case_scores(table, settings)]
     case_scores = read_case_scores(beside, roster, settings, remarks)
     has_json = any(path.lower().endswith(".json") for path in images.passed_over(files))
     if has_json and case_scores is None and settings.case_metrics:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -11,7 +10,7 @@ from rarescore import limits
 from rarescore.arrays import Floats
 from rarescore.errors import InputError
 from rarescore.files.sources import Source
-from rarescore.tasks.lesions.inputs.formats import read_image, size_of, voxels_of
+from rarescore.tasks.lesions.inputs.formats import read_mask_or_map, size_of, voxels_of
 from rarescore.tasks.lesions.inputs.images import image_suffix
 from rarescore.tasks.lesions.model import Size
 from rarescore.tasks.lesions.regions import Regions, find_regions
@@ -21,14 +20,6 @@ R = TypeVar("R")
 
 _AT_ONCE = 2
 """How many images are in memory at a time. The platform gives two processors."""
-
-
-class Geometry(NamedTuple):
-    """An image's voxels along each axis, and where they lie in millimetres."""
-
-    size: Size
-    origin: tuple[float, ...]
-    spacing: tuple[float, ...]
 
 
 class Mask(NamedTuple):
@@ -60,7 +51,7 @@ def read_mask(source: Source) -> Mask:
             f"{source.name}: JPEG leaves specks around each edge, which would count as lesions. "
             "Threshold the mask, and save it as PNG."
         )
-    image = read_image(source, source.name, None)
+    image = read_mask_or_map(source, source.name, None)
     voxels = voxels_of(image)
     filled = voxels != 0
     values = voxels[filled]
@@ -74,7 +65,7 @@ def read_mask(source: Source) -> Mask:
 
 def read_map(source: Source, title: str, size: Size | None) -> DetectionMap:
     """A detection map, which must have `size` if that is known. Messages call it `title`."""
-    image = read_image(source, title, size)
+    image = read_mask_or_map(source, title, size)
     with np.errstate(over="ignore"):
         voxels = voxels_of(image).astype(np.float32, copy=False)
     filled = voxels != 0
@@ -98,11 +89,3 @@ def read_map(source: Source, title: str, size: Size | None) -> DetectionMap:
     np.maximum.at(scores, np.repeat(regions.region, regions.length), values)
     # By way of its shortest decimal, a float32 of 0.7 reaches a threshold of 0.7.
     return DetectionMap(size_of(image), regions, scores.astype(str).astype(np.float64))
-
-
-def geometry_of(path: Path) -> Geometry:
-    """What the header of a case's own image says."""
-    from rarescore.files.stacks import read_header
-
-    header = read_header(path)
-    return Geometry(size_of(header), header.GetOrigin(), header.GetSpacing())

@@ -29,28 +29,31 @@ def amend_lesions(
     relabel: Path | None,
     remarks: Remarks,
 ) -> Amended:
-    """`exclude` lists cases or patients. `relabel` has all the lesions of the cases that change."""
+    """`exclude` lists cases or patients. `relabel` has all the lesions of the cases that change.
+
+    Such a case keeps its excluded findings, unless `relabel` gives it new ones.
+    """
     cases = list(truth.cases)
     names = Names([case.id for case in cases], [case.public_name for case in cases])
-    excluded, relabelled = [], []
+    left_out, relabelled = [], []
     for number in sorted(_to_exclude(exclude, truth, names, remarks) if exclude else ()):
         if not cases[number].left_out:
             cases[number] = cases[number].model_copy(update={"left_out": True})
-            excluded.append(cases[number].id)
+            left_out.append(cases[number].id)
     corrections = _corrections(relabel, truth, settings, names, remarks) if relabel else {}
     for number, new in corrections.items():
         old = cases[number]
         if old.left_out:
             raise InputError(f"{relabel}: the case {quoted(new.id)} is excluded. Remove it here.")
         lesions = new.lesions
-        if not any(each.excluded for each in lesions):  # else they replace the old excluded ones
+        if not any(each.excluded for each in lesions):
             lesions += tuple(each for each in old.lesions if each.excluded)
         if lesions != old.lesions:
             cases[number] = old.model_copy(update={"lesions": lesions})
             before, after = _in_words(old), _in_words(cases[number])
             relabelled.append(Relabelled(id=old.id, column="lesions", old=before, new=after))
     labels = to_document(replace(truth, cases=cases))
-    return Amended(for_bundle(settings), labels, excluded, relabelled, {})
+    return Amended(for_bundle(settings), labels, left_out, relabelled, {})
 
 
 def _to_exclude(path: Path, truth: Truth, names: Names, remarks: Remarks) -> set[int]:

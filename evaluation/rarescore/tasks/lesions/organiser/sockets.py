@@ -9,6 +9,7 @@ from rarescore.organiser.sockets import OutputSocket, Sockets, Written, usual_im
 from rarescore.remarks import Remarks
 from rarescore.scoring.results import Document
 from rarescore.tasks.lesions.inputs import jobs, voxels
+from rarescore.tasks.lesions.inputs.case_images import geometry_of
 from rarescore.tasks.lesions.inputs.documents import read_document
 from rarescore.tasks.lesions.model import Form
 from rarescore.tasks.lesions.settings import LesionSettings
@@ -81,7 +82,7 @@ def _case_score_schema(settings: LesionSettings) -> Document:
 
 
 def _check_map(written: Written) -> None:
-    size = voxels.geometry_of(written.input_image).size
+    size = geometry_of(written.input_image).size
     voxels.read_map(open_files(written.file).sources[0], written.name, size)
 
 
