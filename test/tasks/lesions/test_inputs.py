@@ -41,6 +41,7 @@ def score(marks=MARKS, lesions=LESIONS, settings="", *flags):
         "My marks\n\n" + MARKS.replace("id,x,y,score", "Image ID,X,Y,Confidence") + ",,,\n",
         MARKS.replace("hidden", "images/hidden").replace("n1", "n1.png"),
         MARKS + "hidden3,,,\n",
+        MARKS.replace("x,y", "X (mm),Y (mm)"),
         pd.DataFrame(
             [line.split(",") for line in MARKS.split()[1:]], None, MARKS.split()[0].split(",")
         )
@@ -335,7 +336,7 @@ def test_a_warning_names_the_slip_that_explains_the_most(here):
         assert words in " ".join(scored("id,x,y,z,score\n" + rows, labels).json["warnings"])
 
 
-@pytest.mark.parametrize("name", ["z_mm", "Z (mm)", "pos_z", "depth"])
+@pytest.mark.parametrize("name", ["z_world", "Z (px)", "pos_z", "depth"])
 def test_a_third_coordinate_under_another_name_is_not_dropped(here, name):
     labels, marks = f"id,x,y,{name},diameter\na,5,5,7,4\n", f"id,x,y,{name},score\na,5,5,99,1\n"
     scored(marks, labels).refused(3, "third coordinate", "axes = 2")
@@ -388,3 +389,17 @@ def test_python_keeps_the_notes_on_both_sides(here):
     result = rarescore.score_lesions(lesions, put("m.csv", MARKS.replace("n1", "n1.png")))
     twice, loose = result.notes
     assert "listed twice" in twice and "'hidden1.png' with 'hidden1'" in loose
+
+
+def test_columns_that_play_no_part_get_a_note(here):
+    marks = "id,x,y,score,model\nhidden1,11,71,0.9,a\nhidden1,11,71,0.8,b\n"
+    labels = "id,x,y,diameter,ignore\nhidden1,10,70,8,\nhidden1,50,90,8,1\n"
+    notes = score(marks, labels, 'task = "lesions"').err
+    assert "no account of 'model'" in notes and "whatever its 'ignore'" in notes
+
+
+def test_swapped_axes_get_a_warning_even_if_some_marks_hit_by_luck(here):
+    places = [(5, 5), *((10 * n, 99) for n in range(1, 5))]
+    labels = "id,x,y,diameter\n" + "".join(f"a,{x},{y},2\n" for x, y in places)
+    marks = "id,y,x,score\n" + "".join(f"a,{x},{y},{x}\n" for x, y in places)
+    assert "find 1 lesion, but with x and y swapped they would hit 5" in scored(marks, labels).out

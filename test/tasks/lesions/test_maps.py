@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import SimpleITK
 from PIL import Image
 
 from rarescore import limits
@@ -209,10 +210,18 @@ def test_a_score_column_beside_masks_belongs_to_the_labels(here):
     assert result["AUROC"] == 0 and "unit:patient" in result["signature"]
 
 
-def test_case_scores_in_json_get_a_public_warning(maps):
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("hidden1.json", "0.3"),
+        ("cases.csv", "subject,cspca\nhidden1,0.3\nhidden2,0.4\n"),
+        ("cases.txt", "id,score\nhidden1,0.3\nhidden2,0.4\n"),
+    ],
+)
+def test_case_scores_that_are_not_read_get_a_public_warning(maps, name, text):
     put("gt/challenge.toml", '[metrics]\nA = { kind = "auroc" }')
-    put("in/hidden1.json", "0.3")
-    assert "JSON files beside the maps are not read" in evaluate().out
+    put(f"in/{name}", text)
+    assert "No scores for the cases were read" in evaluate().out
 
 
 def test_pack_does_not_publish_the_masks_as_images(maps):
@@ -324,5 +333,16 @@ def test_the_platform_s_list_of_inputs_changes_no_result(maps, zipped):
         Path("in").mkdir()
         shutil.move("predictions.zip", "in")
     alone = evaluate().out
-    put("in/inputs.json", '[{"socket": {"slug": "upload", "relative_path": "predictions.zip"}}]')
-    assert "Score 1.0," in alone and evaluate().out == alone
+    for listed in "", '{"socket": {"slug": "upload", "relative_path": "predictions.zip"}}':
+        put("in/inputs.json", f"[{listed}]")
+        assert "Score 1.0," in alone and evaluate().out == alone
+
+
+def test_a_map_in_another_orientation_than_its_mask_gets_a_warning(maps):
+    def reorient(path, code):
+        SimpleITK.WriteImage(SimpleITK.DICOMOrient(SimpleITK.ReadImage(path), code), path)
+        return "point another way" in score_maps().out
+
+    assert not reorient("gt/hidden1.mha", "RAS")  # the map states no axes
+    assert not reorient(maps, "RAS")
+    assert reorient(maps, "LAS")

@@ -82,7 +82,7 @@ def evaluate(folder, truth):
 
 
 def test_a_packed_challenge_takes_public_ids_alone(boxes, here):
-    done("pack", "lesions.csv", "--images", "images", "--out", "phase")
+    done("pack", "lesions.csv", "--images", "images", "--phase", "file", "--out", "phase")
     public = {row["id"]: row["public_id"] for row in rows_of("phase/ground-truth/ids.csv")}
     assert Image.open(f"phase/images/{public['img7.png']}.png").getpixel((0, 0)) == (7, 60, 60)
     assert "img" not in Path("phase/cases.json").read_text()
@@ -97,6 +97,11 @@ def test_a_packed_challenge_takes_public_ids_alone(boxes, here):
     assert figures("good.csv", "phase/ground-truth") == figures("good.csv", "lesions.csv")
     write_rows(here / "in/predictions.csv", MARKS, GOOD)
     assert "img" not in evaluate("in", "phase/ground-truth").refused(1, "not in the test set")
+
+
+def test_images_stay_hidden_unless_a_file_phase_is_asked_for(boxes):
+    done("pack", "lesions.csv", "--images", "images", "--out", "phase")
+    assert len(list(Path("phase/stacks").iterdir())) == 60 and not Path("phase/images").exists()
 
 
 def test_split_keeps_every_lesion_and_divides_no_patient(boxes):
@@ -144,6 +149,21 @@ def test_audit_says_what_a_grid_and_ties_earn(here):
     scores = {name: each["Score"] for name, each in audit["baselines"].items()}
     assert scores == {"empty": 0, "grid": 1, "tied": 1}
     assert {"grid", "ties", "no-negatives"} <= {each["kind"] for each in audit["findings"]}
+
+
+def test_a_grid_is_not_blamed_for_luck_on_the_cases(here):
+    rows = [
+        [case, *([7 * case, 500 - 9 * case, 0.001] if case % 2 else [""] * 3)] for case in range(8)
+    ]
+    write_rows(here / "tiny.csv", "id,x,y,diameter", rows)
+    metrics = '"Lesion AP" = { kind = "lesion_ap" }\nA = { kind = "auroc" }'
+    Path("rules.toml").write_text(f'score = {{ "Lesion AP" = 0.5, A = 0.5 }}\n[metrics]\n{metrics}')
+    lucky = 0
+    for seed in range(3):
+        audit = run("audit", "tiny.csv", "--settings", "rules.toml", "--seed", seed, "--json").json
+        lucky += audit["baselines"]["grid"]["A"] > 0.6
+        assert "grid" not in {each["kind"] for each in audit["findings"]}
+    assert lucky
 
 
 def test_a_grid_earns_little_on_small_lesions(scans, boxes):
@@ -375,7 +395,7 @@ def test_a_radiograph_of_16_bits_keeps_its_values(here):
     pixels = np.arange(1200, dtype=np.uint16).reshape(30, 40) * 50
     write_image(here / "images/a.png", pixels)
     Path("lesions.csv").write_text("id,x1,y1,x2,y2\na,5,5,20,20\n")
-    done("pack", "lesions.csv", "--images", "images", "--out", "phase")
+    done("pack", "lesions.csv", "--images", "images", "--phase", "file", "--out", "phase")
     (packed,) = Path("phase/images").iterdir()
     assert np.array_equal(SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(str(packed))), pixels)
 

@@ -14,7 +14,7 @@ from rarescore.tasks.lesions.settings import LesionSettings
 
 _FEW_FOUND = 0.1
 """Up to this share of the lesions may be found by luck, even with the wrong axes."""
-_FAR_MORE = 10
+_FAR_MORE = 4
 """How many times as many lesions the swapped marks must hit."""
 
 
@@ -38,15 +38,15 @@ def about_cut(matches: Matches, settings: LesionSettings) -> Iterator[str]:
 
 
 def about_axes(matches: Matches, settings: LesionSettings) -> Iterator[str]:
-    """A local warning where next to nothing hits, with a slip in the axes that would explain it."""
+    """A local warning where few marks hit, with a slip in the axes that would explain it."""
     truth, marks, found = matches.truth, matches.marks, len(matches.pairs.lesion)
-    few = _FEW_FOUND * truth.lesions_per_case.sum()
-    if found > few or not len(marks.case):
+    lesions = truth.lesions_per_case.sum()
+    if _FAR_MORE * found > lesions or not len(marks.case):
         return
     as_given = max(found, _lesions_hit(truth, marks, settings))
     would_hit = {slip: _lesions_hit(truth, own, settings) for slip, own in _undone(marks, truth)}
     slip = max(would_hit, key=would_hit.__getitem__)
-    if would_hit[slip] > few and would_hit[slip] >= _FAR_MORE * as_given:
+    if would_hit[slip] > _FEW_FOUND * lesions and would_hit[slip] >= _FAR_MORE * as_given:
         yield (
             f"The marks find {counted(found, 'lesion')}, but with {slip.change} they would hit "
             f"{would_hit[slip]:,}. {slip.remedy}"

@@ -7,6 +7,7 @@ Two things can be set aside. A finding is *excluded* if it need not be found, wh
 word. A whole case is *left out* after `amend --exclude`, and the other cases are *scored*.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -61,7 +62,7 @@ class Case(Checked):
     """What else the labels say of it, such as its patient and centre."""
     size: Size | None = None
     direction: tuple[float, ...] | None = Field(default=None, exclude=True)
-    """That of the mask's axes, as SimpleITK gives it. Only `pack` looks at it; it is not stored."""
+    """That of the mask's axes, as SimpleITK gives it. It serves warnings, and is not stored."""
     left_out: bool = False
     """Whether `amend` excluded it. A submission may still mark it, to no effect."""
     lesions: tuple[Lesion, ...] = ()
@@ -75,6 +76,13 @@ class Case(Checked):
     def lesion_count(self) -> int:
         """How many lesions a submission should find."""
         return 0 if self.left_out else sum(not lesion.excluded for lesion in self.lesions)
+
+    def is_turned_against(self, direction: tuple[float, ...]) -> bool:
+        """Whether an axis of its mask is known to point another way than in this direction."""
+        if self.direction is None or len(self.direction) != len(direction):
+            return False
+        products = np.multiply(self.direction, direction).reshape(math.isqrt(len(direction)), -1)
+        return bool((products.sum(axis=0) <= 0.5).any())  # each column sums to an axis's cosine
 
 
 class Lesions(NamedTuple):

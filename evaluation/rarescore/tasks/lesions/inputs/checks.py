@@ -34,7 +34,7 @@ def check_places(
             inside_out,
             where,
             "the box is inside out or has no area. Give two corners, with x1 < x2 and y1 < y2, "
-            "and not a width and a height.",
+            "and not a width and a height. Where there is no box, give no coordinates.",
             remarks,
         )
         sound &= ~inside_out

@@ -130,7 +130,8 @@ def _view(image: Any) -> NDArray[Any]:
 
 def _several_channels(title: str) -> InputError:
     return InputError(
-        f"{title}: the image has several channels. Write one value for each pixel or voxel."
+        f"{title}: the image has several channels, or a palette of colours. Write one value for "
+        "each pixel or voxel, as in a grey image."
     )
 
 

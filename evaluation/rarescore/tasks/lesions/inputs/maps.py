@@ -1,5 +1,6 @@
 """A detection map for each case, as marks and their overlaps with the lesions."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -33,12 +34,15 @@ class CaseMarks(NamedTuple):
 
 def read_maps(files: Sequence[MapFile], cases: Sequence[Case], remarks: Remarks) -> Submission:
     """Only a few maps are in memory at a time. That of a case that is left out is not read."""
+    turned: list[MapFile] = []
 
     def read(file: MapFile) -> CaseMarks | InputError:
         try:
             found = voxels.read_map(file.source, file.title, cases[file.case].size)
         except InputError as error:
             return error
+        if _states_its_axes(found) and cases[file.case].is_turned_against(found.direction):
+            turned.append(file)
         return of_one_map(found, file.case, cases[file.case])
 
     parts, total = [], 0
@@ -50,7 +54,18 @@ def read_maps(files: Sequence[MapFile], cases: Sequence[Case], remarks: Remarks)
             total += len(part.marks.case)
             refuse_too_many(total, file.title)
             parts.append(part)
+    if turned:
+        remarks.warn(
+            "The axes of some maps point another way than those of their masks. Maps are matched "
+            "by array index, so write each in the orientation of its case's own image."
+        )
     return joined_maps(parts, cases)
+
+
+def _states_its_axes(found: voxels.DetectionMap) -> bool:
+    """A map that was saved straight from an array has the identity, whatever its image had."""
+    identity = np.eye(math.isqrt(len(found.direction)))
+    return not np.allclose(found.direction, identity.ravel())
 
 
 def of_one_map(found: voxels.DetectionMap, number: int, case: Case) -> CaseMarks:

@@ -33,19 +33,21 @@ def read_marks(
     ids = tables.id_column(table, settings, remarks)
     columns = tables.coordinate_columns(table, form.shape, form.axes)
     if form.axes == 2:
-        tables.require_one_plane(table, ids, remarks)
+        tables.require_one_plane(table, ids)
     rows, place = tables.read_places(table, columns, form.shape, remarks)
 
     def where(number: int) -> str:
         return table.place(rows[number])
 
-    scores = _mark_scores(table, columns, rows, settings, remarks)
+    score_column, classes = _score_column(table, settings), _class_column(table, ids, settings)
+    used = {ids, *columns, score_column, classes, *table.find(tables.CASE_SCORE)}
+    tables.note_unused(table, [each for each in table.columns if each not in used], remarks)
+    scores = _mark_scores(table, score_column, columns, rows, settings, remarks)
     names, codes = ids.codes()
     case = roster.numbers(names, table.name, remarks)[codes[rows]]
     sound = case != UNKNOWN
     if settings.mark_name is not None:
-        keys = [key for key in tables.CLASS_OF_A_MARK if key != ids.key]
-        if classes := tables.one_column(table, keys, "class of a mark"):
+        if classes:
             given = classes.take(rows).text()
             sound &= of_the_wanted_class(given, where, settings.mark_name, remarks)
         elif len(rows):
@@ -56,24 +58,35 @@ def read_marks(
     return Marks(case[sound], place[sound], scores[sound])
 
 
+def _score_column(table: Table, settings: LesionSettings) -> Column | None:
+    if settings.score_column:
+        return table.require(settings.score_column, "--score-column")
+    return tables.one_column(table, _SCORE, "score")
+
+
+def _class_column(table: Table, ids: Column, settings: LesionSettings) -> Column | None:
+    """Where `mark_name` says that only one class counts, the column with each row's class."""
+    if settings.mark_name is None:
+        return None
+    keys = [key for key in tables.CLASS_OF_A_MARK if key != ids.key]
+    return tables.one_column(table, keys, "class of a mark")
+
+
 def _mark_scores(
     table: Table,
+    column: Column | None,
     coordinates: Sequence[Column],
     rows: Ints,
     settings: LesionSettings,
     remarks: Remarks,
 ) -> Floats:
     """The score in each of the `rows` that have a place. Where none is needed, it may be 1."""
-    if settings.score_column:
-        column = table.require(settings.score_column, "--score-column")
-    elif (usual := tables.one_column(table, _SCORE, "score")) is not None:
-        column = usual
-    elif settings.needs_scores and len(rows):
-        raise InputError(
-            f"{table.name}: no column holds the marks' scores. Call that column score.",
-            hint="Or choose it with --score-column.",
-        )
-    else:
+    if column is None:
+        if settings.needs_scores and len(rows):
+            raise InputError(
+                f"{table.name}: no column holds the marks' scores. Call that column score.",
+                hint="Or choose it with --score-column.",
+            )
         return np.ones(len(rows))
     scores = column.numbers()
     has_no_place = np.isnan([each.numbers() for each in coordinates]).all(axis=0)

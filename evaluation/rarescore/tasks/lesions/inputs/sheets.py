@@ -60,17 +60,19 @@ def read_sheet(table: Table, settings: LesionSettings, remarks: Remarks) -> Trut
     if (last := ids.text()[-1]).casefold() in _SUMMARIES:
         raise InputError(f"{table.place(-1)}: {quoted(last)} sums up other rows. Remove this row.")
     if axes == 2:
-        tables.require_one_plane(table, ids, remarks)
+        tables.require_one_plane(table, ids)
+        third_axes = [*tables.plane_columns(table, ids), *table.find(tables.POINT["z"])]
+        tables.note_unused(table, third_axes, remarks)
     lesions = _lesions_by_case(table, ids, shape, axes, remarks)
     with_a_lesion = {
         name for name, own in lesions.items() if any(not each.excluded for each in own)
     }
     refuse_contradicting_labels(table, [name in with_a_lesion for name in ids.text()], remarks)
-    for column in table.find(tables.CLASS_OF_A_MARK):
-        if column is not ids and len(set(column.text()) - {""}) > 1:
+    for column in table.find((*tables.CLASS_OF_A_MARK, *tables.LIKE_EXCLUDED)):
+        if column is not ids and len(set(column.text())) > 1:
             remarks.note(
                 f"{table.name}: every row with coordinates is a lesion, whatever its "
-                f"{quoted(column.name)}."
+                f"{quoted(column.name)}. Only a column called excluded sets a finding aside."
             )
     columns = case_columns(table, ids, settings)
     cases = [

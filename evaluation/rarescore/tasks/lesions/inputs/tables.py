@@ -19,7 +19,7 @@ from rarescore.tasks.lesions.model import Shape
 from rarescore.tasks.lesions.settings import LesionSettings
 
 ID = ("id", "seriesuid", "series_uid", "seriesinstanceuid", "scan_id", *roles.ID)
-POINT = {axis: (axis, f"coord{axis}", f"coord_{axis}") for axis in "xyz"}
+POINT = {axis: (axis, f"coord{axis}", f"coord_{axis}", f"{axis}_mm") for axis in "xyz"}
 BOX = {
     "x1": ("x1", "xmin", "x_min"),
     "y1": ("y1", "ymin", "y_min"),
@@ -30,6 +30,8 @@ DIAMETER = ("diameter", "diameter_mm")
 EXCLUDED = ("excluded",)
 CASE_SCORE = ("case_score",)
 CLASS_OF_A_MARK = ("name", "class", "label")
+LIKE_EXCLUDED = ("exclude", "ignore", "ignored", "difficult", "iscrowd")
+"""Other data sets set findings aside under these names, each by its own rule."""
 LABEL_OF_A_CASE = tuple(key for key in roles.LABEL if key != "y")
 """Columns that may call a whole case positive or negative."""
 _WIDTH, _HEIGHT = ("width", "w"), ("height", "h")
@@ -110,7 +112,7 @@ def _numbers_the_rows(column: Column) -> bool:
 
 
 def axes_of_points(table: Table) -> int:
-    """3 with a column z, and 2 if no column could be one under another name, such as z_mm."""
+    """3 with a column z, and 2 if no column could be one under another name, such as pos_z."""
     if table.find(POINT["z"]):
         return 3
     if alike := _named_like(table, _LIKE_Z):
@@ -144,14 +146,22 @@ def coordinate_columns(table: Table, shape: Shape, axes: int) -> list[Column]:
     return [column for column in found.values() if column]
 
 
-def require_one_plane(table: Table, ids: Column, remarks: Remarks) -> None:
+def plane_columns(table: Table, ids: Column) -> list[Column]:
+    """The columns that seem to name a frame or a slice."""
+    return [column for column in _named_like(table, _LIKE_A_PLANE) if column is not ids]
+
+
+def require_one_plane(table: Table, ids: Column) -> None:
     """Refuse 2D places on several frames or slices of a case, which would be matched as on one."""
-    planes = [column for column in _named_like(table, _LIKE_A_PLANE) if column is not ids]
-    for column in planes:
+    for column in plane_columns(table, ids):
         remedy = f"A 2D case is one image, so make {quoted(column.name)} part of the id."
         per_case(table, column, ids, remedy)
-    for column in [*planes, *table.find(POINT["z"])]:
-        remarks.note(f"{table.name}: matching is in 2D, so {quoted(column.name)} plays no part.")
+
+
+def note_unused(table: Table, columns: Sequence[Column], remarks: Remarks) -> None:
+    """Name the columns that a reader might expect to change the matching."""
+    if names := [column.name for column in columns if column.key]:
+        remarks.note(f"{table.name}: matching takes no account of {first_few(names)}.")
 
 
 def blank_cells(column: Column, words: Collection[str] = MISSING) -> Bools:

@@ -13,7 +13,6 @@ from rarescore.tasks.lesions.inputs import documents, images, tables
 from rarescore.tasks.lesions.inputs.checks import refuse_too_many
 from rarescore.tasks.lesions.inputs.maps import MapFile, read_maps
 from rarescore.tasks.lesions.inputs.marks import (
-    case_score_column,
     is_of_case_scores,
     read_case_scores,
     read_marks,
@@ -89,17 +88,11 @@ def _read_maps(
     if images.holds_masks_and_maps(files):  # any other table there is part of the labels
         beside = [table for table in beside if is_of_case_scores(table, settings)]
     case_scores = read_case_scores(beside, roster, settings, remarks)
-    has_json = any(path.lower().endswith(".json") for path in images.passed_over(files))
-    if has_json and case_scores is None and settings.case_metrics:
+    if case_scores is None and settings.case_metrics and (beside or images.passed_over(files)):
         remarks.warn(
-            "JSON files beside the maps are not read, so each case has its highest mark's score. "
-            "Give the cases' own scores in a table with id,score."
+            "No scores for the cases were read from the files beside the maps, so each case has "
+            "its highest mark's. Give the cases' own scores in a CSV file with id,score."
         )
-    for table in beside:
-        if case_score_column(table, settings) is None:
-            remarks.note(
-                f"{table.name}: this has no column of scores, so it gives no case a score."
-            )
     maps = [
         MapFile(case, source, source.name)
         for case, (_, source) in zip(numbers.tolist(), named, strict=True)

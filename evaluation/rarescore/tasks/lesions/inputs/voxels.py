@@ -36,6 +36,7 @@ class DetectionMap(NamedTuple):
     size: Size
     regions: Regions
     scores: Floats
+    direction: tuple[float, ...] = ()
 
 
 def map_in_threads(read: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
@@ -88,4 +89,5 @@ def read_map(source: Source, title: str, size: Size | None) -> DetectionMap:
     scores = np.zeros(regions.total, dtype=np.float32)
     np.maximum.at(scores, np.repeat(regions.region, regions.length), values)
     # By way of its shortest decimal, a float32 of 0.7 reaches a threshold of 0.7.
-    return DetectionMap(size_of(image), regions, scores.astype(str).astype(np.float64))
+    decimals = scores.astype(str).astype(np.float64)
+    return DetectionMap(size_of(image), regions, decimals, image.GetDirection())

@@ -52,11 +52,7 @@ def doubt_about(image: Any, case: Case, truth: Truth) -> str | None:
 
 
 def _about_direction(image: Any, case: Case) -> str | None:
-    if case.direction is None or len(case.direction) != len(image.GetDirection()):
-        return None
-    products = np.multiply(case.direction, image.GetDirection())
-    cosines = products.reshape(image.GetDimension(), -1).sum(axis=0)  # a column is an axis
-    if (cosines > 0.5).all():
+    if not case.is_turned_against(image.GetDirection()):
         return None
     return (
         "the axes of the mask point another way than those of the image. Maps are matched by "

@@ -38,7 +38,7 @@ def audit_lesions(truth: Truth, settings: LesionSettings) -> Audit:
         Baseline("tied", "The same grid, all scores tied", _values(truth, tied, settings)),
     ]
     figures, text = resolve(truth, settings)
-    findings = list(_findings(truth, settings, {b.name: b.metrics["Score"] for b in baselines}))
+    findings = list(_findings(truth, settings, {b.name: b.metrics for b in baselines}))
     if not figures["gaps"]:
         findings.append(Finding("small-sample", "warning", text, f"Use {FEWEST_UNITS} or more."))
     return Audit(truth.describe(), baselines, findings, figures, text)
@@ -75,15 +75,19 @@ def _values(truth: Truth, submission: Submission, settings: LesionSettings) -> d
 
 
 def _findings(
-    truth: Truth, settings: LesionSettings, scores: Mapping[str, float]
+    truth: Truth, settings: LesionSettings, baselines: Mapping[str, Mapping[str, float]]
 ) -> Iterator[Finding]:
-    sign = 1 if settings.weighted_score.higher_is_better else -1
-    best = max(scores["grid"], scores["tied"], key=lambda score: sign * score)
-    if sign * (best - scores["empty"]) >= _NOTABLE:
+    # What a grid earns on a metric for cases, such as AUROC, is luck that no rule for hits removes.
+    by_place = settings.weights.keys() - {metric.name for metric in settings.case_metrics}
+    earned = max(
+        sum(settings.weights[name] * baselines[grid][name] for name in by_place)
+        for grid in ("grid", "tied")
+    )
+    if earned >= _NOTABLE:
         yield Finding(
             "grid",
             "warning",
-            f"A grid of marks scores {best:.4f}, where no marks score {scores['empty']:.4f}.",
+            f"A grid of marks earns {earned:.4f} of the Score by the lesions that it hits.",
             "Make a hit harder"
             + (', or set duplicates = "false".' if settings.duplicates == "drop" else "."),
         )

@@ -30,7 +30,7 @@ def pack_lesions(
     layout.refuse("lesions, whose images stay as they are", "frames", "format", "size")
     if layout.images and layout.keep_ids:
         raise UsageError("--keep-ids is for images that are already out. Leave out --images.")
-    phase = layout.phase or settings.submission or "file"
+    phase = layout.phase or settings.submission or ("algorithm" if layout.images else "file")
     packed = for_bundle(settings, submission=phase, shape=truth.shape, axes=truth.axes)
     if layout.images:
         sources = find_sources(truth.cases, layout.images, settings, remarks)

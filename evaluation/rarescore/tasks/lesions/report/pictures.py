@@ -1,5 +1,6 @@
 """Lesions and marks, drawn on their 2D image."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,8 +16,8 @@ from rarescore.tasks.lesions.settings import LesionSettings
 
 LEGEND = (
     "Lesions have a thick line: green, or yellow if they were missed. The highest-scoring marks "
-    "have a thin line and their score: blue if they found a lesion, white if they are false "
-    "positives, and grey if they count for nothing."
+    "have a thin line, and their score where there is room: blue if they found a lesion, white if "
+    "they are false positives, and grey if they count for nothing."
 )
 _FOUND, _MISSED = "#00d060", "#ffe600"
 _TRUE, _FALSE, _IDLE, _FEATURED = "#4db8ff", "#ffffff", "#999999", "#ff4dff"
@@ -36,6 +37,13 @@ class Scene(NamedTuple):
     team: int
     mark: int | None = None
     """The false positive that the picture is about. It is drawn whatever its score."""
+
+
+class _Label(NamedTuple):
+    text: str
+    colour: str
+    corner: tuple[float, float]
+    """The upper left one of the mark."""
 
 
 def draw_scene(scene: Scene, matches: Matches, path: Path, settings: LesionSettings) -> Pixels:
@@ -64,15 +72,18 @@ def draw_scene(scene: Scene, matches: Matches, path: Path, settings: LesionSetti
     for lesion, outline in zip(lesions, outlines, strict=True):
         colour = _FOUND if lesion in matches.pairs.lesion else _MISSED
         reach = (settings.radius or truth.lesions.diameter[lesion] / 2) / spacing[0]
-        _draw(image, outline * scale, colour, reach * scale if as_circles else None)
+        _draw(image, outline * scale, colour, reach * scale if as_circles else None, _THICK_LINE)
     own = np.flatnonzero((marks.case == scene.case) & matches.is_kept)
     highest = own[np.argsort(-marks.score[own], kind="stable")[:_MOST_MARKS]].tolist()
     colours = {mark: _colour_of(mark, matches) for mark in highest[::-1] if mark != scene.mark}
     if scene.mark is not None:
         colours[scene.mark] = _FEATURED
+    labels = []
     for mark, colour in colours.items():
-        outline, label = in_pixels(marks.place[mark]) * scale, f"{marks.score[mark]:.3g}"
-        _draw(image, outline, colour, 0 if as_circles else None, label)
+        outline = in_pixels(marks.place[mark]) * scale
+        corner = _draw(image, outline, colour, 0 if as_circles else None, _THIN_LINE)
+        labels.append(_Label(f"{marks.score[mark]:.3g}", colour, corner))
+    _write(image, labels[::-1])
     return np.asarray(image)
 
 
@@ -83,19 +94,31 @@ def _colour_of(mark: int, matches: Matches) -> str:
 
 
 def _draw(
-    image: Image.Image, outline: Floats, colour: str, radius: float | None, label: str = ""
-) -> None:
-    """A box, or with a `radius` a circle. A black edge sets it off from tissue of any colour."""
+    image: Image.Image, outline: Floats, colour: str, radius: float | None, line: int
+) -> tuple[float, float]:
+    """Draw a box, or with a `radius` a circle, and give its upper left corner.
+
+    A black edge sets it off from tissue of any colour.
+    """
     pen = ImageDraw.Draw(image)
     shape = pen.rectangle if radius is None else pen.ellipse
     margin = 0 if radius is None else max(radius, _SMALLEST_CIRCLE)
     x1, y1, x2, y2 = np.clip(
         outline + np.array([-1, -1, 1, 1]) * margin, -_LONGEST_SIDE, 2 * _LONGEST_SIDE
     )
-    line = _THIN_LINE if label else _THICK_LINE
     for ink, width in ("black", line + 2), (colour, line):
         half = width / 2
         shape((x1 - half, y1 - half, x2 + half, y2 + half), outline=ink, width=width)
-    left = float(np.clip(x1, 2, image.width - 2.2 * _FONT))
-    top = float(np.clip(y1 - 1.2 * _FONT, 0, image.height - 1.2 * _FONT))
-    pen.text((left, top), label, fill=colour, font_size=_FONT, stroke_width=2, stroke_fill="black")
+    return x1, y1
+
+
+def _write(image: Image.Image, labels: Sequence[_Label]) -> None:
+    """Write each label above its mark, unless it would cover an earlier one."""
+    pen, width, height = ImageDraw.Draw(image), 2.6 * _FONT, 1.2 * _FONT
+    taken: list[tuple[float, float]] = []
+    for text, colour, (x, y) in labels:
+        left = float(np.clip(x, 2, image.width - width))
+        top = float(np.clip(y - height, 0, image.height - height))
+        if all(abs(left - other[0]) >= width or abs(top - other[1]) >= _FONT for other in taken):
+            taken.append((left, top))
+            pen.text(taken[-1], text, colour, font_size=_FONT, stroke_width=2, stroke_fill="black")
