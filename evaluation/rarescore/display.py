@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
+BLANK_GROUP = "(blank)"
+"""The name of the group whose cells are empty."""
+
 
 def printable(text: str) -> str:
     """Spell out control characters, so that a user's text cannot steer a terminal."""

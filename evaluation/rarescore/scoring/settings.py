@@ -65,6 +65,11 @@ class ScoringSettings(Settings):
             )
         WeightedScore.of(self.weights, metrics)
 
+    def check_cohort_column(self) -> None:
+        """Raise a `ValueError` if `score_cohort` is set with no column to find it in."""
+        if self.score_cohort is not None and self.cohort_column is None:
+            raise ValueError("score_cohort needs cohort_column. Name the column that holds it.")
+
 
 def require_distinct_keys(setting: str, names: Sequence[str]) -> None:
     """Raise a `ValueError` if two names would be one key of metrics.json."""

@@ -261,6 +261,14 @@ def test_a_cohort_scores_as_its_cases_alone(here):
     assert group["counts"] == alone.to_metrics()["counts"]
 
 
+@pytest.mark.parametrize("cohort", ["B", ""])
+def test_a_cohort_for_the_score_needs_its_column(cohort):
+    lesions = {"id": ["a", "b"], "x": [10, 40], "y": [10, 40], "diameter": [8, 8]}
+    marks = {"id": ["a"], "x": [11], "y": [12], "score": [0.9]}
+    with pytest.raises(rarescore.RarescoreError, match="score_cohort needs cohort_column"):
+        rarescore.score_lesions(lesions, marks, settings={"score_cohort": cohort})
+
+
 def test_a_positive_case_without_a_place_is_not_taken_for_a_healthy_one(here):
     put("gt/challenge.toml", 'task = "lesions"')
     put("marks.csv", "id,x1,y1,x2,y2,score\na,1,1,5,5,0.5\n")

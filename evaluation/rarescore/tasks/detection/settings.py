@@ -161,8 +161,7 @@ class DetectionSettings(ScoringSettings, Rare25Settings, CaseSettings):
         require_distinct_keys("targets", self.target_names)
         if self.threshold is not None and self.estimate != "full-set":
             raise ValueError('A threshold is tested on the full set. Leave out estimate = "draws".')
-        if self.score_cohort is not None and self.cohort_column is None:
-            raise ValueError("score_cohort needs cohort_column. Name the column that holds it.")
+        self.check_cohort_column()
         for metric in metrics:
             if clash := self._clash(metric):
                 raise ValueError(f"the metric {quoted(metric.name)} {clash}.")

@@ -2,7 +2,16 @@
 
 import math
 
-from rarescore.display import aligned, counted, figure, percent, printable, threshold_text, wrapped
+from rarescore.display import (
+    BLANK_GROUP,
+    aligned,
+    counted,
+    figure,
+    percent,
+    printable,
+    threshold_text,
+    wrapped,
+)
 from rarescore.metrics.kinds import PPV_AT_RECALL
 from rarescore.scoring.cautions import about_parts
 from rarescore.scoring.results import closing_lines
@@ -105,7 +114,7 @@ def groups_text(result: Outcome) -> str:
     cells = [_group_cells(group, result) for group in result.groups]
     header = [result.grouped_by, *cells[0]]
     rows = [
-        [group.name or "(blank)", *own.values()]
+        [group.name or BLANK_GROUP, *own.values()]
         for group, own in zip(result.groups, cells, strict=True)
     ]
     lines = [aligned([header, *rows])]

@@ -4,7 +4,7 @@ import numpy as np
 
 from rarescore.arrays import Bools, Ints
 from rarescore.cases.groups import Grouping, find_group_column, rows_of_each_value
-from rarescore.display import quoted
+from rarescore.display import BLANK_GROUP, quoted
 from rarescore.errors import LabelsError
 from rarescore.metrics.lesions import LESION_KINDS
 from rarescore.metrics.metric import Metric
@@ -13,8 +13,6 @@ from rarescore.scoring.cohorts import spelt_as
 from rarescore.scoring.units import number_units
 from rarescore.tasks.lesions.model import Truth
 from rarescore.tasks.lesions.settings import LesionSettings
-
-_BLANK = "(blank)"
 
 
 def unit_name(truth: Truth, settings: LesionSettings) -> str:
@@ -35,7 +33,7 @@ def groups_of(truth: Truth, grouping: Grouping) -> dict[str, Ints]:
     """The scored cases of each group, under its name."""
     groups = {}
     for case_numbers in rows_of_each_value(grouping.column, truth.scored).values():
-        cells = [cell or _BLANK for cell in grouping.values_at(case_numbers[0]).values()]
+        cells = [cell or BLANK_GROUP for cell in grouping.values_at(case_numbers[0]).values()]
         if len(cells) > 1:  # without quotes, two groups could have one name
             cells = [repr(cell) if "," in cell else cell for cell in cells]
         groups[", ".join(cells)] = case_numbers

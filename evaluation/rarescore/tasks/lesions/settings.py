@@ -121,8 +121,7 @@ class LesionSettings(ScoringSettings):
         if "counts" in (self.metrics or ()):
             raise ValueError("the metric 'counts' has a name that the results use. Rename it.")
         self.check_score(self.reported)
-        if self.score_cohort and not self.cohort_column:
-            raise ValueError("score_cohort needs a cohort_column. Set that too.")
+        self.check_cohort_column()
         if self.further_inputs and self.input_socket in (None, *self.further_inputs):
             raise ValueError("further_inputs needs an input_socket besides its own. Set one.")
         return self
