@@ -1,19 +1,42 @@
 """Excel workbooks, one table per visible sheet. Formulas give their saved values."""
 
 import io
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineWorkbook,
+    CellError,
+    CellErrorType,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
-from rarescore.display import first_few, quoted
+from rarescore.display import counted, first_few, quoted
 from rarescore.errors import InputError
 from rarescore.files.allowance import Allowance
 from rarescore.files.archives import refusing_damage
 from rarescore.files.tables.columns import Table, Vocabulary, name_key
-from rarescore.files.tables.layout import LAYOUT_ROWS, Row, build_table, find_layout
+from rarescore.files.tables.layout import LAYOUT_ROWS, Layout, Row, build_table, find_layout
 from rarescore.files.tables.numbers import as_text
 from rarescore.files.tables.workbook_size import check_workbook_size
 from rarescore.remarks import Remarks
+
+
+class _FailedFormula(NamedTuple):
+    """A cell with an error such as #REF!. Rows count from 1, as in `Row`, and columns from 0."""
+
+    row: int
+    column: int
+    error: str
+
+
+class _Sheet(NamedTuple):
+    """The rows that are not blank, as text. The cell of a failed formula is empty there."""
+
+    rows: list[Row]
+    failed: list[_FailedFormula]
 
 
 def read_workbook(
@@ -42,27 +65,61 @@ def read_workbook(
                     hint="Choose one with --sheet.",
                 )
             titles = chosen
-        sheets = {title: rows for title in titles if (rows := _rows(book, title))}
+        sheets = {title: own for title in titles if (own := _read_sheet(book, title)).rows}
     if not sheets:
         raise InputError(f"{name}: the workbook is empty. Save the table in it again.")
-    known = {
-        title: rows
-        for title, rows in sheets.items()
-        if any(name_key(cell) in words.names for row in rows[:LAYOUT_ROWS] for cell in row.cells)
-    }
+    known = {title: own for title, own in sheets.items() if _has_a_known_name(own.rows, words)}
     if known and len(known) < len(sheets):
         others = [title for title in sheets if title not in known]
         remarks.note(f"{name}: left out sheets with no known column: {first_few(others)}.")
     tables = []
-    for title, rows in (known or sheets).items():
+    for title, own in (known or sheets).items():
         place = f"{name}, sheet {quoted(title)}" if len(sheets) > 1 else name
-        table = build_table(place, rows, find_layout(rows, words, place, remarks))
-        tables.append(replace(table, sheet=title))
+        layout = find_layout(own.rows, words, place, remarks)
+        _check_formulas(own, layout, words, place, remarks)
+        tables.append(replace(build_table(place, own.rows, layout), sheet=title))
     return tables
 
 
-def _rows(book: CalamineWorkbook, title: str) -> list[Row]:
-    """The rows of a sheet that are not blank, as text."""
-    grid = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
-    rows = (Row(number, list(map(as_text, cells))) for number, cells in enumerate(grid, 1))
-    return [row for row in rows if any(row.cells)]
+def _read_sheet(book: CalamineWorkbook, title: str) -> _Sheet:
+    """#N/A counts as no failure, since it is how a spreadsheet says that there is no value."""
+    loaded = book.get_sheet_by_name(title, load_merged_cells=False)
+    grid: Sequence[Sequence[object]] = loaded.to_python(skip_empty_area=False, preserve_errors=True)
+    rows, failed = [], []
+    for number, cells in enumerate(grid, 1):
+        failed += [
+            _FailedFormula(number, column, cell.value)
+            for column, cell in enumerate(cells)
+            if isinstance(cell, CellError) and cell.type != CellErrorType.NA
+        ]
+        text = ["" if isinstance(cell, CellError) else as_text(cell) for cell in cells]
+        if any(text):
+            rows.append(Row(number, text))
+    return _Sheet(rows, failed)
+
+
+def _has_a_known_name(rows: list[Row], words: Vocabulary) -> bool:
+    return any(name_key(cell) in words.names for row in rows[:LAYOUT_ROWS] for cell in row.cells)
+
+
+def _check_formulas(
+    sheet: _Sheet, layout: Layout, words: Vocabulary, place: str, remarks: Remarks
+) -> None:
+    """Refuse a failed formula under a known name, and note any other.
+
+    Under a known name an empty cell may have a meaning, such as a case with no lesion.
+    """
+    header_row = sheet.rows[layout.first - 1].number if layout.names else 0
+    known = {n: name for n, name in enumerate(layout.names or ()) if name_key(name) in words.names}
+    failed = [each for each in sheet.failed if each.row > header_row]
+    for row, column, error in failed:
+        if column in known:
+            raise InputError(
+                f"{place}, row {row}, column {quoted(known[column])}: the formula gives "
+                f"{quoted(error)}. Correct it, or write the value itself."
+            )
+    if failed:
+        remarks.note(
+            f"{place}: took {counted(len(failed), 'failed formula')} as empty, the first in row "
+            f"{failed[0].row} ({quoted(failed[0].error)})."
+        )

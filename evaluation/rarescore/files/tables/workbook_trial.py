@@ -21,7 +21,8 @@ def load_within(memory: int) -> None:
         book = CalamineWorkbook.from_filelike(io.BytesIO(sys.stdin.buffer.read()))
         for title in book.sheet_names:
             with suppress(CalamineError):
-                sheets.append(book.get_sheet_by_name(title).to_python(skip_empty_area=False))
+                loaded = book.get_sheet_by_name(title, load_merged_cells=False)
+                sheets.append(loaded.to_python(skip_empty_area=False, preserve_errors=True))
 
 
 if __name__ == "__main__":
