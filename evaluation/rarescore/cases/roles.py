@@ -18,6 +18,7 @@ from rarescore.cases.settings import CaseSettings
 from rarescore.display import first_few, quoted
 from rarescore.errors import InputError
 from rarescore.files.tables.columns import Column, Table, Vocabulary, columns_named
+from rarescore.files.tables.numbers import MISSING
 from rarescore.remarks import Remarks
 
 
@@ -195,9 +196,18 @@ def find_patients(columns: Sequence[Column], wanted: str | None, name: str) -> C
 
 
 def note_unknown_patients(patients: Column, name: str, remarks: Remarks) -> bool:
-    """Whether a case lacks its patient. No patient is then used, and a note says so."""
-    if has_gap := "" in patients.codes().values:
+    """Whether a case lacks its patient. No patient is then used, and a note says so.
+
+    Only an empty cell lacks one. A word such as NA could be someone's id, so it only gets a note.
+    """
+    values = patients.codes().values
+    if has_gap := "" in values:
         remarks.note(f"{name}: some cases have no patient, so patients count as unknown.")
+    elif word := next((value for value in values if value.casefold() in MISSING), None):
+        remarks.note(
+            f"{name}: {quoted(word)} counts as one patient. Where the patient is not known, leave "
+            "the cell empty."
+        )
     return has_gap
 
 

@@ -344,12 +344,24 @@ def test_a_warning_names_the_slip_that_explains_the_most(here):
         assert words in " ".join(scored("id,x,y,z,score\n" + rows, labels).json["warnings"])
 
 
-@pytest.mark.parametrize("name", ["z_world", "Z (px)", "pos_z", "depth"])
+@pytest.mark.parametrize("name", ["z_world", "Z (px)", "pos_z", "posZ", "zcoord", "cz", "depth"])
 def test_a_third_coordinate_under_another_name_is_not_dropped(here, name):
     labels, marks = f"id,x,y,{name},diameter\na,5,5,7,4\n", f"id,x,y,{name},score\na,5,5,99,1\n"
     scored(marks, labels).refused(3, "third coordinate", "axes = 2")
     flat = put("s.toml", 'task = "lesions"\naxes = 2')
     assert scored(marks, labels, "--settings", flat).json["Score"] == 1
+
+
+@pytest.mark.parametrize(("name", "cell"), [("zone", 2), ("layer", 7), ("invasion_depth", "sm1")])
+def test_other_columns_beside_2d_points_are_taken_and_numbers_get_a_note(here, name, cell):
+    outcome = scored("id,x,y,score\na,5,5,1\n", f"id,x,y,{name},diameter\na,5,5,{cell},4\n")
+    assert outcome.json["Score"] == 1
+    assert (f"no account of '{name}'" in outcome.err) == isinstance(cell, int)
+
+
+def test_a_failed_lookup_is_not_taken_for_a_case_without_a_lesion(here):
+    labels = "id,x,y,diameter\na,5,5,4\nb,#N/A,#N/A,#N/A\n"
+    scored("id,x,y,score\na,5,5,1\n", labels).refused(3, "row 3", "give no coordinates")
 
 
 @pytest.mark.parametrize("name", ["frame_no", "Video frame", "SliceNumber"])

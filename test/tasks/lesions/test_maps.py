@@ -346,3 +346,4 @@ def test_a_map_in_another_orientation_than_its_mask_gets_a_warning(maps):
     assert not reorient("gt/hidden1.mha", "RAS")  # the map states no axes
     assert not reorient(maps, "RAS")
     assert reorient(maps, "LAS")
+    assert Path(maps).name in score_maps().err

@@ -201,12 +201,14 @@ def joined(columns: Sequence[Column]) -> Column:
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Words that help a reader tell a header from data."""
+    """What a reader knows of a kind of table, above all to tell a header from data."""
 
     names: frozenset[str]
     """Keys of column names."""
     values: frozenset[str] = frozenset()
     """Words that are data, such as class names, in lower case with underscores between them."""
+    empty_has_meaning: frozenset[str] = frozenset()
+    """Keys of the columns where an empty cell says something, such as that a case has no lesion."""
 
 
 @dataclass(frozen=True)

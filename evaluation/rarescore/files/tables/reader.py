@@ -29,6 +29,8 @@ def read_tables(
     if kind == "xlsx" or data.startswith(b"\xd0\xcf\x11\xe0"):
         from rarescore.files.tables.workbook import read_workbook
 
+        if peek:  # a failed formula must not hide what kind of table this is
+            words = replace(words, empty_has_meaning=frozenset())
         tables = read_workbook(data, name, words, remarks, sheet, allowance)
     elif kind == "npz" or data.startswith(b"\x93NUMPY"):
         tables = read_arrays(data, name, words, allowance)

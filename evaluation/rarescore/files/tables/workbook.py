@@ -8,7 +8,6 @@ from typing import NamedTuple
 from python_calamine import (
     CalamineWorkbook,
     CellError,
-    CellErrorType,
     SheetTypeEnum,
     SheetVisibleEnum,
 )
@@ -25,7 +24,7 @@ from rarescore.remarks import Remarks
 
 
 class _FailedFormula(NamedTuple):
-    """A cell with an error such as #REF!. Rows count from 1, as in `Row`, and columns from 0."""
+    """A cell with an error such as #N/A. Rows count from 1, as in `Row`, and columns from 0."""
 
     row: int
     column: int
@@ -82,7 +81,6 @@ def read_workbook(
 
 
 def _read_sheet(book: CalamineWorkbook, title: str) -> _Sheet:
-    """#N/A counts as no failure, since it is how a spreadsheet says that there is no value."""
     loaded = book.get_sheet_by_name(title, load_merged_cells=False)
     grid: Sequence[Sequence[object]] = loaded.to_python(skip_empty_area=False, preserve_errors=True)
     rows, failed = [], []
@@ -90,7 +88,7 @@ def _read_sheet(book: CalamineWorkbook, title: str) -> _Sheet:
         failed += [
             _FailedFormula(number, column, cell.value)
             for column, cell in enumerate(cells)
-            if isinstance(cell, CellError) and cell.type != CellErrorType.NA
+            if isinstance(cell, CellError)
         ]
         text = ["" if isinstance(cell, CellError) else as_text(cell) for cell in cells]
         if any(text):
@@ -105,18 +103,14 @@ def _has_a_known_name(rows: list[Row], words: Vocabulary) -> bool:
 def _check_formulas(
     sheet: _Sheet, layout: Layout, words: Vocabulary, place: str, remarks: Remarks
 ) -> None:
-    """Refuse a failed formula under a known name, and note any other.
-
-    Under a known name an empty cell may have a meaning, such as a case with no lesion.
-    """
+    """Refuse a failed formula where an empty cell has a meaning, and note any other."""
     header_row = sheet.rows[layout.first - 1].number if layout.names else 0
-    known = {n: name for n, name in enumerate(layout.names or ()) if name_key(name) in words.names}
-    failed = [each for each in sheet.failed if each.row > header_row]
+    failed = [each for each in sheet.failed if each.row >= header_row]
     for row, column, error in failed:
-        if column in known:
+        if layout.names and name_key(layout.names[column]) in words.empty_has_meaning:
             raise InputError(
-                f"{place}, row {row}, column {quoted(known[column])}: the formula gives "
-                f"{quoted(error)}. Correct it, or write the value itself."
+                f"{place}, row {row}, column {quoted(layout.names[column])}: the formula gives "
+                f"{quoted(error)}. Correct it, or clear the cell if it should be empty."
             )
     if failed:
         remarks.note(

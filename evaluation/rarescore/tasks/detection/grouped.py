@@ -98,7 +98,9 @@ class GroupedResult(Result):
             sizes = [f"{group.positives:,}", f"{group.negatives:,}"] if counts else []
             rows.append([group.name or BLANK_GROUP, *sizes, *metric_cells(group.estimates)])
         rows.append(["(mean)", *[""] * len(counts), *metric_cells(self.estimates)])
-        reasons = [f"{printable(g.name)}: {g.reason}" for g in self.groups if g.reason]
+        reasons = [
+            f"{printable(g.name or BLANK_GROUP)}: {g.reason}" for g in self.groups if g.reason
+        ]
         return "\n".join([aligned(rows), *reasons])
 
     def _warnings_of_groups(self) -> list[str]:

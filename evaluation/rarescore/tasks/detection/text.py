@@ -122,7 +122,11 @@ def groups_text(result: Outcome) -> str:
         whose = "the same" if result.operating_threshold.is_fixed else "the full set's"
         footnote = estimator_of(result.settings).groups_footnote()
         lines.append(f"* At {whose} threshold. {footnote}".strip())
-    lines += [f"{printable(group.name)}: {group.reason}" for group in result.groups if group.reason]
+    lines += [
+        f"{printable(group.name or BLANK_GROUP)}: {group.reason}"
+        for group in result.groups
+        if group.reason
+    ]
     figures = {group.name: group.result.overall for group in result.groups if group.result}
     lines += [f"Warning: {each}" for each in about_parts("group", figures, result.overall)]
     return "\n".join(lines)

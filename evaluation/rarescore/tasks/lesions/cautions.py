@@ -42,7 +42,7 @@ def about_axes(matches: Matches, settings: LesionSettings) -> Iterator[str]:
     truth, marks, found = matches.truth, matches.marks, len(matches.pairs.lesion)
     lesions = truth.lesions_per_case.sum()
     if _FAR_MORE * found > lesions or not len(marks.case):
-        return
+        return  # no slip could hit that many times more
     as_given = max(found, _lesions_hit(truth, marks, settings))
     would_hit = {slip: _lesions_hit(truth, own, settings) for slip, own in _undone(marks, truth)}
     slip = max(would_hit, key=would_hit.__getitem__)

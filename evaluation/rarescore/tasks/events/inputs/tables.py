@@ -32,7 +32,9 @@ START = ("start", "start_frame", "frame_start", "start_index", "first_frame", "b
 END = ("end", "end_frame", "frame_end", "end_index", "last_frame")
 LABEL = ("label", "labels", "event", "class")
 FRAME = ("index", "frame", "frame_index", "frame_idx", "frame_number", "frame_id", "frame_file")
-WORDS = Vocabulary(frozenset(VIDEO + START + END + LABEL + FRAME))
+WORDS = Vocabulary(
+    frozenset(VIDEO + START + END + LABEL + FRAME), empty_has_meaning=frozenset(START + END + LABEL)
+)
 _MARKS = {"true": 1, "false": 0}
 
 

@@ -25,7 +25,7 @@ def check_places(
         ~sound,
         where,
         f"a coordinate is missing, not a finite number, or past {limits.COORDINATE:.0e}. Write a "
-        "number for each.",
+        "number for each. Where there is no place, give no coordinates.",
         remarks,
     )
     if shape == "boxes":

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rarescore.display import first_few
 from rarescore.errors import InputError
 from rarescore.files.sources import Source
 from rarescore.remarks import Remarks
@@ -41,7 +42,8 @@ def read_maps(files: Sequence[MapFile], cases: Sequence[Case], remarks: Remarks)
             found = voxels.read_map(file.source, file.title, cases[file.case].size)
         except InputError as error:
             return error
-        if _states_its_axes(found) and cases[file.case].is_turned_against(found.direction):
+        direction = found.direction
+        if not _is_identity(direction) and cases[file.case].is_turned_against(direction):
             turned.append(file)
         return of_one_map(found, file.case, cases[file.case])
 
@@ -59,13 +61,13 @@ def read_maps(files: Sequence[MapFile], cases: Sequence[Case], remarks: Remarks)
             "The axes of some maps point another way than those of their masks. Maps are matched "
             "by array index, so write each in the orientation of its case's own image."
         )
+        remarks.note(f"The turned maps are {first_few(sorted(file.title for file in turned))}.")
     return joined_maps(parts, cases)
 
 
-def _states_its_axes(found: voxels.DetectionMap) -> bool:
-    """A map that was saved straight from an array has the identity, whatever its image had."""
-    identity = np.eye(math.isqrt(len(found.direction)))
-    return not np.allclose(found.direction, identity.ravel())
+def _is_identity(direction: Sequence[float]) -> bool:
+    """Whether this is the direction that a bare array gets, which says nothing of its axes."""
+    return np.allclose(direction, np.eye(math.isqrt(len(direction))).ravel())
 
 
 def of_one_map(found: voxels.DetectionMap, number: int, case: Case) -> CaseMarks:

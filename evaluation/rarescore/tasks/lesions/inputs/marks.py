@@ -54,6 +54,7 @@ def read_marks(
             remarks.warn(
                 f"No column is called name, so every row counts as {quoted(settings.mark_name)}."
             )
+    # A row of another class or of an unknown case needs no score.
     sound &= check_scores(np.where(sound, scores, 0), where, remarks)
     return Marks(case[sound], place[sound], scores[sound])
 
@@ -105,7 +106,7 @@ def case_score_column(table: Table, settings: LesionSettings) -> Column | None:
 
 
 def is_of_case_scores(table: Table, settings: LesionSettings) -> bool:
-    """Whether a table with no coordinates has a column case_score, or ids and scores alone.
+    """Whether a table has no coordinates, and either a column case_score or ids and scores alone.
 
     A `score` beside further columns may be that of marks, or a grade in the labels.
     """

@@ -44,14 +44,16 @@ def _read_case(mask: tuple[str, Source]) -> Case:
     return Case(id=name, size=size, direction=direction, lesions=as_lesions(regions, size))
 
 
+def _describes_cases(table: Table, settings: LesionSettings) -> bool:
+    """Any table does, but for a submission's case scores with no patient or centre beside them."""
+    has_groups = bool(table.find((*roles.PATIENT, *roles.CENTRE)))
+    return has_groups or not is_of_case_scores(table, settings)
+
+
 def _table_beside(files: FileSet, settings: LesionSettings, remarks: Remarks) -> Table | None:
-    """The table that describes the cases. A submission's case scores may lie there too."""
+    """The table that describes the cases."""
     found = images.tables_beside(files, settings.sheet, remarks)
-    found = [
-        table
-        for table in found
-        if table.find((*roles.PATIENT, *roles.CENTRE)) or not is_of_case_scores(table, settings)
-    ]
+    found = [table for table in found if _describes_cases(table, settings)]
     if len(found) > 1:
         raise InputError(
             f"{files.name}: {first_few([table.name for table in found])} could each describe the "

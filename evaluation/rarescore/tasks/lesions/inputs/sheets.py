@@ -61,8 +61,7 @@ def read_sheet(table: Table, settings: LesionSettings, remarks: Remarks) -> Trut
         raise InputError(f"{table.place(-1)}: {quoted(last)} sums up other rows. Remove this row.")
     if axes == 2:
         tables.require_one_plane(table, ids)
-        third_axes = [*tables.plane_columns(table, ids), *table.find(tables.POINT["z"])]
-        tables.note_unused(table, third_axes, remarks)
+        tables.note_unused(table, _possible_third_axes(table, ids), remarks)
     lesions = _lesions_by_case(table, ids, shape, axes, remarks)
     with_a_lesion = {
         name for name, own in lesions.items() if any(not each.excluded for each in own)
@@ -82,12 +81,20 @@ def read_sheet(table: Table, settings: LesionSettings, remarks: Remarks) -> Trut
     return Truth(table.name, shape, axes, cases)
 
 
+def _possible_third_axes(table: Table, ids: Column) -> list[Column]:
+    """A column z, those that name a frame or slice, and numbers under a name that is not known."""
+    named = [*tables.plane_columns(table, ids), *table.find(tables.POINT["z"])]
+    others = [each for each in table.columns if each.key not in tables.WORDS.names and each.numeric]
+    return [column for column in table.columns if column in named + others and column is not ids]
+
+
 def refuse_contradicting_labels(
     table: Table, case_has_lesion: Sequence[bool], remarks: Remarks
 ) -> None:
     """Refuse a row that calls its case positive without a lesion, or negative with one.
 
-    Only a column of both yes and no can call a case negative, since YOLO's first class is 0 too.
+    `case_has_lesion` has an entry for each row. A column of zeros alone calls no case negative,
+    since a sheet with one class of lesion often numbers it 0.
     """
     has_lesion = np.array(case_has_lesion)
     for column in table.find(tables.LABEL_OF_A_CASE):

@@ -36,13 +36,16 @@ LABEL_OF_A_CASE = tuple(key for key in roles.LABEL if key != "y")
 """Columns that may call a whole case positive or negative."""
 _WIDTH, _HEIGHT = ("width", "w"), ("height", "h")
 _LIKE_A_PLANE = re.compile("frame|slice")
-_LIKE_Z = re.compile("(^|_)z(_|$)|depth")
-_NO_COORDINATE = MISSING - {"nan", "?"}
-"""How a row says that it has no place. NaN is a failed calculation, and ? a place not known."""
+_LIKE_Z = re.compile("(^|_)z(?!o)|z(_|$)|depth")
+"""A word that starts or ends with z, such as zpos or posZ, but not zone or zoom."""
+_NO_COORDINATE = MISSING - {"nan", "#n/a", "?"}
+"""How a row says that it has no place. NaN and #N/A are failed calculations, and ? is not known."""
 
 _COORDINATES = [key for keys in (*POINT.values(), *BOX.values()) for key in keys]
 OF_A_LESION = frozenset({*_COORDINATES, *DIAMETER, *EXCLUDED})
-WORDS = Vocabulary(roles.WORDS.names | OF_A_LESION | {*ID, *CASE_SCORE})
+WORDS = Vocabulary(
+    roles.WORDS.names | OF_A_LESION | {*ID, *CASE_SCORE}, empty_has_meaning=OF_A_LESION
+)
 
 
 class Places(NamedTuple):
@@ -112,10 +115,10 @@ def _numbers_the_rows(column: Column) -> bool:
 
 
 def axes_of_points(table: Table) -> int:
-    """3 with a column z, and 2 if no column could be one under another name, such as pos_z."""
+    """3 with a column z, and 2 if no column of numbers could be one under another name."""
     if table.find(POINT["z"]):
         return 3
-    if alike := _named_like(table, _LIKE_Z):
+    if alike := [column for column in _named_like(table, _LIKE_Z) if column.numeric]:
         raise InputError(
             f"{table.name}: {quoted(alike[0].name)} could be the third coordinate. If it is, call "
             "it z. If the points are 2D, remove it or set axes = 2."

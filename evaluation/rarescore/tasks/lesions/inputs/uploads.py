@@ -33,19 +33,20 @@ def read_upload(
             f"{files.name}: these are images, but the lesions are {truth.shape}. Give a table of "
             f"{truth.shape}."
         )
-    parts, all_tables = [], []  # at first, a part for each platform object
+    of_objects, all_tables = [], []
     read = partial(_read_file, form=truth.form, roster=roster, settings=settings, remarks=remarks)
     for content in images.without_images(files).read_each(read, remarks):
         if isinstance(content, Table):
             all_tables.append(content)
         else:
-            parts.append(content)
+            of_objects.append(content)
     of_marks = [table for table in all_tables if not is_of_case_scores(table, settings)]
-    if not of_marks and not parts:
+    if not of_marks and not of_objects:
         of_marks = all_tables  # reading them as marks says which column is missing
-    if not of_marks and len(parts) < sum(not case.left_out for case in roster.cases):
+    if not of_marks and len(of_objects) < sum(not case.left_out for case in roster.cases):
         remarks.warn("Some cases have no file, and so count as having no mark.")
-    parts += [read_marks(table, truth.form, roster, settings, remarks) for table in of_marks]
+    of_tables = [read_marks(table, truth.form, roster, settings, remarks) for table in of_marks]
+    parts = of_objects + of_tables
     _require_one_part_each(parts, files.name)
     marks = joined_marks(parts, truth.shape, truth.axes)
     refuse_too_many(len(marks.case), files.name)
