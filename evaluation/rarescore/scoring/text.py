@@ -1,6 +1,6 @@
 """The engine's figures as text for the terminal."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from rarescore.display import aligned, figure, printable, span
 from rarescore.scoring.estimates import Figures
@@ -48,8 +48,13 @@ def breakdown(noun: str, parts: Mapping[str, Mapping[str, Estimate]]) -> str:
 def breakdown_with_reasons(noun: str, parts: Mapping[str, Figures]) -> str:
     """A `breakdown`, and below it why a part lacks a value."""
     table = breakdown(noun, {name: each.estimates for name, each in parts.items()})
-    reasons = [f"{printable(name)}: {each.reason}" for name, each in parts.items() if each.reason]
+    reasons = reason_lines((name, each.reason) for name, each in parts.items())
     return "\n".join([table, *reasons])
+
+
+def reason_lines(parts: Iterable[tuple[str, str | None]]) -> list[str]:
+    """From each part's name and reason, a line for each part that lacks a value."""
+    return [f"{printable(name)}: {reason}" for name, reason in parts if reason]
 
 
 def cohorts_table(cohorts: Mapping[str, Figures], overall: Figures) -> str:

@@ -5,12 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from python_calamine import (
-    CalamineWorkbook,
-    CellError,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from rarescore.display import counted, first_few, quoted
 from rarescore.errors import InputError
@@ -85,12 +80,13 @@ def _read_sheet(book: CalamineWorkbook, title: str) -> _Sheet:
     grid: Sequence[Sequence[object]] = loaded.to_python(skip_empty_area=False, preserve_errors=True)
     rows, failed = [], []
     for number, cells in enumerate(grid, 1):
-        failed += [
-            _FailedFormula(number, column, cell.value)
-            for column, cell in enumerate(cells)
-            if isinstance(cell, CellError)
-        ]
-        text = ["" if isinstance(cell, CellError) else as_text(cell) for cell in cells]
+        text = []
+        for column, cell in enumerate(cells):
+            if isinstance(cell, CellError):
+                failed.append(_FailedFormula(number, column, cell.value))
+                text.append("")
+            else:
+                text.append(as_text(cell))
         if any(text):
             rows.append(Row(number, text))
     return _Sheet(rows, failed)

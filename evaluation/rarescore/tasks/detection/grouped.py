@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from rarescore.arrays import Floats
-from rarescore.display import BLANK_GROUP, aligned, counted, figure, first_few, printable, wrapped
+from rarescore.display import aligned, counted, figure, first_few, printable, wrapped
 from rarescore.errors import LabelsError
 from rarescore.scoring.results import Document, Estimate, Result, closing_lines, rounded
-from rarescore.scoring.text import estimate_cells
+from rarescore.scoring.text import estimate_cells, reason_lines
 from rarescore.tasks.detection.documents import group_document
 from rarescore.tasks.detection.estimators import estimator_of
 from rarescore.tasks.detection.outcome import Group
@@ -96,11 +96,9 @@ class GroupedResult(Result):
         rows = [[self.grouped_by, *counts, "Score", "95% interval", *others]]
         for group in self.groups:
             sizes = [f"{group.positives:,}", f"{group.negatives:,}"] if counts else []
-            rows.append([group.name or BLANK_GROUP, *sizes, *metric_cells(group.estimates)])
+            rows.append([group.title, *sizes, *metric_cells(group.estimates)])
         rows.append(["(mean)", *[""] * len(counts), *metric_cells(self.estimates)])
-        reasons = [
-            f"{printable(g.name or BLANK_GROUP)}: {g.reason}" for g in self.groups if g.reason
-        ]
+        reasons = reason_lines((group.title, group.reason) for group in self.groups)
         return "\n".join([aligned(rows), *reasons])
 
     def _warnings_of_groups(self) -> list[str]:

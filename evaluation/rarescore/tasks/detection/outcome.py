@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from rarescore.arrays import Floats
+from rarescore.display import BLANK_GROUP
 from rarescore.metrics.thresholds import Confusion, Threshold
 from rarescore.scoring.estimates import Figures
 from rarescore.scoring.results import Estimate, Result
@@ -33,6 +34,11 @@ class Group:
     """The counts at a threshold that was fixed beforehand, if there is one."""
     one_class_rates: Mapping[str, Estimate] = field(default_factory=dict)
     """Without a result, the metrics that the class which the group does have is enough for."""
+
+    @property
+    def title(self) -> str:
+        """The name as it is shown, which is never empty."""
+        return self.name or BLANK_GROUP
 
     @property
     def estimates(self) -> Mapping[str, Estimate]:

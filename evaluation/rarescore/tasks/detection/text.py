@@ -2,20 +2,18 @@
 
 import math
 
-from rarescore.display import (
-    BLANK_GROUP,
-    aligned,
-    counted,
-    figure,
-    percent,
-    printable,
-    threshold_text,
-    wrapped,
-)
+from rarescore.display import aligned, counted, figure, percent, printable, threshold_text, wrapped
 from rarescore.metrics.kinds import PPV_AT_RECALL
 from rarescore.scoring.cautions import about_parts
 from rarescore.scoring.results import closing_lines
-from rarescore.scoring.text import breakdown, cohorts_table, estimate_cells, headline, metrics_table
+from rarescore.scoring.text import (
+    breakdown,
+    cohorts_table,
+    estimate_cells,
+    headline,
+    metrics_table,
+    reason_lines,
+)
 from rarescore.tasks.detection.estimators import estimator_of
 from rarescore.tasks.detection.outcome import Group, Outcome
 
@@ -113,20 +111,13 @@ def groups_text(result: Outcome) -> str:
         return ""
     cells = [_group_cells(group, result) for group in result.groups]
     header = [result.grouped_by, *cells[0]]
-    rows = [
-        [group.name or BLANK_GROUP, *own.values()]
-        for group, own in zip(result.groups, cells, strict=True)
-    ]
+    rows = [[group.title, *own.values()] for group, own in zip(result.groups, cells, strict=True)]
     lines = [aligned([header, *rows])]
     if "recall*" in header:
         whose = "the same" if result.operating_threshold.is_fixed else "the full set's"
         footnote = estimator_of(result.settings).groups_footnote()
         lines.append(f"* At {whose} threshold. {footnote}".strip())
-    lines += [
-        f"{printable(group.name or BLANK_GROUP)}: {group.reason}"
-        for group in result.groups
-        if group.reason
-    ]
+    lines += reason_lines((group.title, group.reason) for group in result.groups)
     figures = {group.name: group.result.overall for group in result.groups if group.result}
     lines += [f"Warning: {each}" for each in about_parts("group", figures, result.overall)]
     return "\n".join(lines)

@@ -84,8 +84,12 @@ def read_sheet(table: Table, settings: LesionSettings, remarks: Remarks) -> Trut
 def _possible_third_axes(table: Table, ids: Column) -> list[Column]:
     """A column z, those that name a frame or slice, and numbers under a name that is not known."""
     named = [*tables.plane_columns(table, ids), *table.find(tables.POINT["z"])]
-    others = [each for each in table.columns if each.key not in tables.WORDS.names and each.numeric]
-    return [column for column in table.columns if column in named + others and column is not ids]
+    return [
+        column
+        for column in table.columns
+        if column is not ids
+        and (column in named or (column.key not in tables.WORDS.names and column.numeric))
+    ]
 
 
 def refuse_contradicting_labels(
