@@ -67,8 +67,8 @@ def test_the_sentence_for_a_paper_holds_the_guides_figures(here):
 
     against = "--reference", "reader", "--margin", 0.05
     (model,) = run("compare", "model.csv", "reader.csv", *flags, *against).json["non_inferiority"]
-    assert not model["non_inferior"]  # as the guide says of this smaller margin
-    for test in model, model["Specificity"]:
+    assert not model["Sensitivity"]["non_inferior"]  # as the guide says of this smaller margin
+    for test in model["Sensitivity"], model["Specificity"]:
         gap, lower, upper = (f"{100 * x:.1f}" for x in [test["difference"], *test["interval"]])
         assert f"reader's {test['values'][1]:.1%}" in sentence
         assert re.search(rf"difference {gap} points; [^)]*{lower} to {upper}\)", sentence)

@@ -8,7 +8,7 @@ import sysconfig
 
 import pytest
 
-from support.commands import ROOT, assert_holds, skip_unless
+from support.commands import PUBLISHED, ROOT, assert_holds, skip_unless
 
 
 def call(*words, cwd):
@@ -47,5 +47,7 @@ def test_an_installed_copy_scores_the_sample(route, tmp_path):
     words = ["score", ROOT / "test/input", "--labels", ROOT / "ground-truth", "--json"]
     printed = call(sys.executable, "-S", "-c", start, *words, "--report", "report", cwd=tmp_path)
     expected = json.loads((ROOT / "test/expected/metrics.json").read_text())
-    assert_holds(json.loads(printed), {key: expected[key] for key in list(expected)[:13]})
+    assert_holds(
+        json.loads(printed), {key: expected[key] for key in list(expected)[:13]}, PUBLISHED
+    )
     assert (tmp_path / "report/index.html").exists()

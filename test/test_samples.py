@@ -8,7 +8,7 @@ from make_samples import make
 from rarescore.scoring.results import rounded
 from rarescore.tasks.events.settings import LABELS
 from support import event_reference, reference
-from support.commands import ROOT, assert_holds
+from support.commands import PUBLISHED, ROOT, assert_holds
 
 
 def load(path):
@@ -34,7 +34,7 @@ def test_expected_detection_metrics_are_the_scikit_learn_loops():
         cases += [(f["filename"], int(f["class"] == "neo"), scores[f["index"]]) for f in frames]
     _, labels, scores = zip(*sorted(cases), strict=True)
     expected = load("test/expected/metrics.json")
-    assert_holds(expected, reference.thirteen_values(labels, scores))
+    assert_holds(expected, reference.thirteen_values(labels, scores), PUBLISHED)
     assert expected["warnings"] == []
     assert expected["AUROC"] == pytest.approx(0.9, abs=0.02)
 
@@ -43,7 +43,7 @@ def test_expected_event_metrics_are_the_plain_loops():
     truth = load("test/event-sample/ground-truth/events.json")
     predicted = load("test/event-sample/input/predictions.csv")
     expected = event_reference.figures(truth, predicted, LABELS)
-    assert_holds(load("test/event-sample/expected/metrics.json"), expected)
+    assert_holds(load("test/event-sample/expected/metrics.json"), expected, PUBLISHED)
 
 
 @pytest.mark.parametrize(("sample", "labels"), [("test", "."), ("test/event-sample",) * 2])

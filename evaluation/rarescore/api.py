@@ -85,15 +85,18 @@ def score(
         The class to score against the others, or several classes that are all positive.
     metrics : dict, optional
         Each metric's name and definition, as under ``[metrics]`` in a settings file.
-    estimate : {"draws", "full-set"}, default "draws"
-        The median over samples at the ratio, or the value on all cases.
+    estimate : {"auto", "draws", "full-set"}, default "auto"
+        The median over samples at the ratio, or the value on all cases. "auto" takes the draws if
+        one holds 20 positives, and else weights all cases to the ratio. With `metrics`, it is
+        "full-set".
     preset : str, optional
         A published challenge whose settings to start from.
     settings : dict or path, optional
         Any keys of a settings file. They override the preset, and other arguments override them.
     threshold : float, optional
-        A threshold that was fixed beforehand. The metrics are then the sensitivity, specificity,
-        PPV, NPV and AUROC on the full set. `scores` may also be a reader's decisions.
+        A threshold that was fixed beforehand. The metrics are then the balanced accuracy,
+        sensitivity, specificity, PPV, NPV and AUROC on the full set. `scores` may also be a
+        reader's decisions.
     prevalence : float, optional
         The share of positives at which to give the PPV and NPV, in place of the set's own.
     by : optional
@@ -119,7 +122,7 @@ def score(
     >>> rarescore.score(labels, scores).auroc.full
     0.875
     >>> metrics = {"Sensitivity": {"kind": "sensitivity", "specificity": 0.9}}
-    >>> rarescore.score(labels, scores, metrics=metrics, estimate="full-set").score
+    >>> rarescore.score(labels, scores, metrics=metrics).score
     0.5
     """
     changes = _changes(locals())

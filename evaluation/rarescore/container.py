@@ -1,5 +1,7 @@
 """The platform's entry point: an input folder and a ground truth in, metrics.json out."""
 
+import json
+import os
 import sys
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from rarescore.errors import LabelsError, RarescoreError, UsageError, blame
 from rarescore.files.output import to_json, write_file
 from rarescore.files.sources import open_files
 from rarescore.remarks import Remarks
+from rarescore.scoring.signature import SIGNER
 
 
 def find_ground_truth(given: Path | None) -> Path:
@@ -28,22 +31,41 @@ def find_ground_truth(given: Path | None) -> Path:
 def evaluate(input_folder: Path, ground_truth: Path | None, output: Path) -> list[str]:
     """Score one submission, and return the lines for the log.
 
-    After a failure there is no metrics.json, not even an older one.
+    After a failure there is no metrics.json of ours, not even an older one.
     """
     target = output / platform.METRICS
+    _remove_own_result(target)
+    challenge = open_challenge(find_ground_truth(ground_truth), {}, Remarks())
+    remarks = Remarks()
+    submission = challenge.read(input_folder, remarks, on_platform=True)
+    metrics = challenge.score(submission, remarks).to_published()
+    write_file(target, to_json(metrics))
+    warnings = [f"Warning: {warning}" for warning in metrics["warnings"]]
+    return [f"Score {metrics['Score']}, written to {target}", *warnings]
+
+
+def _remove_own_result(target: Path) -> None:
+    """Make way for a new result. A file that rarescore did not sign is left, and refused."""
+    if not os.path.lexists(target):
+        return
+    if not _is_own_result(target):
+        raise UsageError(
+            f"{target}: this exists, and is no result of rarescore. Move it, or give another "
+            "--output folder."
+        )
     try:
-        target.unlink(missing_ok=True)
+        target.unlink()
     except OSError as error:
         raise UsageError(
             f"{target}: cannot be replaced ({error.strerror}). Give a writable --output folder."
         ) from None
-    challenge = open_challenge(find_ground_truth(ground_truth), {}, Remarks())
-    remarks = Remarks()
-    submission = challenge.read(input_folder, remarks, on_platform=True)
-    metrics = challenge.score(submission, remarks).to_metrics()
-    write_file(target, to_json(metrics))
-    warnings = [f"Warning: {warning}" for warning in metrics["warnings"]]
-    return [f"Score {metrics['Score']}, written to {target}", *warnings]
+
+
+def _is_own_result(path: Path) -> bool:
+    try:
+        return path.is_file() and str(json.loads(path.read_bytes())["signature"]).startswith(SIGNER)
+    except (OSError, ValueError, TypeError, KeyError, RecursionError):
+        return False
 
 
 def run(input_folder: Path, ground_truth: Path | None, output: Path) -> int:

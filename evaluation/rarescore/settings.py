@@ -9,7 +9,16 @@ from rarescore import limits
 from rarescore.display import flag, quoted, suggestion
 from rarescore.errors import LabelsError, UsageError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+PUBLIC_DECIMALS = 4
+"""Where the settings say nothing. Further digits would show the effect of single hidden labels."""
+ALL_DECIMALS = 15
+"""The highest `decimals`, which leaves the figures unrounded."""
+
+ErrorKind = Literal[
+    "order", "stack", "names", "copies", "cohort", "constant", "grid", "empty", "tables"
+]
+"""The findings for which `pack` refuses a phase."""
 
 
 class Settings(BaseModel):
@@ -26,7 +35,8 @@ class Settings(BaseModel):
     sheet: str | None = None
     seed: int = Field(default=0, ge=0, lt=2**32)
     iterations: int = Field(default=1000, ge=1, le=limits.ITERATIONS)
-    decimals: int | None = Field(default=None, ge=1, le=15)
+    decimals: int | None = Field(default=None, ge=1, le=ALL_DECIMALS)
+    allow: list[ErrorKind] | None = None
     shuffle_seed: int | None = Field(default=None, ge=0)
     tag_key: str | None = Field(default=None, min_length=32, repr=False)
     tag: str | None = Field(default=None, pattern=r"^[-\w]+$", exclude=True)
@@ -39,6 +49,20 @@ class Settings(BaseModel):
     def by_mean_rank(self) -> bool:
         """Whether teams are ranked by the mean of their ranks on each metric."""
         return False
+
+    @property
+    def scores_as_its_preset(self) -> bool:
+        """Whether there is a preset, and nothing has changed its metrics or their rules."""
+        if self.preset is None:
+            return False
+        plain = self.from_file({"preset": self.preset}, "")
+        rules = self.SCORING - Settings.SCORING
+        return all(getattr(self, key) == getattr(plain, key) for key in rules)
+
+    @property
+    def public_decimals(self) -> int:
+        """The decimals of the platform's metrics.json. Local results follow `decimals` alone."""
+        return self.decimals or PUBLIC_DECIMALS
 
     @property
     def idle(self) -> dict[str, str]:
@@ -75,7 +99,7 @@ class Settings(BaseModel):
             message = f"unknown key {quoted(key)}.{suggestion(key, known) or ' Remove it.'}"
         elif key == "format_version":
             message = (
-                f"format_version must be {FORMAT_VERSION} for this release. If the file is from "
+                f"format_version must be from 1 to {FORMAT_VERSION}. If the file is from "
                 "a newer release, upgrade rarescore."
             )
         else:

@@ -236,7 +236,7 @@ def test_score_check_and_the_container_agree(kind):
     else:
         assert (checked.code, auroc(scored)) == (0, expected)
         metrics = json.loads(Path("out/metrics.json").read_text())
-        assert metrics["AUROC Full Dataset"] == auroc(scored)
+        assert metrics["AUROC Full Dataset"] == round(scored.json["AUROC Full Dataset"], 4)
 
 
 def test_the_container_does_not_confirm_a_guess_at_a_hidden_class():

@@ -118,7 +118,7 @@ def test_sockets_of_its_own_make_a_flat_sheet_an_algorithm_phase():
     write(Path("truth/challenge.toml"), 'input_socket = "scan"\noutput_socket = "risk"')
     assert run("evaluate", "--input", "in", "--ground-truth", "truth", "--output", ".").code == 0
     metrics = json.loads(Path("metrics.json").read_text())
-    assert metrics["AUROC Full Dataset"] == pytest.approx(roc_auc_score(Y, S))
+    assert metrics["AUROC Full Dataset"] == round(roc_auc_score(Y, S), 4)
 
 
 def test_single_numbers_are_read_without_labels_under_their_images_names():

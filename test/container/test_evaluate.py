@@ -10,7 +10,7 @@ import pytest
 
 from rarescore import container, grand_challenge
 from support import simulate
-from support.commands import flat, run, shared
+from support.commands import flat, published, run, shared
 from support.simulate import write
 
 HIDDEN = ("sim_batch", "sima_", "simb_", "simc_", "simd_", "SECRET", "val_metadata", "Traceback")
@@ -32,7 +32,7 @@ class Phase:
         write(Path("in/predictions.json"), self.jobs)
 
     def run(self, labels="truth"):
-        write(Path("out/metrics.json"), "stale")
+        write(Path("out/metrics.json"), {"Score": 1, "signature": "rarescore:0.1.0|task:detection"})
         return run("evaluate", "--input", "in", "--ground-truth", labels, "--output", "out")
 
     def metrics(self, labels="truth"):
@@ -84,10 +84,8 @@ def test_order_clutter_and_spelling_change_no_byte(phase):
         archive.add("truth")
     assert phase.metrics("truth.tar.gz") == expected
     local = run("score", "in", "--labels", "truth.tar.gz", "--json").json
-    assert local == {
-        **json.loads(expected),
-        **{key: local[key] for key in ("threshold", "at_threshold")},
-    }
+    assert local.keys() - json.loads(expected).keys() == {"threshold", "at_threshold"}
+    assert json.loads(expected).items() <= published(local).items()
     assert run("score", "in/predictions.json", "--labels", "truth", "--json").json == local
 
 
@@ -195,13 +193,13 @@ def test_the_tarball_wins_over_baked_labels_and_neither_is_an_error(phase, monke
 
 def test_settings_apply_and_flags_override_them(phase):
     settings = 'format_version = 1\nseed = 4\nratio = 10\nrecall = 0.8\nppv_rule = "threshold"\n'
-    write(Path("truth/challenge.toml"), settings)
+    write(Path("truth/challenge.toml"), settings + "decimals = 15")
     exact = flat(json.loads(phase.metrics()))
     write(Path("truth/challenge.toml"), settings + "decimals = 3")
     cut = flat(json.loads(phase.metrics()))
     assert exact["protocol.positives_drawn"] == 8
     assert exact["PPV@80RECALL"] == exact["operating_point.ppv"]
-    assert cut.pop("signature") == exact.pop("signature") + "|decimals:3"
+    assert cut.pop("signature") == exact.pop("signature").replace("decimals:15", "decimals:3")
     assert cut == {k: round(v, 3) if isinstance(v, float) else v for k, v in exact.items()}
     protocol = run("score", "in", "--labels", "truth", "--seed", 0, "--json").json["protocol"]
     assert (protocol["seed"], protocol["ratio"]) == (0, 10)
@@ -215,7 +213,7 @@ def test_settings_apply_and_flags_override_them(phase):
         ('seed = "SECRET"', "seed should be a valid integer"),
         ("recall = nan", "recall"),
         ("iterations = 1_000_000_000", "iterations"),
-        ("format_version = 2", "upgrade rarescore"),
+        ("format_version = 3", "upgrade rarescore"),
         ('task = "detecton"', "Did you mean 'detection'?"),
         ("seed = SECRET", "not valid TOML"),
         ('labels_file = "SECRET.json"', "missing"),
@@ -276,3 +274,12 @@ def test_the_platforms_own_job_list_is_read(phase):
         Path("in", ours["pk"]).rename(Path("in", job["pk"]))
     write(Path("in/predictions.json"), template)
     assert phase.metrics() == expected
+
+
+@pytest.mark.parametrize("theirs", ['{"Score": 0.9}', "", "[1]", '{"signature": "Dr A"}', b"\xff"])
+@pytest.mark.parametrize("folder", ["in", "mistyped"])
+def test_somebody_elses_metrics_are_left_alone(phase, theirs, folder):
+    before = write(Path("out/metrics.json"), theirs).read_bytes()
+    words = "evaluate", "--input", folder, "--ground-truth", "truth", "--output", "out"
+    run(*words).refused(2, "metrics.json", "--output")
+    assert Path("out/metrics.json").read_bytes() == before

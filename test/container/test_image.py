@@ -15,7 +15,7 @@ import zipfile
 import pytest
 
 from support import reference, simulate
-from support.commands import ROOT, assert_holds, shared, skip_unless
+from support.commands import PUBLISHED, ROOT, assert_holds, shared, skip_unless
 from support.engine import find_engine
 
 IMAGE = "rarescore-test"
@@ -115,7 +115,7 @@ def test_the_exported_image_scores_a_test_set_in_the_templates_job_format(export
         *sorted((f["filename"], f["class"] == "neo", s) for f, s in cases), strict=True
     )
     metrics = json.loads((tmp_path / "output/metrics.json").read_text())
-    assert_holds(metrics, reference.thirteen_values(labels, scores))
+    assert_holds(metrics, reference.thirteen_values(labels, scores), PUBLISHED)
 
 
 def test_the_image_scores_detection_maps_by_picais_rules(exported, tmp_path):

@@ -10,7 +10,7 @@ import pytest
 from sklearn.metrics import auc, balanced_accuracy_score, roc_auc_score, roc_curve
 
 from support import screening_reference as slow
-from support.commands import ROOT, assert_holds, flat, run, shared
+from support.commands import ROOT, assert_holds, flat, published, run, shared
 from support.simulate import write
 
 FINDINGS = ["Atelectasis", "Cardiomegaly", "Consolidation", "Edema", "Pleural Effusion"]
@@ -33,11 +33,12 @@ def evaluate(preset, labels, warnings=0):
     assert "secret" not in text + outcome.out
     document = json.loads(text)
     assert len(document["warnings"]) == warnings, document["warnings"]
-    assert document.items() <= run("score", "input", "--labels", "truth", "--json").json.items()
+    exact = run("score", "input", "--labels", "truth", "--json").json
+    assert document.items() <= published(exact).items()
     leaves = flat(document)
     for key in [key for key in leaves if key.endswith("Lower Bound")]:
         assert (leaves[key] or 0) <= (leaves[key.replace("Lower", "Upper")] or 0)
-    return document
+    return exact
 
 
 def upload(frame):
@@ -250,7 +251,7 @@ def test_a_number_where_points_belong_is_the_submissions_fault(rng):
 def test_isic2024_takes_decisions_too(rng):
     labels = pd.DataFrame({"isic_id": [f"secret{n}" for n in range(50)], "target": [0, 1] * 25})
     upload(labels)
-    assert evaluate("isic2024", labels, warnings=1)["Score"] == pytest.approx(0.2)
+    assert evaluate("isic2024", labels)["Score"] == pytest.approx(0.2)
 
 
 def test_a_saved_index_counts_as_ids_that_an_upload_must_give(rng):

@@ -338,7 +338,7 @@ def test_the_shared_cases(folder, monkeypatch):
             outcome.refused(expected["exit"], expected["names"])
             continue
         if expected.pop("warns", False):
-            assert any("Tied" in warning for warning in outcome.json["warnings"])
+            assert any("constant" in warning for warning in outcome.json["warnings"])
         assert expected.pop("says", "") in outcome.err
         assert_holds(outcome.json, expected)
 

@@ -10,7 +10,7 @@ import pytest
 import SimpleITK
 
 from support import pictures, reference, simulate
-from support.commands import ROOT, assert_holds, run
+from support.commands import ROOT, assert_holds, published, run
 
 pytestmark = pytest.mark.usefixtures("here")
 LABELS, SCORES = simulate.scored_cases(400, 60)
@@ -38,7 +38,10 @@ def evaluate(truth, folder="input"):
 
 def expected(names, labels, scores, kept):
     order = [row for row in np.argsort(names) if kept[row]]
-    return reference.thirteen_values(np.array(labels)[order], scores[order], iterations=30)
+    return published(reference.thirteen_values(np.array(labels)[order], scores[order], 30))
+
+
+ALLOW = "--allow", "names", "--allow", "order"
 
 
 @pytest.fixture
@@ -84,7 +87,7 @@ def test_a_sheet_keeps_its_ids_and_its_order(header):
     copies = 1 + ("target" in header)
     rows = (name + f",{label}" * copies for name, label in zip(names, LABELS, strict=True))
     simulate.write(Path("truth/labels.csv"), "\n".join([header, *rows]).strip())
-    simulate.write(Path("truth/challenge.toml"), "iterations = 30\n")
+    simulate.write(Path("truth/challenge.toml"), 'iterations = 30\nestimate = "draws"')
     done = amend("truth", exclude=f"id\n{names[0]}\n", relabel=f"{names[1]},{1 - LABELS[1]}\n")
     assert done.code == 0, done.err
     labels, kept = [LABELS[0], 1 - LABELS[1], *LABELS[2:]], np.arange(len(LABELS)) > 0
@@ -242,7 +245,7 @@ def test_a_name_that_is_not_written_as_in_the_labels_gets_a_note(name):
         assert ("as 'new/A/1.png'" in said) == (name != "new/A/1.png")
 
 
-@pytest.mark.parametrize("flags", [["--images", "images"], ["--keep-ids"], []])
+@pytest.mark.parametrize("flags", [["--images", "images"], ["--keep-ids", *ALLOW], []])
 def test_packing_an_amended_ground_truth_again_keeps_the_bytes_behind_its_tag(flags):
     pictures.write_images(Path())
     header, *rows = Path("labels.csv").read_text().splitlines()

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from rarescore.cases import patterns
-from support import pictures, reference, simulate
+from support import pictures, simulate
 from support.commands import ROOT, run, shared
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -32,11 +32,9 @@ def test_rare25s_validation_set_is_flagged_and_its_repacking_is_not():
     assert kinds == {
         "order": "error",
         "stack": "error",
-        "ties": "warning",
         "small-sample": "warning",
-        "rounding": "warning",
     }
-    constant = reference.thirteen_values([1] * 103 + [0] * 1040, [0.0] * 1143)["Score"]
+    constant = 0.9 * 10 / 1050
     assert document["baselines"]["constant"]["Score"] == pytest.approx(constant, abs=1e-12)
     assert document["baselines"]["stack"]["AUROC"] > 0.9
     assert document["baselines"]["position"]["AUROC"] > 0.7
@@ -45,8 +43,8 @@ def test_rare25s_validation_set_is_flagged_and_its_repacking_is_not():
     pictures.write_images(Path(), 1040, 103, size=(4, 4))
     run("pack", "labels.csv", "--images", "images", "--out", "out")
     kinds, document = audit("out/ground-truth", "--stacks", "out/stacks")
-    assert kinds == {"small-sample": "warning"}
-    assert document["baselines"]["constant"]["Score"] == pytest.approx(10 / 1050)
+    assert kinds == {}
+    assert document["baselines"]["constant"]["Score"] == pytest.approx(1 / 101)
 
 
 @pytest.mark.parametrize(
@@ -133,7 +131,7 @@ def test_patients_shared_with_another_split():
 
 def test_events_on_the_real_labels():
     kinds, document = audit(shared("data/galar-events.json"))
-    assert kinds == {"empty": "warning", "regions": "warning", "rounding": "warning"}
+    assert kinds == {"empty": "warning", "regions": "warning"}
     figures = [document["baselines"][name]["mAP_50"] for name in ("empty", "regions")]
     assert figures == pytest.approx([0.424265, 0.541292], abs=1e-6)
 
@@ -154,10 +152,3 @@ def test_centres_that_differ_by_chance_get_no_warning():
         assert "centre" not in audit("l.csv", "--iterations", 10)[0]
         by_image.append(patterns.imbalance(np.arange(400) % 40 < 8, np.tile(centres, 10)))
     assert min(by_image) < 1e-6
-
-
-@pytest.mark.parametrize("rule", ["interpolated", "threshold"])
-def test_the_threshold_rule_is_advised_only_where_it_is_not_in_use(rule):
-    _, document = audit(labels_of([0, 0, 1, 0] * 10), "--ppv-rule", rule, "--iterations", 10)
-    (small,) = (f for f in document["findings"] if f["kind"] == "small-sample")
-    assert ("threshold rule" in small["remedy"]) == (rule == "interpolated")

@@ -54,12 +54,13 @@ def assert_ranking(document, labels):
     scores, expected = dict(zip(TEAMS, colours.T, strict=True)), {}
     draws = list(reference.official_draws(truth, 1000, 0))
     for team, values in scores.items():
-        ppv = [reference.threshold_rule(truth[rows], values[rows])[0] for rows in draws]
+        parted = reference.negatives_above_ties(truth, values)
+        ppv = [reference.interpolated_ppv(truth[rows], parted[rows]) for rows in draws]
         expected[team] = {
             "Score": np.median(ppv),
             "PPV@90RECALL 95% CI Lower Bound": np.percentile(ppv, 2.5),
             "PPV@90RECALL 95% CI Upper Bound": np.percentile(ppv, 97.5),
-            "PPV@90RECALL Full Dataset": reference.threshold_rule(truth, values)[0],
+            "PPV@90RECALL Full Dataset": reference.interpolated_ppv(truth, parted),
             "AUROC Full Dataset": roc_auc_score(truth, values),
             "AUPRC Full Dataset": average_precision_score(truth, values),
         }
@@ -129,8 +130,9 @@ def test_a_bundle_and_a_rehearsal_of_format_1_still_open():
     truth = "--ground-truth", "phase/ground-truth.tar.gz"
     assert run("evaluate", "--input", "jobs", *truth, "--output", "now").code == 0
     now, then = (json.loads(Path(f"{n}/metrics.json").read_text()) for n in ("now", "then"))
-    assert set(now["warnings"]) >= set(then["warnings"])
-    assert now | {"warnings": []} == then | {"warnings": []}
+    assert set(now["warnings"]) >= set(then.pop("warnings"))
+    del then["signature"]
+    assert flat(now).items() >= flat(then).items()
     assert run("check", "jobs", "--cases", "phase/cases.json").code == 0
     run("rehearse", "--stacks", "phase", "--out", "jobs", "--", "true").refused(2, "2 jobs")
 

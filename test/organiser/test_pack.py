@@ -15,9 +15,10 @@ import SimpleITK
 from PIL import Image
 
 from support import pictures, simulate
-from support.commands import ROOT, flat, run
+from support.commands import ROOT, flat, published, run
 
 pytestmark = pytest.mark.usefixtures("here")
+KEEP_IDS = "--keep-ids --allow names --allow order"
 PACK = "pack", "labels.csv", "--images", "images", "--out", "out"
 
 
@@ -84,10 +85,10 @@ def test_the_order_is_random_unless_a_seed_is_given_and_then_ignores_the_sheets_
 @pytest.mark.parametrize(
     ("flags", "rule", "decimals"),
     [
-        ([], "threshold", 4),
-        (["--preset", "rare25"], "interpolated", None),
+        ([], "interpolated", 4),
+        (["--preset", "rare25"], "interpolated", 4),
         (["--preset", "rare25", "--decimals", 3], "interpolated", 3),
-        (["--ppv-rule", "interpolated"], "interpolated", 4),
+        (["--ppv-rule", "threshold"], "threshold", 4),
     ],
 )
 def test_settings(flags, rule, decimals):
@@ -138,13 +139,14 @@ def test_grey_rgba_palette_other_sizes_and_copies_are_handled_and_reported():
     SimpleITK.WriteImage(image, f"images/{medical[:-4]}.mha")
     Image.new("RGB", (4, 4)).save("images/spare.png")
 
-    lines = run(*PACK).out.splitlines()
+    run(*PACK).refused(3, "different labels", first, copy, "--allow copies")
+    lines = run(*PACK, "--allow", "copies").out.splitlines()
     np.testing.assert_equal(packed_frames(), pixels)
     said = {
         "grey": grey,
         "alpha": rgba,
         "12 x 8": large,
-        "classes differ": copy,
+        "different labels": copy,
         "no label": "spare",
     }
     for words, name in said.items():
@@ -237,7 +239,7 @@ def evaluate(text):
 
 
 def untagged(metrics):
-    signature, tag = metrics["signature"].split("|tag:")
+    signature, tag = metrics["signature"].split("|decimals:4|tag:")
     assert tag not in settings()["tag_key"]
     return metrics | {"signature": signature}
 
@@ -257,10 +259,10 @@ def test_a_file_phase_scores_opaque_ids_as_the_sheet_scores_its_own():
         "id,score\n" + "".join(f"{name},{pictures.redness(p)}\n" for name, p in side.items())
         for side in (pixels, public)
     )
-    expected = run(
-        "score", simulate.write(Path("own.csv"), own), "--labels", "labels.csv", "--json"
-    ).json
+    sheet = "--labels", "labels.csv", "--preset", "rare25", "--json"
+    expected = published(run("score", simulate.write(Path("own.csv"), own), *sheet).json)
     del expected["threshold"], expected["at_threshold"]
+    expected.pop("ppv_by_rule", None)
     for text in (own, opaque):
         assert evaluate(text).code == 0
         assert untagged(read("o/metrics.json")) == expected
@@ -272,12 +274,13 @@ def test_a_file_phase_scores_opaque_ids_as_the_sheet_scores_its_own():
     assert right.refused(1, "missing") == wrong.err
 
 
-def test_labels_alone_keep_their_ids_only_when_asked_and_then_with_a_warning():
+def test_labels_alone_keep_their_ids_only_when_asked_and_allowed():
     pixels = pictures.write_images(Path())
     assert "Warning" not in run("pack", "labels.csv", "--out", "opaque").out
     assert not set(read("opaque/cases.json")["ids"]) & set(pixels)
     run("pack", "labels.csv", "--out", "out", "--input-socket", "ct").refused(2, "--keep-ids")
-    assert "patient's id" in run("pack", "labels.csv", "--out", "out", "--keep-ids").out
+    run("pack", "labels.csv", "--out", "out", "--keep-ids").refused(3, "patient's id")
+    assert "patient's id" in run("pack", "labels.csv", "--out", "out", *KEEP_IDS.split()).out
     assert set(read("out/cases.json")["ids"]) == set(pixels)
 
 
@@ -326,16 +329,15 @@ def test_a_presets_ground_truth_keeps_its_numbers_when_packed_again(preset):
     assert run("pack", "labels.csv", "--out", "out", "--preset", preset).code == 0
     assert run("pack", "out/ground-truth.tar.gz", "--out", "again").code == 0
     assert settings("again") == settings()
-    assert "decimals" not in settings()
 
 
-def test_a_bundle_of_the_first_release_keeps_its_settings_and_a_hand_made_one_gets_safer_ones():
+def test_a_bundle_of_the_first_release_keeps_its_settings_and_a_hand_made_one_gets_the_defaults():
     shutil.unpack_archive(ROOT / "test/stored/bundle-1.zip")
     path = Path("phase/ground-truth/challenge.toml")
     path.write_text(path.read_text().replace("decimals = 4\n", ""))
     assert run("pack", "phase/ground-truth", "--out", "out").code == 0
-    assert settings().items() >= settings("phase").items()
-    assert "decimals" not in settings()
+    migrated = {"format_version": 2, "decimals": 15, "estimate": "draws"}
+    assert settings().items() >= (settings("phase") | migrated).items()
     path.write_text("seed = 3\n")
     assert run("pack", "phase/ground-truth", "--out", "safer").code == 0
     assert settings("safer")["decimals"] == 4
@@ -344,9 +346,9 @@ def test_a_bundle_of_the_first_release_keeps_its_settings_and_a_hand_made_one_ge
 @pytest.mark.parametrize(
     "flags",
     [
-        "--keep-ids",
+        KEEP_IDS,
         "--phase file",
-        "--phase algorithm --keep-ids",
+        f"--phase algorithm {KEEP_IDS}",
         "--images images",
         "--images images --phase file",
         "--images images --single-images",
@@ -371,8 +373,8 @@ def test_a_phase_that_is_packed_again_keeps_its_layout(flags):
 @pytest.mark.parametrize(
     ("first", "second"),
     [
-        ("--keep-ids", "--images images"),
-        ("--keep-ids", "--shuffle-seed 1"),
+        (KEEP_IDS, "--images images"),
+        (KEEP_IDS, "--shuffle-seed 1"),
         ("--phase file", "--images images --phase algorithm"),
         ("--images images --frames 12", "--images images --frames 10"),
         ("--images images --single-images", "--images images --frames 10"),
@@ -387,7 +389,7 @@ def test_a_layout_that_changes_gets_a_warning(first, second):
 def test_an_image_in_another_folder_is_not_taken_and_a_loose_match_gets_a_note():
     for name in ("a/1.png", "a/2.png", "3.jpg"):
         Path("images", name).parent.mkdir(parents=True, exist_ok=True)
-        Image.new("RGB", (4, 4)).save(f"images/{name}")
+        Image.new("RGB", (4, 4), ord(name[-5])).save(f"images/{name}")
     simulate.write(Path("labels.csv"), "path,label\nb/1.png,1\n./2.png,0\n")
     assert "'b/1.png': there is no such image" in run(*PACK).err
     simulate.write(Path("labels.csv"), "path,label\nold/a/1.png,1\n./2.png,0\n3.png,0\n")

@@ -13,7 +13,7 @@ import pytest
 
 from rarescore.organiser import engines
 from support import pictures, simulate
-from support.commands import run
+from support.commands import published, run
 from support.engine import BASE_IMAGE, find_engine
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -59,7 +59,7 @@ def test_pack_rehearse_and_evaluate_give_the_values_of_the_per_image_table():
     simulate.write(Path("table.csv"), "filename,score\n" + rows)
     expected = run("score", "table.csv", "--labels", "labels.csv", "--ratio", 10, "--json").json
     metrics = json.loads(Path("metrics.json").read_text())
-    assert list(metrics.items())[:13] == list(expected.items())[:13]
+    assert list(metrics.items())[:13] == list(published(expected).items())[:13]
     assert 0.8 < metrics["AUROC"] < 1
 
 
@@ -104,19 +104,25 @@ def test_it_keeps_logs_and_times_and_resumes_only_what_still_holds(pixels):
     assert all("saw" in log and "stack_" not in log for log in logs)
     Path("mended").touch()
     assert calls() == (0, 1)
-    assert calls() == (0, 0)
+    assert calls() == (0, 3)  # a finished one runs anew, since a module may have changed
     jobs = rehearse(middle, "--json").json["jobs"]
     assert [(job["frames"], job["seconds"] > 0) for job in jobs] == [
         (24, True),
         (24, True),
         (1, True),
     ]
+
+    def resumed(*flags, **changes):
+        Path("jobs/predictions.json").unlink()  # as if it had been stopped at the very end
+        return calls(*flags, **changes)
+
+    assert resumed() == (0, 0)
     next(Path("jobs").glob("*/output/*.json")).write_text("[1")
-    assert calls() == (0, 1)
+    assert resumed() == (0, 1)
     os.utime(next(Path("out/stacks").iterdir()), (1, 1))
-    assert calls() == (0, 1)
-    assert calls("--force") == (0, 3)
-    assert calls(middle=middle + "  # edited") == (0, 3)
+    assert resumed() == (0, 1)
+    assert resumed("--force") == (0, 3)
+    assert resumed(middle=middle + "  # edited") == (0, 3)
     run(*REHEARSE, "--", sys.executable, "-V").refused(2, "3 jobs", "--force")
     assert Path("jobs/predictions.json").exists()
 

@@ -11,7 +11,7 @@ import SimpleITK
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 from support import pictures, simulate
-from support.commands import assert_holds, flat, run
+from support.commands import PUBLISHED, assert_holds, flat, run
 
 pytestmark = pytest.mark.usefixtures("here")
 FINDINGS = ["Atelectasis", "Cardiomegaly", "Consolidation", "Edema", "Pleural Effusion"]
@@ -90,7 +90,9 @@ def test_a_preset_is_split_packed_audited_and_scored_as_its_sheet_is(preset):
     expected = flat(run("score", *own, *chosen, "--json").json)
     metrics, ranked = evaluate()
     assert ranked == ("abs", ["Score"])
-    assert_holds(expected, {k: v for k, v in flat(metrics).items() if isinstance(v, float)})
+    assert_holds(
+        expected, {k: v for k, v in flat(metrics).items() if isinstance(v, float)}, PUBLISHED
+    )
 
     audit = run("audit", "out", "--json").json
     kinds, baselines = [finding["kind"] for finding in audit["findings"]], audit["baselines"]
@@ -98,7 +100,7 @@ def test_a_preset_is_split_packed_audited_and_scored_as_its_sheet_is(preset):
     constant = {"isic2024": 0.02, "chexpert": 0.5, "rsna-mammography": 2 * share / (1 + share)}
     assert baselines["constant"]["Score"] == pytest.approx(constant.get(preset, 0.3))
     assert baselines["position"].keys() == baselines["random"].keys() <= metrics.keys()
-    assert kinds == ["constant"] * (preset == "rsna-mammography") + ["rounding"]
+    assert kinds == ["constant"] * (preset == "rsna-mammography")
     assert all(0 < gap < 0.3 for gap in audit["resolution"]["gaps"].values())
 
 
@@ -125,15 +127,17 @@ def test_several_outputs_an_ignored_class_and_mean_ranks():
         "Ungradable AUROC": roc_auc_score(~graded, green),
         "Ungradable kappa": cohen_kappa_score(~graded, green > 90),
     }
-    assert_holds(metrics, expected)
+    assert_holds(metrics, expected, PUBLISHED)
     (decisions,) = Path("out").glob("output-schema-*ungradability*decisions.json")
     valid = jsonschema.Draft7Validator(read(decisions)).is_valid
     assert (valid([True, 0]), valid([0.5])) == (True, False)
 
     # Numbered stacks keep the sheet's order, which here is sorted by class.
-    assert run("pack", "labels.csv", "--preset", "airogs", "--out", "flat").code == 0
+    numbered = "pack", "labels.csv", "--preset", "airogs", "--out", "flat"
+    run(*numbered).refused(3, "position gives labels away", "--images")
+    assert run(*numbered, "--allow", "order").code == 0
     assert read("flat/cases.json")["stacks"] == {"0": 90}
-    assert "Error (order)" in run("audit", "flat").out
+    assert "Warning (order)" in run("audit", "flat").out
 
 
 def test_one_image_to_a_job():
@@ -167,7 +171,7 @@ def test_named_points_on_scans_of_the_organisers_own():
     refused = rehearse(outputs.replace(f"{head}, ", ""), "--preset", "luna25", stacks="scans")
     assert (refused.code, "the platform refuses these points" in refused.err) == (1, True)
     assert rehearse(outputs, "--preset", "luna25", stacks="scans").code == 0
-    assert evaluate()[0]["Score"] == pytest.approx(7 / 9)
+    assert evaluate()[0]["Score"] == round(7 / 9, 4)
     valid = jsonschema.Draft7Validator(read("out/output-schema.json")).is_valid
     assert valid(read(next(Path("input").glob("*/output/*.json"))))
     assert not valid({"points": [{"name": "n0"}]})
@@ -189,7 +193,9 @@ def test_the_columns_that_the_settings_name_survive_packing_and_amending():
     metrics = { AUROC = { kind = "auroc" }, AUPRC = { kind = "auprc" } }
     """
     chosen = "--settings", simulate.write(Path("own.toml"), settings)
-    assert run("pack", "labels.csv", *chosen, "--keep-ids", "--out", "out").code == 0
+    assert (
+        run("pack", "labels.csv", *chosen, "--keep-ids", "--allow=order", "--out", "out").code == 0
+    )
     scores = labels + 3 * rng.rand(240)
     table("input/predictions.csv", id=ids, score=scores)
     metrics, ranked = evaluate()
@@ -212,5 +218,7 @@ def test_one_finding_of_a_case_is_relabelled():
     own = table("own.csv", **{key: ids}, **scores)
     expected = np.mean([roc_auc_score(labels[name], scores[name]) for name in FINDINGS])
     assert_holds(
-        run("score", own, "--labels", "new/ground-truth", "--json").json, {"Score": expected}
+        run("score", own, "--labels", "new/ground-truth", "--json").json,
+        {"Score": expected},
+        PUBLISHED,
     )

@@ -132,7 +132,7 @@ def test_the_simulated_model_has_the_auroc_that_is_said(monkeypatch):
     write([[n, int(n < 9), n // 3] for n in range(150)], ["id", "label", "patient"])
     scored, score = [], resolution.score_checked
     monkeypatch.setattr(resolution, "score_checked", lambda *a: scored.append(a) or score(*a))
-    said = open_ground_truth(Path("labels.csv"), {}, Remarks()).resolution().text
+    said = open_ground_truth(Path("labels.csv"), {"estimate": "draws"}, Remarks()).resolution().text
     truth, outputs, _ = scored[0]
     auroc = roc_auc_score(truth.positive, *outputs.values())
     assert f"model of AUROC {auroc:.2f} scores" in said

@@ -69,9 +69,9 @@ def test_agreement_on_every_case_proves_little_on_few_cases(positives, verdict):
     labels, teams = decisions({"old": positives, "new": positives}, positives)
     (found,) = at_threshold(labels, teams, margin=0.05)
     assert (found["difference"], found["non_inferior"]) == (0, verdict)
-    assert found["AUROC"]["non_inferior"] is verdict
+    assert (found["AUROC"]["non_inferior"], found["AUROC"]["interval"]) == (False, None)
     wilson = 1.96**2 / (positives + 1.96**2)
-    assert found["interval"] == pytest.approx([-wilson, wilson], rel=0.13)
+    assert found["Sensitivity"]["interval"] == pytest.approx([-wilson, wilson], rel=0.13)
     assert found["Specificity"]["non_inferior"] is True  # it rests on the 200 negatives
 
 
@@ -88,7 +88,11 @@ def test_a_rate_that_is_worse_by_the_margin_seldom_passes():
         missed = range(15)
         labels, teams = decisions({"old": positives}, positives)
         teams |= decisions({str(n): positives - n for n in missed}, positives)[1]
-        passed = [int(r["name"]) for r in at_threshold(labels, teams, margin) if r["non_inferior"]]
+        passed = [
+            int(r["name"])
+            for r in at_threshold(labels, teams, margin)
+            if r["Sensitivity"]["non_inferior"]
+        ]
         assert 0 < stats.binom.pmf(passed, positives, margin).sum() <= 0.03
 
 
@@ -209,9 +213,10 @@ def test_the_command_that_a_reader_is_given_compares_decisions(here):
     command = shlex.split(reason.partition("run: rarescore ")[2])
     words = [each for word in command for each in filled.get(word, [word])]
     (found,) = run(*words, "--json").json["non_inferiority"]
-    assert found["values"] == pytest.approx([np.mean(scores["model"][600:] >= -0.1), 0.85])
-    assert found["specificity"]["values"][1] == pytest.approx(0.98)
-    assert "It is not shown to be so in specificity." in " ".join(run(*words).out.split())
+    sensitivities = [np.mean(scores["model"][600:] >= -0.1), 0.85]
+    assert found["Sensitivity"]["values"] == pytest.approx(sensitivities)
+    assert found["Specificity"]["values"][1] == pytest.approx(0.98)
+    assert (found["non_inferior"], found["Sensitivity"]["non_inferior"]) == (False, True)
 
 
 def test_near_an_auroc_of_1_a_small_test_set_gets_a_wider_interval():

@@ -64,7 +64,8 @@ def test_for_two_teams_the_verdict_the_p_value_and_the_interval_agree():
 
 def test_each_estimator_is_named_and_adjustment_is_said():
     labels, scores = models({"a": 0.9, "b": 0.85, "c": 0.8})
-    text = " ".join(str(rarescore.compare(labels, scores)).split())
+    assert "(full set, weighted to the ratio)" in str(rarescore.compare(labels, scores))
+    text = " ".join(str(rarescore.compare(labels, scores, estimate="draws")).split())
     assert "Score is PPV at 90% recall (median of bootstrap samples)" in text
     assert "PPV at 90% recall (full set, weighted to 100:1, threshold rule)" in text
     assert "Holm-adjusted over 3 pairs and the intervals are not" in text
@@ -107,7 +108,7 @@ def test_paired_draws_equal_a_loop_over_resampled_rows(grouped):
 
 def test_rank_frequencies_come_from_the_official_draws():
     labels, scores = models({"a": 0.9, "b": 0.89, "c": 0.87}, (1100, 60))
-    document = rarescore.compare(labels, scores, iterations=40).to_dict()
+    document = rarescore.compare(labels, scores, iterations=40, preset="rare25").to_dict()
     names = [row["name"] for row in document["submissions"]]
     draws = reference.official_draws(labels, 40, 0)
     values = np.array(
@@ -119,7 +120,9 @@ def test_rank_frequencies_come_from_the_official_draws():
             assert row["rank_frequencies"] == [np.mean(own == rank) for rank in (1, 2, 3)]
     for row in document["submissions"]:
         assert (
-            rarescore.score(labels, scores[row["name"]], iterations=40).to_dict().items()
+            rarescore.score(labels, scores[row["name"]], iterations=40, preset="rare25")
+            .to_dict()
+            .items()
             <= row.items()
         )
 
@@ -140,7 +143,9 @@ def test_a_real_gap_survives_holm_among_eleven_and_twins_share_a_rank():
 
 def test_a_constant_that_tops_the_official_rule_is_called_the_worse():
     labels, scores = models({"real": 0.9})
-    ranking = rarescore.compare(labels, {**scores, "flat": np.zeros(len(labels))})
+    ranking = rarescore.compare(
+        labels, {**scores, "flat": np.zeros(len(labels))}, ppv_rule="official"
+    )
     assert ranking.names == ["flat", "real"]
     assert ranking.sentence.startswith("real is better than flat")
 

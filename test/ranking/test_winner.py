@@ -107,7 +107,9 @@ def test_the_verdict_on_tied_leaders_does_not_follow_the_alphabet(better, worse)
 
 def test_a_first_that_the_test_finds_worse_is_no_winner():
     labels, scores = models({"real": 0.9, "poor": 0.7})
-    ranking = rarescore.compare(labels, {**scores, "flat": np.zeros(720)}, iterations=200)
+    ranking = rarescore.compare(
+        labels, {**scores, "flat": np.zeros(720)}, iterations=200, ppv_rule="official"
+    )
     assert (ranking.winner.name, ranking.winner.clear) == ("flat", False)
     assert ranking.winner.contenders == ("real",)
     assert ranking.who_won.startswith("flat ranks first, but is no clear winner: another")
@@ -116,7 +118,9 @@ def test_a_first_that_the_test_finds_worse_is_no_winner():
 
 def test_a_small_p_value_against_the_first_comes_with_a_reason():
     labels, scores = models({"real": 0.9})
-    ranking = rarescore.compare(labels, {**scores, "flat": np.zeros(720)}, iterations=200)
+    ranking = rarescore.compare(
+        labels, {**scores, "flat": np.zeros(720)}, iterations=200, ppv_rule="official"
+    )
     winner = ranking.to_dict()["winner"]
     assert (winner["name"], winner["clear"]) == ("flat", False) and winner["p_value"] < 0.05
     assert "finds another submission better" in winner["reason"]
@@ -138,7 +142,7 @@ def test_a_note_says_when_could_rank_does_not_follow_from_the_pairs():
 
 def test_the_terminal_says_where_merged_warnings_are():
     labels, scores = models({"a": 0.95, "b": 0.9, "c": 0.8, "d": 0.7})
-    ranking = rarescore.compare(labels, scores, iterations=20)
+    ranking = rarescore.compare(labels, scores, iterations=20, estimate="draws")
     assert "is in each submission's warnings in --json." in flowing(ranking)
 
 
@@ -188,7 +192,7 @@ def test_no_verdict_against_a_reader_who_misses_the_operating_point(metrics, wor
     for pair in ranking.pairs:
         with_reader = "Dr O'Hara" in (pair.a, pair.b)
         assert (pair.distinguishable is None) == (pair.difference.interval is None) == with_reader
-        assert all(other.reason is None for other in pair.others.values())
+        assert all(bool(other.reason) == with_reader for other in pair.others.values())
     assert (ranking.winner.clear, ranking.winner.p_value) == (False, None)
     assert words in ranking.winner.reason
     assert "Dr O'Hara" in shlex.split(ranking.winner.reason.partition("run: ")[2])
@@ -201,7 +205,9 @@ def test_no_verdict_against_a_reader_who_misses_the_operating_point(metrics, wor
 def test_a_win_on_sensitivity_names_its_cost_in_specificity(false_alarms, is_told):
     labels, _ = models({})
     teams = {"model": reader(120, false_alarms), "reader": reader(102, 12)}
-    ranking = rarescore.compare(labels, teams, threshold=0.5, iterations=100)
+    ranking = rarescore.compare(
+        labels, teams, threshold=0.5, iterations=100, settings={"score": "Sensitivity"}
+    )
     assert (ranking.winner.name, ranking.winner.clear) == ("model", True)
     assert ("in Specificity, model is worse than reader." in flowing(ranking)) == is_told
 
@@ -241,7 +247,10 @@ def test_a_reader_who_reaches_the_recall_gets_a_verdict():
 
 def test_a_weighted_score_with_such_a_metric_gives_no_verdict_either():
     labels, scores = models({"model": 0.9})
-    metrics = {"A": {"kind": "auroc"}, "S": {"kind": "specificity", "sensitivity": 0.9}}
+    metrics = {
+        "A": {"kind": "f1", "threshold": 0.5},
+        "S": {"kind": "specificity", "sensitivity": 0.9},
+    }
     settings = {"metrics": metrics, "score": {"A": 0.5, "S": 0.5}, "estimate": "full-set"}
     teams = {**scores, "reader": reader(102, 12)}
     (pair,) = rarescore.compare(labels, teams, iterations=50, settings=settings).pairs

@@ -35,6 +35,7 @@ def cases(tmp_path_factory):
 @pytest.fixture(scope="session")
 def many(cases):
     words = "compare", cases / "teams", "--labels", cases / "labels.csv", "--by", "centre"
+    words += "--preset", "rare25"
     return write_report(cases / "many", *words, "--images", cases / "images", "--figure-width", 88)
 
 
@@ -51,7 +52,16 @@ def two(cases):
 @pytest.fixture(scope="session")
 def one(cases):
     words = "score", cases / "teams/team-0_final.csv", "--labels", cases / "labels.csv"
-    return write_report(cases / "one", *words, "--images", cases / "images", "--figure-width", 120)
+    return write_report(
+        cases / "one",
+        *words,
+        "--images",
+        cases / "images",
+        "--figure-width",
+        120,
+        "--preset",
+        "rare25",
+    )
 
 
 @pytest.fixture(scope="session")

@@ -218,7 +218,7 @@ def test_a_missing_or_broken_image_leaves_a_gap(one, cases, here):
     missing.unlink()
     broken.write_bytes(b"no image")
     words = "score", cases / "teams/team-0_final.csv", "--labels", cases / "labels.csv"
-    report = write_report("r", *words, "--images", images)
+    report = write_report("r", *words, "--images", images, "--preset", "rare25")
     assert report.document == one.document
     assert rows_pictured(report, "misses-images") == rows_pictured(one, "misses-images")[2:]
     assert report.text.count(">no image<") == 2

@@ -211,6 +211,7 @@ def test_the_targets_and_the_methods_follow_the_cohort_of_the_score(here):
     site = np.where(np.arange(CASES) < 100, "inner", "outer")
     write_challenge(here, labels | {"site": site}, high)
     settings = 'cohort_column = "site"\nscore_cohort = "inner"\nratio = 10\niterations = 50\n'
+    settings += 'estimate = "draws"\n'
     write(here / "own.toml", f'{settings}id_column = "Study"\ntargets = ["Edema", "Atelectasis"]\n')
     words = "--labels", "labels.csv", "--settings", "own.toml"
     report = write_report("r", "score", "teams/b.csv", *words)

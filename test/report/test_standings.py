@@ -149,18 +149,27 @@ def test_a_reader_gets_no_verdict_and_a_margin_gets_its_table(here):
     labels, teams = models({"model": 0.9, "poor": 0.7})
     teams["reader"] = np.r_[np.arange(600) < 12, np.arange(120) < 102].astype(int)
     words = write_teams(here, labels, teams)
-    report = write_report("r", *words, "--reference", "reader", "--margin", 0.1)
+    report = write_report(
+        "r",
+        *words,
+        "--reference",
+        "reader",
+        "--margin",
+        0.1,
+        "--metric=auroc",
+        "--metric=f1:threshold=0.8",
+    )
     assert "no verdict on who won" in opening_of(report)
     for row in report.table("pairs"):
         assert (row["distinguishable"] == "no verdict") == ("reader" in (row["a"], row["b"]))
     assert len(report.data("pairs", verdict="no verdict")) == 4
     rows = {(row["submission"], row["metric"]): row for row in report.table("non-inferiority")}
     for own in report.document["non_inferiority"]:
-        row, test = rows[own["name"], "AUROC"], own["AUROC"]
+        row, test = rows[own["name"], "f1:threshold=0_8"], own["f1:threshold=0_8"]
         figures = [row["difference"], row["95% lower"], row["95% upper"]]
         assert figures == [test["difference"], *test["interval"]]
-        assert (row["non-inferior"] == "yes") == test["non_inferior"] == (own["name"] == "model")
-        assert rows[own["name"], "PPV@90RECALL"]["non-inferior"] == "no verdict"
+        assert (row["non-inferior"] == "yes") == test["non_inferior"]
+        assert rows[own["name"], "auroc"]["non-inferior"] == "no verdict"
 
 
 def test_ties_are_explained_where_only_a_further_metric_has_them(here):

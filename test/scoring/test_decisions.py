@@ -88,7 +88,8 @@ def test_decisions_are_taken_as_they_are_at_any_threshold(threshold, spelling):
     decisions = [spelling[int(each)] for each in alarm]
     classes = np.array(["benign", "malignant"])[labels]
     result = rarescore.score(classes, decisions, positive="malignant", threshold=threshold)
-    assert result.score == metrics.recall_score(labels, alarm)
+    assert result.score == pytest.approx(metrics.balanced_accuracy_score(labels, alarm))
+    assert result.estimates["Sensitivity"].value == metrics.recall_score(labels, alarm)
     assert result.estimates["Specificity"].value == AT_THRESHOLD["specificity"](labels, alarm)
     assert result.auroc.value == pytest.approx(metrics.roc_auc_score(labels, alarm))
     assert any("not applied" in each for each in result.warnings) == (threshold != 0.5)
@@ -119,7 +120,9 @@ def test_sensitivity_with_a_share_referred_equals_a_loop(seed, referred, tied):
     assert result.score == pytest.approx(referred_by_hand(labels, scores, referred), abs=1e-12)
     in_sample = referred_by_hand(labels[rows], scores[rows], referred)
     assert result.draws["S"][0] == pytest.approx(in_sample, abs=1e-12)
-    assert result.ranked.lower < result.ranked.upper
+    assert (result.ranked.lower < result.ranked.upper) == (
+        referred > 0.001
+    )  # else none is referred
     assert np.count_nonzero(scores >= result.threshold) <= referred * 100 + 1e-9
 
 
@@ -189,16 +192,19 @@ def test_a_mean_over_weighted_targets_keeps_an_interval_when_all_are_perfect():
     assert score(labels, labels.assign(B=0.2), definitions, settings=weights).score == 0.75
 
 
-def test_released_intervals_warn_when_they_cannot_hold():
+def test_the_intervals_of_draws_warn_when_they_cannot_hold():
     labels = np.r_[np.ones(20), np.zeros(30)]
-    definitions = {"S": {"kind": "sensitivity", "specificity": 0.9}}
-    perfect = score(labels, labels + np.arange(50) / 99, definitions, iterations=50)
-    assert perfect.ranked.interval == (1, 1)
-    assert ["no width" in each for each in perfect.warnings] == [True]
+
+    def warnings(scores, **more):
+        definitions = {"S": {"kind": "sensitivity", "specificity": 0.9}}
+        draws = {"estimate": "draws", "ratio": 1, "iterations": 50}
+        return rarescore.score(labels, scores, metrics=definitions, **draws, **more).warnings
+
+    assert ["no width" in each for each in warnings(labels + np.arange(50) / 99)] == [True]
     scores = np.random.RandomState(0).rand(50) + labels / 2
-    assert not score(labels, scores, definitions, iterations=50).warnings
-    few = score(labels, scores, definitions, iterations=50, groups=np.arange(50) // 5)
-    assert ["under 10 patients" in each for each in few.warnings] == [True]
+    assert not warnings(scores)
+    few = warnings(scores, groups=np.arange(50) // 5)
+    assert ["under 10 patients" in each for each in few] == [True]
 
 
 def test_each_balanced_accuracy_decides_among_its_own_targets():

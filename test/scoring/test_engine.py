@@ -22,7 +22,7 @@ def with_losses():
     KINDS.remove(kind)
 
 
-def test_a_weighted_scores_interval_is_the_middle_95_percent_of_its_samples(with_losses):
+def test_a_weighted_scores_interval_holds_its_samples_and_its_parts_errors(with_losses):
     labels, scores = simulate.scored_cases(60, 30)
     settings = {"score": {"AUROC": 0.7, "Error": -2}, "estimate": "full-set"}
     result = rarescore.score(labels, scores, iterations=80, metrics=with_losses, settings=settings)
@@ -35,6 +35,10 @@ def test_a_weighted_scores_interval_is_the_middle_95_percent_of_its_samples(with
     drawn = [np.concatenate([stream.choice(s, len(s)) for s in strata]) for _ in range(80)]
     expected = np.percentile(list(map(score_of, drawn)), [2.5, 97.5])
     assert result.score == pytest.approx(score_of(slice(None)), abs=1e-12)
+    auroc, error = result.estimates["AUROC"], result.estimates["Error"]
+    below = np.hypot(0.7 * (auroc.value - auroc.lower), 2 * (error.upper - error.value))
+    above = np.hypot(0.7 * (auroc.upper - auroc.value), 2 * (error.value - error.lower))
+    expected = min(expected[0], result.score - below), max(expected[1], result.score + above)
     assert result.ranked.interval == pytest.approx(expected, abs=1e-12)
     assert result.ranked.title == "0.7 x AUROC - 2 x Error"
 
@@ -50,7 +54,10 @@ def test_a_weighted_scores_interval_is_the_middle_95_percent_of_its_samples(with
 )
 def test_a_perfect_team_wins_under_any_accepted_sum(with_losses, weights, higher_is_better):
     labels, _ = simulate.scored_cases(60, 30)
-    teams = {"guess": np.random.RandomState(0).rand(90), "perfect": labels.astype(float)}
+    teams = {
+        "guess": np.random.RandomState(0).rand(90),
+        "perfect": abs(labels - np.arange(90) / 1e6),
+    }
     settings = {"score": weights, "estimate": "full-set", "iterations": 50}
     ranking = rarescore.compare(labels, teams, metrics=with_losses, settings=settings)
     assert ranking.names == ["perfect", "guess"]
@@ -109,23 +116,18 @@ def test_a_difference_of_weighted_event_scores_may_pass_one():
     assert pair["interval"][1] == 3
 
 
-def test_events_warn_of_an_interval_that_is_flat_or_rests_on_few_videos():
+def test_few_videos_that_are_all_right_give_a_wide_interval():
     def result(late, **settings):
         truth, teams = videos(dict.fromkeys(late, 0)), {"team": videos(late)}
         return rarescore.compare(truth, teams, settings=settings).entries[0].result
 
     few = result(dict.fromkeys("abcd", 0))
-    assert "has no width" in str(few) and "There are under 10 videos" in str(few)
-    assert few.to_metrics()["warnings"] == []
-    assert "Warning" not in str(result({"a": 0}))
+    assert few.ranked.lower < 0.7 < few.score == few.ranked.upper == 1
+    assert result({"a": 0}).ranked.interval is None
     mixed = {name: 40 * (n % 2) for n, name in enumerate("abcdefghijkl")}
-    assert "Warning" not in str(result(mixed))
-
     cohorts = {"north": list("abcdefghij"), "south": list("kl")}
     split = result(mixed, cohorts=cohorts, score_cohort="north")
-    (warning,) = split.to_metrics()["warnings"]
-    assert warning.startswith("In the cohort 'south': There are under 10 videos")
-    assert str(split).count(warning) == 1 and "counts all videos" in str(split)
+    assert "counts all videos" in str(split)
 
 
 def test_a_new_metric_is_not_taken_to_lie_from_0_to_1(with_losses):

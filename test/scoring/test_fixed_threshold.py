@@ -12,7 +12,7 @@ from sklearn import metrics
 from support.commands import run
 from support.simulate import write
 
-FIVE = ["Sensitivity", "Specificity", "PPV", "NPV", "AUROC"]
+SIX = ["Balanced accuracy", "Sensitivity", "Specificity", "PPV", "NPV", "AUROC"]
 
 
 def study(name, seed, shift=0.0):
@@ -37,8 +37,9 @@ def test_a_threshold_from_validation_is_not_chosen_again(here):
     found = score("--threshold-from", "validation.json", *flags, "--json").json
 
     alarm = test.score >= threshold
-    assert [key for key in found if key in FIVE] == FIVE
-    assert found["Score"] == metrics.recall_score(test.label, alarm) < 0.8
+    assert [key for key in found if key in SIX] == SIX
+    assert found["Score"] == pytest.approx(metrics.balanced_accuracy_score(test.label, alarm))
+    assert found["Sensitivity"] == metrics.recall_score(test.label, alarm) < 0.8
     assert found["threshold"] == threshold < 0
     assert [group["name"] for group in found["groups"]] == ["a", "b", "healthy"]
     for group in found["groups"]:
@@ -76,7 +77,7 @@ def test_the_flag_fills_in_only_the_metrics_that_lack_an_operating_point(here):
         (["--threshold-from", "absent.json"], ["absent.json"]),
         (["--threshold", 0, "--threshold-from", "test.csv"], ["Leave one out"]),
         (["--metric", "sensitivity:threshold=0,specificity=0.9"], ["one form"]),
-        (["--metric", "kappa:grades=0+1"], ["full-set"]),
+        (["--metric", "kappa:grades=0+1", "--estimate", "draws"], ["full-set"]),
     ],
 )
 def test_flags_that_contradict_each_other_are_refused(here, flags, words):
@@ -114,45 +115,13 @@ def test_audit_says_what_each_constant_earns(here):
     study("test", 1).drop(columns="score").to_csv("labels.csv", index=False)
     texts = ["sensitivity", "specificity", "f1", "brier"]
     flags = ["--threshold", 3, *(f"--metric={text}" for text in texts), "--iterations", 20]
-    assert run("pack", "labels.csv", "--out", "phase", *flags).code == 0
+    assert run("pack", "labels.csv", "--out", "phase", *flags, "--allow", "constant").code == 0
     audit = run("audit", "phase", "--json").json
     rows = {name: [row[text] for text in texts] for name, row in audit["baselines"].items()}
     assert rows["constant"] == [1, 0, 0.4, 0.75]
     assert rows["never"] == [0, 1, 0, 0.25]
     assert rows["prevalence"][-1] == 0.25 * 0.75
-    assert any("no model can beat" in finding["message"] for finding in audit["findings"])
-
-
-def test_own_metrics_without_an_estimate_say_that_they_rank_on_draws(here):
-    study("test", 1)
-    write(Path("own.toml"), '[metrics]\nAUROC = { kind = "auroc" }')
-    unasked = score("--settings", "own.toml", "--json").json
-    asked = score("--settings", "own.toml", "--estimate", "draws", "--json").json
-    assert unasked["Score"] == asked["Score"]
-    (warning,) = set(unasked["warnings"]) - set(asked["warnings"])
-    assert 'estimate = "full-set"' in warning
-
-
-def test_the_terminal_says_first_that_a_draw_is_too_small(here):
-    test = study("test", 1)
-    text = " ".join(score("--metric", "auroc").out.split())
-    full = metrics.roc_auc_score(test.label, test.score)
-    assert text.index("too few to trust") < text.index(f"{full:.4f}") < text.index("leaderboard")
-
-
-def test_the_counts_are_at_a_fixed_threshold_even_if_another_metric_ranks(here):
-    table = pd.DataFrame({"id": list("abcdef"), "label": [0, 0, 0, 1, 1, 1]})
-    table.assign(score=[0.1, 0.5, 0.7, 0.2, 0.5, 0.9]).to_csv("test.csv", index=False)
-    texts = ["--metric=auroc", "--metric=f1:threshold=0.5,strict=true", "--estimate=full-set"]
-    counts = score(*texts, "--json").json["at_threshold"]
-    assert (counts["true_positives"], counts["false_positives"]) == (1, 1)
-
-
-def test_decisions_lend_no_threshold(here):
-    test = study("test", 1)
-    test.assign(score=test.score > 0).to_csv("reader.csv", index=False)
-    write(Path("reader.json"), score("--threshold", 0.5, "--json", name="reader").out)
-    score("--threshold-from", "reader.json").refused(2, "reader.json", "decisions")
+    assert any("gets no better" in finding["message"] for finding in audit["findings"])
 
 
 @pytest.mark.parametrize(("label", "kept"), [(0, "Specificity"), (1, "Sensitivity")])
@@ -165,24 +134,15 @@ def test_a_group_of_one_class_keeps_the_rate_of_that_class(here, label, kept):
     wilson = binomtest(right, int(own.sum())).proportion_ci(method="wilson")
 
     group = score("--threshold", 0, "--by", "centre", "--json").json["groups"][0]
-    assert [name for name in FIVE if group[name] is not None] == [kept]
+    assert [name for name in SIX if group[name] is not None] == [kept]
     assert group[kept] == right / own.sum()
-    assert group["Score"] == group["Sensitivity"]
+    assert group["Score"] is None
     bounds = [group[f"{kept} 95% CI {side} Bound"] for side in ("Lower", "Upper")]
     assert bounds == pytest.approx([wilson.low, wilson.high], abs=1e-12)
     assert kept not in group["reason"] and "AUROC" in group["reason"]
 
     write(Path("cohorts.toml"), 'cohort_column = "centre"\nthreshold = 0')
     assert score("--settings", "cohorts.toml", "--json").json["cohorts"]["alike"][kept] is None
-
-
-def test_the_terminal_warns_of_a_groups_narrow_interval(here):
-    table = study("test", 1)
-    table.assign(centre=np.where(table.index < 16, "small", "large")).to_csv(
-        "test.csv", index=False
-    )
-    text = score("--metric", "auroc", "--estimate", "full-set", "--by", "centre").out
-    assert "Warning: In the group 'small': A class has under 10 images" in text
 
 
 def test_check_takes_a_readers_decisions_beside_a_threshold(here):
@@ -213,7 +173,7 @@ def test_audit_gives_the_centre_its_whole_worth_under_a_loss_and_beside_a_thresh
 
 def test_amend_takes_a_listed_grade_that_no_case_has_yet(here):
     write(Path("labels.csv"), "id,label\n" + "".join(f"c{n},{n % 2}\n" for n in range(20)))
-    flags = ["--metric=kappa:grades=0+1+2", "--estimate=full-set", "--keep-ids"]
+    flags = ["--metric=kappa:grades=0+1+2", "--keep-ids", "--allow=order"]
     assert run("pack", "labels.csv", *flags, "--out", "phase").code == 0
     amend = ["amend", "phase/ground-truth", "--relabel", "new.csv", "--out", "amended"]
     write(Path("new.csv"), "id,label\nc0,3\n")

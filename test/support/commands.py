@@ -73,6 +73,15 @@ def flat(document, prefix=""):
     return leaves
 
 
+PUBLISHED = 5.001e-5
+"""How far a figure of metrics.json may lie from the exact one."""
+
+
+def published(document):
+    """A document with the four decimals of metrics.json."""
+    return json.loads(json.dumps(document), parse_float=lambda text: round(float(text), 4))
+
+
 def assert_holds(document, expected, tolerance=1e-12):
     leaves = flat(document)
     assert {key: leaves[key] for key in expected} == pytest.approx(expected, abs=tolerance, rel=0)

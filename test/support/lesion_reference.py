@@ -48,6 +48,13 @@ def match_case(findings, marks, closeness, matching, duplicates, most_marks=None
     lesions = [each for each in findings if not each.get("excluded")]
     if matching == "overlap":
         assignments = best_assignments(lesions, marks, closeness)
+    elif matching == "score":
+        taken = [None] * len(lesions)
+        for n in sorted(range(len(marks)), key=lambda n: -marks[n]["score"]):
+            fits = {at: closeness(each, marks[n]) for at, each in enumerate(lesions)}
+            if free := [at for at, fit in fits.items() if fit is not None and taken[at] is None]:
+                taken[max(free, key=fits.get)] = n
+        assignments = [taken]
     else:
         taken = []
         for lesion in lesions:

@@ -4,13 +4,22 @@ import numpy as np
 from sklearn.metrics import average_precision_score, precision_recall_curve, roc_auc_score
 
 
-def three_metrics(labels, scores, recall=0.9, weights=None):
+def interpolated_ppv(labels, scores, recall=0.9, weights=None):
     precisions, recalls, _ = precision_recall_curve(labels, scores, sample_weight=weights)
+    return np.interp(recall, recalls[::-1], precisions[::-1])
+
+
+def three_metrics(labels, scores, recall=0.9, weights=None):
     return (
-        np.interp(recall, recalls[::-1], precisions[::-1]),
+        interpolated_ppv(labels, scores, recall, weights),
         roc_auc_score(labels, scores, sample_weight=weights),
         average_precision_score(labels, scores, sample_weight=weights),
     )
+
+
+def negatives_above_ties(labels, scores):
+    """Scores in the same order, in which each negative stands just above the positives it tied."""
+    return 2 * np.unique(scores, return_inverse=True)[1] + (np.asarray(labels) == 0)
 
 
 def threshold_rule(labels, scores, recall=0.9, ratio=None):

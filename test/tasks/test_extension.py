@@ -118,11 +118,12 @@ def test_a_new_metric_passes_every_command(here, new_metric):
     assert ranking["pairs"][0]["distinguishable"]
     assert key in Path("paper/index.html").read_text()
 
-    assert run("pack", "labels.csv", "--out", "phase", "--keep-ids", *flags).code == 0
+    allow = [f"--allow={finding}" for finding in ("order", "names", "constant")]
+    assert run("pack", "labels.csv", "--out", "phase", "--keep-ids", *allow, *flags).code == 0
     order = json.loads(Path("phase/leaderboard.json").read_text())["score_default_sort"]
     assert order == ("desc" if kind.higher_is_better else "asc")
     assert run("check", "teams/good.csv", "--cases", "phase/cases.json").code == 0
-    audit = json.loads(run("audit", "phase", "--json").out)  # it objects to the kept ids
+    audit = run("audit", "phase", "--json").json
     constant = audit["baselines"]["constant"]["Score"]
     assert constant == pytest.approx(reference(labels, np.ones(len(labels))), abs=1e-4)
     assert run("split", "phase", "--phase", "a=0.5", "--phase", "b=0.5", "--out", "parts").code == 0
@@ -139,6 +140,8 @@ def test_a_new_metric_is_measured_on_rare25s_draws(new_metric):
     name, kind, reference = new_metric
     labels, scores = simulate.scored_cases(400, 40)
     definition = {"kind": kind.name} | ({"threshold": 0.3} if ":" in name else {})
-    result = rarescore.score(labels, scores, iterations=15, ratio=10, metrics={"M": definition})
+    result = rarescore.score(
+        labels, scores, iterations=15, ratio=10, estimate="draws", metrics={"M": definition}
+    )
     expected = [reference(labels[rows], scores[rows]) for rows in official_draws(labels, 15, 0, 10)]
     assert result.draws["M"] == pytest.approx(expected, abs=1e-12)

@@ -13,7 +13,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     """A ground truth, and what to hold it against."""
     parser.add_argument("labels", type=Path, metavar="GROUND_TRUTH", help=options.LABELS_HELP)
     parser.add_argument(
-        "--stacks", type=Path, metavar="DIR", help="check each stack's frames against its labels"
+        "--stacks",
+        type=Path,
+        metavar="DIR",
+        help="check the stacks' frames against the labels, and for copies",
     )
     parser.add_argument(
         "--against",
@@ -30,7 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    """Print the audit. A leak or a mismatch is the labels' fault."""
+    """Print the audit. An error is the labels' fault."""
     remarks, flags = Remarks(), options.settings_of(arguments)
     result = audit(arguments.labels, arguments.stacks, arguments.against, flags, remarks)
     options.show(arguments, remarks.notes, result, result.to_dict())

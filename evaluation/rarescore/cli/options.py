@@ -26,14 +26,15 @@ _SETTINGS: dict[str, dict[str, Any]] = {
         "help": "such as sensitivity:specificity=0.95; may be repeated, and the first is the Score",
     },
     "estimate": {
-        "choices": ["draws", "full-set"],
-        "help": "RARE25's median of draws at the ratio (default), or the value on all cases",
+        "choices": ["auto", "draws", "full-set"],
+        "help": "RARE25's median of draws at the ratio, or the value on all cases (default: draws "
+        "if one holds 20 positives, else all cases weighted to the ratio; full-set with --metric)",
     },
     "threshold": {
         "type": float,
         "metavar": "T",
-        "help": "score the decisions of this threshold, fixed beforehand: sensitivity, "
-        "specificity, PPV and NPV",
+        "help": "score the decisions of this threshold, fixed beforehand: balanced accuracy, "
+        "sensitivity, specificity, PPV and NPV",
     },
     "threshold_from": {
         "type": Path,
@@ -50,11 +51,16 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "ratio": {"type": float, "metavar": "N", "help": "negatives per positive (default 100)"},
     "recall": {"type": float, "metavar": "R", "help": "recall of the PPV (default 0.9)"},
     "ppv_rule": {
-        "choices": ["interpolated", "threshold"],
-        "help": "RARE25's official rule (default), or the one that ties cannot lift",
+        "choices": ["interpolated", "official", "threshold"],
+        "help": "RARE25's rule with no pay for tied scores (default), that rule as its leaderboard "
+        "had it, or the PPV at a real threshold",
     },
     "resample": {"choices": ["image", "patient"], "help": "what a draw takes (default image)"},
-    "decimals": {"type": int, "metavar": "N", "help": "round the public figures to this"},
+    "decimals": {
+        "type": int,
+        "metavar": "N",
+        "help": "round the public figures to this (default 4)",
+    },
     "shuffle_seed": {"type": int, "metavar": "N", "help": "seed of the order (default: random)"},
     "input_socket": {"metavar": "SLUG", "help": "the socket of the stack (default: RARE25's)"},
     "output_socket": {"metavar": "SLUG", "help": "the socket of the scores (default: RARE25's)"},

@@ -4,6 +4,7 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import fields
 from pathlib import Path
+from typing import get_args
 
 from rarescore.cli import options
 from rarescore.display import aligned, printable
@@ -11,6 +12,7 @@ from rarescore.files.images import Size
 from rarescore.organiser.base import FRAMES, Layout
 from rarescore.organiser.packing import pack
 from rarescore.remarks import Remarks
+from rarescore.settings import ErrorKind
 
 _USES = {
     "stacks": ("hidden", "upload to the phase's archive"),
@@ -21,10 +23,6 @@ _USES = {
     "leaderboard.json": ("public", "paste into the phase's leaderboard settings"),
     "output-schema*.json": ("public", "the JSON schema of an output"),
 }
-_OWN_DEFAULTS = {
-    "ppv_rule": "the rule that ties cannot lift (default without a preset), or RARE25's own",
-    "decimals": "round the public figures to this (default without a preset: 4)",
-}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,6 +32,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--images", type=Path, metavar="DIR", help="the images that a table names")
     parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="a new folder")
+    parser.add_argument(
+        "--allow",
+        action="append",
+        default=[],
+        choices=get_args(ErrorKind),
+        metavar="KIND",
+        help="pack in spite of this kind of finding, which a refusal names; may be repeated",
+    )
     group = parser.add_argument_group("layout")
     group.add_argument(
         "--phase",
@@ -57,8 +63,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     own = ["decimals", "shuffle_seed", "input_socket", "output_socket", "label_names"]
     options.add_settings(parser, "settings", [*options.CHALLENGE, *options.PROTOCOL, *own])
-    for action in parser._actions:
-        action.help = _OWN_DEFAULTS.get(action.dest, action.help)
     options.add_settings(parser, "reading tables", [*options.LABEL_COLUMNS, "cut"])
 
 
@@ -73,8 +77,7 @@ def run(arguments: Namespace) -> int:
     remarks, out = Remarks(), arguments.out
     layout = Layout(*(getattr(arguments, field.name) for field in fields(Layout)))
     flags = options.settings_of(arguments)
-    packed = pack(arguments.labels, out, layout, flags, remarks)
-    warnings = [*remarks.warnings, *(leak.fault for leak in packed.leaks())]
+    packed = pack(arguments.labels, out, layout, flags, arguments.allow, remarks)
     rows = [[path.name, *use] for name, use in _USES.items() for path in sorted(out.glob(name))]
     stacks = " --stacks " + str(out / "stacks") if (out / "stacks").exists() else ""
     lines = [
@@ -85,7 +88,7 @@ def run(arguments: Namespace) -> int:
         "leaderboard.json is for a blind phase. For teams to see their results at once, turn on",
         "auto_publish_new_results; for them to see their warnings too, display_all_metrics.",
         "",
-        *(f"Warning: {printable(warning)}" for warning in warnings),
+        *(f"Warning: {printable(warning)}" for warning in remarks.warnings),
         printable(f"Next: rarescore audit {out / 'ground-truth'}{stacks}"),
     ]
     options.show(arguments, remarks.notes, "\n".join(lines))

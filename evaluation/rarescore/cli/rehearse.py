@@ -49,7 +49,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--engine", choices=ENGINES, help="default: the first that answers")
     parser.add_argument("--gpus", action="store_true", help="give the image every NVIDIA GPU")
-    parser.add_argument("--force", action="store_true", help="run finished jobs again")
+    parser.add_argument(
+        "--force", action="store_true", help="run every job anew, and resume nothing"
+    )
     options.add_json(parser)
     options.add_settings(parser, "sockets", ["preset", "settings", "input_socket", "output_socket"])
     parser.add_argument(

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import SimpleITK
+from numpy.typing import NDArray
 
 from rarescore.arrays import Pixels
 from rarescore.display import printable
@@ -64,16 +65,26 @@ def read_stack(path: Path) -> Pixels:
 
 def read_channels(path: Path) -> Pixels:
     """Frames, rows, columns and the channels as they are stored."""
-    try:
-        with first_use_alone(path.suffix.lower()):
-            image = read_header(path).Execute()
-    except RuntimeError:
-        raise _unreadable(path) from None
+    image = _read_image(path)
     frames: Pixels = SimpleITK.GetArrayFromImage(image)
     channels = image.GetNumberOfComponentsPerPixel()
     if frames.dtype != np.uint8 or image.GetDimension() > 3:
         raise InputError(f"{printable(str(path))}: these are not 8-bit frames. Save them as such.")
     return frames.reshape(-1, image.GetHeight(), image.GetWidth(), channels)
+
+
+def read_pixels(path: Path) -> NDArray[Any]:
+    """The pixels of any image or scan, in the type and shape that it has."""
+    pixels: NDArray[Any] = SimpleITK.GetArrayFromImage(_read_image(path))
+    return pixels
+
+
+def _read_image(path: Path) -> Any:
+    try:
+        with first_use_alone(path.suffix.lower()):
+            return read_header(path).Execute()
+    except RuntimeError:
+        raise _unreadable(path) from None
 
 
 def write_pixels(path: Path, pixels: Pixels) -> None:

@@ -8,6 +8,7 @@ from rarescore.errors import LabelsError
 from rarescore.files.sources import FileSet, Source
 from rarescore.files.text import decode
 from rarescore.grand_challenge import SETTINGS
+from rarescore.migration import migrated
 from rarescore.remarks import Remarks
 
 
@@ -47,7 +48,7 @@ def read_settings_file(
 
 
 def read_settings(source: Source, remarks: Remarks | None) -> dict[str, Any]:
-    """The keys of one settings file."""
+    """The keys of one settings file, in the present format."""
     import tomllib
 
     try:
@@ -60,7 +61,7 @@ def read_settings(source: Source, remarks: Remarks | None) -> dict[str, Any]:
         ) from None
     if not values and remarks:
         remarks.note(f"{source.name}: this holds no setting, so the defaults apply.")
-    return values
+    return migrated(values)
 
 
 def find_document(files: FileSet, has_shape: Callable[[Any], bool]) -> Source | None:

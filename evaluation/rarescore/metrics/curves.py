@@ -8,7 +8,7 @@ from pydantic import Field
 from rarescore.arrays import Floats
 from rarescore.metrics.kernel import Counts
 
-PpvRule = Literal["interpolated", "threshold"]
+PpvRule = Literal["interpolated", "official", "threshold"]
 Recall = Annotated[float, Field(gt=0, le=1)]
 Rate = Annotated[float, Field(ge=0, le=1)]
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -45,7 +45,12 @@ def auprc(counts: Counts) -> Floats:
 
 
 def ppv(counts: Counts, *, recall: Recall, rule: PpvRule) -> Floats:
-    """The PPV at the highest threshold that reaches the recall, or interpolated at the recall."""
+    """The PPV at a recall.
+
+    "threshold" takes the highest threshold that reaches the recall. "official" is RARE25's
+    interpolation, which runs through a block of tied cases as if a threshold could part them.
+    "interpolated" is the same, but counts a negative as just above the positives that it ties with.
+    """
     precision, recalls = counts.precision(), counts.recall()
     if rule == "threshold":
         return precision[counts.reaching(recall)]
@@ -54,7 +59,8 @@ def ppv(counts: Counts, *, recall: Recall, rule: PpvRule) -> Floats:
     # np.interp runs from the last point at or under the recall to the first point past it.
     past = np.arange(len(recalls)), np.argmax(recalls > recall, axis=1)
     found = counts.true_positives[past] - counts.gained()[past]
-    seen = found + counts.negatives_above[past]
+    passed = counts.negatives_above if rule == "official" else counts.false_positives
+    seen = found + passed[past]
     start = np.divide(found, seen, out=np.ones(len(found)), where=seen > 0)
     before = found / counts.positives
     value: Floats = start + (precision[past] - start) / (recalls[past] - before) * (recall - before)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from rarescore.display import percent, threshold_text
 from rarescore.metrics import curves, decisions, probabilities
 from rarescore.metrics.metric import Kind, Metric, span_of_a_share
-from rarescore.metrics.rate_intervals import Trials, referred_interval, table_interval
+from rarescore.metrics.rate_intervals import Trials, table_interval, table_unit_effect
 from rarescore.metrics.samples import BinaryCases
 
 
@@ -53,6 +53,7 @@ def _of_decisions(
         only_class=only_class,
         span=lambda **_: span,
         interval=table_interval(formula, trials),
+        unit_effect=table_unit_effect(formula),
         undefined=has_no_trials,
     )
 
@@ -85,6 +86,7 @@ AUROC = Kind(
     chance=lambda _: 0.5,
     follows_prevalence=False,
     takes_counts=True,
+    of_whole_curve=True,
     span=span_of_a_share,
 )
 AUPRC = Kind(
@@ -93,6 +95,7 @@ AUPRC = Kind(
     title=lambda: "AUPRC",
     chance=lambda prevalence: prevalence,
     takes_counts=True,
+    of_whole_curve=True,
     span=span_of_a_share,
 )
 PPV_AT_RECALL = Kind(
@@ -133,6 +136,7 @@ KINDS = [
         title=lambda specificity, **rest: _partial_title("specificity", specificity, **rest),
         chance=lambda _, specificity, **rest: _partial_chance(specificity, **rest),
         span=lambda specificity, **rest: _partial_span(specificity, **rest),
+        of_whole_curve=True,
         follows_prevalence=False,
         takes_counts=True,
     ),
@@ -142,6 +146,7 @@ KINDS = [
         title=lambda sensitivity, **rest: _partial_title("sensitivity", sensitivity, **rest),
         chance=lambda _, sensitivity, **rest: _partial_chance(sensitivity, **rest),
         span=lambda sensitivity, **rest: _partial_span(sensitivity, **rest),
+        of_whole_curve=True,
         follows_prevalence=False,
         takes_counts=True,
     ),
@@ -158,6 +163,7 @@ KINDS = [
         probabilities.log_loss,
         title=lambda: "Log loss",
         chance=probabilities.entropy,
+        largest_loss=probabilities.LARGEST_LOG_LOSS,
         higher_is_better=False,
         values="probabilities",
     ),
@@ -166,6 +172,7 @@ KINDS = [
         probabilities.brier,
         title=lambda: "Brier score",
         chance=lambda prevalence: prevalence * (1 - prevalence),
+        largest_loss=1,
         higher_is_better=False,
         values="probabilities",
         span=span_of_a_share,
@@ -216,12 +223,7 @@ KINDS = [
         chance=lambda _: 0.5,
         follows_prevalence=False,
     ),
-    # Kappa of decisions keeps the bootstrap's interval, with which its figures were published.
-    replace(
-        _of_decisions("kappa", "Cohen's kappa", decisions.kappa, chance=lambda _: 0.0, span=2),
-        interval=None,
-    ),
-    _at_threshold("kappa", "Cohen's kappa", decisions.kappa, chance=lambda _: 0.0, span=2),
+    *_in_both_forms("kappa", "Cohen's kappa", decisions.kappa, chance=lambda _: 0.0, span=2),
     Kind(
         "kappa",
         decisions.graded_kappa,
@@ -229,6 +231,7 @@ KINDS = [
         chance=lambda _, **arguments: 0.0,
         values="grades",
         span=lambda **_: 2.0,
+        lowest=-1,
     ),
     Kind(
         "sensitivity",
@@ -236,7 +239,6 @@ KINDS = [
         title=lambda referred: f"Sensitivity with {percent(referred)} referred",
         chance=lambda _, referred: referred,
         takes_counts=True,
-        interval=referred_interval,
         span=span_of_a_share,
     ),
 ]

@@ -54,6 +54,11 @@ class Detections(ScoredCases):
         """The cases with a lesion. No metric here needs a case without one."""
         return {"positive": self.lesions_per_case > 0}
 
+    @property
+    def has_one_operating_point(self) -> bool:
+        """Whether there are several marks, and they all have one score."""
+        return len(self.score) > 1 and not np.ptp(self.score)
+
 
 class OperatingPoints(NamedTuple):
     """Weighted counts with a row per operating point, from no marks on, and a column per sample."""
@@ -195,9 +200,13 @@ def _f1_title(threshold: float | None) -> str:
     return "Lesion F1" if threshold is None else f"Lesion F1 at a threshold of {threshold:g}"
 
 
-FROC = Kind("froc", froc, title=_froc_title, span=span_of_a_share)
+FROC = Kind("froc", froc, title=_froc_title, span=span_of_a_share, of_whole_curve=True)
 LESION_AP = Kind(
-    "lesion_ap", lesion_ap, title=lambda: "Lesion average precision", span=span_of_a_share
+    "lesion_ap",
+    lesion_ap,
+    title=lambda: "Lesion average precision",
+    span=span_of_a_share,
+    of_whole_curve=True,
 )
 LESION_F1 = Kind("lesion_f1", lesion_f1, title=_f1_title, span=span_of_a_share)
 LESION_KINDS = [FROC, LESION_AP, LESION_F1]

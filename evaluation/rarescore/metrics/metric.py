@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 from rarescore.arrays import Bools, Floats, Ints
 from rarescore.cases.settings import Values
 from rarescore.metrics.samples import BinaryCases, Samples, ScoredCases, weighted_to_ratio
+from rarescore.metrics.unseen import Unseen
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,11 @@ class Interval:
 
 @dataclass(frozen=True)
 class Observed:
-    """What a kind's own interval can be made from."""
+    """What a kind's own interval or unit effect can be made from."""
 
     cases: ScoredCases
     unit_of_case: Ints
     """Each case's patient, or the case itself where patients are not known."""
-    value: float
-    percentile_interval: Interval
     ratio: float | None
     """The metric's `class_ratio`."""
 
@@ -68,8 +67,17 @@ class Kind:
     """Whether the scores first become decisions, for the target that scores highest."""
     span: Callable[..., float] = field(default=lambda **_: math.inf)
     """`span(**arguments)` is the largest possible difference between two values."""
+    lowest: float = 0
+    """The lowest possible value, towards which an unseen unit moves an interval. A kind that
+    `takes_counts` or has its own `interval` does without."""
+    largest_loss: float | None = None
+    """Where the value is the mean of a loss over all cases, the most that one case can lose."""
+    of_whole_curve: bool = False
+    """Whether the value sums up many operating points, of which a reader's decisions have one."""
     interval: Callable[..., Interval] | None = None
-    """`interval(observed, **arguments)` takes the place of the bootstrap's percentiles."""
+    """`interval(observed, **arguments)` takes the place of the bootstrap's interval."""
+    unit_effect: Callable[..., float] | None = None
+    """`unit_effect(observed, **arguments)` is how far one unit's decisions can move the value."""
     undefined: Callable[..., bool] | None = None
     """`undefined(cases, **arguments)` tells whether the value is 0 over 0, and so counts as 0."""
 
@@ -89,6 +97,10 @@ class Metric:
     arguments: Mapping[str, Any] = field(default_factory=dict)
     ratio: float | None = None
     """The negatives weigh this many times the positives. Without it, they count as they are."""
+    unweighted: "Metric | None" = None
+    """If this stands in for RARE25's draws of a metric, that metric. It gives the `full` value."""
+    unseen: Unseen | None = None
+    """For a bound of a ranking metric's interval, the cases that are added to each sample."""
 
     @property
     def title(self) -> str:
@@ -105,9 +117,18 @@ class Metric:
         """`ratio`, where it has an effect on the value."""
         return self.ratio if self.kind.follows_prevalence else None
 
+    @property
+    def span(self) -> float:
+        """The largest possible difference between two values."""
+        return self.kind.span(**self.arguments)
+
     def with_arguments(self, **arguments: Any) -> Self:
         """The same metric with some arguments changed."""
         return replace(self, arguments={**self.arguments, **arguments})
+
+    def with_unseen(self, unseen: Unseen) -> Self:
+        """The metric for one bound of its interval. No metric's own key holds a dot."""
+        return replace(self, name=f"{self.name}.{unseen}", unseen=unseen)
 
     def chance(self, prevalence: float) -> float | None:
         """What random scores earn where this share of the cases is positive."""
@@ -120,9 +141,13 @@ class Metric:
         """A function from a block of samples of these cases to the metric's value in each."""
         function, arguments, ratio = self.kind.function, self.arguments, self.class_ratio
         if self.kind.takes_counts:
-            if ratio is None:
-                return lambda samples: function(samples.counts, **arguments)
-            return lambda samples: function(samples.counts.at_ratio(ratio), **arguments)
+
+            def of_counts(samples: Samples) -> Floats:
+                counts = samples.counts_with(self.unseen)
+                values: Floats = function(counts.at_ratio(ratio) if ratio else counts, **arguments)
+                return values
+
+            return of_counts
         statistic = function(cases, **arguments)
         if ratio is None or not isinstance(cases, BinaryCases):
             return lambda samples: statistic(samples.weights)

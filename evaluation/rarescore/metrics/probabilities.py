@@ -6,6 +6,7 @@ from rarescore.arrays import Floats
 from rarescore.metrics.samples import BinaryCases, CaseWeights, Statistic
 
 _EPSILON = float(np.finfo(np.float64).eps)
+LARGEST_LOG_LOSS = -float(np.log(_EPSILON))
 
 
 def pf1(cases: BinaryCases) -> Statistic:

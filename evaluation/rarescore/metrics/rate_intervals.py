@@ -77,9 +77,7 @@ def table_interval(formula: Formula, trials: Trials | None) -> Callable[..., Int
         alarm = cases.scores >= lowest_alarm(cases, **arguments)
         correct = alarm == cases.positive
         if trials is None or observed.ratio is not None:
-            bounds = _over_both_rates(formula, cases.positive, correct, patient, observed.ratio)
-            # At 0 or 1 the value lies on the circle, where rounding could put it just outside.
-            return bounds.joined(Interval(observed.value, observed.value))
+            return _over_both_rates(formula, cases.positive, correct, patient, observed.ratio)
         counted = trials(cases.positive, alarm)
         if not counted.any():
             return Interval(0.0, 1.0)
@@ -99,8 +97,16 @@ def _over_both_rates(
     specificity = Proportion.of(correct[~positive], patient[~positive]).bound(
         Z_95 * np.sin(_ANGLES)
     )
+    values = _of_rates(formula, sensitivity, specificity, positive, ratio)
+    return Interval(float(values.min()), float(values.max()))
+
+
+def _of_rates(
+    formula: Formula, sensitivity: Floats, specificity: Floats, positive: Bools, ratio: float | None
+) -> Floats:
+    """The formula at each pair of rates, with the classes at the ratio or else as they are."""
     negatives_per_positive = ratio or np.count_nonzero(~positive) / np.count_nonzero(positive)
-    values = formula(
+    return formula(
         ConfusionCounts(
             true_positives=sensitivity,
             false_positives=(1 - specificity) * negatives_per_positive,
@@ -108,13 +114,30 @@ def _over_both_rates(
             true_negatives=specificity * negatives_per_positive,
         )
     )
-    return Interval(float(values.min()), float(values.max()))
 
 
-def referred_interval(observed: Observed, *, referred: float) -> Interval:
-    """The bootstrap's interval, which lets the cut move, but no narrower than Wilson's."""
-    cases = observed.cases
-    assert isinstance(cases, BinaryCases)
-    found = cases.scores[cases.positive] > np.quantile(cases.scores, 1 - referred)
-    size = Proportion.of(found, observed.unit_of_case[cases.positive]).size
-    return observed.percentile_interval.joined(Proportion(observed.value, size).interval)
+def table_unit_effect(formula: Formula) -> Callable[..., float]:
+    """How far a formula's value moves if one unit, of either class, is decided the other way."""
+
+    def unit_effect(observed: Observed, **arguments: Any) -> float:
+        cases = observed.cases
+        assert isinstance(cases, BinaryCases)
+        correct = (cases.scores >= lowest_alarm(cases, **arguments)) == cases.positive
+
+        def rate_and_moved(members: Bools) -> tuple[float, float]:
+            rate = correct[members].mean()
+            one_unit = 1 / len(np.unique(observed.unit_of_case[members]))
+            return rate, rate - one_unit if rate >= 0.5 else rate + one_unit
+
+        sensitivity, moved_sensitivity = rate_and_moved(cases.positive)
+        specificity, moved_specificity = rate_and_moved(~cases.positive)
+        values = _of_rates(
+            formula,
+            np.clip([sensitivity, moved_sensitivity, sensitivity], 0, 1),
+            np.clip([specificity, specificity, moved_specificity], 0, 1),
+            cases.positive,
+            observed.ratio,
+        )
+        return float(np.abs(values[1:] - values[0]).max())
+
+    return unit_effect

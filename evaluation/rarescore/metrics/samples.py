@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from rarescore.arrays import Bools, Floats, Ints
 from rarescore.metrics.kernel import Counts, Thresholds
+from rarescore.metrics.unseen import Unseen, counts_with_unseen
 
 CaseWeights = NDArray[Any]
 """Shape (samples, cases). Often bytes, so multiply them by floats, which cannot overflow."""
@@ -31,6 +32,11 @@ class ScoredCases:
     def classes(self) -> Mapping[str, Bools]:
         """A mask for each class that the metrics need. The smallest class limits a paired test."""
         return {"": np.ones(len(self.rows), dtype=bool)}
+
+    @property
+    def has_one_operating_point(self) -> bool:
+        """Whether the answers are a reader's, who decides and gives no scores."""
+        return False
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +58,11 @@ class BinaryCases(ScoredCases):
         """The positives and the negatives."""
         return {"positive": self.positive, "negative": ~self.positive}
 
+    @property
+    def has_one_operating_point(self) -> bool:
+        """Whether the scores take two values, for yes and no, or a third for 'unsure'."""
+        return 2 <= len(np.unique(self.scores)) <= 3
+
 
 @dataclass(frozen=True, eq=False)
 class GradedCases(BinaryCases):
@@ -70,8 +81,15 @@ class Samples:
     Any metric can use `weights`. The ranking metrics use `counts`, which is far quicker to make.
     """
 
-    def __init__(self, weigh: Callable[[], CaseWeights], count: Callable[[], Counts]) -> None:
-        self._weigh, self._count = weigh, count
+    def __init__(
+        self,
+        weigh: Callable[[], CaseWeights],
+        count: Callable[[], Counts],
+        unseen_weights: Floats | None = None,
+    ) -> None:
+        """`unseen_weights` are those of `counts_with_unseen`, where the samples have such."""
+        self._weigh, self._count, self._unseen_weights = weigh, count, unseen_weights
+        self._with_unseen: dict[Unseen, Counts] = {}
         self._weights: CaseWeights | None = None
         self._counts: Counts | None = None
 
@@ -101,6 +119,16 @@ class Samples:
         if self._counts is None:
             self._counts = self._count()
         return self._counts
+
+    def counts_with(self, unseen: Unseen | None) -> Counts:
+        """`counts`, with any unseen cases added."""
+        if unseen is None or self._unseen_weights is None:
+            return self.counts
+        if unseen not in self._with_unseen:
+            self._with_unseen[unseen] = counts_with_unseen(
+                self.counts, unseen, self._unseen_weights
+            )
+        return self._with_unseen[unseen]
 
 
 def weighted_to_ratio(weights: CaseWeights, positive: Bools, ratio: float) -> Floats:

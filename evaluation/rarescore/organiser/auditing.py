@@ -7,11 +7,13 @@ from pathlib import Path
 from rarescore.challenge.opening import Flags
 from rarescore.display import counted, first_few, quoted
 from rarescore.errors import InputError, LabelsError, UsageError, blame
-from rarescore.files.stacks import count_frames, further_inputs, list_stacks
+from rarescore.files.stacks import count_frames, further_inputs, list_stacks, read_pixels
 from rarescore.grand_challenge import SETTINGS
 from rarescore.organiser.base import AnyOrganiser, open_ground_truth
 from rarescore.organiser.bundle import LABELS_FILE, TARBALL, kept_file
-from rarescore.organiser.findings import Audit, Finding, about_rounding
+from rarescore.organiser.findings import Audit, Finding, about_digits, with_allowed
+from rarescore.organiser.leaks import Labelled, about_copies, digest_of
+from rarescore.progress import track
 from rarescore.remarks import Remarks
 from rarescore.spelling import value_key
 
@@ -21,17 +23,20 @@ def audit(
 ) -> Audit:
     """Everything that can be found. Errors come first."""
     ours = open_ground_truth(labels, flags, remarks)
-    found = [*ours.leaks(), *_about_tarball(ours.source)]
+    found = [*ours.leaks(), *ours.flaws(), *_about_tarball(ours.source)]
     if stacks is not None:
         if not (labelled := ours.job_inputs()):
             raise UsageError(f"{labels}: these labels name no stacks. Leave out --stacks.")
-        found += _about_stacks(labelled, stacks)
+        with blame(UsageError):
+            paths = {p.stem if p.stem in labelled else p.name: p for p in list_stacks(stacks)}
+        mismatches = list(_about_stacks(labelled, paths, stacks))
+        found += mismatches or about_copies(_digests(ours.job_labels(), paths))
     classes = {key: getattr(ours.settings, key, None) for key in ("positive", "ignore", "targets")}
     for path in against:
         found += _about_overlap(ours, open_ground_truth(path, {**flags, **classes}, remarks))
     result = ours.audit()
-    found += [*result.findings, *about_rounding(ours.settings)]
-    return replace(result, findings=sorted(found, key=lambda finding: finding.severity))
+    found += [*result.findings, *(about_digits(result.disclosure) if result.disclosure else ())]
+    return replace(result, findings=with_allowed(found, ours.allowed()))
 
 
 def _about_tarball(folder: Path) -> Iterator[Finding]:
@@ -47,9 +52,19 @@ def _about_tarball(folder: Path) -> Iterator[Finding]:
         yield Finding("edited", "warning", fault, f"Give {folder} to `rarescore pack` again.")
 
 
-def _about_stacks(labelled: Mapping[str, int | None], folder: Path) -> Iterator[Finding]:
-    with blame(UsageError):
-        paths = {p.stem if p.stem in labelled else p.name: p for p in list_stacks(folder)}
+def _digests(
+    labels: Mapping[str, Sequence[Labelled | None]], paths: Mapping[str, Path]
+) -> Iterator[tuple[bytes, Labelled]]:
+    """Each scored case, after the digest of its pixels."""
+    for name, cases in track(labels.items(), "Comparing images", len(labels)):
+        with blame(LabelsError):
+            frames = read_pixels(paths[name]).reshape(len(cases), -1)
+        yield from ((digest_of(own), case) for own, case in zip(frames, cases, strict=True) if case)
+
+
+def _about_stacks(
+    labelled: Mapping[str, int | None], paths: Mapping[str, Path], folder: Path
+) -> Iterator[Finding]:
     remedy = "Upload the stacks and the ground truth of one run of `rarescore pack`."
     faults = []
     if missing := [name for name in labelled if name not in paths]:

@@ -20,15 +20,15 @@ from rarescore.grand_challenge.cases import CaseList
 from rarescore.organiser.bundle import TARBALL, Bundle
 from rarescore.organiser.changes import Relabelled
 from rarescore.organiser.findings import Audit, Finding, Resolution
+from rarescore.organiser.flaws import FREE_SCORES, about_cohorts
 from rarescore.organiser.leaderboard import Leaderboard
+from rarescore.organiser.leaks import Labelled
 from rarescore.organiser.sockets import Sockets, score_sockets
 from rarescore.remarks import Remarks
 from rarescore.scoring.results import Document
-from rarescore.settings import Settings
+from rarescore.settings import ErrorKind, Settings
 
 FRAMES = 384
-_WRITTEN_IN_FULL = {"format_version", "task", "submission", "labels_file", "seed", "iterations"}
-"""`pack` and `amend` always write these keys, and a person hardly ever writes all of them."""
 
 
 @dataclass(frozen=True)
@@ -92,8 +92,6 @@ class Organiser(ABC, Generic[S, T]):
     """What has an id."""
     sheet_suffix = ".csv"
     """The kind of file that `write_sheet` writes."""
-    safer: ClassVar[Mapping[str, object]] = {"decimals": 4}
-    """What `pack` sets for a new challenge, where nothing else says."""
 
     def __init__(self, challenge: Task[S, T, Any, Any], source: Path) -> None:
         self.challenge, self.source = challenge, source
@@ -115,17 +113,6 @@ class Organiser(ABC, Generic[S, T]):
         """The labels in a few words."""
         return self.challenge.describe()
 
-    def as_packed(self) -> S:
-        """The settings, with `safer` in place of the defaults.
-
-        A preset's defaults stand. So does what is absent from settings that were written in full.
-        """
-        given = self.settings.model_fields_set
-        if self.settings.preset is not None or given >= _WRITTEN_IN_FULL:
-            return self.settings
-        safer = {k: v for k, v in self.safer.items() if k not in given}
-        return self.settings.model_copy(update=safer)
-
     @abstractmethod
     def pack(self, layout: Layout, folder: Path, remarks: Remarks) -> Bundle:
         """Write any images into the folder, and give the labels that go with them."""
@@ -143,6 +130,23 @@ class Organiser(ABC, Generic[S, T]):
         """What tells a label without an image."""
         return ()
 
+    def free_scores(self) -> Iterable[Finding]:
+        """The ranked metrics on which a submission does as well as a model without looking."""
+        return ()
+
+    def cohort_sizes(self) -> Mapping[str, int]:
+        """The scored cases of each cohort."""
+        return {}
+
+    def flaws(self) -> list[Finding]:
+        """What is wrong with the rules, however the cases are named and laid out."""
+        return [*self.free_scores(), *about_cohorts(self.cohort_sizes(), self.noun)]
+
+    def allowed(self) -> set[ErrorKind]:
+        """The kinds of error that pass. A preset's metric is its challenge's definition."""
+        allowed = set(self.settings.allow or ())
+        return allowed | set(FREE_SCORES) if self.settings.scores_as_its_preset else allowed
+
     def leaderboard(self) -> Leaderboard:
         """The columns of the phase's leaderboard."""
         return Leaderboard("Score")
@@ -158,6 +162,10 @@ class Organiser(ABC, Generic[S, T]):
     def job_inputs(self) -> Mapping[str, int | None] | None:
         """What the folder `stacks` must hold: each name, with its frames if those are labelled."""
         return self.stacks()
+
+    def job_labels(self) -> Mapping[str, Sequence[Labelled | None]]:
+        """For each of `job_inputs`, the case of each frame or of the whole, unless excluded."""
+        return {}
 
     def members(self) -> Mapping[str, Sequence[str]]:
         """Names to hold against another split's: first those of the units, then weaker signs."""

@@ -4,7 +4,7 @@ import io
 import secrets
 import tarfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,8 +16,9 @@ from rarescore.files.sources import open_files
 from rarescore.files.text import decode
 from rarescore.grand_challenge import SETTINGS
 from rarescore.grand_challenge.cases import CaseList
+from rarescore.organiser.findings import Finding
 from rarescore.scoring.results import plain
-from rarescore.settings import Settings
+from rarescore.settings import FORMAT_VERSION, Settings
 
 LABELS_FILE = "labels.json"
 TARBALL = "ground-truth.tar.gz"
@@ -34,6 +35,8 @@ class Bundle:
     cases: CaseList
     hidden: Mapping[str, str] = field(default_factory=dict)
     """Further files for the ground truth, by name."""
+    findings: Sequence[Finding] = ()
+    """What showed in the images while they were written."""
 
 
 def for_bundle(settings: S, **changes: object) -> S:
@@ -52,7 +55,12 @@ def write_ground_truth(
     settings: Settings, labels: object, others: Mapping[str, str], folder: Path
 ) -> None:
     """The ground truth, as a folder and as a tarball."""
-    settings = settings.model_copy(update={"tag_key": settings.tag_key or secrets.token_hex(16)})
+    spelt_out = {
+        "format_version": FORMAT_VERSION,
+        "decimals": settings.public_decimals,
+        "tag_key": settings.tag_key or secrets.token_hex(16),
+    }
+    settings = settings.model_copy(update=spelt_out)
     values = {key: plain(value) for key, value in settings.to_values().items()}
     hidden = {SETTINGS: tomli_w.dumps(values), LABELS_FILE: to_json(labels), **others}
     # The platform refuses a tarball that it has seen before, in any phase. This makes each one new.

@@ -1,19 +1,20 @@
 """The outcome of an audit, as a document and as text."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from rarescore.display import aligned, counted, figure, printable, wrapped
+from rarescore.organiser.disclosure import Disclosure
 from rarescore.scoring.results import Document
-from rarescore.settings import Settings
+from rarescore.settings import PUBLIC_DECIMALS
 
 SAFE_DECIMALS = 5
 
 
 @dataclass(frozen=True)
 class Finding:
-    """Something to mend. An error is a leak or a mismatch; a warning is a weakness."""
+    """Something to mend. An error should stop a launch; a warning is a weakness."""
 
     kind: str
     severity: Literal["error", "warning"]
@@ -60,10 +61,11 @@ class Audit:
     findings: Sequence[Finding]
     resolution: Mapping[str, object]
     resolution_text: str
+    disclosure: Disclosure | None = None
 
     @property
     def errors(self) -> int:
-        """How many leaks and mismatches there are."""
+        """How many findings should stop a launch."""
         return sum(finding.severity == "error" for finding in self.findings)
 
     def to_dict(self) -> Document:
@@ -72,6 +74,7 @@ class Audit:
             "findings": [finding.to_dict() for finding in self.findings],
             "baselines": {each.name: dict(each.metrics) for each in self.baselines},
             "resolution": dict(self.resolution),
+            "disclosure": self.disclosure and self.disclosure.to_dict(),
         }
 
     def __str__(self) -> str:
@@ -81,22 +84,40 @@ class Audit:
         verdict = (
             f"Do not launch: {counted(self.errors, 'error')} and {warnings}."
             if self.errors
-            else f"No leak or mismatch found; {warnings}."
+            else f"No error found; {warnings}."
         )
         parts = [f"{self.labels}.", aligned(rows), wrapped(self.resolution_text)]
+        parts.append(wrapped(str(self.disclosure or "")))
         return "\n\n".join([*filter(None, parts), *map(str, self.findings), verdict])
 
 
-def about_rounding(settings: Settings) -> Iterator[Finding]:
-    """A finding when the public figures are exact enough to be decoded."""
-    if settings.decimals is None or settings.decimals > SAFE_DECIMALS:
-        shown = (
-            "unrounded" if settings.decimals is None else f"given to {settings.decimals} decimals"
-        )
+def about_digits(disclosure: Disclosure) -> Iterator[Finding]:
+    """The findings on public figures that can be decoded."""
+    if disclosure.decimals > SAFE_DECIMALS:
         yield Finding(
             "rounding",
             "warning",
-            f"The public figures are {shown}. Their last digits show the effect of a single case, "
-            "so crafted submissions give the labels away, a few at a time.",
-            "Set decimals = 4 in challenge.toml, and limit the submissions per team.",
+            f"The public figures have {disclosure.decimals} decimals. Their last digits show the "
+            "effect of a single case, so crafted submissions give the labels away.",
+            f"Set decimals = {PUBLIC_DECIMALS} in challenge.toml, and limit the submissions per "
+            "team.",
         )
+    if disclosure.labels_read:
+        yield Finding(
+            "loss",
+            "warning",
+            "A loss is a sum over the cases, so one crafted upload reads about "
+            f"{counted(disclosure.labels_read, 'label')} of its choice from the published digits.",
+            "Lower decimals, limit the submissions per team, or show no result until the end.",
+        )
+
+
+def with_allowed(findings: Iterable[Finding], allowed: Container[str]) -> list[Finding]:
+    """The findings, errors first. An error of an allowed kind becomes a warning."""
+    judged = [
+        replace(each, severity="warning", fault=f"{each.fault} The settings allow this.")
+        if each.severity == "error" and each.kind in allowed
+        else each
+        for each in findings
+    ]
+    return sorted(judged, key=lambda finding: finding.severity)

@@ -7,6 +7,7 @@ from rarescore.scoring.estimates import Figures
 from rarescore.scoring.results import Document, key_of
 from rarescore.scoring.settings import ScoringSettings
 from rarescore.scoring.weighted_score import SCORE
+from rarescore.settings import ALL_DECIMALS, PUBLIC_DECIMALS
 
 _LONGEST_TITLE = 32
 
@@ -29,13 +30,13 @@ class Leaderboard(NamedTuple):
     path: str = "Score"
     by_mean_rank: bool = False
 
-    def to_dict(self, decimals: int | None) -> Document:
+    def to_dict(self, decimals: int) -> Document:
         """The phase's fields, under the platform's names. They are those of a blind phase."""
         return {
             "score_title": self.title[:_LONGEST_TITLE],
             "score_jsonpath": self.path,
             "score_default_sort": self.order,
-            "score_decimal_places": decimals or 4,
+            "score_decimal_places": PUBLIC_DECIMALS if decimals == ALL_DECIMALS else decimals,
             "scoring_method_choice": "avg" if self.by_mean_rank else "abs",
             "extra_results_columns": [column._asdict() for column in self.columns],
             # One result for each participant, since spare ones would shift the mean ranks.

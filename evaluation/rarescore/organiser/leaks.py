@@ -1,7 +1,13 @@
-"""What the public names of the cases, and their order, give away."""
+"""What the public names of the cases, their order and copies of their images give away."""
 
+import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from rarescore.arrays import Bools, Ints
 from rarescore.cases import patterns
@@ -10,6 +16,42 @@ from rarescore.display import counted, first_few
 from rarescore.files.tables.columns import Column, name_key
 from rarescore.organiser.findings import Finding
 from rarescore.spelling import value_key
+
+_MOST_COPIES = 20
+
+
+class Labelled(NamedTuple):
+    """A case's id, and all that the labels say of it."""
+
+    id: str
+    label: Hashable
+
+
+def digest_of(pixels: NDArray[Any]) -> bytes:
+    """What identical images share."""
+    return hashlib.sha256(np.ascontiguousarray(pixels).data).digest()
+
+
+def about_copies(images: Iterable[tuple[bytes, Labelled]]) -> Iterator[Finding]:
+    """The findings on identical images, from the digest of each case's pixels."""
+    cases_of: dict[bytes, list[Labelled]] = defaultdict(list)
+    for digest, case in images:
+        cases_of[digest].append(case)
+    copies = [cases for cases in cases_of.values() if len(cases) > 1]
+    clashing = [cases for cases in copies if len({case.label for case in cases}) > 1]
+    agreeing = [cases for cases in copies if len({case.label for case in cases}) == 1]
+    if clashing:
+        fault = f"Identical images have different labels: {_listed(clashing)}."
+        yield Finding("copies", "error", fault, "Keep one of each, under its right label.")
+    if agreeing:
+        fault = f"Identical images count more than once: {_listed(agreeing)}."
+        yield Finding("copies", "warning", fault, "Keep one of each.")
+
+
+def _listed(copies: Sequence[Sequence[Labelled]]) -> str:
+    groups = sorted(first_few(sorted(case.id for case in cases), 20) for cases in copies)
+    further = len(groups[_MOST_COPIES:])
+    return "; ".join(groups[:_MOST_COPIES]) + (f"; and {further:,} more" if further else "")
 
 
 def about_order(positive: Bools, position: Ints, where: str, remedy: str) -> Finding | None:

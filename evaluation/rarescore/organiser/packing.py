@@ -1,5 +1,6 @@
 """`pack`: from labels and images to a folder with all that a phase needs."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,13 +21,25 @@ from rarescore.organiser.base import (
 )
 from rarescore.organiser.bundle import TARBALL, kept_file, write_ground_truth
 from rarescore.organiser.changes import RECORD
+from rarescore.organiser.findings import Finding, with_allowed
 from rarescore.remarks import Remarks
+from rarescore.settings import ErrorKind
 
 _DRAFT = "http://json-schema.org/draft-07/schema#"
 
 
-def pack(labels: Path, out: Path, layout: Layout, flags: Flags, remarks: Remarks) -> AnyOrganiser:
-    """Write the folder, whole or not at all, and return the challenge as read back from it."""
+def pack(
+    labels: Path,
+    out: Path,
+    layout: Layout,
+    flags: Flags,
+    allow: Iterable[ErrorKind],
+    remarks: Remarks,
+) -> AnyOrganiser:
+    """Write the folder, whole or not at all, and return the challenge as read back from it.
+
+    A phase with an error of `audit` is refused, unless `allow` or the settings let that kind pass.
+    """
     require_empty(out)
     labels = ground_truth_in(labels)
     with blame(LabelsError):
@@ -34,16 +47,24 @@ def pack(labels: Path, out: Path, layout: Layout, flags: Flags, remarks: Remarks
             layout, kept = replace(layout, images=labels), {}
         else:
             challenge, kept = open_challenge(labels, flags, remarks), kept_file(labels, RECORD)
-    settings = organiser_of(challenge, labels).as_packed()
-    organiser = organiser_of(replace(challenge, settings=settings), labels)
+    organiser = organiser_of(challenge, labels)
+    flaws, allowed = organiser.flaws(), {*organiser.allowed(), *allow}
+    if layout.images:  # writing them may take long
+        _refuse_errors(with_allowed(flaws, allowed), labels)
     with new_folder(out) as draft:
         with blame(LabelsError):
             bundle = organiser.pack(layout, draft, remarks)
-        write_ground_truth(bundle.settings, bundle.labels, {**kept, **bundle.hidden}, draft)
+        # The settings keep no preset, so they list what one let pass, for `audit` to know.
+        passed = {*(challenge.settings.allow or ()), *allow} | allowed & {f.kind for f in flaws}
+        settings = bundle.settings.model_copy(update={"allow": sorted(passed) or None})
+        write_ground_truth(settings, bundle.labels, {**kept, **bundle.hidden}, draft)
         packed = open_ground_truth(draft / TARBALL, {}, Remarks())
+        findings = with_allowed([*packed.leaks(), *bundle.findings, *flaws], allowed)
+        _refuse_errors(findings, labels)
+        remarks.warnings += [f"{each.fault} {each.remedy}" for each in findings]
         public = {
             "cases.json": bundle.cases.model_dump(exclude_none=True),
-            "leaderboard.json": packed.leaderboard().to_dict(settings.decimals),
+            "leaderboard.json": packed.leaderboard().to_dict(settings.public_decimals),
         }
         for number, (name, schema) in enumerate(packed.output_schemas().items()):
             public[f"output-schema{f'-{name}' if number else ''}.json"] = {
@@ -53,6 +74,19 @@ def pack(labels: Path, out: Path, layout: Layout, flags: Flags, remarks: Remarks
         for name, document in public.items():
             (draft / name).write_bytes(to_json(document).encode())
     return packed
+
+
+def _refuse_errors(findings: Iterable[Finding], labels: Path) -> None:
+    if errors := [each for each in findings if each.severity == "error"]:
+        faults_of: dict[str, list[str]] = {}
+        for each in errors:
+            faults_of.setdefault(each.remedy, []).append(each.fault)
+        told = " ".join(f"{' '.join(faults)} {remedy}" for remedy, faults in faults_of.items())
+        flags = " ".join(dict.fromkeys(f"--allow {each.kind}" for each in errors))
+        raise LabelsError(
+            f"{labels}: nothing was written. {told} If the set is public already, or the finding "
+            f"is mistaken, add {flags}."
+        )
 
 
 def _open_folders(

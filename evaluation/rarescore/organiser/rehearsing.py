@@ -60,7 +60,7 @@ class Rehearsal:
     def run(
         self, stacks: Sequence[Path], force: bool, tell: Callable[[Run, bool], None]
     ) -> list[Run]:
-        """Run the jobs that are not done. `tell` hears of each, and whether it was done before.
+        """Run or resume the jobs. `tell` hears of each, and whether it was done before.
 
         The job list exists only while every job has succeeded, as on the platform.
         """
@@ -125,9 +125,11 @@ class Rehearsal:
         record = Record.read(self.out / REHEARSAL, "rarescore rehearse")
         done = sum(run.fault is None for run in record.runs)
         if record.algorithm == self.algorithm.name and not force:
+            # No fingerprint sees all that an algorithm imports, so only an unfinished one resumes.
+            is_finished = (self.out / JOB_LIST).exists()
             # A server's job may have failed on what earlier jobs left, and would pass by itself.
-            anew = self.algorithm.is_server and done < len(record.runs)
-            return {} if anew else {run.stack: run for run in record.runs}
+            server_failed = self.algorithm.is_server and done < len(record.runs)
+            return {} if is_finished or server_failed else {run.stack: run for run in record.runs}
         if done and not force:
             raise UsageError(
                 f"{self.out}: this holds {counted(done, 'job')} of {quoted(record.algorithm)}. "

@@ -38,7 +38,7 @@ def split(
         strata = whole.strata(remarks)
     phase_of = assign_phases(strata, list(shares.values()), seed)
     cleared = dict.fromkeys(_OF_THE_SOURCE & type(whole.settings).model_fields.keys())
-    settings = whole.as_packed().model_copy(update=cleared)
+    settings = whole.settings.model_copy(update=cleared)
     phases = []
     with new_folder(out) as draft:
         for number, name in enumerate(shares):

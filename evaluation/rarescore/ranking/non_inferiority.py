@@ -122,7 +122,8 @@ def _margin_test(names: Sequence[str], tested: Tested, name: str, margin: Margin
         return MarginTest(difference, values, reason=reason)
 
     both = replace(tested, values=tested.values[[row, reference_row]])
-    of_the_pair = paired_test(both, *both.scaled).interval
+    own, other = both.scaled
+    of_the_pair = paired_test(both, own, other, tested.unit_effect(row, reference_row)).interval
     lower, upper = of_the_pair
     if upper - lower < ROUNDING_NOISE:
         if tested.weighs_classes or math.isinf(tested.span):
@@ -137,7 +138,8 @@ def _margin_test(names: Sequence[str], tested: Tested, name: str, margin: Margin
         upper += unseen * (tested.span - difference)
     elif _is_near_ceiling(both):
         on_log_odds = replace(both, odds_floor=_ODDS_FLOOR_UNITS / both.units)
-        other_lower, other_upper = paired_test(on_log_odds, *on_log_odds.scaled).interval
+        own, other = on_log_odds.scaled
+        other_lower, other_upper = paired_test(on_log_odds, own, other).interval
         lower, upper = min(lower, other_lower), max(upper, other_upper)
     non_inferior = lower > -margin.size if tested.higher_is_better else upper < margin.size
     interval = lower, upper

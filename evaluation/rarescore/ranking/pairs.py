@@ -110,7 +110,9 @@ def _differences(names: Sequence[str], tested: Tested) -> list[Difference]:
     if _why_no_test(tested):
         return untested
     scaled = tested.scaled
-    tests = [paired_test(tested, scaled[a], scaled[b]) for a, b in row_pairs]
+    tests = [
+        paired_test(tested, scaled[a], scaled[b], tested.unit_effect(a, b)) for a, b in row_pairs
+    ]
     adjusted = holm(np.array([test.p_value for test in tests])).tolist()
     return [
         each

@@ -1,9 +1,10 @@
-"""Yes-or-no submissions, such as a human reader's, under a metric that chooses its own threshold.
+"""Yes-or-no submissions, such as a human reader's, under a metric that needs scores.
 
-A reader has one operating point. A metric that asks for more recall than that point has can only
-read the reader as raising an alarm on every case. A paired test would then call a worse model
-better, so such a submission gets no verdict. A reader who only just reaches the recall is misread
-in many bootstrap samples, which hides real differences. That verdict stands, with a caution.
+A reader has one operating point. A metric of the whole curve, such as the AUROC, can only join that
+point to the corners. A metric that asks for more recall than the point has can only read the reader
+as raising an alarm on every case. A paired test would then call a worse model better, so such a
+submission gets no verdict. A reader who only just reaches the recall is misread in many bootstrap
+samples, which hides real differences. That verdict stands, with a caution.
 """
 
 import math
@@ -21,9 +22,6 @@ from rarescore.metrics.thresholds import confusion_at
 from rarescore.scoring.matched import Term
 from rarescore.scoring.paired import Tested
 from rarescore.scoring.weighted_score import SCORE, WeightedScore
-
-_MOST_ANSWERS = 3
-"""A reader's distinct scores: yes, no and perhaps 'unsure'."""
 
 
 class _Shortfall(NamedTuple):
@@ -58,8 +56,8 @@ def about_reader(name: str, shortfall: str) -> str:
     return (
         f"{_subject(name)} gives only a reader's answers, such as yes or no. {shortfall} "
         "To compare fairly, fix the model's threshold T on other data, choose a margin M, and run: "
-        "rarescore compare SUBMISSION... --labels LABELS --metric sensitivity --metric specificity "
-        f"--threshold T --reference {shlex.quote(name)} --margin M"
+        "rarescore compare SUBMISSION... --labels LABELS --threshold T "
+        f"--reference {shlex.quote(name)} --margin M"
     )
 
 
@@ -78,13 +76,16 @@ def _subject(name: str) -> str:
 def _shortfall(term: Term) -> _Shortfall | None:
     """How the term misses the metric's operating point, if its scores are a reader's answers."""
     metric, cases = term.metric, term.cases
+    if metric.kind.of_whole_curve and cases.has_one_operating_point:
+        sentence = f"That is one operating point, and {metric.title} needs a whole curve."
+        return _Shortfall(on_test_set=True, sentence=sentence)
     at_recall = metric.kind.function in (curves.ppv, curves.specificity)
     if not at_recall and metric.kind.function is not curves.sensitivity:
         return None
     assert isinstance(cases, BinaryCases)
-    answers = np.unique(cases.scores)
-    if not 2 <= len(answers) <= _MOST_ANSWERS:
+    if not cases.has_one_operating_point:
         return None
+    answers = np.unique(cases.scores)
     if at_recall:  # 'unsure' counts as whichever answer helps the rate
         counts = confusion_at(cases, answers[1])
         rate, alarms = "recall", "every case"

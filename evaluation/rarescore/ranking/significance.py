@@ -34,9 +34,9 @@ class PairedTest:
     interval: tuple[float, float]
 
 
-def paired_test(tested: Tested, a: Floats, b: Floats) -> PairedTest:
+def paired_test(tested: Tested, a: Floats, b: Floats, unit_effect: float = 0) -> PairedTest:
     """Test two rows of `tested.scaled`. The interval stays within the possible differences."""
-    test = _score_test(tested, a - b) if tested.is_rate else _t_test(tested, a, b)
+    test = _score_test(tested, a - b) if tested.is_rate else _t_test(tested, a, b, unit_effect)
     lower, upper = test.interval
     return PairedTest(test.p_value, (max(lower, -tested.span), min(upper, tested.span)))
 
@@ -60,12 +60,17 @@ def holm(p_values: Floats) -> Floats:
     return np.minimum(adjusted, 1)
 
 
-def _t_test(tested: Tested, a: Floats, b: Floats) -> PairedTest:
+def _t_test(tested: Tested, a: Floats, b: Floats, unit_effect: float) -> PairedTest:
     """Student's t on the scale of the test.
 
     The difference and the midpoint of A and B have a confidence ellipse, which reaches t standard
     errors along the difference. The interval is the range of the unscaled difference over that
     ellipse. On a plain scale, that is the difference give or take t standard errors.
+
+    Two submissions' decisions may agree on all twelve positives, and the samples then show no error
+    from that class. But to move the difference by d takes d / `unit_effect` units on which they
+    disagree, whose variance is d x `unit_effect`. As in a score test, each supposed difference gets
+    at least that variance. So the interval reaches at least t^2 units to either side.
     """
     difference, midpoint = a - b, (a + b) / 2
     covariances = np.cov(difference[1:], midpoint[1:]) * tested.units / (tested.units - 1)
@@ -75,11 +80,12 @@ def _t_test(tested: Tested, a: Floats, b: Floats) -> PairedTest:
 
     observed, radius = _without_noise(difference[0]), critical_value(tested)
     along, across = radius * _COSINES, radius * _SINES
-    differences = observed + along * error
+    differences = observed + along * max(error, radius * unit_effect)
     midpoints = midpoint[0] + along * midpoint_error_along + across * midpoint_error_across
     outline = tested.unscaled_difference(midpoints + differences / 2, midpoints - differences / 2)
+    error_if_equal = math.sqrt(abs(observed) * unit_effect)
     return PairedTest(
-        p_value=_p_value(tested, observed / max(error, ROUNDING_NOISE)),
+        p_value=_p_value(tested, observed / max(error, error_if_equal, ROUNDING_NOISE)),
         interval=(float(outline.min()), float(outline.max())),
     )
 

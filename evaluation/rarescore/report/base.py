@@ -13,6 +13,7 @@ from rarescore.remarks import Remarks
 from rarescore.report.drawing import FULL_WIDTH
 from rarescore.report.parts import Item, Section
 from rarescore.scoring.results import Estimate, rounded
+from rarescore.scoring.text import IN_WORDS
 
 
 @dataclass(frozen=True)
@@ -73,15 +74,14 @@ class Reporter(Generic[S, T, P, R]):
         raise UsageError("--timeline draws events. For this task, use --report DIR.")
 
     @property
-    def shows_median(self) -> bool:
-        """Whether the leaderboard has medians over bootstrap samples, not the full set's values."""
-        return False
+    def shows_full_set(self) -> bool:
+        """Whether the value on the full set is a further figure, beside the leaderboard's."""
+        return self.results[0].estimate != "full-set"
 
     @property
     def estimator(self) -> str:
         """What the leaderboard's figures are, in words."""
-        median = "the median over bootstrap samples"
-        return median if self.shows_median else "the value on the full set"
+        return IN_WORDS[self.results[0].estimate]
 
     def estimates(self, metric: str) -> list[Estimate]:
         """Each submission's estimate, rounded as it is published."""

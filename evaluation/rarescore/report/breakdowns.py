@@ -8,6 +8,7 @@ from rarescore.report.charts import heatmap
 from rarescore.report.parts import Cell, Figure, Item, Row, Section, Table
 from rarescore.scoring.estimates import Figures
 from rarescore.scoring.results import Estimate, rounded
+from rarescore.scoring.text import estimates_in_words
 
 _MOST_DRAWN, _MOST_REASONS = 80, 10
 
@@ -18,7 +19,7 @@ def breakdown_sections(
     """The section on each submission's figures per cohort or group, if there are any."""
     estimates = [{name: figures.estimates for name, figures in own.items()} for own in parts]
     reasons = reasons_of({name: figures.reason for name, figures in parts[0].items()})
-    items = [*reasons, *by_part(reporter, noun, estimates, file_name, reporter.estimator)]
+    items = [*reasons, *by_part(reporter, noun, estimates, file_name, estimates_in_words(parts[0]))]
     return [Section(f"Results per {noun}", items)] if items else []
 
 

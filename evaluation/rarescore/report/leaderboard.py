@@ -29,13 +29,14 @@ _RELATIVE_GAP = (
 
 def _cells(reporter: AnyReporter, estimate: Estimate) -> dict[str, Cell]:
     """An estimate under the names of its columns."""
-    kind, full = ("median", {"full set": estimate.full}) if reporter.shows_median else ("value", {})
+    kind = "median" if reporter.results[0].estimate == "draws" else "value"
+    full = {"full set": estimate.full} if reporter.shows_full_set else {}
     return {kind: estimate.value, "95% lower": estimate.lower, "95% upper": estimate.upper, **full}
 
 
 def _key(reporter: AnyReporter) -> str:
     full = " 'Full set' is the value on all cases, at their own prevalence."
-    return f"{reporter.estimator}, with its 95% interval.{full * reporter.shows_median}"
+    return f"{reporter.estimator}, with its 95% interval.{full * reporter.shows_full_set}"
 
 
 def own_metrics(reporter: AnyReporter) -> Table:
@@ -70,7 +71,7 @@ def leaderboard(reporter: AnyReporter, stability: Stability) -> list[Item]:
     name = "leaderboard" if is_ranked else f"leaderboard-{slug(metric)}"
     lower = "" if first.higher_is_better else " Lower is better."
     marks = f"{first.title}. The dot is {reporter.estimator}, and the line its 95% interval.{lower}"
-    if reporter.shows_median:
+    if reporter.shows_full_set:
         marks += " The diamond is the value on the full set, at its own prevalence."
     chance = first.chance if is_ranked else None
     if chance is not None:
@@ -124,7 +125,7 @@ def _intervals(reporter: AnyReporter, metric: str, chance: float | None, width: 
     title = estimates[0].title
     scale: Spec = {"zero": False, "padding": 6, "nice": False}
     # A PPV on the full set can be ten times that of a bootstrap sample.
-    if reporter.shows_median and chance and 0 < 10 * min(seen) < max(seen) <= 1:
+    if reporter.shows_full_set and chance and 0 < 10 * min(seen) < max(seen) <= 1:
         scale, title = {"type": "log", "domain": [0.8 * min(seen), 1]}, f"{title} (log scale)"
     place = {"y": named("team", teams, grid=True), "color": team_colour(teams)}
 
@@ -135,7 +136,7 @@ def _intervals(reporter: AnyReporter, metric: str, chance: float | None, width: 
         layer("rule", None, {"strokeWidth": 1.2}, x=x("low"), x2={"field": "high"}, **place),
         layer("circle", None, {"size": 28, "opacity": 1}, x=x("value"), **place),
     ]
-    if reporter.shows_median:
+    if reporter.shows_full_set:
         diamond = {"shape": "diamond", "size": 28, "opacity": 1, "strokeWidth": 0.7}
         layers.append(layer("point", None, diamond, x=x("full"), **place))
     if chance is not None:

@@ -77,13 +77,6 @@ class Bootstrap(ABC):
         classes = cases.classes.items()
         return {f"{label} case": int(np.count_nonzero(members)) for label, members in classes}
 
-    def unit_of_case(self, cases: ScoredCases) -> Ints | None:
-        """Each case's unit, if the samples redraw the whole test set.
-
-        Only then does an interval speak of a model's performance, and may a kind make its own.
-        """
-        return None
-
 
 @dataclass(frozen=True)
 class StratifiedBootstrap(Bootstrap):
@@ -107,9 +100,13 @@ class StratifiedBootstrap(Bootstrap):
         """How many units have a case of each class."""
         return self.units.per_class(cases)
 
-    def unit_of_case(self, cases: ScoredCases) -> Ints | None:
+    def unit_of_case(self, cases: ScoredCases) -> Ints:
         """Each case's unit."""
         return self.units.of_row[cases.rows]
+
+    def unseen_weights(self) -> Floats:
+        """Shape (samples, 2). `metrics.unseen` says what they are for."""
+        return draws.unseen_weights(self.iterations, self.seed)
 
     def measure(self, measurements: Sequence[Measurement]) -> list[dict[str, Series]]:
         """For each measurement, each of its metrics under its name."""
@@ -117,19 +114,22 @@ class StratifiedBootstrap(Bootstrap):
         refuse_too_many(self.iterations, max(rows, sum(self.drawn or strata)))
         samplers = [_CaseSampler(each.cases, self.units) for each in measurements]
 
-        def on_block(unit_weights: Weights) -> list[BlockValues]:
+        def on_block(block: tuple[Weights, Floats]) -> list[BlockValues]:
+            unit_weights, unseen_weights = block
             values, complete = [], np.ones(len(unit_weights), dtype=bool)
             for measurement, sampler in zip(measurements, samplers, strict=True):
-                samples = sampler.samples(unit_weights)
+                samples = sampler.samples(unit_weights, unseen_weights)
                 complete &= sampler.holds_both_classes(samples)
                 with np.errstate(divide="ignore", invalid="ignore"):
                     values.append(measurement.on(samples))
             return [{name: own[complete] for name, own in each.items()} for each in values]
 
-        on_full_set = on_block(np.ones((1, sum(strata)), dtype=np.uint8))
-        block_count = -(-self.iterations // draws.weight_rows(rows))
+        on_full_set = on_block((np.ones((1, sum(strata)), dtype=np.uint8), np.zeros((1, 2))))
+        starts = range(0, self.iterations, draws.weight_rows(rows))
+        blocks = zip(self._blocks(), np.split(self.unseen_weights(), starts[1:]), strict=True)
+        block_count = len(starts)
         threaded = block_count * len(measurements) >= _BLOCKS_FOR_THREADS
-        on_blocks = map_blocks(on_block, track(self._blocks(), "Bootstrap", block_count), threaded)
+        on_blocks = map_blocks(on_block, track(blocks, "Bootstrap", block_count), threaded)
         return [
             as_series(full, (block[place] for block in on_blocks))
             for place, full in enumerate(on_full_set)
@@ -140,7 +140,7 @@ class StratifiedBootstrap(Bootstrap):
 
         A block has a row for each sample, which says how often the sample holds each case.
         """
-        return (block.take(self.units.of_row[cases.rows], axis=1) for block in self._blocks())
+        return (block.take(self.unit_of_case(cases), axis=1) for block in self._blocks())
 
     def _blocks(self) -> Iterator[Weights]:
         strata, block_rows = self.units.strata, draws.weight_rows(len(self.units.of_row))
@@ -153,16 +153,22 @@ class _CaseSampler:
 
     def __init__(self, cases: ScoredCases, units: Units) -> None:
         self._unit_of_case = units.of_row[cases.rows]
-        self._counter = None
+        self._counter, self._cases_per_unit = None, np.ones(2)
         if isinstance(cases, BinaryCases):
             self._counter = WeightedCounter(cases.positive, cases.scores, self._unit_of_case)
+            sizes = [np.count_nonzero(members) for members in cases.classes.values()]
+            self._cases_per_unit = np.divide(sizes, list(units.per_class(cases).values()))
 
-    def samples(self, unit_weights: Weights) -> Samples:
+    def samples(self, unit_weights: Weights, unseen_weights: Floats) -> Samples:
         def count() -> Counts:
             assert self._counter is not None
             return self._counter.count(unit_weights)
 
-        return Samples(weigh=lambda: unit_weights.take(self._unit_of_case, axis=1), count=count)
+        return Samples(
+            weigh=lambda: unit_weights.take(self._unit_of_case, axis=1),
+            count=count,
+            unseen_weights=unseen_weights * self._cases_per_unit,
+        )
 
     def holds_both_classes(self, samples: Samples) -> Bools | bool:
         if self._counter is None:

@@ -27,7 +27,7 @@ def about_undefined(terms: Sequence[Term]) -> list[str]:
 
 
 def about_percentiles(estimates: Mapping[Term, Estimate], bootstrap: Bootstrap) -> list[str]:
-    """Warnings on the intervals of these terms, which are percentiles of the bootstrap."""
+    """Warnings on the intervals of these terms, which are plain percentiles of RARE25's draws."""
     found = []
     flat = [
         f"{term.metric.name} for {term.target}" if term.target else term.metric.name
@@ -48,10 +48,9 @@ def about_percentiles(estimates: Mapping[Term, Estimate], bootstrap: Bootstrap) 
         if count < FEWEST_UNITS
     }
     if scarce:
-        have_classes = any(label for term in estimates for label in term.cases.classes)
         found.append(
-            f"{'A class has' if have_classes else 'There are'} under {FEWEST_UNITS} "
-            f"{min(scarce)}s, so the bootstrap's intervals are too narrow."
+            f"A class has under {FEWEST_UNITS} {min(scarce)}s, so the bootstrap's intervals are "
+            "too narrow."
         )
     return found
 

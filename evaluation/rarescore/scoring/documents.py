@@ -18,7 +18,8 @@ class Keys:
     targets: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Under each target's name, the metrics that have a value for that target."""
     with_full_set: bool = False
-    """Whether each metric has a fourth key, for its value on the full set."""
+    """Whether each metric has a fourth key, for its value on the full set. Each cohort then says
+    which `estimate` its first key has."""
 
     def document(self, figures: Figures) -> Document:
         """Each metric with its interval, and the same for each target."""
@@ -32,10 +33,10 @@ class Keys:
 
     def cohorts_document(self, cohorts: Mapping[str, Figures]) -> Document:
         """The key `cohorts`, where there are any."""
-        documents = {
-            key_of(name): {**self.document(figures), "reason": figures.reason}
-            for name, figures in cohorts.items()
-        }
+        documents = {}
+        for name, figures in cohorts.items():
+            how = {"estimate": figures.estimate} if self.with_full_set else {}
+            documents[key_of(name)] = {**self.document(figures), **how, "reason": figures.reason}
         return {"cohorts": documents} if documents else {}
 
     def _entries(self, estimates: Mapping[str, Estimate], names: Sequence[str]) -> Document:

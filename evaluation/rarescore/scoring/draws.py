@@ -9,7 +9,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from rarescore.arrays import Ints, Weights
+from rarescore.arrays import Floats, Ints, Weights
+from rarescore.metrics.unseen import UNSEEN_UNITS
 
 _CACHED_CELLS = 1 << 15
 _WEIGHT_CELLS = 1 << 19
@@ -32,6 +33,11 @@ def uniform_draws(choices: int, size: int, iterations: int, seed: int, rows: int
             ready = np.concatenate([ready, tried.compress(tried < choices)])
         yield ready[:wanted].reshape(-1, size)
         ready = ready[wanted:]
+
+
+def unseen_weights(iterations: int, seed: int) -> Floats:
+    """The weights of two unseen units in each sample, from a stream of their own."""
+    return np.random.RandomState([seed, 1]).standard_gamma(UNSEEN_UNITS, (iterations, 2))
 
 
 def count_rows(thresholds: int) -> int:

@@ -2,24 +2,23 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from rarescore.display import printable
 from rarescore.errors import LabelsError
-from rarescore.metrics.metric import Observed
 from rarescore.metrics.samples import BinaryCases
 from rarescore.scoring import cautions
-from rarescore.scoring.bootstrap import Bootstrap, Series
+from rarescore.scoring.bootstrap import Bootstrap, Series, StratifiedBootstrap
 from rarescore.scoring.estimates import (
     Figures,
     estimate_from,
-    interval_of,
     weighted_estimate,
     widened_by_parts,
     with_interval,
 )
+from rarescore.scoring.intervals import full_set_interval, terms_for_bounds
 from rarescore.scoring.matched import Matched, Term
 from rarescore.scoring.measuring import POSITIVES, PREVALENCE, Measured, by_metric, measure
 from rarescore.scoring.results import Estimate
@@ -59,26 +58,23 @@ def figures_of(matched: Matched, score: WeightedScore) -> Figures:
     """Every metric on one set of cases, and the Score if its metrics have values there."""
     reason, bootstrap = reason_for(matched.shortfalls), matched.bootstrap
     if not matched.terms:
-        return Figures(reason=reason)
-    measured = measure([*matched.terms, *matched.side_terms], bootstrap)
+        return Figures(reason=reason, estimate=matched.estimate)
+    is_full_set = isinstance(bootstrap, StratifiedBootstrap)
+    for_bounds = terms_for_bounds(matched.terms) if is_full_set else []
+    measured = measure([*matched.terms, *matched.side_terms, *for_bounds], bootstrap)
     summaries = {
         name: _metric_summary(terms, measured, bootstrap)
         for name, terms in by_metric(matched.terms).items()
     }
     if score.is_sum and score.weights.keys() <= summaries.keys():
-        summaries = {SCORE: _score_summary(score, summaries), **summaries}
-
-    by_percentiles = {
-        term: part
-        for summary in summaries.values()
-        if not summary.has_own_interval
-        for term, part in summary.parts.items()
-    }
+        summaries = {SCORE: _score_summary(score, summaries, bootstrap), **summaries}
+    of_terms = {term: part for each in summaries.values() for term, part in each.parts.items()}
     return Figures(
         estimates={name: summary.estimate for name, summary in summaries.items()},
         draws={name: summary.series.samples for name, summary in summaries.items()},
         targets=_by_target(summaries),
         reason=reason,
+        estimate=matched.estimate,
         positives_drawn=_positives_drawn(matched.terms[0], measured, bootstrap),
         side_figures={
             term.metric.name: bootstrap.estimate(measured.of(term.metric, term.cases))
@@ -86,7 +82,7 @@ def figures_of(matched: Matched, score: WeightedScore) -> Figures:
         },
         cautions=(
             *cautions.about_undefined(matched.terms),
-            *cautions.about_percentiles(by_percentiles, bootstrap),
+            *(() if is_full_set else cautions.about_percentiles(of_terms, bootstrap)),
         ),
     )
 
@@ -97,8 +93,6 @@ class _Summary:
 
     estimate: Estimate
     series: Series
-    has_own_interval: bool
-    """Whether its interval is more than the bootstrap's percentiles."""
     parts: Mapping[Term, Estimate] = field(default_factory=dict)
     """The estimate of each of its terms."""
 
@@ -107,17 +101,14 @@ def _metric_summary(terms: Sequence[Term], measured: Measured, bootstrap: Bootst
     """A metric's estimate: that of its only term, or the weighted mean over its targets."""
     metric, series = terms[0].metric, measured.mean_of(terms)
     parts = [_term_estimate(term, measured, bootstrap) for term in terms]
-    has_own_interval = (
-        metric.kind.interval is not None and bootstrap.unit_of_case(terms[0].cases) is not None
-    )
     estimate = parts[0]
     if len(terms) > 1:
         total = sum(term.weight for term in terms)
         shares = [term.weight / total for term in terms]
         estimate = weighted_estimate(parts, shares, series, metric.title, metric.higher_is_better)
-        if has_own_interval:
+        if isinstance(bootstrap, StratifiedBootstrap):
             estimate = widened_by_parts(estimate, parts, shares)
-    return _Summary(estimate, series, has_own_interval, dict(zip(terms, parts, strict=True)))
+    return _Summary(estimate, series, dict(zip(terms, parts, strict=True)))
 
 
 def _term_estimate(term: Term, measured: Measured, bootstrap: Bootstrap) -> Estimate:
@@ -129,19 +120,16 @@ def _term_estimate(term: Term, measured: Measured, bootstrap: Bootstrap) -> Esti
     series = measured.of(metric, term.cases)
     value = bootstrap.estimate(series)
     estimate = estimate_from(series, value, metric.title, chance, metric.higher_is_better)
-    if metric.kind.interval is None or (unit := bootstrap.unit_of_case(term.cases)) is None:
-        return estimate
-    observed = Observed(
-        cases=term.cases,
-        unit_of_case=unit,
-        value=value,
-        percentile_interval=interval_of(estimate),
-        ratio=metric.class_ratio,
-    )
-    return with_interval(estimate, metric.kind.interval(observed, **metric.arguments))
+    if metric.unweighted is not None:
+        estimate = replace(estimate, full=metric.unweighted.on_cases(term.cases))
+    if isinstance(bootstrap, StratifiedBootstrap):
+        return with_interval(estimate, full_set_interval(term, measured, bootstrap))
+    return estimate
 
 
-def _score_summary(score: WeightedScore, summaries: Mapping[str, _Summary]) -> _Summary:
+def _score_summary(
+    score: WeightedScore, summaries: Mapping[str, _Summary], bootstrap: Bootstrap
+) -> _Summary:
     """The weighted sum of some of the metrics."""
     summed = {name: summaries[name] for name in score.weights}
     series = Series(
@@ -150,10 +138,9 @@ def _score_summary(score: WeightedScore, summaries: Mapping[str, _Summary]) -> _
     )
     parts, weights = [each.estimate for each in summed.values()], list(score.weights.values())
     estimate = weighted_estimate(parts, weights, series, score.title, score.higher_is_better)
-    has_own_interval = any(each.has_own_interval for each in summed.values())
-    if has_own_interval:
+    if isinstance(bootstrap, StratifiedBootstrap):
         estimate = widened_by_parts(estimate, parts, weights)
-    return _Summary(estimate, series, has_own_interval)
+    return _Summary(estimate, series)
 
 
 def _by_target(summaries: Mapping[str, _Summary]) -> dict[str, dict[str, Estimate]]:

@@ -9,6 +9,7 @@ import numpy as np
 from rarescore.arrays import Floats, percentiles
 from rarescore.metrics.metric import Interval
 from rarescore.scoring.bootstrap import Series
+from rarescore.scoring.matched import EstimateName
 from rarescore.scoring.results import Estimate
 
 CONFIDENCE = 95
@@ -28,6 +29,7 @@ class Figures:
     targets: Mapping[str, Mapping[str, Estimate]] = field(default_factory=dict)
     """Under each target's name, its own estimates."""
     reason: str | None = None
+    estimate: EstimateName = "full-set"
     positives_drawn: int = 0
     """The positives in a sample, for the first metric."""
     side_figures: Mapping[str, float] = field(default_factory=dict)
@@ -73,9 +75,8 @@ def weighted_estimate(
     value = float(np.dot(weights, [part.value for part in parts]))
     chances = [part.chance for part in parts if part.chance is not None]
     chance = float(np.dot(weights, chances)) if len(chances) == len(parts) else None
-    if all(part.value == part.full for part in parts):
-        series = replace(series, full=value)  # the same number, to the last digit
-    return estimate_from(series, value, title, chance, higher_is_better)
+    full = float(np.dot(weights, [part.full for part in parts]))
+    return estimate_from(replace(series, full=full), value, title, chance, higher_is_better)
 
 
 def interval_of(estimate: Estimate) -> Interval:

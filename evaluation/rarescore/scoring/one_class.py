@@ -5,8 +5,8 @@ They are for local use. In public, the rate that is left would tell which class 
 
 import numpy as np
 
-from rarescore.metrics.metric import Interval, Observed
-from rarescore.scoring.bootstrap import Bootstrap
+from rarescore.metrics.metric import Observed
+from rarescore.scoring.bootstrap import Bootstrap, StratifiedBootstrap
 from rarescore.scoring.matched import Term
 from rarescore.scoring.results import Estimate
 
@@ -19,17 +19,11 @@ def one_class_estimate(term: Term, bootstrap: Bootstrap, least: int) -> Estimate
     metric, cases, kind = term.metric, term.cases, term.metric.kind
     if kind.only_class is None or kind.interval is None:
         return None
-    unit = bootstrap.unit_of_case(cases)
-    if unit is None or np.count_nonzero(cases.classes[kind.only_class]) < least:
+    is_enough = np.count_nonzero(cases.classes[kind.only_class]) >= least
+    if not (is_enough and isinstance(bootstrap, StratifiedBootstrap)):
         return None
     value = metric.on_cases(cases)
-    observed = Observed(
-        cases=cases,
-        unit_of_case=unit,
-        value=value,
-        percentile_interval=Interval(value, value),
-        ratio=None,
-    )
+    observed = Observed(cases, bootstrap.unit_of_case(cases), ratio=None)
     interval = kind.interval(observed, **metric.arguments)
     return Estimate(
         value=value,

@@ -33,6 +33,8 @@ class Tested:
     """Whether the value is the share of a class that a fixed threshold decides rightly."""
     weighs_classes: bool = False
     """Whether the classes are weighted to a prevalence that is not the test set's own."""
+    unit_effects: Mapping[int, float] = field(default_factory=dict)
+    """For a metric of decisions, how far those on one unit can move each row's value."""
     misread_rows: Mapping[int, str] = field(default_factory=dict)
     """The yes-or-no submissions that the metric cannot judge, each with a sentence on why."""
     borderline_rows: Mapping[int, str] = field(default_factory=dict)
@@ -42,6 +44,10 @@ class Tested:
     def direction(self) -> int:
         """The sign of a difference that favours the first of two submissions."""
         return 1 if self.higher_is_better else -1
+
+    def unit_effect(self, a: int, b: int) -> float:
+        """How far one unit can move the difference between two rows, or 0 if that is unknown."""
+        return max(self.unit_effects.get(a, 0), self.unit_effects.get(b, 0))
 
     @property
     def scaled(self) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from rarescore.arrays import Floats
 from rarescore.metrics.kinds import PPV_AT_RECALL
-from rarescore.metrics.metric import Metric
+from rarescore.metrics.metric import Metric, Observed
 from rarescore.metrics.samples import BinaryCases
 from rarescore.scoring.matched import Matched, Term
 from rarescore.scoring.measuring import by_metric, measure
@@ -41,18 +41,18 @@ def measure_together(submissions: Sequence[Matched]) -> PairedValues:
 def values_of_results(results: Sequence[Result]) -> PairedValues:
     """The results' own samples. They serve where they redraw the whole test set."""
     return {
-        name: np.array([np.append(own.estimates[name].full, own.draws[name]) for own in results])
+        name: np.array([np.append(own.estimates[name].value, own.draws[name]) for own in results])
         for name in results[0].estimates
     }
 
 
 def paired_tests(
-    values: PairedValues, terms: Sequence[Term], units: Units, score: WeightedScore
+    values: PairedValues, submissions: Sequence[Sequence[Term]], units: Units, score: WeightedScore
 ) -> dict[str, Tested]:
-    """What is tested for each metric, the Score first. `terms` are any one submission's."""
+    """What is tested for each metric, the Score first. `submissions` has each row's terms."""
+    terms_of = list(map(by_metric, submissions))
     tests = {
-        name: _tested(values[name], own_terms, units)
-        for name, own_terms in by_metric(terms).items()
+        name: _tested(values[name], [own[name] for own in terms_of], units) for name in terms_of[0]
     }
     if not score.is_sum:
         return tests
@@ -66,12 +66,17 @@ def paired_tests(
         span=sum(abs(weight) * tests[name].span for name, weight in score.weights.items()),
         is_rate=False,
         weighs_classes=any(tests[name].weighs_classes for name in score.weights),
+        unit_effects={
+            row: max(abs(w) * tests[name].unit_effects[row] for name, w in score.weights.items())
+            for row in range(len(submissions))
+        },
     )
     return {SCORE: of_score, **tests}
 
 
-def _tested(values: Floats, terms: Sequence[Term], units: Units) -> Tested:
-    """One metric, from its terms."""
+def _tested(values: Floats, submissions: Sequence[Sequence[Term]], units: Units) -> Tested:
+    """One metric, from each submission's terms for it."""
+    terms = submissions[0]
     metric, cases = terms[0].metric, terms[0].cases
     rate_of = _classes_of_rate(metric)
     fewest, unit_name = min(
@@ -95,10 +100,24 @@ def _tested(values: Floats, terms: Sequence[Term], units: Units) -> Tested:
         unit_name=unit_name,
         higher_is_better=metric.higher_is_better,
         odds_floor=odds_floor,
-        span=metric.kind.span(**metric.arguments),
+        span=metric.span,
         is_rate=bool(rate_of),
         weighs_classes=metric.class_ratio is not None,
+        unit_effects={row: _unit_effect(own, units) for row, own in enumerate(submissions)},
     )
+
+
+def _unit_effect(terms: Sequence[Term], units: Units) -> float:
+    """How far one unit can move one submission's mean over a metric's terms."""
+    metric = terms[0].metric
+    if (effect_of := metric.kind.unit_effect) is None:
+        return 0.0
+
+    def weighted_effect(term: Term) -> float:
+        observed = Observed(term.cases, units.of_row[term.cases.rows], metric.class_ratio)
+        return term.weight * effect_of(observed, **metric.arguments)
+
+    return max(map(weighted_effect, terms)) / sum(term.weight for term in terms)
 
 
 def _classes_of_rate(metric: Metric) -> tuple[str, ...]:

@@ -6,13 +6,19 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from rarescore.arrays import Floats
-from rarescore.settings import Settings
+from rarescore.scoring.matched import EstimateName
+from rarescore.settings import ALL_DECIMALS, Settings
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 
 Document = dict[str, Any]
+ESTIMATORS: Mapping[EstimateName, str] = {
+    "draws": "median of bootstrap samples",
+    "weighted": "full set, weighted to the ratio",
+    "full-set": "full set",
+}
 
 
 @dataclass(frozen=True)
@@ -23,19 +29,19 @@ class Estimate:
     --------
     >>> import rarescore
     >>> auroc = rarescore.score([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9]).estimates["AUROC"]
-    >>> auroc.full, auroc.interval, auroc.chance
-    (0.75, (0.5, 1.0), 0.5)
+    >>> auroc.value, auroc.lower < 0.5 < auroc.upper, auroc.chance
+    (0.75, True, 0.5)
     """
 
     value: float
-    """The figure that the leaderboard shows: `median` or `full`, as the settings say."""
+    """The figure that the leaderboard shows: `median`, or the value on all cases."""
     median: float
     """The median over the bootstrap samples."""
     lower: float | None
     """The lower bound of the 95% interval, where there is one."""
     upper: float | None
     full: float
-    """The value on the full set."""
+    """The value on the full set, not weighted to RARE25's ratio."""
     title: str
     """The metric in words."""
     chance: float | None = None
@@ -75,9 +81,14 @@ class Result(ABC):
         return next(iter(self.estimates.values()))
 
     @property
+    def estimate(self) -> EstimateName:
+        """How the Score was estimated."""
+        return "full-set"
+
+    @property
     def estimator(self) -> str:
         """How the estimates' values come about, in a few words."""
-        return "full set"
+        return ESTIMATORS[self.estimate]
 
     @property
     def score(self) -> float:
@@ -107,9 +118,17 @@ class Result(ABC):
         """The table of `--by`, where there is one."""
         return ""
 
+    def to_published(self) -> Document:
+        """metrics.json as `evaluate` writes it, which is rounded by default."""
+        decimals = self.settings.public_decimals
+        return {
+            key: value if key == "protocol" else rounded(value, decimals)
+            for key, value in self.to_metrics().items()
+        }
+
     @abstractmethod
     def to_metrics(self) -> Document:
-        """The public metrics.json."""
+        """The keys of metrics.json, rounded only if the settings say so."""
 
     @abstractmethod
     def to_dict(self) -> Document:
@@ -132,8 +151,8 @@ def percent_name(share: float) -> str:
 
 
 def rounded(document: Any, decimals: int | None) -> Any:
-    """A copy with every float rounded. With `None`, the document itself."""
-    if decimals is None:
+    """A copy with every float rounded. With `None` or all decimals, the document itself."""
+    if decimals in (None, ALL_DECIMALS):
         return document
     if isinstance(document, dict):
         return {key: rounded(value, decimals) for key, value in document.items()}

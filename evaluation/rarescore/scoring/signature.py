@@ -7,11 +7,14 @@ from rarescore.metrics.metric import Metric
 from rarescore.scoring.results import plain
 from rarescore.version import __version__
 
+SIGNER = "rarescore:"
+"""How every signature starts."""
+
 
 def sign(settings: Mapping[str, object]) -> str:
     """One line with the version and the given settings, less those that are unset."""
     parts = [f"{key}:{plain(value)}" for key, value in settings.items() if value is not None]
-    return printable("|".join([f"rarescore:{__version__}", *parts]))
+    return printable("|".join([f"{SIGNER}{__version__}", *parts]))
 
 
 def metric_text(metric: Metric, own_keys: Mapping[str, object] = {}) -> str:

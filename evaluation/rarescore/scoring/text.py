@@ -1,11 +1,20 @@
 """The engine's figures as text for the terminal."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 
-from rarescore.display import aligned, figure, printable, span
+from rarescore.display import aligned, figure, first_few, printable, span, wrapped
 from rarescore.scoring.estimates import Figures
+from rarescore.scoring.matched import EstimateName
 from rarescore.scoring.results import Estimate, Result
 from rarescore.scoring.weighted_score import SCORE
+
+_HEADINGS = {"draws": "median", "weighted": "weighted", "full-set": "full set"}
+IN_WORDS: Mapping[EstimateName, str] = {
+    "draws": "the median over bootstrap samples",
+    "weighted": "the value on all cases, with the classes weighted to the ratio",
+    "full-set": "the value on the full set",
+}
 
 
 def headline(result: Result) -> str:
@@ -23,17 +32,17 @@ def headline(result: Result) -> str:
 def metrics_table(
     estimates: Mapping[str, Estimate],
     *,
-    are_medians: bool = False,
+    estimate: EstimateName = "full-set",
     label: Callable[[str, str], str] = lambda name, title: name,
 ) -> str:
-    """A row per metric, under `label(key, title)`. Medians stand beside the full set's values."""
-    rows = [["", "median" if are_medians else "full set", "95% interval", "chance", "full set"]]
+    """A row per metric, under `label(key, title)`. Other estimates stand beside the full set's."""
+    rows = [["", _HEADINGS[estimate], "95% interval", "chance", "full set"]]
     for place, (name, each) in enumerate(estimates.items()):
         shown = label(name, each.title)
         if place == 0 and name != SCORE:
             shown += " (ranked)"
         rows.append([shown, *estimate_cells(each), figure(each.chance), figure(each.full)])
-    return aligned([row if are_medians else row[:-1] for row in rows])
+    return aligned([row[:-1] if estimate == "full-set" else row for row in rows])
 
 
 def breakdown(noun: str, parts: Mapping[str, Mapping[str, Estimate]]) -> str:
@@ -52,6 +61,19 @@ def breakdown_with_reasons(noun: str, parts: Mapping[str, Figures]) -> str:
     return "\n".join([table, *reasons])
 
 
+def estimates_in_words(parts: Mapping[str, Figures]) -> str:
+    """What the figures of cohorts or groups are. Where that differs, it says for which."""
+    names_with: dict[EstimateName, list[str]] = {}
+    for name, figures in parts.items():
+        if figures.estimates:
+            names_with.setdefault(figures.estimate, []).append(name)
+    if len(names_with) <= 1:
+        return IN_WORDS[next(iter(names_with), "full-set")]
+    *others, (commonest, _) = sorted(names_with.items(), key=lambda item: len(item[1]))
+    exceptions = (f"for {first_few(names)} {IN_WORDS[each]}" for each, names in others)
+    return f"{IN_WORDS[commonest]}, but {', and '.join(exceptions)}"
+
+
 def reason_lines(parts: Iterable[tuple[str, str | None]]) -> list[str]:
     """From each part's name and reason, a line for each part that lacks a value."""
     return [f"{printable(name)}: {reason}" for name, reason in parts if reason]
@@ -61,7 +83,11 @@ def cohorts_table(cohorts: Mapping[str, Figures], overall: Figures) -> str:
     """The cohorts above all cases. Empty without cohorts."""
     if not cohorts:
         return ""
-    return breakdown_with_reasons("cohort", {**cohorts, "(all)": Figures(overall.estimates)})
+    parts = {**cohorts, "(all)": replace(overall, reason=None)}
+    table = breakdown_with_reasons("cohort", parts)
+    if overall.estimate == "full-set":
+        return table
+    return f"{table}\n{wrapped(f'Each figure is {estimates_in_words(parts)}.')}"
 
 
 def estimate_cells(estimate: Estimate | None) -> list[str]:

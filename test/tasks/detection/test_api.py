@@ -131,7 +131,7 @@ def test_dataframes_are_read_as_files_are():
     assert (
         rarescore.score(labels, SCORES) == rarescore.score(frame.set_index("filename")) == expected
     )
-    assert expected.to_frame().loc["AUROC", "value"] == expected.auroc.median
+    assert expected.to_frame().loc["AUROC", "value"] == expected.auroc.value
     ranking = rarescore.compare(labels, {"a": scores, "short": scores[1:], "b": -SCORES})
     assert ranking.to_frame().Score.to_dict() == {
         "a": expected.score,
@@ -144,7 +144,7 @@ def test_dataframes_are_read_as_files_are():
 
 
 def test_a_threshold_stands_beside_its_own_rates():
-    result = rarescore.score(LABELS, SCORES)
+    result = rarescore.score(LABELS, SCORES, estimate="draws")
     found, false = (int(np.sum(SCORES[side == LABELS] >= result.threshold)) for side in (1, 0))
     counts = result.to_dict()["at_threshold"]
     assert (counts["recall"], counts["false_positive_rate"]) == (found / 40, false / 300)
@@ -171,7 +171,7 @@ def test_the_printed_threshold_gives_the_printed_counts(scores):
 def test_few_negatives_warn_of_bias_with_the_figure_that_needs_no_draws():
     labels, scores = simulate.scored_cases(66, 71)
     expected = reference.threshold_rule(labels, scores, ratio=100)[0]
-    result = rarescore.score(labels, scores)
+    result = rarescore.score(labels, scores, estimate="draws")
     assert result.score > 3 * expected
     assert [w for w in result.warnings if "biased upward" in w and f"is {expected:.4f}" in w]
     assert not [
@@ -199,5 +199,5 @@ def test_an_index_of_ids_is_joined_on():
 
 def test_a_warning_that_differs_only_in_its_figure_is_given_once():
     teams = {str(n): SCORES + n * LABELS / 10 for n in range(5)}
-    ranking = rarescore.compare(LABELS, teams, iterations=20)
+    ranking = rarescore.compare(LABELS, teams, iterations=20, estimate="draws")
     assert str(ranking).count("biased upward") == 1

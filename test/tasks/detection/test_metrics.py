@@ -23,9 +23,34 @@ def tied_cases(negatives, positives, levels, seed):
 @given(positives=st.sampled_from([1, 2, 9, 103, 3232]), levels=LEVELS, seed=SEEDS)
 def test_official_values_equal_a_scikit_learn_loop(negatives, k, positives, levels, seed):
     labels, scores = tied_cases(negatives, positives, levels, seed)
-    document = rarescore.score(labels, scores, seed=seed, iterations=7).to_dict()
+    document = rarescore.score(labels, scores, None, seed, 7, ppv_rule="official").to_dict()
     assert document["protocol"]["positives_drawn"] == k
     assert_holds(document, reference.thirteen_values(labels, scores, 7, seed))
+
+
+@settings(max_examples=20)
+@given(st.sampled_from([7, 1040, 2300]), st.sampled_from([1, 2, 9, 103]), SEEDS)
+def test_untied_scores_keep_the_official_values_by_default(negatives, positives, seed):
+    labels, scores = simulate.scored_cases(negatives, positives, seed=seed)
+    document = rarescore.score(labels, scores, None, seed, 5, preset="rare25").to_dict()
+    assert_holds(document, reference.thirteen_values(labels, scores, 5, seed))
+    assert "ppv_by_rule" not in document
+
+
+@given(st.integers(1, 60), st.integers(1, 25), LEVELS, SEEDS, st.sampled_from([0.3, 0.9, 1.0]))
+def test_ties_never_earn_more_than_when_broken_against(negatives, positives, levels, seed, recall):
+    labels, scores = tied_cases(negatives, positives, levels, seed)
+    parted = reference.negatives_above_ties(labels, scores)
+    broken = parted + np.random.RandomState(seed).rand(len(labels)) / 2
+    protocol = {"seed": seed, "iterations": 9, "recall": recall, "ratio": 2}
+    tied, untied = (
+        rarescore.score(labels, s, preset="rare25", **protocol) for s in (scores, broken)
+    )
+    name = next(iter(tied.estimates))
+    assert (tied.draws[name] <= untied.draws[name] + 1e-12).all()
+    assert tied.ppv.full <= untied.ppv.full + 1e-12
+    expected = reference.thirteen_values(labels, parted, **protocol)
+    assert_holds(tied.to_dict(), {key: value for key, value in expected.items() if name in key})
 
 
 @given(
@@ -39,13 +64,13 @@ def test_official_values_equal_a_scikit_learn_loop(negatives, k, positives, leve
 def test_any_recall_and_ratio(negatives, positives, levels, seed, recall, ratio):
     labels, scores = tied_cases(negatives, positives, levels, seed)
     arguments = {"seed": seed, "iterations": 3, "recall": recall, "ratio": ratio}
-    document = rarescore.score(labels, scores, **arguments).to_dict()
+    document = rarescore.score(labels, scores, ppv_rule="official", **arguments).to_dict()
     assert_holds(document, reference.thirteen_values(labels, scores, **arguments))
 
     rows = reference.official_draws(labels, 3, seed, ratio)
     medians = np.median([reference.threshold_rule(labels[r], scores[r], recall) for r in rows], 0)
     assert list(document["operating_point"].values()) == pytest.approx(medians, abs=1e-12)
-    ruled = rarescore.score(labels, scores, ppv_rule="threshold", **arguments)
+    ruled = rarescore.score(labels, scores, ppv_rule="threshold", estimate="draws", **arguments)
     assert ruled.score == document["operating_point"]["ppv"]
     for weighting in (None, ratio):
         expected = reference.threshold_rule(labels, scores, recall, weighting)[0]
@@ -66,7 +91,7 @@ def test_weighted_counts_equal_scikit_learn(negatives, positives, levels, seed):
             labels, scores, 0.9, weights * np.where(labels, 1, scale)
         )
         got = counts if ratio is None else counts.at_ratio(ratio)
-        ppv = curves.ppv(got, recall=0.9, rule="interpolated")
+        ppv = curves.ppv(got, recall=0.9, rule="official")
         assert np.ravel([ppv, curves.auroc(got), curves.auprc(got)]) == pytest.approx(expected)
 
 
@@ -98,7 +123,9 @@ def test_patient_scheme_equals_a_loop_over_whole_patients():
         return np.concatenate([np.flatnonzero(patients == patient) for patient in chosen])
 
     expected = reference.thirteen_values(labels, scores, draws=[draw() for _ in range(9)])
-    result = rarescore.score(labels, scores, None, 5, 9, resample="patient", groups=patients)
+    result = rarescore.score(
+        labels, scores, None, 5, 9, resample="patient", groups=patients, ppv_rule="official"
+    )
     assert_holds(result.to_dict(), expected)
     assert "resample:patient|patients:10+1000" in result.signature
 
@@ -117,12 +144,17 @@ def test_with_ids_only_the_ranking_matters(seed):
 
 def test_a_constant_is_paid_by_the_official_rule_alone():
     labels, _ = simulate.scored_cases(*simulate.TEST_SET)
-    result = rarescore.score(labels, np.zeros(len(labels)))
-    assert result.score == pytest.approx(0.109, abs=5e-4)
-    assert result.operating_point.ppv == result.chance == 231 / (231 + 23_176)
-    of_ties, of_intervals = result.warnings
-    assert "Tied scores" in of_ties
-    assert "no width" in of_intervals
+    usual, official = (
+        rarescore.score(labels, np.zeros(len(labels)), ppv_rule=rule) for rule in (None, "official")
+    )
+    assert usual.operating_point.ppv == usual.chance == 231 / (231 + 23_176)
+    assert usual.score == pytest.approx(0.9 * usual.chance)
+    assert official.score == pytest.approx(0.109, abs=5e-4)
+    for result in usual, official:
+        both = {"interpolated": usual.score, "official": official.score}
+        assert result.to_dict()["ppv_by_rule"] == both and "ppv_by_rule" not in result.to_metrics()
+        assert f"{usual.score:.4f}" in str(result) and f"{official.score:.4f}" in str(result)
+        assert any("Tied scores" in each for each in result.warnings) == (result is official)
 
 
 @pytest.mark.parametrize(
@@ -138,6 +170,6 @@ def test_a_constant_is_paid_by_the_official_rule_alone():
 )
 def test_warnings(negatives, sign, rule, words):
     labels, scores = simulate.scored_cases(negatives, 100)
-    warnings = rarescore.score(labels, sign * scores, ppv_rule=rule).warnings
+    warnings = rarescore.score(labels, sign * scores, ppv_rule=rule, estimate="draws").warnings
     assert len(warnings) == len(words)
     assert all(word in warning for word, warning in zip(words, warnings, strict=True))

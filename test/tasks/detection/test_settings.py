@@ -74,11 +74,10 @@ def test_rows_are_merged_into_cases_after_the_ignored_are_left_out(table, how):
     ill = sorted(set(eyes.patient_id[eyes.ill]))
     strata = ill, sorted(set(eyes.patient_id) - set(ill))
     draws = slow.full_set_draws(strata, eyes.patient_id.to_numpy(), 30)
-    values = [roc_auc_score(eyes.ill.iloc[rows], eyes.score.iloc[rows]) for rows in draws]
+    labels, scores, unit = (eyes[name].to_numpy() for name in ("ill", "score", "patient_id"))
+    lower, _ = slow.curve_interval({"kind": "auroc"}, labels, scores, list(draws), unit=unit)
     expected = {"Score": roc_auc_score(eyes.ill, eyes.score)}
-    assert_holds(
-        score(text).json, {**expected, "AUROC 95% CI Lower Bound": np.percentile(values, 2.5)}
-    )
+    assert_holds(score(text).json, {**expected, "AUROC 95% CI Lower Bound": lower})
 
 
 def test_a_mean_does_not_pay_a_constant_for_the_number_of_images():
@@ -115,8 +114,11 @@ def test_cohorts_get_intervals_or_a_reason_and_one_may_give_the_score(table):
 def test_rare26_is_rare25_with_cohorts(table):
     found = score('preset = "rare25"\npositive = "ill"\ncohort_column = "centre"\nratio = 4').json
     part = table[table.centre == "B"]
-    alone = rarescore.score(part.label == "ill", part.score, part.filename, ratio=4).to_metrics()
+    alone = rarescore.score(
+        part.label == "ill", part.score, part.filename, ratio=4, preset="rare25"
+    ).to_metrics()
     assert found["cohorts"]["B"].pop("reason") is None
+    assert found["cohorts"]["B"].pop("estimate") == "draws"
     assert len(found["cohorts"]["B"]) == 12
     assert found["cohorts"]["B"].items() <= alone.items()
 
@@ -159,7 +161,7 @@ def test_the_score_cohort_drives_ranks_and_pairs(table):
             ["balanced_accuracy", "targets"],
         ),
         ('metrics.K.kind = "kappa"\naggregate.by = "eye"', ["kappa", "aggregate"]),
-        ('metrics.P = {kind = "ppv", ratio = 5}', ["ratio", "estimate"]),
+        ('estimate = "draws"\nmetrics.P = {kind = "ppv", ratio = 5}', ["ratio", "estimate"]),
         ('metrics.A = {kind = "auroc", ratio = 5}', ["ratio", "auroc"]),
         ('metrics.A.kind = "aurok"', ["Did you mean 'auroc'"]),
         ('metrics.S.kind = "sensitivity"', ["'S'", "(specificity) or (threshold, strict)"]),
@@ -212,7 +214,7 @@ def test_flags_override_the_file_which_overrides_the_preset_and_the_ground_truth
     found = score(
         "iterations = 9\nrecall = 0.5", "--preset", "rare25", "--recall", 0.8, labels="truth"
     ).json
-    assert "|seed:0|iterations:9|ratio:100|recall:0.8|" in found["signature"]
+    assert "|seed:0|iterations:9|estimate:draws|ratio:100|recall:0.8|" in found["signature"]
     assert found["signature"].endswith("positive:ill")
     assert "|ratio" not in score("", "--estimate", "full-set", labels="truth").json["signature"]
     score(AUROC, "--ratio", 5, labels="truth").refused(2, "--ratio", "estimate")
@@ -279,7 +281,8 @@ def test_a_mean_does_not_depend_on_the_order_of_rows():
 def test_the_cautions_are_those_of_the_cohort_that_gives_the_score(table):
     write(
         Path("own.toml"),
-        'positive = "ill"\nratio = 15\ncohort_column = "centre"\nscore_cohort = "B"',
+        'positive = "ill"\nratio = 15\ncohort_column = "centre"\nscore_cohort = "B"\n'
+        'estimate = "draws"',
     )
     text = " ".join(
         run("score", "a.csv", "--labels", "labels.csv", "--settings", "own.toml").out.split()

@@ -9,7 +9,7 @@ import pytest
 import rarescore
 from rarescore.tasks.events.settings import LABELS
 from support import simulate
-from support.commands import ROOT, run
+from support.commands import ROOT, published, run
 from support.simulate import write
 
 TRUTH, PREDICTED = simulate.event_pair(frames=1200)
@@ -176,7 +176,7 @@ def test_the_public_file_has_no_table_unless_asked():
     assert evaluate().err == ""
     public = json.loads(Path("out/metrics.json").read_text())
     assert EXPECTED.keys() - public.keys() == {"interval", "per_video", "per_label"}
-    assert public.items() <= EXPECTED.items()
+    assert public.items() <= published(EXPECTED).items()
     write(Path("truth/challenge.toml"), "publish_tables = true")
     evaluate()
     assert list(json.loads(Path("out/metrics.json").read_text())["per_label"]) == list(LABELS)

@@ -16,6 +16,7 @@ from rarescore.tasks.events.settings import LABELS, REGIONS
 from support import event_reference as reference
 from support import simulate
 from support.commands import assert_holds, shared
+from support.screening_reference import mean_interval
 
 SPANS = st.builds(
     lambda start, length: (start, start + length - 1),
@@ -152,5 +153,7 @@ def test_tables_and_the_interval_follow_from_the_videos():
         result["mAP_95"]
     )
     means = values[np.random.RandomState(3).randint(0, 12, size=(1000, 12))].mean(axis=1)
-    assert result["interval"]["mAP_50"] == pytest.approx(np.percentile(means, [2.5, 97.5]))
+    assert result["interval"]["mAP_50"] == pytest.approx(
+        mean_interval(values.mean(), means, 12, seed=3)
+    )
     assert rarescore.score_events(*simulate.event_pair(videos=1)).to_dict()["interval"] is None

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import rarescore
 from rarescore import limits
-from support.commands import run
+from support.commands import published, run
 from support.lesion_files import (
     BOX_HEADER,
     LESIONS,
@@ -209,7 +209,7 @@ def test_boxes_score_the_same_from_a_table_from_jobs_and_from_python(here):
     write_jobs(here / "in", "endoscopy-image", outputs)
     put("gt/challenge.toml", 'submission = "algorithm"')
     assert evaluate().code == 0
-    assert json.loads(Path("out/metrics.json").read_text()) == expected
+    assert json.loads(Path("out/metrics.json").read_text()) == published(expected)
 
     turned = {"boxes": [{"corners": [[0, 1], [1, 0], [2, 1], [1, 2]], "probability": 1}]}
     next(Path("in").glob("*/output/polyps.json")).write_text(json.dumps(turned))

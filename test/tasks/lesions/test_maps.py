@@ -225,7 +225,9 @@ def test_case_scores_that_are_not_read_get_a_public_warning(maps, name, text):
 
 
 def test_pack_does_not_publish_the_masks_as_images(maps):
-    run("pack", "gt", "--images", "gt", "--out", "phase").refused(2, "the case's mask")
+    run("pack", "gt", "--allow=grid", "--images", "gt", "--out", "phase").refused(
+        2, "the case's mask"
+    )
     assert not Path("phase").exists()
 
 
@@ -235,19 +237,23 @@ def test_one_mask_among_many_images_is_found(here, suffix, shape):
         mask = block(1, shape).astype(np.uint8)
         write_image(here / f"gt/{case}_label.mha", mask)
         write_image(here / f"images/{case}{suffix}", 255 * mask if case == 6 else mask + 1)
-    run("pack", "gt", "--images", "images", "--out", "phase").refused(2, f"6{suffix}", "mask")
+    run("pack", "gt", "--allow=grid", "--images", "images", "--out", "phase").refused(
+        2, f"6{suffix}", "mask"
+    )
 
 
 def test_pack_refuses_an_image_that_no_map_could_fit(maps):
     write_image(maps, block(shape=(4, 10, 10)))
-    run("pack", "gt", "--images", "in", "--out", "phase").refused(3, "10 x 10 x 4", "10 x 10 x 3")
+    run("pack", "gt", "--allow=grid", "--images", "in", "--out", "phase").refused(
+        3, "10 x 10 x 4", "10 x 10 x 3"
+    )
 
 
 def test_the_map_of_an_excluded_case_is_not_needed_from_its_job(maps):
     socket = "map", "images/map"
     shutil.rmtree("in")
     write_jobs(Path("in"), "scan", {"hidden1": {socket: block()}, "hidden2": {}})
-    assert run("pack", "gt", "--out", "old").code == 0
+    assert run("pack", "gt", "--allow=grid", "--out", "old").code == 0
     put("list.csv", "id,other\nhidden2,hidden1\n")
     amend = "amend", "old/ground-truth", "--exclude", "list.csv", "--out", "new"
     assert "second name" in run(*amend).err

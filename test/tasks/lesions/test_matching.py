@@ -54,7 +54,7 @@ def assert_matches_as_the_loop(cases, shape, axes, hit, closeness, matching, dup
         assert outcome in reference.match_case(findings, own, closeness, matching, duplicates, most)
 
 
-@pytest.mark.parametrize("matching", ["any", "nearest"])
+@pytest.mark.parametrize("matching", ["score", "any", "nearest"])
 @pytest.mark.parametrize(("axes", "radius"), [(2, None), (3, None), (2, 2), (3, 3)])
 @given(data=st.data(), **RULES)
 def test_points_match_as_in_a_plain_loop(matching, axes, radius, data, duplicates, most):
@@ -63,7 +63,7 @@ def test_points_match_as_in_a_plain_loop(matching, axes, radius, data, duplicate
     assert_matches_as_the_loop(cases, "points", axes, hit, closeness, matching, duplicates, most)
 
 
-@pytest.mark.parametrize("matching", ["any", "nearest", "overlap"])
+@pytest.mark.parametrize("matching", ["score", "any", "nearest", "overlap"])
 @settings(max_examples=100)
 @given(cases=cases_of(BOXES), at_least=st.sampled_from([0.1, 0.25, 0.5, 1]), **RULES)
 def test_boxes_match_as_in_a_plain_loop(matching, cases, at_least, duplicates, most):

@@ -37,6 +37,8 @@ from support.lesion_files import (
 )
 
 MARKS = "id,x1,y1,x2,y2,score"
+PACK_ONE_PLACE = "pack", "--allow=grid"
+"""Where all lesions lie in one place, a grid finds them."""
 LESIONS = simulated_boxes()
 GOOD, POOR = simulated_box_marks(LESIONS, 0.95, 1), simulated_box_marks(LESIONS, 0.4, 2)
 
@@ -145,7 +147,7 @@ def test_audit_says_what_a_grid_and_ties_earn(here):
     Path("rules.toml").write_text(
         'most_marks = 5\n[metrics]\nC = { kind = "froc", rule = "interpolated" }'
     )
-    audit = run("audit", "wide.csv", "--settings", "rules.toml", "--json").json
+    audit = json.loads(run("audit", "wide.csv", "--settings", "rules.toml", "--json").out)
     scores = {name: each["Score"] for name, each in audit["baselines"].items()}
     assert scores == {"empty": 0, "grid": 1, "tied": 1}
     assert {"grid", "ties", "no-negatives"} <= {each["kind"] for each in audit["findings"]}
@@ -200,7 +202,7 @@ def test_an_algorithm_that_writes_boxes_is_rehearsed_and_scored(boxes, here):
     write_rows(
         here / "few.csv", "id,x1,y1,x2,y2", [["img1", 5, 5, 40, 60], ["img2", "", "", "", ""]]
     )
-    done("pack", "few.csv", "--images", "images", "--phase", "algorithm", "--out", "phase")
+    done(*PACK_ONE_PLACE, "few.csv", "--images", "images", "--phase", "algorithm", "--out", "phase")
     assert rehearse(WRITES_BOXES.format(40, 40), "jobs").code == 0
     assert evaluate("jobs", "phase/ground-truth").code == 0
     assert json.loads(Path("out/metrics.json").read_text())["F1"] == 0.6667
@@ -216,7 +218,9 @@ def test_an_algorithm_that_writes_boxes_is_rehearsed_and_scored(boxes, here):
 def test_a_job_gets_every_scan_of_its_own_case(scans, here):
     """The T2 scans are blank, so the marks can only come from the ADC scans."""
     for number in range(16):
-        write_image(here / f"scans/{number}/{number}_t2w.mha", np.ones((4, 16, 20), np.int16))
+        write_image(
+            here / f"scans/{number}/{number}_t2w.mha", np.full((4, 16, 20), number + 1, np.int16)
+        )
         shutil.copy(f"maps/{number}.mha", f"scans/{number}/{number}_adc.mha")
     pack = "pack", "masks", "--preset", "picai", "--images", "scans", "--out"
     assert "none for transverse-hbv" in done(*pack, "phase")
@@ -251,7 +255,7 @@ def test_a_job_gets_every_scan_of_its_own_case(scans, here):
 )
 def test_the_output_schema_takes_what_is_scored(here, document, fits):
     Path("lesions.csv").write_text("id,x1,y1,x2,y2\na,1,1,5,5\n")
-    done("pack", "lesions.csv", "--phase", "algorithm", "--out", "phase")
+    done(*PACK_ONE_PLACE, "lesions.csv", "--phase", "algorithm", "--out", "phase")
     schema = json.loads(Path("phase/output-schema.json").read_text())
     Draft7Validator.check_schema(schema)
     Path("in").mkdir()
@@ -286,7 +290,9 @@ def test_a_packed_settings_file_serves_other_labels(boxes):
 
 
 def test_an_algorithm_that_writes_maps_is_rehearsed_collected_and_scored(scans, monkeypatch):
-    done("pack", "masks", "--preset", "picai", "--images", "maps", "--out", "phase")
+    done(
+        "pack", "masks", "--preset", "picai", "--images", "maps", "--allow=copies", "--out", "phase"
+    )
     assert rehearse(COPIES_ITS_INPUT, "jobs").code == 0
     assert evaluate("jobs", "phase/ground-truth").code == 0
     metrics = json.loads(Path("out/metrics.json").read_text())
@@ -341,7 +347,7 @@ def test_stored_ground_truths_score_as_when_they_were_packed(here, shape):
     assert evaluate(f"{shape}/input", f"{shape}/ground-truth.tar.gz").code == 0
     now, then = (json.loads(Path(f, "metrics.json").read_text()) for f in ("out", shape))
     del then["signature"], then["warnings"]
-    assert_holds(now, flat(then))
+    assert_holds(now, {key: value for key, value in flat(then).items() if "Bound" not in key})
 
 
 def test_an_image_labelled_in_pixels_gets_a_spacing_of_one(here):
@@ -351,7 +357,16 @@ def test_an_image_labelled_in_pixels_gets_a_spacing_of_one(here):
     Path("scans").mkdir()
     SimpleITK.WriteImage(image, "scans/a.mha")
     Path("lesions.csv").write_text("id,x1,y1,x2,y2\na,5,5,20,20\n")
-    done("pack", "lesions.csv", "--images", "scans", "--phase", "algorithm", "--out", "phase")
+    done(
+        *PACK_ONE_PLACE,
+        "lesions.csv",
+        "--images",
+        "scans",
+        "--phase",
+        "algorithm",
+        "--out",
+        "phase",
+    )
     packed = SimpleITK.ReadImage(str(next(Path("phase/stacks").iterdir())))
     assert (packed.GetSpacing(), packed.GetOrigin()) == ((1, 1), (0, 0))
 
@@ -359,7 +374,7 @@ def test_an_image_labelled_in_pixels_gets_a_spacing_of_one(here):
 def test_the_log_of_changes_shows_a_new_diameter(here):
     Path("lesions.csv").write_text("id,x,y,diameter\na,5,6,2\n")
     Path("new.csv").write_text("id,x,y,diameter\na,5,6,9\n")
-    done("pack", "lesions.csv", "--out", "old")
+    done(*PACK_ONE_PLACE, "lesions.csv", "--out", "old")
     done("amend", "old/ground-truth", "--relabel", "new.csv", "--out", "new")
     written = "".join(path.read_text() for path in Path("new").rglob("*.json"))
     assert "(diameter 2)" in written and "(diameter 9)" in written
@@ -395,7 +410,7 @@ def test_a_radiograph_of_16_bits_keeps_its_values(here):
     pixels = np.arange(1200, dtype=np.uint16).reshape(30, 40) * 50
     write_image(here / "images/a.png", pixels)
     Path("lesions.csv").write_text("id,x1,y1,x2,y2\na,5,5,20,20\n")
-    done("pack", "lesions.csv", "--images", "images", "--phase", "file", "--out", "phase")
+    done(*PACK_ONE_PLACE, "lesions.csv", "--images", "images", "--phase", "file", "--out", "phase")
     (packed,) = Path("phase/images").iterdir()
     assert np.array_equal(SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(str(packed))), pixels)
 
@@ -406,8 +421,10 @@ def test_a_radiograph_of_16_bits_keeps_its_values(here):
 )
 def test_pack_warns_of_lesions_that_do_not_fit_their_image(boxes, box, words):
     Path("one.csv").write_text(f"id,x1,y1,x2,y2\nimg1,{box}\n")
-    printed = done("pack", "one.csv", "--images", "images", "--out", "phase")
-    assert words in printed if words else "Warning" not in printed
+    printed = done(*PACK_ONE_PLACE, "one.csv", "--images", "images", "--out", "phase")
+    assert (
+        words in printed if words else printed.count("Warning") == printed.count("Warning: A grid")
+    )
 
 
 @pytest.mark.parametrize(("sign", "warned"), [(1, False), (-1, True)])
@@ -419,7 +436,7 @@ def test_pack_holds_masks_and_points_against_the_scans_direction(here, sign, war
     Path("scans").mkdir()
     SimpleITK.WriteImage(scan, "scans/a.mha")
     for labels, words in ("masks", "another way"), ("points.csv", "outside the image"):
-        printed = done("pack", labels, "--images", "scans", "--out", f"of-{labels}")
+        printed = done(*PACK_ONE_PLACE, labels, "--images", "scans", "--out", f"of-{labels}")
         assert (words in printed) == warned
 
 
@@ -433,9 +450,18 @@ def test_audit_finds_ids_that_tell_of_a_lesion_until_the_images_are_renamed(boxe
         findings = json.loads(run("audit", phase, "--json").out)["findings"]
         return {each["kind"] for each in findings if each["severity"] == "error"}
 
-    assert "A class is spelled out" in done("pack", "telling.csv", "--out", "kept")
-    assert errors("kept") == {"order", "names"}
-    done("pack", "telling.csv", "--images", "images", "--shuffle-seed", "1", "--out", "renamed")
+    run("pack", "telling.csv", "--out", "kept").refused(3, "A class is spelled out", "--images")
+    assert errors("telling.csv") == {"order", "names", "grid"}
+    done(
+        *PACK_ONE_PLACE,
+        "telling.csv",
+        "--images",
+        "images",
+        "--shuffle-seed",
+        "1",
+        "--out",
+        "renamed",
+    )
     assert not errors("renamed")
 
 

@@ -7,7 +7,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from support.commands import run, shared
+from support.commands import published, run, shared
 from support.lesion_files import points_output, simulated_scan, write_image, write_jobs, write_rows
 
 MAP = "cspca-detection-map", "images/cspca-detection-map"
@@ -31,8 +31,8 @@ def test_luna16_gives_the_official_scripts_figures(here, name, cpm, false_positi
     (here / "input").mkdir()
     shutil.copy(name, "input/predictions.csv")
     metrics = evaluate("input", here / "labels", "luna16")
-    assert metrics == local
-    assert metrics["Score"] == metrics["CPM"] == cpm
+    assert metrics == published(local)
+    assert local["Score"] == local["CPM"] == cpm
     assert metrics["CPM 95% CI Lower Bound"] < cpm < metrics["CPM 95% CI Upper Bound"]
     counts = {"lesions": 260, "true_positives": 244, "false_positives": false_positives}
     assert metrics["counts"] == {**counts, "missed": 16}
@@ -89,7 +89,9 @@ def test_picai_jobs_bring_their_own_case_scores(here):
     theirs = official(cases)
     theirs.case_pred = likelihoods
     metrics = evaluate("in", here / "gt", "picai")
-    assert metrics["Score"] == pytest.approx(theirs.score, abs=1e-9, rel=0)
+    exact = run("score", "in", "--labels", "gt", "--json").json["Score"]
+    assert exact == pytest.approx(theirs.score, abs=1e-9, rel=0)
+    assert metrics["Score"] == round(exact, 4)
     assert metrics["Score 95% CI Lower Bound"] < metrics["Score"]
     assert run("check", "in", "--preset", "picai").code == 0
 
@@ -114,7 +116,7 @@ def test_midog_counts_one_class_and_every_duplicate(here):
     write_jobs(here / "in", "histopathology-region-of-interest-cropout", outputs)
     metrics = evaluate("in", here / "gt", "midog25-detection")
     counts = {"lesions": 3, "true_positives": 1, "false_positives": 2, "missed": 2}
-    assert (metrics["Score"], metrics["F1"], metrics["counts"]) == (1 / 3, 1 / 3, counts)
+    assert (metrics["Score"], metrics["F1"], metrics["counts"]) == (0.3333, 0.3333, counts)
     local = run("score", "in", "--labels", "gt", "--by", "tumor domain", "--json").json
     assert [(group["name"], group["counts"]) for group in local["groups"]] == [("A", counts)]
 

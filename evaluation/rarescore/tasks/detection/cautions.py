@@ -9,34 +9,32 @@ from rarescore.metrics.metric import Metric
 from rarescore.metrics.samples import BinaryCases
 from rarescore.scoring.estimates import Figures
 from rarescore.tasks.detection.matching import Answered
-from rarescore.tasks.detection.rare25.official import ppv_under
 from rarescore.tasks.detection.settings import DetectionSettings
 
 _REVERSED_AUROC = 0.4
 _TIE_GAIN = 1.01
 _SATURATED_SHARE = 0.05
+_CONSTANT = "The scores are constant, so they rank nothing. Write the model's own output."
 
 
-def about_ties(
-    figures: Figures, metric: Metric, cases: BinaryCases, settings: DetectionSettings
-) -> list[str]:
-    """A warning when the interpolated PPV is so far above the other that ties are the cause."""
-    if figures.side_figures:  # both rules were measured, for `operating_point`
-        interpolated = ppv_under("interpolated", figures, settings)
-        at_threshold = ppv_under("threshold", figures, settings)
-        remedy = "operating_point has the PPV under the threshold rule."
-    elif metric.arguments.get("rule") == "interpolated":
-        interpolated = metric.on_cases(cases)
-        at_threshold = metric.with_arguments(rule="threshold").on_cases(cases)
-        remedy = 'A ppv with rule = "threshold" is not lifted.'
-    else:
+def about_ties(metric: Metric, cases: BinaryCases) -> list[str]:
+    """A warning when RARE25's official rule, which was asked for, pays for tied scores."""
+    if metric.arguments.get("rule") != "official":
         return []
-    if interpolated <= _TIE_GAIN * at_threshold:
+    unpaid = metric.with_arguments(rule="interpolated").on_cases(cases)
+    if metric.on_cases(cases) <= _TIE_GAIN * unpaid:
         return []
     return [
-        "Tied scores lift the interpolated PPV more than 1% above what any threshold achieves. "
-        + remedy
+        "Tied scores lift the PPV by more than 1% under the official rule, to a value that no "
+        "threshold achieves. The interpolated rule pays nothing for ties."
     ]
+
+
+def about_constant(answered: Answered) -> list[str]:
+    """A warning on the ranked scores. It looks at every row, so it tells of no ignored case."""
+    output = answered.settings.outputs[0]
+    scores = answered.outputs[output]
+    return [_CONSTANT] if output.values == "scores" and scores.min() == scores.max() else []
 
 
 def about_direction(figures: Figures, cases: BinaryCases, settings: DetectionSettings) -> list[str]:
@@ -80,7 +78,7 @@ def about_values(scores: Floats) -> list[str]:
     if len(scores) < 2:
         return []
     if len(values) == 1:
-        return ["The scores are constant, so they rank nothing. Write the model's own output."]
+        return [_CONSTANT]
     if len(values) == 2 and len(scores) > 2:
         return [
             "The scores are binary: they take only two values. Write probabilities or logits, "

@@ -6,8 +6,8 @@ from rarescore.metrics.thresholds import Confusion
 from rarescore.scoring.documents import Keys
 from rarescore.scoring.estimates import Figures
 from rarescore.scoring.results import Document, rounded
-from rarescore.tasks.detection.estimators import estimator_of
 from rarescore.tasks.detection.outcome import Group, Outcome
+from rarescore.tasks.detection.rare25.official import ppv_by_rule
 from rarescore.tasks.detection.settings import DetectionSettings
 
 
@@ -21,13 +21,15 @@ def public_document(result: Outcome) -> Document:
         **settings.published.further_figures(result.overall),
     }
     document: Document = rounded(figures, settings.decimals)
-    document |= settings.published.protocol(estimator_of(settings).ratio, result.positives_drawn)
+    document |= settings.published.protocol(result.overall)
     return {**document, "signature": result.signature, "warnings": list(result.warnings)}
 
 
 def local_document(result: Outcome) -> Document:
     """metrics.json with what would be unsafe in public: the threshold, and any groups."""
     document = public_document(result)
+    if by_rule := ppv_by_rule(result.overall):
+        document["ppv_by_rule"] = rounded(by_rule, result.settings.decimals)
     if result.settings.has_one_threshold:
         document |= _threshold_keys(result.at_threshold)
         if result.operating_threshold.is_decision:  # its 1 is no threshold for other scores

@@ -4,15 +4,20 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+import numpy as np
+
 from rarescore.display import counted, percent
 from rarescore.metrics.kinds import PPV_AT_RECALL
 from rarescore.metrics.samples import BinaryCases
+from rarescore.scoring import intervals
 from rarescore.scoring.bootstrap import Bootstrap, StratifiedBootstrap
 from rarescore.scoring.engine import Scored
+from rarescore.scoring.matched import EstimateName
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.rare25 import cautions, draws
 from rarescore.tasks.detection.rare25.official import OperatingPoint
-from rarescore.tasks.detection.selection import units_of
+from rarescore.tasks.detection.rare25.settings import FEWEST_DRAWN
+from rarescore.tasks.detection.selection import labels_for, units_of
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.detection.targets import DetectionMetric
 
@@ -22,14 +27,7 @@ class Estimator(ABC):
     """How a metric's estimate and interval come about. It is no model, as scikit-learn's are."""
 
     settings: DetectionSettings
-    name: ClassVar[str]
-    gives_medians: ClassVar[bool]
-    """Whether an estimate is a median over samples, and not the value on the full set."""
-
-    @property
-    def ratio(self) -> float | None:
-        """The negatives per positive that the estimates stand for, unless it is the set's own."""
-        return None
+    key: ClassVar[EstimateName]
 
     @abstractmethod
     def bootstrap(self, truth: Truth) -> Bootstrap:
@@ -46,6 +44,10 @@ class Estimator(ABC):
     def orders_by_id(self, truth: Truth) -> bool:
         """Whether the samples follow the ids of patients or merged cases, not the rows' order."""
 
+    def as_measured(self, metric: DetectionMetric) -> DetectionMetric:
+        """What gives the estimate of a metric that the settings define."""
+        return metric
+
     def for_pairs(self, metric: DetectionMetric) -> DetectionMetric:
         """The metric as a paired test measures it, on samples of the whole test set."""
         return metric
@@ -58,17 +60,9 @@ class Estimator(ABC):
         """Warnings that follow from the size of a sample."""
         return []
 
-    def default_estimate_warnings(self) -> list[str]:
-        """A warning if this estimator applies only because the settings name none."""
-        return []
-
     def warnings(self, scored: Scored, ranked_cases: BinaryCases) -> list[str]:
         """Warnings about one result. `ranked_cases` are those of the Score's first metric."""
         return []
-
-    def lead_warning(self, scored: Scored, ranked_cases: BinaryCases) -> str:
-        """What a reader must know before seeing the Score, if anything."""
-        return ""
 
     @abstractmethod
     def explain(self, title: str, unit: str, positives_drawn: int) -> str:
@@ -90,14 +84,6 @@ class Estimator(ABC):
         """The estimates of `operating_point`, where they differ from the full set's figures."""
         return ""
 
-    def group_cells(self, positives_drawn: int | None) -> dict[str, str]:
-        """Further cells for a row of the table of `--by`, under their headings."""
-        return {}
-
-    def groups_footnote(self) -> str:
-        """What a reader of that table should know."""
-        return ""
-
     @property
     def _samples(self) -> str:
         return counted(self.settings.iterations, "bootstrap sample")
@@ -106,8 +92,7 @@ class Estimator(ABC):
 class FullSet(Estimator):
     """The value on all cases, with an interval from redrawing both classes."""
 
-    name = "full set"
-    gives_medians = False
+    key: ClassVar[EstimateName] = "full-set"
 
     def bootstrap(self, truth: Truth) -> Bootstrap:
         return StratifiedBootstrap(units_of(truth), self.settings.iterations, self.settings.seed)
@@ -116,7 +101,7 @@ class FullSet(Estimator):
         return self.settings.model_copy(update={"iterations": 1})
 
     def signature(self, truth: Truth) -> dict[str, object]:
-        return {"estimate": "full-set", "unit": truth.unit}
+        return {"unit": truth.unit}
 
     def orders_by_id(self, truth: Truth) -> bool:
         return truth.unit != "image"
@@ -135,7 +120,7 @@ class FullSet(Estimator):
         text = (
             "Each value is that of the full set. Its interval spans the 2.5th to 97.5th "
             f"percentiles of {self._samples} (seed {self.settings.seed}) of the {unit}s, "
-            "stratified by class."
+            f"stratified by class. {intervals.METHOD}"
         )
         if names := self._with_score_intervals():
             clustered = ", with an effective sample size for cases that share a patient"
@@ -149,21 +134,17 @@ class FullSet(Estimator):
         return [metric.name for metric in self.settings.reported if metric.kind.interval]
 
 
-class _MedianOfDraws(Estimator):
-    """RARE25's median over simulated cohorts in which the disease is rare."""
-
-    name = "median of bootstrap samples"
-    gives_medians = True
+class _AtRatio(Estimator):
+    """An estimate for a population with `ratio` negatives to each positive."""
 
     @property
     def ratio(self) -> float:
         return self.settings.ratio
 
     def for_pairs(self, metric: DetectionMetric) -> DetectionMetric:
-        """The draws hold the negatives fixed, so they cannot tell which model is better.
+        """The classes are weighted to the ratio, and a PPV is read at a real threshold.
 
-        In their place the classes are weighted to the ratio, and a PPV takes the rule that ties
-        cannot lift.
+        Draws hold the negatives fixed, so they cannot tell which model is better.
         """
         if metric.kind is PPV_AT_RECALL:
             metric = metric.with_arguments(rule="threshold")
@@ -175,36 +156,47 @@ class _MedianOfDraws(Estimator):
             "threshold that reached its recall."
         )
 
+
+class WeightedFullSet(_AtRatio, FullSet):
+    """RARE25's metrics on a set too small for its draws: all cases, weighted to the ratio."""
+
+    key = "weighted"
+
+    def as_measured(self, metric: DetectionMetric) -> DetectionMetric:
+        return replace(self.for_pairs(metric), unweighted=metric)
+
+    def explain(self, title: str, unit: str, positives_drawn: int) -> str:
+        return (
+            f"It is the {title} on all cases, weighted to {self.ratio:g}:1, since a draw would "
+            f"hold under {FEWEST_DRAWN} positives. Intervals come from {self._samples} of the "
+            f"{unit}s."
+        )
+
+    def methods(self, unit: str, positives_drawn: int) -> str:
+        weighting = f"The classes were weighted to {self.ratio:g}:1."
+        return f"{weighting} {super().methods(unit, positives_drawn)}"
+
+    def operating_sentence(self, point: OperatingPoint | None) -> str:
+        if point is None:
+            return ""
+        return (
+            f"At {self.ratio:g}:1, there are {point.false_alarms_per_detection:.1f} false alarms "
+            "per detection."
+        )
+
+
+class _MedianOfDraws(_AtRatio):
+    """RARE25's median over simulated cohorts in which the disease is rare."""
+
+    key = "draws"
+
     def warnings(self, scored: Scored, ranked_cases: BinaryCases) -> list[str]:
         metric, drawn = self.settings.reported[0], scored.ranked.positives_drawn
         found = self.small_sample_warnings(drawn)
         if metric.first_target.name is None:
             found += cautions.about_bias(drawn, metric, ranked_cases, self.settings)
         found += cautions.about_biased_cohorts(scored.cohorts, metric)
-        return self.default_estimate_warnings() + found
-
-    def default_estimate_warnings(self) -> list[str]:
-        if not self.settings.metrics or "estimate" in self.settings.model_fields_set:
-            return []
-        return [cautions.UNASKED_DRAWS]
-
-    def lead_warning(self, scored: Scored, ranked_cases: BinaryCases) -> str:
-        drawn, metric = scored.ranked.positives_drawn, self.settings.reported[0]
-        if drawn >= cautions.FEW_POSITIVES:
-            return ""
-        ranked = next(iter(scored.ranked.estimates.values()))
-        figure = f"{ranked.title} is {ranked.full:.4f} on the full set"
-        if len(metric.targets) == 1 and not self.settings.weighted_score.is_sum:
-            weighted = self.for_pairs(metric)
-            if weighted.class_ratio is not None:
-                figure = (
-                    f"{ranked.title} is {weighted.on_cases(ranked_cases):.4f} on the full set, "
-                    f"weighted to {self.ratio:g}:1"
-                )
-        return (
-            f"A draw holds only {counted(drawn, 'positive')}, too few to trust the Score below. "
-            f"Without draws, {figure}."
-        )
+        return found
 
     def methods(self, unit: str, positives_drawn: int) -> str:
         return (
@@ -215,9 +207,7 @@ class _MedianOfDraws(Estimator):
         )
 
     def size_remedy(self) -> str:
-        rules = [metric.arguments.get("rule") for metric in self.settings.reported]
-        other_rule = ", or use the threshold rule" if "interpolated" in rules else ""
-        return f"Add cases or lower ratio{other_rule}. Fix the seed before launch."
+        return "Add cases or lower ratio. Fix the seed before launch."
 
     def operating_sentence(self, point: OperatingPoint | None) -> str:
         if point is None:
@@ -227,15 +217,6 @@ class _MedianOfDraws(Estimator):
             f"{percent(self.settings.recall)} recall: PPV {point.ppv:.4f} (threshold rule), "
             f"false positive rate {point.false_positive_rate:.1%}, "
             f"{point.false_alarms_per_detection:.1f} false alarms per detection."
-        )
-
-    def group_cells(self, positives_drawn: int | None) -> dict[str, str]:
-        return {"drawn": "-" if positives_drawn is None else f"{positives_drawn:,}"}
-
-    def groups_footnote(self) -> str:
-        return (
-            f"Metrics are medians over samples; with under {cautions.FEW_POSITIVES} positives "
-            "drawn they are unsteady, and with very few a PPV is biased upward."
         )
 
     @abstractmethod
@@ -303,10 +284,25 @@ class MedianOfPatientDraws(_MedianOfDraws):
         return f"{positive:,} positive and {negative:,} negative patients"
 
 
-def estimator_of(settings: DetectionSettings) -> Estimator:
-    """The estimator that the settings choose."""
-    if settings.estimate == "full-set":
-        return FullSet(settings)
-    if settings.resample == "patient":
-        return MedianOfPatientDraws(settings)
-    return MedianOfImageDraws(settings)
+def estimator_of(settings: DetectionSettings, truth: Truth) -> Estimator:
+    """The estimator for these labels, which may be a cohort's or a group's."""
+    estimate = settings.implied_estimate
+    if estimate != "auto":
+        return estimator_named(estimate, settings)
+    negatives = min(
+        int(np.count_nonzero(~labels_for(target, truth).truth.positive))
+        for target in settings.all_targets
+    )
+    has_enough = settings.positives_per_draw(negatives) >= FEWEST_DRAWN
+    return estimator_named("draws" if has_enough else "weighted", settings)
+
+
+def estimator_named(name: EstimateName, settings: DetectionSettings) -> Estimator:
+    """The estimator that gave some figures."""
+    of_draws = MedianOfPatientDraws if settings.resample == "patient" else MedianOfImageDraws
+    estimators: dict[EstimateName, type[Estimator]] = {
+        "draws": of_draws,
+        "weighted": WeightedFullSet,
+        "full-set": FullSet,
+    }
+    return estimators[name](settings)

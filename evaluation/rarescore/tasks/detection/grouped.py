@@ -9,10 +9,9 @@ from rarescore.arrays import Floats
 from rarescore.display import aligned, counted, figure, first_few, printable, wrapped
 from rarescore.errors import LabelsError
 from rarescore.scoring.results import Document, Estimate, Result, closing_lines, rounded
-from rarescore.scoring.text import estimate_cells, reason_lines
+from rarescore.scoring.text import estimate_cells, estimates_in_words, reason_lines
 from rarescore.tasks.detection.documents import group_document
-from rarescore.tasks.detection.estimators import estimator_of
-from rarescore.tasks.detection.outcome import Group
+from rarescore.tasks.detection.outcome import Group, figures_of_groups
 from rarescore.tasks.detection.settings import DetectionSettings
 
 
@@ -74,11 +73,11 @@ class GroupedResult(Result):
         return f"GroupedResult(score={self.score:.4f}, groups={len(self.groups)})"
 
     def __str__(self) -> str:
-        how = estimator_of(self.settings).name
+        how = estimates_in_words(figures_of_groups(self.groups))
         opening = wrapped(
             f"Mean Score {figure(self.score)} over {counted(len(self.groups), 'group')}. The "
             "groups share cases, so they are not pooled, and their mean has no interval. The Score "
-            f"is the {self.ranked.title}, and each group's figures are its own ({how})."
+            f"is the {self.ranked.title}, and each group's figures are its own: {how}."
         )
         closing = closing_lines([*self._warnings_of_groups(), *self.warnings], self.signature)
         return "\n\n".join([opening, self.groups_text(), closing])

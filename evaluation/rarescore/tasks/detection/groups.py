@@ -139,7 +139,7 @@ def _score_group(values: Mapping[str, str], answered: Answered, threshold: float
 def _one_class_figures(answered: Answered, least: int) -> Figures:
     """The rates that are left in a group that lacks a class, and why the others are absent."""
     truth, settings = answered.truth, answered.settings
-    bootstrap = estimator_of(settings).bootstrap(truth)
+    bootstrap = estimator_of(settings, truth).bootstrap(truth)
     rates, shortfalls = {}, {}
     for metric in settings.reported:
         term = answered.terms([metric])[0]

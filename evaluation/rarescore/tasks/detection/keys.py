@@ -16,8 +16,6 @@ class MetricKeys:
     """The cases of each class that a group of `--by` needs for a value."""
     short_name: str | None = None
     """What stands for the first metric in a leaderboard's narrow columns, if not its name."""
-    rule_setting = "its rule"
-    """Where a PPV's rule is set, for a message."""
 
     def label(self, name: str, title: str) -> str:
         """What people see a metric called."""
@@ -31,8 +29,8 @@ class MetricKeys:
         """The keys that follow the metrics and the cohorts. They are rounded as those are."""
         return {}
 
-    def protocol(self, ratio: float | None, positives_drawn: int) -> Document:
-        """The keys that repeat settings. `ratio` is that of the draws, if there are such."""
+    def protocol(self, figures: Figures) -> Document:
+        """The keys that say how these figures were made."""
         return {}
 
     def about_draws(self, positives_drawn: int) -> list[str]:
@@ -42,7 +40,3 @@ class MetricKeys:
     def summary(self, estimates: Mapping[str, Estimate]) -> dict[str, float]:
         """The figures that `audit` shows beside a blind submission's Score."""
         return {name: each.value for name, each in estimates.items()}
-
-    def audit_words(self) -> str:
-        """What `audit` adds to its description of the labels."""
-        return ""

@@ -158,8 +158,12 @@ def match(answered: Answered, least: int = 1) -> Matched:
 def _match_part(answered: Answered, metrics: Sequence[DetectionMetric], least: int) -> Matched:
     truth = answered.truth
     shortfalls = {m.name: why for m in metrics if (why := shortfall(truth, m, least))}
+    estimator = estimator_of(answered.settings, truth)
     return Matched(
-        terms=answered.terms([metric for metric in metrics if metric.name not in shortfalls]),
-        bootstrap=estimator_of(answered.settings).bootstrap(truth),
+        terms=answered.terms(
+            [estimator.as_measured(m) for m in metrics if m.name not in shortfalls]
+        ),
+        bootstrap=estimator.bootstrap(truth),
         shortfalls=shortfalls,
+        estimate=estimator.key,
     )

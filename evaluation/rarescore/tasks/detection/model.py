@@ -48,6 +48,11 @@ class Truth:
         return not self.answers
 
     @property
+    def is_stacked(self) -> bool:
+        """Whether the labels came stack by stack, and not as a flat sheet."""
+        return any(column.derived and column.key == "stack" for column in self.columns)
+
+    @property
     def unit(self) -> str:
         """What a sample of both classes draws."""
         return "patient" if self.patients else "case" if self.merged_by else "image"

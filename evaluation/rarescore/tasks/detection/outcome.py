@@ -2,13 +2,14 @@
 
 import math
 from abc import ABC
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from rarescore.arrays import Floats
 from rarescore.display import BLANK_GROUP
 from rarescore.metrics.thresholds import Confusion, Threshold
 from rarescore.scoring.estimates import Figures
+from rarescore.scoring.matched import EstimateName
 from rarescore.scoring.results import Estimate, Result
 from rarescore.tasks.detection.rare25.official import OperatingPoint
 from rarescore.tasks.detection.settings import DetectionSettings
@@ -46,6 +47,11 @@ class Group:
         return self.result.estimates if self.result else self.one_class_rates
 
 
+def figures_of_groups(groups: Iterable[Group]) -> dict[str, Figures]:
+    """Under its name, the figures of each group that has a result."""
+    return {group.name: group.result.overall for group in groups if group.result}
+
+
 @dataclass(frozen=True, repr=False)
 class Outcome(Result, ABC):
     """The fields of a `DetectionResult`, which describes the public ones."""
@@ -67,10 +73,13 @@ class Outcome(Result, ABC):
     warnings: tuple[str, ...]
     operating_threshold: Threshold = _UNKNOWN_ORIGIN
     """How the threshold of `at_threshold` came about."""
-    lead_warning: str = ""
-    """What a reader must know before seeing the Score, if anything."""
     grouped_by: str | None = None
     groups: tuple[Group, ...] = ()
+
+    @property
+    def estimate(self) -> EstimateName:
+        """How the Score was estimated."""
+        return self.of_score.estimate
 
     @property
     def of_score(self) -> Figures:

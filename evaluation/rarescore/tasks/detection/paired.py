@@ -26,17 +26,17 @@ def paired_draws(
 
     Full-set `results` hold these very samples already, which spares measuring them again.
     """
-    estimator = estimator_of(settings)
     parts = [Answered.of(truth, model, settings).ranked_part() for model in models]
+    estimator = estimator_of(settings, parts[0].truth)
     metrics = parts[0].scorable([estimator.for_pairs(metric) for metric in settings.reported])
     ranked_truth, terms = parts[0].truth, [part.terms(metrics) for part in parts]
-    if results and not estimator.gives_medians:
+    if results and estimator.key != "draws":
         values = values_of_results(results)
     else:
         bootstrap = FullSet(settings).bootstrap(ranked_truth)
         values = measure_together([Matched(own, bootstrap) for own in terms])
     units = units_of(ranked_truth)
-    tests = paired_tests(values, terms[0], units, settings.weighted_score)
+    tests = paired_tests(values, terms, units, settings.weighted_score)
     tests = mark_misread(tests, terms, settings.weighted_score)
     method = (
         f"Differences were tested on {counted(settings.iterations, 'bootstrap sample')} of the "

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from rarescore.scoring.results import Document, Estimate
 from rarescore.tasks.detection import documents
-from rarescore.tasks.detection.estimators import estimator_of
 from rarescore.tasks.detection.outcome import Outcome
 
 
@@ -55,13 +54,8 @@ class DetectionResult(Outcome):
 
     @property
     def chance(self) -> float:
-        """The Score of random scores. For a PPV, it is the prevalence in a draw."""
+        """The Score of random scores. For RARE25's PPV, it is the prevalence at the ratio."""
         return self.ranked.chance or 0.0
-
-    @property
-    def estimator(self) -> str:
-        """How the estimates' values come about, in a few words."""
-        return estimator_of(self.settings).name
 
     def _named(self, name: str) -> Estimate:
         if name not in self.overall.estimates:

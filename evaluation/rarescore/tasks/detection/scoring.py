@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rarescore.arrays import Floats
 from rarescore.scoring.engine import score_matched
 from rarescore.tasks.detection import cautions
-from rarescore.tasks.detection.estimators import estimator_of
+from rarescore.tasks.detection.estimators import estimator_named
 from rarescore.tasks.detection.matching import Answered, Outputs, match
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.operating import thresholded
@@ -30,10 +30,9 @@ def score_answered(
 ) -> DetectionResult:
     """A metric needs `least` cases of each class. It is an error only if the Score's lack them."""
     truth, settings = answered.truth, answered.settings
-    estimator = estimator_of(settings)
     scored = score_matched(match(answered, least), settings)
 
-    metric = settings.reported[0]
+    metric, estimator = settings.reported[0], estimator_named(scored.ranked.estimate, settings)
     operating = thresholded(answered, [metric])[0]
     ranked_cases = answered.ranked_part().cases_of(metric)[metric.first_target]
     confusion = operating.confusion
@@ -42,19 +41,19 @@ def score_answered(
         draws=scored.ranked.draws,
         overall=scored.overall,
         cohorts=scored.cohorts,
-        operating_point=operating_point(scored.overall, settings),
+        operating_point=operating_point(scored.overall),
         at_threshold=confusion,
         positives=confusion.positives,
         negatives=confusion.negatives,
         positives_drawn=scored.overall.positives_drawn,
-        lead_warning=estimator.lead_warning(scored, ranked_cases),
         operating_threshold=operating.threshold,
         unit=truth.unit,
         settings=settings,
-        signature=signature(truth, settings),
+        signature=signature(truth, settings, [scored.overall, *scored.cohorts.values()]),
         warnings=(
             *estimator.warnings(scored, ranked_cases),
-            *cautions.about_ties(scored.overall, metric, operating.cases, settings),
+            *cautions.about_ties(metric, operating.cases),
+            *cautions.about_constant(answered),
             *cautions.about_direction(scored.overall, operating.cases, settings),
             *cautions.about_unapplied_threshold(answered),
             *scored.warnings,

@@ -20,17 +20,18 @@ from rarescore.tasks.detection.definitions import (
 )
 from rarescore.tasks.detection.keys import MetricKeys
 from rarescore.tasks.detection.rare25.official import OfficialKeys, official_metrics
-from rarescore.tasks.detection.rare25.settings import DRAW_KEYS, Rare25Settings
+from rarescore.tasks.detection.rare25.settings import DRAW_KEYS, EstimateKind, Rare25Settings
 from rarescore.tasks.detection.targets import DetectionMetric, Target
 
 _AT_A_THRESHOLD = {
+    "Balanced accuracy": {"kind": "balanced_accuracy"},
     "Sensitivity": {"kind": "sensitivity"},
     "Specificity": {"kind": "specificity"},
     "PPV": {"kind": "ppv"},
     "NPV": {"kind": "npv"},
     "AUROC": {"kind": "auroc"},
 }
-"""The metrics where there is a `threshold` and no `[metrics]`."""
+"""The metrics where there is a `threshold` and no `[metrics]`. The Score counts both classes."""
 
 
 class Aggregate(BaseModel):
@@ -59,6 +60,15 @@ class DetectionSettings(ScoringSettings, Rare25Settings, CaseSettings):
     def definitions(self) -> Mapping[str, Mapping[str, Any]] | None:
         """Each metric's name and definition, unless the metrics are RARE25's."""
         return self.metrics or (None if self.threshold is None else _AT_A_THRESHOLD)
+
+    @property
+    def implied_estimate(self) -> EstimateKind:
+        """`estimate`, or what other settings ask for. Where it stays `auto`, the labels decide."""
+        if self.estimate != "auto":
+            return self.estimate
+        if self.definitions:
+            return "full-set"
+        return "draws" if self.resample == "patient" or self.ppv_rule == "official" else "auto"
 
     @property
     def published(self) -> MetricKeys:
@@ -127,14 +137,17 @@ class DetectionSettings(ScoringSettings, Rare25Settings, CaseSettings):
     @property
     def draws_patients(self) -> bool:
         """Whether RARE25's draws are made, of a set number of patients."""
-        return self.estimate == "draws" and self.resample == "patient"
+        return self.implied_estimate == "draws" and self.resample == "patient"
 
     @property
     def idle(self) -> dict[str, str]:
         """The keys that can have no effect, each with the setting that causes this."""
         idle: dict[str, str] = {}
-        if self.estimate == "full-set":
-            idle |= dict.fromkeys(DRAW_KEYS, 'estimate = "full-set"')
+        if self.implied_estimate == "full-set":
+            cause = 'estimate = "full-set"'
+            if self.estimate == "auto":
+                cause = 'metrics of your own, unless estimate = "draws"'
+            idle |= dict.fromkeys(DRAW_KEYS, cause)
         kinds = [definition.get("kind") for definition in (self.definitions or {}).values()]
         if kinds and "ppv" not in kinds:
             idle |= dict.fromkeys(["recall", "ppv_rule"], "metrics that hold no ppv")
@@ -148,6 +161,10 @@ class DetectionSettings(ScoringSettings, Rare25Settings, CaseSettings):
             idle["stack_size"] = 'submission = "file"'
         return idle
 
+    def to_values(self) -> dict[str, Any]:
+        """Every key that has an effect, as a settings file holds it."""
+        return super().to_values() | {"estimate": self.implied_estimate}
+
     def implied_by(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """A threshold is tested on the full set, and brings its own metrics."""
         if "threshold" not in values:
@@ -159,7 +176,7 @@ class DetectionSettings(ScoringSettings, Rare25Settings, CaseSettings):
         metrics = self.reported
         self.check_score(metrics)
         require_distinct_keys("targets", self.target_names)
-        if self.threshold is not None and self.estimate != "full-set":
+        if self.threshold is not None and self.estimate == "draws":
             raise ValueError('A threshold is tested on the full set. Leave out estimate = "draws".')
         self.check_cohort_column()
         for metric in metrics:

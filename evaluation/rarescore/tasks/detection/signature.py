@@ -1,25 +1,29 @@
 """The line that tells whether two results compare."""
 
+from collections.abc import Sequence
+
 from rarescore.cases.settings import Targets
+from rarescore.scoring.estimates import Figures
 from rarescore.scoring.results import plain
 from rarescore.scoring.signature import metric_text, score_text, sign
-from rarescore.tasks.detection.estimators import estimator_of
+from rarescore.tasks.detection.estimators import estimator_named
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.detection.targets import DetectionMetric
 
 
-def signature(truth: Truth, settings: DetectionSettings) -> str:
-    """The version and every setting that affects a number."""
-    estimator, merging = estimator_of(settings), settings.aggregate
-    of_estimator = estimator.signature(truth)
+def signature(truth: Truth, settings: DetectionSettings, parts: Sequence[Figures]) -> str:
+    """The version and every setting that affects a number. `parts` include the cohorts."""
+    estimates, merging = list(dict.fromkeys(part.estimate for part in parts)), settings.aggregate
+    estimators = [estimator_named(name, settings) for name in estimates]
+    of_estimator = {key: v for each in estimators for key, v in each.signature(truth).items()}
     has_ids = truth.cases.ids is not None or truth.cases.stacks is not None
     own_metrics = settings.reported if settings.definitions else []
-    parts = {
+    signed = {
         "task": settings.task,
         "seed": settings.seed,
         "iterations": settings.iterations,
-        "estimate": of_estimator.get("estimate"),
+        "estimate": "+".join(estimates),
         "unit": of_estimator.get("unit"),
         "ratio": settings.ratio,
         "recall": settings.recall,
@@ -28,7 +32,7 @@ def signature(truth: Truth, settings: DetectionSettings) -> str:
         "patients": of_estimator.get("patients"),
         "threshold": settings.threshold,
         "prevalence": settings.prevalence,
-        "order": "ids" if has_ids or estimator.orders_by_id(truth) else "given",
+        "order": "ids" if has_ids or estimators[0].orders_by_id(truth) else "given",
         "positive": ",".join(settings.positives) or None,
         "ignore": ",".join(settings.ignore or ()) or None,
         "targets": _targets_text(settings.targets, ","),
@@ -41,7 +45,7 @@ def signature(truth: Truth, settings: DetectionSettings) -> str:
         "tag": settings.tag,
     }
     idle = settings.idle
-    return sign({key: value for key, value in parts.items() if key not in idle})
+    return sign({key: value for key, value in signed.items() if key not in idle})
 
 
 def _with_own_keys(metric: DetectionMetric, settings: DetectionSettings) -> str:

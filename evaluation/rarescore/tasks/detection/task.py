@@ -35,8 +35,11 @@ class DetectionTask(Task[DetectionSettings, Truth, Submission, DetectionResult])
 
     @classmethod
     def open(cls, files: FileSet, settings: DetectionSettings, remarks: Remarks) -> Self:
-        """Stack labels or tables."""
-        return cls(settings, build_truth(reading.read_sheet(files, settings, remarks), settings))
+        """Tables, or stack labels. Those that state no estimate are RARE25's, and get its draws."""
+        truth = build_truth(reading.read_sheet(files, settings, remarks), settings)
+        if truth.is_stacked and not (settings.definitions or "estimate" in settings.given):
+            settings = settings.model_copy(update={"estimate": "draws"})
+        return cls(settings, truth)
 
     @classmethod
     def open_study(

@@ -10,30 +10,30 @@ from rarescore.scoring.text import (
     breakdown,
     cohorts_table,
     estimate_cells,
+    estimates_in_words,
     headline,
     metrics_table,
     reason_lines,
 )
-from rarescore.tasks.detection.estimators import estimator_of
-from rarescore.tasks.detection.outcome import Group, Outcome
+from rarescore.tasks.detection.estimators import estimator_named
+from rarescore.tasks.detection.outcome import Group, Outcome, figures_of_groups
+from rarescore.tasks.detection.rare25.official import ppv_by_rule
 
 
 def result_text(result: Outcome) -> str:
     """The Score and what it is, the metrics, the threshold, and any targets, cohorts and groups."""
     settings = result.settings
-    estimator = estimator_of(settings)
-    over_samples = estimator.operating_sentence(result.operating_point)
+    estimator = estimator_named(result.overall.estimate, settings)
+    at_ratio = estimator.operating_sentence(result.operating_point)
     paragraphs = [
-        wrapped(result.lead_warning),
         f"{headline(result)}\n{wrapped(_what_the_score_is(result))}",
-        metrics_table(
-            result.estimates, are_medians=estimator.gives_medians, label=settings.published.label
-        ),
+        metrics_table(result.estimates, estimate=result.estimate, label=settings.published.label),
         breakdown("target", result.of_score.targets),
         cohorts_table(result.cohorts, result.overall),
         wrapped(_which_cases(result)),
-        wrapped(over_samples),
-        wrapped(_full_set(result, after_other_ppv=bool(over_samples)))
+        wrapped(_under_both_rules(result)),
+        wrapped(at_ratio),
+        wrapped(_full_set(result, after_other_ppv=bool(at_ratio)))
         if settings.has_one_threshold
         else "",
         _confusion_table(result),
@@ -45,10 +45,11 @@ def result_text(result: Outcome) -> str:
 
 def _what_the_score_is(result: Outcome) -> str:
     settings, title = result.settings, result.ranked.title
-    metric = settings.reported[0]
+    estimator = estimator_named(result.estimate, settings)
+    metric = estimator.as_measured(settings.reported[0])
     if metric.kind is PPV_AT_RECALL and not settings.weighted_score.is_sum:
         title += f" ({metric.arguments['rule']} rule)"
-    text = estimator_of(settings).explain(title, result.unit, result.of_score.positives_drawn)
+    text = estimator.explain(title, result.unit, result.of_score.positives_drawn)
     if any(len(each.targets) > 1 for each in settings.reported):
         weighted = any(each.target_weights for each in settings.reported)
         text += f" Metrics are {'weighted ' * weighted}means over their targets."
@@ -60,6 +61,15 @@ def _what_the_score_is(result: Outcome) -> str:
             f"{percent(prevalence)}, not for this set's own."
         )
     return text
+
+
+def _under_both_rules(result: Outcome) -> str:
+    if not (by_rule := ppv_by_rule(result.overall)):
+        return ""
+    return (
+        f"Some positives tie with negatives. The PPV is {figure(by_rule['interpolated'])} where "
+        f"those ties earn nothing, and {figure(by_rule['official'])} under RARE25's official rule."
+    )
 
 
 def _which_cases(result: Outcome) -> str:
@@ -113,12 +123,13 @@ def groups_text(result: Outcome) -> str:
     header = [result.grouped_by, *cells[0]]
     rows = [[group.title, *own.values()] for group, own in zip(result.groups, cells, strict=True)]
     lines = [aligned([header, *rows])]
+    figures = figures_of_groups(result.groups)
+    if result.overall.estimate != "full-set" and figures:
+        lines.append(wrapped(f"Each metric is {estimates_in_words(figures)}."))
     if "recall*" in header:
         whose = "the same" if result.operating_threshold.is_fixed else "the full set's"
-        footnote = estimator_of(result.settings).groups_footnote()
-        lines.append(f"* At {whose} threshold. {footnote}".strip())
+        lines.append(f"* At {whose} threshold.")
     lines += reason_lines((group.title, group.reason) for group in result.groups)
-    figures = {group.name: group.result.overall for group in result.groups if group.result}
     lines += [f"Warning: {each}" for each in about_parts("group", figures, result.overall)]
     return "\n".join(lines)
 
@@ -141,8 +152,9 @@ def _group_cells(group: Group, whole: Outcome) -> dict[str, str]:
     if not whole.settings.has_one_threshold:  # counts and rates would be the first target's alone
         return metrics
     counts = {"positives": f"{group.positives:,}", "negatives": f"{group.negatives:,}"}
-    drawn = group.result.positives_drawn if group.result else None
-    counts |= estimator_of(whole.settings).group_cells(drawn)
+    if whole.overall.estimate == "draws":
+        drawn = group.result and group.result.estimate == "draws" and group.result.positives_drawn
+        counts["drawn"] = f"{drawn:,}" if drawn else "-"
     if _repeats_the_rates(whole):
         return counts | metrics
     rates = {

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from rarescore.arrays import Floats
 from rarescore.display import aligned, counted, figure, printable, span
-from rarescore.scoring.cautions import of_all_figures
 from rarescore.scoring.documents import Keys
 from rarescore.scoring.estimates import Figures
 from rarescore.scoring.results import Document, Estimate, Result, closing_lines, rounded
@@ -149,9 +148,7 @@ class EventResult(Result):
             f"{figure(self.event_recall)}, F1 {figure(self.event_f1)}. "
             f"Frames: F1 {figure(self.frame_f1)}."
         )
-        # Of the intervals over all videos, metrics.json has none, and so no warning on them.
-        about_intervals = of_all_figures(self.overall, self.cohorts) if self.intervals else []
-        closing = closing_lines(dict.fromkeys([*self.warnings, *about_intervals]), self.signature)
+        closing = closing_lines(self.warnings, self.signature)
         cohorts = cohorts_table(self.cohorts, self.overall)
         if cohort:
             headline += "\nEvery other figure counts all videos, unless its row names a part."

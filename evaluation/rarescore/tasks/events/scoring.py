@@ -14,7 +14,7 @@ from rarescore.tasks.events.metrics import precision
 from rarescore.tasks.events.metrics.cuts import merged
 from rarescore.tasks.events.model import Events
 from rarescore.tasks.events.result import EventResult, Row
-from rarescore.tasks.events.settings import LABELS, EventSettings, map_name
+from rarescore.tasks.events.settings import EventSettings, map_name
 
 _ALL = slice(None)
 
@@ -76,7 +76,6 @@ def score_checked(
         warnings=(
             *cautions.about_cut(truth, predicted),
             *cautions.about_axis(cautions.off_axis(truth, predicted), named=named),
-            *(scored.warnings if scored.cohorts else ()),  # only cohorts publish intervals
             *warnings,
         ),
     )
@@ -84,11 +83,10 @@ def score_checked(
 
 def signature(settings: EventSettings) -> str:
     """The version and every setting that affects a number."""
-    official = set(settings.labels) == set(LABELS)
     return sign(
         {
             "task": settings.task,
-            "labels": "rare-vision" if official else ",".join(settings.labels),
+            "labels": "rare-vision" if settings.has_official_labels else ",".join(settings.labels),
             "iou": ",".join(map(str, settings.iou_thresholds)),
             "score_iou": settings.ranked_threshold,
             "cohorts": ",".join(settings.cohorts or ()) or None,

@@ -62,6 +62,11 @@ class EventSettings(ScoringSettings):
     SCORING = ScoringSettings.SCORING | {"labels", "iou_thresholds", "score_iou"}
 
     @property
+    def has_official_labels(self) -> bool:
+        """Whether the labels are RARE-VISION's."""
+        return set(self.labels) == set(LABELS)
+
+    @property
     def default_score(self) -> str:
         """The mAP at `score_iou`, or else at the first threshold."""
         return map_name(self.iou_thresholds[0] if self.score_iou is None else self.score_iou)

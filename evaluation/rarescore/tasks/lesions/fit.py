@@ -33,7 +33,7 @@ def _fault_of_settings(truth: Truth, settings: LesionSettings) -> str | None:
     if settings.hit and settings.hit.by != hit_by:
         return f'{truth.shape} need hit = {{ by = "{hit_by}" }}'
     if settings.matching == "overlap" and truth.shape == "points":
-        return 'points have no overlap, and need matching = "any" or "nearest"'
+        return 'points have no overlap, and need matching = "score", "any" or "nearest"'
     if settings.resample == "patient" and truth.patients is None:
         return 'resample = "patient" needs a patient for every case'
     return None

@@ -9,7 +9,7 @@ from rarescore.arrays import Bools, Floats, Ints
 from rarescore.metrics.lesions import Detections
 from rarescore.tasks.lesions.model import Hits, Marks, Truth
 
-Matching = Literal["any", "nearest", "overlap"]
+Matching = Literal["score", "any", "nearest", "overlap"]
 Duplicates = Literal["drop", "false"]
 
 
@@ -67,7 +67,9 @@ def match(
     hits = hits.take(is_kept[hits.mark])
     on_excluded = truth.lesions.excluded[hits.lesion]
     candidates = hits.take(~on_excluded)
-    if matching == "any":
+    if matching == "score":
+        pairs = _by_falling_score(candidates, marks.score)
+    elif matching == "any":
         pairs = _highest_scoring(candidates, marks.score)
     elif matching == "nearest":
         pairs = _nearest_free(candidates)
@@ -95,6 +97,12 @@ def _within_most(marks: Marks, most: int | None) -> Bools:
     return marks.score > score_to_beat[marks.case]
 
 
+def _by_falling_score(hits: Hits, scores: Floats) -> Hits:
+    """Each mark, from the highest score on, takes its closest free lesion; the first on a tie."""
+    order = np.lexsort((hits.lesion, -hits.closeness, hits.mark, -scores[hits.mark]))
+    return _one_to_one(hits.take(order))
+
+
 def _highest_scoring(hits: Hits, scores: Floats) -> Hits:
     """Each lesion takes its hit with the highest score, the first on a tie, even if shared."""
     ordered = hits.take(np.lexsort((hits.mark, -scores[hits.mark], hits.lesion)))
@@ -103,7 +111,11 @@ def _highest_scoring(hits: Hits, scores: Floats) -> Hits:
 
 def _nearest_free(hits: Hits) -> Hits:
     """Each lesion in turn takes its closest hit that is still free, the first on a tie."""
-    ordered = hits.take(np.lexsort((hits.mark, -hits.closeness, hits.lesion)))
+    return _one_to_one(hits.take(np.lexsort((hits.mark, -hits.closeness, hits.lesion))))
+
+
+def _one_to_one(ordered: Hits) -> Hits:
+    """The hits whose lesion and mark no earlier pair has taken."""
     chosen = np.zeros(len(ordered.mark), dtype=np.bool_)
     found_lesions, taken_marks = set(), set()
     for row, (lesion, mark) in enumerate(np.column_stack([ordered.lesion, ordered.mark]).tolist()):

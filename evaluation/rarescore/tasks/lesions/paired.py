@@ -17,6 +17,6 @@ def paired_draws(matches: Sequence[Matches], results: Sequence[LesionResult]) ->
     case_numbers, score = ranked_cases(truth, settings), settings.weighted_score
     terms = [for_engine(own, case_numbers, settings).terms for own in matches]
     units = bootstrap_of(truth, case_numbers, settings).units
-    tests = paired_tests(values_of_results(results), terms[0], units, score)
+    tests = paired_tests(values_of_results(results), terms, units, score)
     method = "Differences were tested on the same samples."
     return PairedDraws(mark_misread(tests, terms, score), units.name, method)

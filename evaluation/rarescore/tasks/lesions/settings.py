@@ -47,8 +47,8 @@ class LesionSettings(ScoringSettings):
     axes: Literal[2, 3] | None = None
     coordinates: Literal["pixels", "mm"] = "pixels"
     hit: HitRule | None = None
-    matching: Matching = "any"
-    duplicates: Duplicates = "drop"
+    matching: Matching = "score"
+    duplicates: Duplicates = "false"
     most_marks: int | None = Field(default=None, ge=1, lt=2**31)
     mark_name: str | None = Field(default=None, min_length=1)
     metrics: dict[str, dict[str, Any]] | None = Field(default=None, min_length=1)

@@ -79,7 +79,7 @@ def build_truth(sheet: Sheet, settings: DetectionSettings) -> Truth:
         if metric.kind.of_top_target:
             _require_one_target_per_case(truth, metric, sheet)
         for target in metric.targets:
-            estimator_of(settings).check(labels_for(target, truth).truth)
+            estimator_of(settings, truth).check(labels_for(target, truth).truth)
     return truth
 
 

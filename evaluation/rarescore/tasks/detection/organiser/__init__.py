@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar
 
 from rarescore.arrays import Bools
 from rarescore.cases.ids import stem
@@ -16,23 +15,23 @@ from rarescore.organiser.base import Amended, Layout, Organiser, Strata
 from rarescore.organiser.bundle import Bundle
 from rarescore.organiser.findings import Audit, Finding, Resolution
 from rarescore.organiser.leaderboard import Leaderboard
+from rarescore.organiser.leaks import Labelled
 from rarescore.remarks import Remarks
 from rarescore.scoring.results import Document
 from rarescore.tasks.detection.inputs.stills import truth_of_folders
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.organiser import phase, sheets
 from rarescore.tasks.detection.organiser.amend import amend_cases
-from rarescore.tasks.detection.organiser.audit import audit_detection
-from rarescore.tasks.detection.organiser.leaks import find_leaks
+from rarescore.tasks.detection.organiser.audit import audit_detection, cohort_sizes, free_scores
+from rarescore.tasks.detection.organiser.leaks import find_leaks, labelled_cases
 from rarescore.tasks.detection.organiser.pack import about_change, pack_cases
+from rarescore.tasks.detection.organiser.records import split_rows
 from rarescore.tasks.detection.organiser.resolution import resolve
 from rarescore.tasks.detection.settings import DetectionSettings
 
 
 class DetectionOrganiser(Organiser[DetectionSettings, Truth]):
     """Labelled images, in stacks for algorithms or under ids for an uploaded file."""
-
-    safer: ClassVar = {"ppv_rule": "threshold", "decimals": 4}
 
     @classmethod
     def open_folders(cls, folder: Path, flags: Flags, remarks: Remarks) -> AnyTask | None:
@@ -58,6 +57,12 @@ class DetectionOrganiser(Organiser[DetectionSettings, Truth]):
     def leaks(self) -> Iterable[Finding]:
         return find_leaks(self.truth)
 
+    def free_scores(self) -> Iterable[Finding]:
+        return free_scores(self.truth, self.settings)
+
+    def cohort_sizes(self) -> Mapping[str, int]:
+        return cohort_sizes(self.truth, self.settings)
+
     def resolution(self) -> Resolution:
         return resolve(self.truth, self.settings)[0]
 
@@ -70,6 +75,11 @@ class DetectionOrganiser(Organiser[DetectionSettings, Truth]):
 
     def stacks(self) -> Mapping[str, int] | None:
         return self.truth.cases.stacks
+
+    def job_labels(self) -> Mapping[str, Sequence[Labelled | None]]:
+        cases = labelled_cases(self.truth)
+        stacks = split_rows(self.truth.rows, self.truth.cases.stacks or {})
+        return {name: [cases[row] for row in rows] for name, rows in stacks.items()}
 
     def members(self) -> Mapping[str, Sequence[str]]:
         if self.truth.patients is None:

@@ -65,7 +65,7 @@ def amend_cases(
     stacks = split_rows(np.arange(len(records)), truth.cases.stacks or {})
     return Amended(
         settings.model_copy(update=changes),
-        by_stack(records, stacks) if sheets.is_stacked(truth) else records,
+        by_stack(records, stacks) if truth.is_stacked else records,
         [ids[row] for row in np.flatnonzero(marks & ~earlier).tolist()],
         relabelled,
         {s: np.flatnonzero(marks[rows]).tolist() for s, rows in stacks.items() if any(marks[rows])},

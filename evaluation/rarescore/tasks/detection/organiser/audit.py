@@ -1,6 +1,6 @@
 """The audit of a detection ground truth: what is earned without looking at an image."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator
 from functools import partial
 from itertools import islice
 
@@ -8,9 +8,12 @@ import numpy as np
 
 from rarescore.arrays import Bools, Ints
 from rarescore.metrics.kinds import auroc
+from rarescore.organiser.disclosure import Disclosure
 from rarescore.organiser.findings import Audit, Baseline, Finding
+from rarescore.organiser.flaws import about_free_scores
+from rarescore.organiser.gaps import PAIRS
 from rarescore.progress import track
-from rarescore.tasks.detection.estimators import estimator_of
+from rarescore.tasks.detection.estimators import Estimator, estimator_of
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.organiser import blind
 from rarescore.tasks.detection.organiser.leaks import public_order
@@ -18,11 +21,15 @@ from rarescore.tasks.detection.organiser.resolution import resolve
 from rarescore.tasks.detection.organiser.sheets import centres_of, units_of
 from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.detection.scoring import score_checked
+from rarescore.tasks.detection.selection import labels_for
 from rarescore.tasks.detection.settings import DetectionSettings
 
 _TRIALS = 11
 _CENTRE_AUROC = 0.55
 _SHUFFLES = 999
+_TOO_MANY_FOR_LUCK = 10_000
+"""From this many cases, one pair of simulated models stands for all."""
+_NO_PAY_FOR_TIES = 'Use the rule "interpolated" in place of "official", so that ties earn nothing.'
 
 
 def audit_detection(truth: Truth, settings: DetectionSettings) -> Audit:
@@ -31,28 +38,70 @@ def audit_detection(truth: Truth, settings: DetectionSettings) -> Audit:
     results = dict(_blind_results(truth, centres, settings))
     resolution, unsteady = resolve(truth, settings)
     findings = [*_about_constant(results["constant"], settings)]
-    findings += _about_unbeatable(results)
-    findings += [
-        _about_estimate(text) for text in estimator_of(settings).default_estimate_warnings()
-    ]
     findings += [] if centres is None else _about_centres(truth, centres)
-    findings += [_about_size(unsteady, settings)] if unsteady else []
+    findings += [_about_size(unsteady, estimator_of(settings, truth))] if unsteady else []
     where = "in the stack" if public_order(truth)[1].any() else "among the cases"
-    constant = "A probability of 1 for all" if "prevalence" in results else "The same score for all"
     descriptions = {
-        "constant": "An alarm for every case" if "never" in results else constant,
-        "never": "No alarm for any case",
-        "prevalence": "The share of positives, as every case's probability",
+        **_constants_in_words(results),
         "random": f"Random scores (the middle of {_TRIALS} tries)",
         "position": f"Position {where} (the better direction)",
         "stack": "The stack, knowing each one's share of positives",
         "centre": "The centre, knowing each one's share of positives",
     }
     baselines = [Baseline(name, descriptions[name], _row(each)) for name, each in results.items()]
-    rule = settings.published.audit_words()
-    labels, chance = f"{truth.describe()}{rule}", results["constant"].ranked.chance
+    labels, chance = truth.describe(), results["constant"].ranked.chance
     labels += "" if chance is None else f"; chance is {chance:.4f}"
-    return Audit(labels, baselines, findings, *resolution)
+    answers = [labels_for(target, truth).truth.positive for target in settings.all_targets]
+    sizes = list(cohort_sizes(truth, settings).values())
+    disclosure = Disclosure.of(results["random"], settings.reported, answers, sizes)
+    return Audit(labels, baselines, findings, *resolution, disclosure)
+
+
+def free_scores(truth: Truth, settings: DetectionSettings) -> Iterator[Finding]:
+    """The ranked metrics on which a constant output does as well as the simulated models."""
+    settings = estimator_of(settings, truth).without_intervals()
+    constants = dict(_constant_results(truth, settings))
+    words = _constants_in_words(constants)
+    seeds = range(PAIRS if truth.cases.count < _TOO_MANY_FOR_LUCK else 1)
+    models = (model for seed in seeds for model in blind.equal_models(truth, settings, seed))
+    remedy = "Rank on a metric that counts both classes, such as auroc or balanced_accuracy."
+    if any(metric.arguments.get("rule") == "official" for metric in settings.reported):
+        remedy = _NO_PAY_FOR_TIES
+    return about_free_scores(
+        {words[name]: result for name, result in constants.items()},
+        [score_checked(truth, model, settings) for model in models],
+        "constant",
+        remedy,
+    )
+
+
+def cohort_sizes(truth: Truth, settings: DetectionSettings) -> dict[str, int]:
+    """The cases of each cohort, for the target that counts the fewest."""
+    return {
+        name: min(labels_for(t, part.truth).truth.cases.count for t in settings.all_targets)
+        for name, part in (truth.groups(truth.cohorts) if truth.cohorts else {}).items()
+    }
+
+
+def _constant_results(
+    truth: Truth, settings: DetectionSettings
+) -> Iterator[tuple[str, DetectionResult]]:
+    scored = partial(score_checked, truth, settings=settings)
+    yield "constant", scored(blind.constant(truth, settings))
+    if any(output.takes_decisions for output in settings.outputs):
+        yield "never", scored(blind.constant(truth, settings, 0))
+    if blind.judged_by_loss(settings):
+        yield "prevalence", scored(blind.prevalence(truth, settings))
+
+
+def _constants_in_words(names: Container[str]) -> dict[str, str]:
+    """What each of `_constant_results` is, where those of these names are there."""
+    constant = "A probability of 1 for all" if "prevalence" in names else "The same score for all"
+    return {
+        "constant": "An alarm for every case" if "never" in names else constant,
+        "never": "No alarm for any case",
+        "prevalence": "The share of positives, as every case's probability",
+    }
 
 
 def _row(result: DetectionResult) -> dict[str, float]:
@@ -62,13 +111,9 @@ def _row(result: DetectionResult) -> dict[str, float]:
 def _blind_results(
     truth: Truth, centres: Ints | None, settings: DetectionSettings
 ) -> Iterator[tuple[str, DetectionResult]]:
-    settings = estimator_of(settings).without_intervals()
+    settings = estimator_of(settings, truth).without_intervals()
     scored, random = partial(score_checked, truth, settings=settings), np.random.RandomState(0)
-    yield "constant", scored(blind.constant(truth, settings))
-    if any(output.takes_decisions for output in settings.outputs):
-        yield "never", scored(blind.constant(truth, settings, 0))
-    if blind.judged_by_loss(settings):
-        yield "prevalence", scored(blind.prevalence(truth, settings))
+    yield from _constant_results(truth, settings)
     trials = (blind.at_random(truth, settings, random) for _ in range(_TRIALS))
     ranked = sorted(map(scored, track(trials, "Random scores", _TRIALS)), key=lambda r: r.score)
     yield "random", ranked[_TRIALS // 2]
@@ -92,13 +137,12 @@ def _about_constant(result: DetectionResult, settings: DetectionSettings) -> Ite
         ):
             continue
         fault = f"A constant output scores {each.value:.4f} in {metric.name}, "
-        if metric.arguments.get("rule") == "interpolated":
+        if metric.arguments.get("rule") == "official":
             fault += (
-                f"{each.value / each.chance:.1f} times chance: the interpolated rule pays for tied "
+                f"{each.value / each.chance:.1f} times chance: the official rule pays for tied "
                 "scores that no threshold can split."
             )
-            key = settings.published.rule_setting
-            yield Finding("ties", "warning", fault, f'Set {key} = "threshold" in challenge.toml.')
+            yield Finding("ties", "warning", fault, _NO_PAY_FOR_TIES)
         else:
             fault += (
                 f"more than the {each.chance:.4f} of chance: this metric pays for the size of the "
@@ -106,24 +150,6 @@ def _about_constant(result: DetectionResult, settings: DetectionSettings) -> Ite
             )
             remedy = "Show that figure beside the leaderboard, or rank on a metric such as AUROC."
             yield Finding("constant", "warning", fault, remedy)
-
-
-def _about_unbeatable(results: Mapping[str, DetectionResult]) -> Iterator[Finding]:
-    """A Score such as the sensitivity alone, on which no model can beat a constant decision."""
-    for name, words in ("constant", "every case"), ("never", "no case"):
-        if (
-            "never" in results
-            and results[name].score == 1
-            and results[name].ranked.higher_is_better
-        ):
-            fault = f"Raising an alarm for {words} earns a Score of 1, which no model can beat."
-            remedy = "Rank on a metric that counts both classes, such as f1 or balanced_accuracy."
-            yield Finding("constant", "warning", fault, remedy)
-
-
-def _about_estimate(warning: str) -> Finding:
-    fault, _, remedy = warning.partition(". ")
-    return Finding("estimate", "warning", f"{fault}.", remedy)
 
 
 def _about_centres(truth: Truth, centres: Ints) -> Iterator[Finding]:
@@ -157,8 +183,6 @@ def _centres_differ(positive: Bools, centres: Ints, patients: Ints) -> bool:
     return len(list(islice((value for value in shuffles if value >= seen), 2))) < 2
 
 
-def _about_size(faults: list[str], settings: DetectionSettings) -> Finding:
-    remedy = (
-        f"{estimator_of(settings).size_remedy()} Let `rarescore compare` say which ranks differ."
-    )
+def _about_size(faults: list[str], estimator: Estimator) -> Finding:
+    remedy = f"{estimator.size_remedy()} Let `rarescore compare` say which ranks differ."
     return Finding("small-sample", "warning", " ".join(faults), remedy)

@@ -1,8 +1,7 @@
 """The images of a challenge: decoded side by side, checked, and written under public names."""
 
-import hashlib
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,6 +15,8 @@ from rarescore.display import counted, first_few
 from rarescore.errors import InputError, LabelsError, UsageError
 from rarescore.files.images import Size, image_size, read_image
 from rarescore.files.stacks import write_pixels, write_stack
+from rarescore.organiser.findings import Finding
+from rarescore.organiser.leaks import Labelled, about_copies, digest_of
 from rarescore.progress import track
 from rarescore.remarks import Remarks
 
@@ -68,7 +69,7 @@ class Frames:
         list(track(self._delivered(rows, save), "Writing images", len(rows)))
 
     def report(self, ids: Sequence[str], positive: Bools, remarks: Remarks) -> None:
-        """Say which images were changed, and which are identical."""
+        """Say which images were changed."""
         for change, rows in self._changed.items():
             if rows:
                 what = _CHANGES[change].format(*self.size)
@@ -76,15 +77,11 @@ class Frames:
                     f"{counted(len(rows), 'image')} ({positive[rows].sum():,} positive) {what}: "
                     f"{first_few(sorted(ids[row] for row in rows))}."
                 )
-        copies: dict[bytes, list[int]] = defaultdict(list)
-        for row, digest in sorted(self._digests.items()):
-            copies[digest].append(row)
-        for rows in (rows for rows in copies.values() if len(rows) > 1):
-            clash = ", yet their classes differ" if len(set(positive[rows])) > 1 else ""
-            remarks.warn(
-                f"Identical images{clash}: {first_few([ids[row] for row in rows], 20)}. All were "
-                "packed; keep one and pack again."
-            )
+
+    def copies(self, cases: Sequence[Labelled | None]) -> Iterator[Finding]:
+        """The findings on identical images, among those that were written."""
+        digests = self._digests.items()
+        return about_copies((digest, case) for row, digest in digests if (case := cases[row]))
 
     def _path(self, row: int) -> Path:
         if isinstance(image := self._images[row], InputError):
@@ -99,7 +96,7 @@ class Frames:
                 take(place, np.zeros((*self.size[::-1], 3), dtype=np.uint8))
                 return
             picture = read_image(self._path(row), self.size)
-            self._digests[row] = hashlib.sha256(picture.pixels.data).digest()
+            self._digests[row] = digest_of(picture.pixels)
             for change, changed in self._changed.items():
                 if getattr(picture, change):
                     changed.append(row)

@@ -8,11 +8,22 @@ from natsort import index_natsorted
 from rarescore.arrays import Bools, Ints
 from rarescore.cases import patterns
 from rarescore.organiser.findings import Finding
-from rarescore.organiser.leaks import about_names, about_order
+from rarescore.organiser.leaks import Labelled, about_names, about_order
 from rarescore.tasks.detection.model import Truth
-from rarescore.tasks.detection.organiser.sheets import positives_of
+from rarescore.tasks.detection.organiser.sheets import included, positives_of
 
-REPACK = "Pack the challenge with `rarescore pack`, which shuffles the cases and hides their names."
+REPACK = (
+    "Let `rarescore pack` shuffle and rename the cases: give it the --images for an algorithm "
+    "phase, and neither --keep-ids nor a seed for the order."
+)
+
+
+def labelled_cases(truth: Truth) -> list[Labelled | None]:
+    """Each row's case, or `None` where it is excluded."""
+    labels = zip(truth.positive, *truth.answers.values(), *truth.grades.values(), strict=True)
+    ids = truth.cases.ids or [f"row {row + 1}" for row in range(truth.cases.count)]
+    rows = zip(ids, labels, included(truth), strict=True)
+    return [Labelled(name, label) if is_included else None for name, label, is_included in rows]
 
 
 def public_order(truth: Truth) -> tuple[Ints, Ints, Ints]:

@@ -18,10 +18,10 @@ from rarescore.organiser import shuffling
 from rarescore.organiser.base import FRAMES, Layout
 from rarescore.organiser.bundle import Bundle
 from rarescore.remarks import Remarks
-from rarescore.tasks.detection.estimators import estimator_of
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.organiser import sheets
 from rarescore.tasks.detection.organiser.frames import Frames
+from rarescore.tasks.detection.organiser.leaks import labelled_cases
 from rarescore.tasks.detection.organiser.records import Records, by_stack, records_of, split_rows
 from rarescore.tasks.detection.settings import DetectionSettings
 
@@ -45,7 +45,6 @@ def pack_cases(
     if twice := repeated(ids):
         raise InputError(f"{source}: names are repeated: {first_few(twice)}. Give each once.")
     _check_layout(truth, layout)
-    remarks.warnings += estimator_of(settings).default_estimate_warnings()
     phase, layout = layout.phase, _as_before(truth, settings, layout)
     records, packed = records_of(truth, settings)
     packed = packed.model_copy(update={"submission": phase})
@@ -93,7 +92,7 @@ def pack_cases(
         frames.write_stacks(folder / "stacks", stacks)
         bundle = _stack_bundle(records, stacks, packed)
     frames.report(ids, truth.positive, remarks)
-    return bundle
+    return replace(bundle, findings=list(frames.copies(labelled_cases(truth))))
 
 
 def about_change(truth: Truth, settings: DetectionSettings, cases: CaseList) -> list[str]:

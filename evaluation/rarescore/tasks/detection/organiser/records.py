@@ -72,7 +72,7 @@ def records_of(truth: Truth, settings: DetectionSettings) -> tuple[Records, Dete
     if settings.aggregate and truth.merged_by:
         changes["aggregate"] = settings.aggregate.model_copy(update={"by": keep(truth.merged_by)})
     # What pack itself wrote, such as a frame's index, is written anew.
-    packed = sheets.is_stacked(truth) or truth.cases.public_ids
+    packed = truth.is_stacked or truth.cases.public_ids
     for column in sheets.named_columns(truth).values():
         done = column in targets or column.text() in written
         if column.key and not done and not (packed and column.key in _OWN_KEYS):

@@ -27,8 +27,8 @@ def resolve(truth: Truth, settings: DetectionSettings) -> tuple[Resolution, list
     aurocs = np.array([_auroc(truth, model, settings) for model in models])
     nearest, usual = int(np.argmin(abs(aurocs - MODEL_AUROC))), round(float(aurocs.mean()), 2)
     figures: dict[str, object] = {"simulated_auroc": usual}
-    estimator = estimator_of(settings)
-    if estimator.gives_medians:
+    estimator = estimator_of(settings, Answered(truth, models[0], settings).ranked_part().truth)
+    if estimator.key == "draws":
         reseeded = (settings.model_copy(update={"seed": seed}) for seed in range(_SEEDS))
         model = models[nearest]
         results = [score_checked(truth, model, s) for s in track(reseeded, "Seeds", _SEEDS)]

@@ -51,11 +51,6 @@ def listed_ids(table: Table, truth: Truth) -> Column | None:
     return found[0] if found else None
 
 
-def is_stacked(truth: Truth) -> bool:
-    """Whether the labels came stack by stack, and not as a flat sheet."""
-    return any(column.derived and column.key == "stack" for column in truth.columns)
-
-
 def column_named(truth: Truth, name: str | None) -> Column | None:
     """The column that a setting names."""
     return Table("The labels", truth.columns, ()).lookup(name) if name else None
@@ -128,7 +123,7 @@ def write_sheet(truth: Truth, settings: DetectionSettings, units: Bools, path: P
     """The rows of these units, without the columns that only a packed ground truth needs."""
     packed = [column_named(truth, settings.public_id_column)]
     packed += [column_named(truth, settings.excluded_column)]
-    packed += [column_named(truth, "index")] if is_stacked(truth) else []
+    packed += [column_named(truth, "index")] if truth.is_stacked else []
     columns = {name: c.text() for name, c in named_columns(truth).items() if c not in packed}
     rows = np.flatnonzero(np.isin(units_of(truth)[1], np.flatnonzero(units)) & included(truth))
     lines = [list(columns), *([cells[row] for cells in columns.values()] for row in rows.tolist())]

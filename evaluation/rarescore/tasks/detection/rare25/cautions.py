@@ -7,23 +7,15 @@ from rarescore.metrics.kinds import PPV_AT_RECALL, ppv_at_threshold_rule
 from rarescore.metrics.metric import Metric
 from rarescore.metrics.samples import BinaryCases
 from rarescore.scoring.estimates import Figures
-from rarescore.tasks.detection.rare25.settings import Rare25Settings
-
-FEW_POSITIVES = 20
-UNASKED_DRAWS = (
-    "The settings have metrics of their own but no estimate, so each figure is the median over "
-    "RARE25's draws, and not the value on all cases. For that value, add the line estimate = "
-    '"full-set" above [metrics], or give --estimate full-set. To keep the draws, add estimate = '
-    '"draws".'
-)
+from rarescore.tasks.detection.rare25.settings import FEWEST_DRAWN, Rare25Settings
 
 
 def about_few_positives(drawn: int) -> list[str]:
     """A warning when a draw holds few positives."""
-    if drawn >= FEW_POSITIVES:
+    if drawn >= FEWEST_DRAWN:
         return []
     return [
-        f"A draw holds only {counted(drawn, 'positive')} (under {FEW_POSITIVES}), so single "
+        f"A draw holds only {counted(drawn, 'positive')} (under {FEWEST_DRAWN}), so single "
         "cases move the score a lot."
     ]
 
@@ -31,11 +23,11 @@ def about_few_positives(drawn: int) -> list[str]:
 def about_whole_number(drawn: int, settings: Rare25Settings) -> list[str]:
     """A warning when the interpolation starts exactly on a point of the curve."""
     found = round(settings.recall * drawn)
-    if settings.ppv_rule != "interpolated" or found / drawn != settings.recall:
+    if settings.ppv_rule == "threshold" or found / drawn != settings.recall:
         return []
     return [
         f"{settings.recall:g} x {counted(drawn, 'positive')} per draw is a whole number, so "
-        "the interpolated rule takes the lowest precision at that recall and understates "
+        "the interpolation takes the lowest precision at that recall and understates "
         "the PPV. operating_point has the PPV under the threshold rule."
     ]
 
@@ -69,7 +61,9 @@ def about_biased_cohorts(cohorts: Mapping[str, Figures], metric: Metric) -> list
     small = [
         name
         for name, figures in cohorts.items()
-        if figures.estimates and _is_biased(figures.positives_drawn, metric)
+        if figures.estimates
+        and figures.estimate == "draws"
+        and _is_biased(figures.positives_drawn, metric)
     ]
     if not small:
         return []

@@ -68,7 +68,7 @@ class ImageDraws(_MedianOfDraws):
     def _measure(self, measurement: Measurement, cases: TargetCases) -> dict[str, Series]:
         settings, positives = self.settings, cases.labels.truth.positives_in_draw_order
         thresholds = Thresholds(cases.scores[positives], cases.scores.compress(~cases.positive))
-        size = max(1, int(thresholds.negatives / settings.ratio))
+        size = settings.positives_per_draw(thresholds.negatives)
         refuse_too_many(settings.iterations, size)
 
         def on_block(drawn: Ints) -> BlockValues:

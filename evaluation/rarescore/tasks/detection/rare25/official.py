@@ -4,7 +4,7 @@ They apply where the settings have no `[metrics]`.
 """
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from rarescore.metrics import curves
 from rarescore.metrics.kinds import AUPRC, AUROC, PPV_AT_RECALL
@@ -19,7 +19,8 @@ from rarescore.tasks.detection.rare25.settings import Rare25Settings
 # The side terms' names. A metric's key holds no dot, so they are free.
 _FALSE_POSITIVE_RATE = "operating_point.false_positive_rate"
 _FALSE_ALARMS = "operating_point.false_alarms_per_detection"
-_PPV_UNDER_OTHER_RULE = "operating_point.ppv"
+_PPV_UNDER = "ppv.{}".format
+_INTERPOLATIONS = ("interpolated", "official")
 
 
 @dataclass(frozen=True)
@@ -48,38 +49,39 @@ class OfficialKeys(MetricKeys):
     with_full_set = True
     fewest_in_a_group = 1
     short_name = "PPV"
-    rule_setting = "ppv_rule"
 
     def label(self, name: str, title: str) -> str:
         return title
 
     def side_terms(self, ranked: Term) -> list[Term]:
-        """Two rates at the recall, and the PPV under the other rule. Targets have no one point."""
+        """Two rates at the recall, and the PPV under each rule. Targets have no one point."""
         if ranked.target is not None:
             return []
         recall = self.settings.recall
-        other_rule = "threshold" if self.settings.ppv_rule == "interpolated" else "interpolated"
+        interpolates = self.settings.ppv_rule != "threshold" and ranked.metric.unweighted is None
+        rules = ["threshold", *(_INTERPOLATIONS if interpolates else ())]
         metrics = [
             count_statistic(_FALSE_POSITIVE_RATE, curves.false_positive_rate, recall=recall),
             count_statistic(_FALSE_ALARMS, curves.false_alarms_per_detection, recall=recall),
-            count_statistic(_PPV_UNDER_OTHER_RULE, curves.ppv, recall=recall, rule=other_rule),
+            *(count_statistic(_PPV_UNDER(r), curves.ppv, recall=recall, rule=r) for r in rules),
         ]
-        return [Term(metric, ranked.cases) for metric in metrics]
+        return [Term(replace(each, ratio=ranked.metric.ratio), ranked.cases) for each in metrics]
 
     def further_figures(self, figures: Figures) -> Document:
-        point = operating_point(figures, self.settings)
+        point = operating_point(figures)
         return {} if point is None else {"operating_point": asdict(point)}
 
-    def protocol(self, ratio: float | None, positives_drawn: int) -> Document:
-        settings = self.settings
+    def protocol(self, figures: Figures) -> Document:
+        settings, is_weighted = self.settings, figures.estimate == "weighted"
         return {
             "protocol": {
+                "estimate": figures.estimate,
                 "seed": settings.seed,
                 "iterations": settings.iterations,
-                "ratio": plain(ratio),
+                "ratio": None if figures.estimate == "full-set" else plain(settings.ratio),
                 "recall": settings.recall,
-                "ppv_rule": settings.ppv_rule,
-                "positives_drawn": positives_drawn,
+                "ppv_rule": "threshold" if is_weighted else settings.ppv_rule,
+                "positives_drawn": None if is_weighted else figures.positives_drawn,
             }
         }
 
@@ -89,23 +91,20 @@ class OfficialKeys(MetricKeys):
     def summary(self, estimates: Mapping[str, Estimate]) -> dict[str, float]:
         return {"AUROC": estimates["AUROC"].full}
 
-    def audit_words(self) -> str:
-        return f"; {self.settings.ppv_rule} rule"
+
+def ppv_by_rule(figures: Figures) -> dict[str, float]:
+    """The PPV under both interpolations, if one is in use and tied scores part the two."""
+    side = figures.side_figures
+    by_rule = {rule: side[_PPV_UNDER(rule)] for rule in _INTERPOLATIONS if _PPV_UNDER(rule) in side}
+    return by_rule if len(set(by_rule.values())) > 1 else {}
 
 
-def ppv_under(rule: curves.PpvRule, figures: Figures, settings: Rare25Settings) -> float:
-    """The PPV's estimate under either rule, from figures that have the side terms."""
-    if rule == settings.ppv_rule:
-        return figures.estimates[settings.ppv_name].value
-    return figures.side_figures[_PPV_UNDER_OTHER_RULE]
-
-
-def operating_point(figures: Figures, settings: Rare25Settings) -> OperatingPoint | None:
+def operating_point(figures: Figures) -> OperatingPoint | None:
     """The key `operating_point`, where its side terms were measured."""
     if not figures.side_figures:
         return None
     return OperatingPoint(
-        ppv=ppv_under("threshold", figures, settings),
+        ppv=figures.side_figures[_PPV_UNDER("threshold")],
         false_positive_rate=figures.side_figures[_FALSE_POSITIVE_RATE],
         false_alarms_per_detection=figures.side_figures[_FALSE_ALARMS],
     )

@@ -11,7 +11,6 @@ from rarescore.metrics.kinds import PPV_AT_RECALL
 from rarescore.report.base import Reporter
 from rarescore.report.breakdowns import breakdown_sections, by_part
 from rarescore.report.parts import Figure, Item, Section, Table, slug
-from rarescore.tasks.detection.estimators import estimator_of
 from rarescore.tasks.detection.groups import with_groups
 from rarescore.tasks.detection.matching import Answered
 from rarescore.tasks.detection.model import Truth
@@ -34,11 +33,6 @@ class DetectionReporter(Reporter[DetectionSettings, Truth, Submission, Detection
     """Operating points, single cases, curves, groups and calibration."""
 
     shows_images = True
-
-    @property
-    def shows_median(self) -> bool:
-        """Whether the estimates are RARE25's."""
-        return estimator_of(self.settings).gives_medians
 
     @cached_property
     def _thresholded(self) -> list[tuple[ThresholdedCases, ...]]:
@@ -73,7 +67,7 @@ class DetectionReporter(Reporter[DetectionSettings, Truth, Submission, Detection
     def about_the_score(self) -> list[Item]:
         """Why the page has more than one PPV for a submission."""
         metric, settings = self.settings.reported[0], self.settings
-        if not self.shows_median or metric.kind is not PPV_AT_RECALL:
+        if self.results[0].estimate != "draws" or metric.kind is not PPV_AT_RECALL:
             return []
         text = three_ppvs(metric, settings.ratio, compared=len(self.teams) > 1)
         if not settings.has_one_threshold or settings.score_cohort is not None:

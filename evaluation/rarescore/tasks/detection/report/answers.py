@@ -6,7 +6,6 @@ import numpy as np
 
 from rarescore.arrays import Ints
 from rarescore.display import percent
-from rarescore.tasks.detection.estimators import estimator_of
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.operating import ThresholdedCases
 from rarescore.tasks.detection.settings import DetectionSettings
@@ -31,7 +30,8 @@ class Answers:
         assumed = next(
             (m for m in settings.reported if m.prevalence and self.target in m.targets), None
         )
-        ratio = estimator_of(settings).ratio or metric.ratio or (assumed and assumed.ratio)
+        of_estimate = None if settings.implied_estimate == "full-set" else settings.ratio
+        ratio = of_estimate or metric.ratio or (assumed and assumed.ratio)
         self.odds = ratio or float((~self.positive).sum() / self.positive.sum())
         """The negatives per positive, once weighted."""
         self.weighting = f"at the test set's own prevalence of {100 / (1 + self.odds):.3g}%"

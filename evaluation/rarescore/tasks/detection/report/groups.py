@@ -7,6 +7,8 @@ from rarescore.display import listed
 from rarescore.report.base import AnyReporter
 from rarescore.report.breakdowns import estimate_cells, heatmap_of, reasons_of
 from rarescore.report.parts import Row, Section, Table, slug
+from rarescore.scoring.text import estimates_in_words
+from rarescore.tasks.detection.outcome import figures_of_groups
 from rarescore.tasks.detection.result import DetectionResult
 
 T = TypeVar("T")
@@ -26,7 +28,8 @@ def by_group(reporter: AnyReporter, results: Sequence[DetectionResult]) -> Secti
             rates = group.recall_at_threshold, group.false_positive_rate_at_threshold
             counts = group.positives, group.negatives
             rows.append([team, group.name, *counts, *score, *rates, *(each[0] for each in rest)])
-    how = f"as {reporter.estimator}"
+    estimator = estimates_in_words(figures_of_groups(results[0].groups))
+    how = f"as {estimator}"
     at = "at each submission's operating point on the full set"
     drawn = {4: how, 7: at, 8: at} | ({9: how} if others else {})
     items = reasons_of({group.name: group.reason for group in results[0].groups})
@@ -34,7 +37,7 @@ def by_group(reporter: AnyReporter, results: Sequence[DetectionResult]) -> Secti
         title = header[place][0].upper() + header[place][1:]
         caption = f"{title} per {column}, {words}."
         items += heatmap_of(f"groups-{slug(title)}", caption, title, rows, place)
-    caption = f"Each metric is {reporter.estimator}, for that {column} alone."
+    caption = f"Each metric counts that {column} alone, and is {estimator}."
     if not results[0].settings.has_one_threshold:  # counts and rates would be one target's
         header, rows = _without_counts(header), list(map(_without_counts, rows))
     else:

@@ -2,12 +2,16 @@
 
 from rarescore.display import counted, listed
 from rarescore.metrics.kinds import AUPRC, PPV_AT_RECALL
-from rarescore.tasks.detection.estimators import estimator_of
+from rarescore.tasks.detection.estimators import estimator_named
 from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.detection.targets import DetectionMetric
 
 _RULES = {
-    "interpolated": "interpolated linearly on the precision-recall curve",
+    "interpolated": (
+        "interpolated linearly on the precision-recall curve, with each negative counted as "
+        "scoring above the positives that it tied with"
+    ),
+    "official": "interpolated linearly on the precision-recall curve",
     "threshold": "at the highest threshold that reached that recall",
 }
 
@@ -15,6 +19,7 @@ _RULES = {
 def methods(result: DetectionResult) -> str:
     """The cases, the metrics and the bootstrap, from the settings."""
     settings = result.settings
+    estimator = estimator_named(result.estimate, settings)
     cases = f"{counted(result.positives, 'positive')} and {counted(result.negatives, 'negative')}"
     if not settings.has_one_threshold:
         cases = counted(result.positives + result.negatives, "case")
@@ -31,9 +36,9 @@ def methods(result: DetectionResult) -> str:
             f"Rows with the same {merge.by} made one case, which took their {how} score and was "
             "positive if any of them was."
         )
-    sentences += (_defined(metric, targets) for metric in settings.reported)
+    sentences += (_defined(estimator.as_measured(metric), targets) for metric in settings.reported)
     sentences.append(f"The Score was {result.ranked.title}.")
-    sentences.append(estimator_of(settings).methods(result.unit, result.of_score.positives_drawn))
+    sentences.append(estimator.methods(result.unit, result.of_score.positives_drawn))
     return " ".join(filter(None, sentences))
 
 
@@ -51,10 +56,10 @@ def three_ppvs(metric: DetectionMetric, ratio: float, *, compared: bool) -> str:
         "(3) The column 'full set' keeps every case unweighted, so it holds only at this test "
         "set's prevalence."
     )
-    if metric.arguments["rule"] == "interpolated":
+    if metric.arguments["rule"] != "threshold":
         text += (
             " Also, (2) is read at a real threshold, while (1) and (3) are interpolated between "
-            "thresholds, which lifts them where many scores tie."
+            "thresholds."
         )
     return text
 
@@ -71,7 +76,7 @@ def _defined(metric: DetectionMetric, all_targets: list[str]) -> str:
     details = []
     if names := [each.name for each in metric.targets if each.name]:
         details.append(_over_targets(metric, names, all_targets))
-    if metric.ratio and not metric.prevalence:  # a prevalence is in the title
+    if metric.ratio and not (metric.prevalence or metric.unweighted):  # those are said elsewhere
         details.append(f"weighted the classes to {metric.ratio:g}:1")
     if target.positives and not names:
         details.append(f"took {listed(target.positives)} as positive")

@@ -1,6 +1,6 @@
 """The event task's part of the organiser's commands."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress
 from pathlib import Path
 
@@ -13,14 +13,16 @@ from rarescore.grand_challenge.cases import CaseList
 from rarescore.organiser.base import Amended, Layout, Organiser, Strata
 from rarescore.organiser.bundle import Bundle, for_bundle
 from rarescore.organiser.changes import Names, note_unused, read_list, refuse_second_name
-from rarescore.organiser.findings import Audit, Resolution
+from rarescore.organiser.findings import Audit, Finding, Resolution
 from rarescore.organiser.leaderboard import ExtraColumn, Leaderboard
 from rarescore.remarks import Remarks
 from rarescore.scoring.results import Document
+from rarescore.tasks.events.cohorts import cohorts_of
 from rarescore.tasks.events.inputs.reading import Side
 from rarescore.tasks.events.inputs.tables import VIDEO
-from rarescore.tasks.events.organiser.audit import audit_events, describe
+from rarescore.tasks.events.organiser.audit import about_tables, audit_events, describe, free_scores
 from rarescore.tasks.events.organiser.resolution import resolve
+from rarescore.tasks.events.scoring import scored_videos
 from rarescore.tasks.events.settings import EventSettings, map_name
 from rarescore.tasks.events.writing import write_events
 
@@ -44,6 +46,16 @@ class EventOrganiser(Organiser[EventSettings, Side]):
 
     def audit(self) -> Audit:
         return audit_events(self.truth, self.settings)
+
+    def leaks(self) -> Iterable[Finding]:
+        return about_tables(self.settings)
+
+    def free_scores(self) -> Iterable[Finding]:
+        return free_scores(self.truth.events, self.settings)
+
+    def cohort_sizes(self) -> Mapping[str, int]:
+        cohorts = cohorts_of(scored_videos(self.truth.events), self.settings)
+        return {name: len(videos) for name, videos in cohorts.items()}
 
     def resolution(self) -> Resolution:
         return resolve(self.truth.events, self.settings)

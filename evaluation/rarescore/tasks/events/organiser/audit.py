@@ -1,17 +1,20 @@
 """The audit of an event ground truth: what is earned without finding anything."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from rarescore.arrays import Bools
 from rarescore.display import span
+from rarescore.organiser.disclosure import Disclosure
 from rarescore.organiser.findings import Audit, Baseline, Finding
+from rarescore.organiser.flaws import about_free_scores
 from rarescore.scoring.paired import FEWEST_UNITS
 from rarescore.tasks.events.inputs.reading import Side
 from rarescore.tasks.events.metrics.cuts import recut
 from rarescore.tasks.events.model import Events
-from rarescore.tasks.events.organiser.resolution import resolve
+from rarescore.tasks.events.organiser.resolution import resolve, simulated_results
 from rarescore.tasks.events.result import EventResult
 from rarescore.tasks.events.scoring import score_checked, scored_videos
 from rarescore.tasks.events.settings import EventSettings, are_regions
@@ -50,10 +53,6 @@ def audit_events(truth: Side, settings: EventSettings) -> Audit:
     figures, gap = resolve(events, settings)
     if not figures["gaps"]:
         findings.append(Finding("small-sample", "warning", gap, f"Use {FEWEST_UNITS} or more."))
-    if settings.publish_tables:
-        fault = "metrics.json holds a table per video and per label, which tells what each holds."
-        remedy = "Remove publish_tables from challenge.toml until the challenge is over."
-        findings.append(Finding("tables", "error", fault, remedy))
     interval = last.interval_of(name)
     text = f"Over draws of the videos, the last row's 95% interval is {span(interval)}. "
     return Audit(
@@ -62,7 +61,37 @@ def audit_events(truth: Side, settings: EventSettings) -> Audit:
         findings,
         {**figures, "baseline_interval": interval},
         (text if interval else "") + gap,
+        Disclosure.of(empty, settings.reported, _labels_present(events), cohort_sizes=()),
     )
+
+
+def free_scores(events: Events, settings: EventSettings) -> Iterator[Finding]:
+    """An error if silence does as well as simulated submissions, but for RARE-VISION's labels."""
+    if settings.has_official_labels:
+        return
+    quick = settings.model_copy(update={"iterations": 1})
+    empty = _score_only(events, np.zeros(len(events.label_names), dtype=np.bool_), quick)
+    remedy = (
+        "A label that is absent from a video earns full marks for silence, so merge or leave out "
+        "the labels that few videos have."
+    )
+    models = simulated_results(events, quick)
+    yield from about_free_scores({"An empty submission": empty}, models, "empty", remedy)
+
+
+def about_tables(settings: EventSettings) -> Iterator[Finding]:
+    """An error if the results per video are public."""
+    if settings.publish_tables:
+        fault = "metrics.json holds a table per video and per label, which tells what each holds."
+        remedy = "Remove publish_tables from challenge.toml until the challenge is over."
+        yield Finding("tables", "error", fault, remedy)
+
+
+def _labels_present(events: Events) -> list[Bools]:
+    """For each label, which of the scored videos have it."""
+    scored = events.of_videos(scored_videos(events))
+    present = np.isin(np.arange(scored.cells), scored.spans.cell)
+    return list(present.reshape(len(scored.videos), -1).T)
 
 
 def _score_only(truth: Events, kept: Bools, settings: EventSettings) -> EventResult:

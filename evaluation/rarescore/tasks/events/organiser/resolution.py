@@ -10,6 +10,7 @@ from rarescore.organiser.gaps import PAIRS, resolvable
 from rarescore.progress import track
 from rarescore.tasks.events.model import Events
 from rarescore.tasks.events.paired import paired_draws
+from rarescore.tasks.events.result import EventResult
 from rarescore.tasks.events.scoring import score_checked
 from rarescore.tasks.events.settings import EventSettings
 
@@ -20,13 +21,18 @@ def resolve(truth: Events, settings: EventSettings) -> Resolution:
     """What pairs of simulated submissions show of the videos."""
     quick, name = settings.model_copy(update={"iterations": 200}), settings.ranked_name
     name = "Score" if settings.weighted_score.is_sum else name
-    simulated = (simulate(truth, seed, own) for seed in range(PAIRS) for own in (1, 2))
-    results = [score_checked(truth, s, quick) for s in track(simulated, "Simulating", 2 * PAIRS)]
+    results = simulated_results(truth, quick)
     draws, usual = paired_draws(results), float(np.mean([each.score for each in results]))
     # Simulated events have exact bounds, so all thresholds would give the same gap.
     ranked = replace(draws, tests={name: draws.ranked})
     gaps, _, text = resolvable(ranked, f"simulated submissions of {name} {usual:.2f}")
     return Resolution({"videos": draws.ranked.units, "simulated_score": usual, "gaps": gaps}, text)
+
+
+def simulated_results(truth: Events, settings: EventSettings) -> list[EventResult]:
+    """Those of pairs of equally good submissions."""
+    simulated = (simulate(truth, seed, own) for seed in range(PAIRS) for own in (1, 2))
+    return [score_checked(truth, s, settings) for s in track(simulated, "Simulating", 2 * PAIRS)]
 
 
 def simulate(truth: Events, seed: int, own: int) -> Events:

@@ -12,6 +12,7 @@ from rarescore.report.drawing import convert, render
 from rarescore.report.opening import opening
 from rarescore.report.page import page_bytes
 from rarescore.report.parts import Item, Section
+from rarescore.scoring import intervals
 from rarescore.tasks.events.inputs.reading import Side
 from rarescore.tasks.events.model import Events
 from rarescore.tasks.events.report.timeline import (
@@ -93,7 +94,7 @@ class EventReporter(Reporter[EventSettings, Side, Events, EventResult]):
             f"both sides of a video scored 1. The ranked metric was {ranked}. "
             "Intervals are the 2.5th and 97.5th percentiles of "
             f"{counted(settings.iterations, 'bootstrap sample')} of the videos (seed "
-            f"{settings.seed})."
+            f"{settings.seed}). {intervals.METHOD}"
         )
 
 

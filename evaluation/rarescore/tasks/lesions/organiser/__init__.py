@@ -22,17 +22,20 @@ from rarescore.organiser.base import (
 from rarescore.organiser.bundle import Bundle
 from rarescore.organiser.findings import Audit, Finding, Resolution
 from rarescore.organiser.leaderboard import Leaderboard, metric_columns
+from rarescore.organiser.leaks import Labelled
 from rarescore.organiser.sockets import Sockets
 from rarescore.remarks import Remarks
 from rarescore.scoring.results import Document
 from rarescore.tasks.lesions.inputs.stored import to_document
 from rarescore.tasks.lesions.model import Truth
 from rarescore.tasks.lesions.organiser.amend import amend_lesions
-from rarescore.tasks.lesions.organiser.audit import audit_lesions, find_leaks, resolve
+from rarescore.tasks.lesions.organiser.audit import audit_lesions, find_leaks, free_scores, resolve
+from rarescore.tasks.lesions.organiser.images import labelled
 from rarescore.tasks.lesions.organiser.pack import pack_lesions
 from rarescore.tasks.lesions.organiser.sheet import to_sheet
 from rarescore.tasks.lesions.organiser.simulation import simulated
 from rarescore.tasks.lesions.organiser.sockets import job_sockets, output_schemas
+from rarescore.tasks.lesions.sampling import cohorts_of
 from rarescore.tasks.lesions.scoring import score_matches
 from rarescore.tasks.lesions.settings import LesionSettings
 
@@ -57,6 +60,12 @@ class LesionOrganiser(Organiser[LesionSettings, Truth]):
     def leaks(self) -> Iterable[Finding]:
         return find_leaks(self.truth)
 
+    def free_scores(self) -> Iterable[Finding]:
+        return free_scores(self.truth, self.settings)
+
+    def cohort_sizes(self) -> Mapping[str, int]:
+        return {name: len(cases) for name, cases in cohorts_of(self.truth, self.settings).items()}
+
     def resolution(self) -> Resolution:
         return resolve(self.truth, self.settings)
 
@@ -72,6 +81,9 @@ class LesionOrganiser(Organiser[LesionSettings, Truth]):
         """The images that `pack` wrote for the jobs. Lesions are not labelled by the frame."""
         names = [case.public_id for case in self.truth.cases if case.public_id]
         return dict.fromkeys(names) if self.challenge.phase == "algorithm" else None
+
+    def job_labels(self) -> Mapping[str, Sequence[Labelled | None]]:
+        return {case.public_name: [labelled(case)] for case in self.truth.cases}
 
     def members(self) -> Mapping[str, Sequence[str]]:
         names = [stem(case.id) for case in self.truth.cases]

@@ -2,20 +2,26 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from natsort import index_natsorted
 
 from rarescore.display import counted
 from rarescore.metrics.lesions import FROC
+from rarescore.organiser.disclosure import Disclosure
 from rarescore.organiser.findings import Audit, Baseline, Finding, Resolution
+from rarescore.organiser.flaws import about_free_scores
 from rarescore.organiser.gaps import PAIRS, resolvable
 from rarescore.organiser.leaks import about_names, about_order
 from rarescore.scoring.paired import FEWEST_UNITS
 from rarescore.tasks.lesions import scoring
+from rarescore.tasks.lesions.matching import Matches
 from rarescore.tasks.lesions.model import Submission, Truth
 from rarescore.tasks.lesions.organiser import blind, simulation
 from rarescore.tasks.lesions.paired import paired_draws
+from rarescore.tasks.lesions.result import LesionResult
+from rarescore.tasks.lesions.sampling import cohorts_of
 from rarescore.tasks.lesions.settings import LesionSettings
 
 _NOTABLE = 0.05
@@ -24,24 +30,58 @@ _CLASSES = ("lesion", "healthy")
 
 def audit_lesions(truth: Truth, settings: LesionSettings) -> Audit:
     """Score no marks and a grid of marks, and look for what is wrong."""
-    tied = blind.grid(truth, settings.most_marks)
-    scores = np.random.RandomState(settings.seed).uniform(size=len(tied.marks.case))
-    if settings.case_output.values == "decisions":
-        scores = scores.round()
-    per_case = f"{counted(round(len(scores) / len(truth.cases)), 'mark')} a case"
-    at_random = replace(tied, marks=tied.marks._replace(score=scores))
-    baselines = [
-        Baseline("empty", "No marks at all", _values(truth, blind.nothing(truth), settings)),
-        Baseline(
-            "grid", f"A grid of {per_case}, random scores", _values(truth, at_random, settings)
-        ),
-        Baseline("tied", "The same grid, all scores tied", _values(truth, tied, settings)),
-    ]
+    results = _blind_results(truth, settings)
+    baselines = [Baseline(name, words, _values(own)) for name, (words, own) in results.items()]
     figures, text = resolve(truth, settings)
     findings = list(_findings(truth, settings, {b.name: b.metrics for b in baselines}))
     if not figures["gaps"]:
         findings.append(Finding("small-sample", "warning", text, f"Use {FEWEST_UNITS} or more."))
-    return Audit(truth.describe(), baselines, findings, figures, text)
+    sizes = [len(cases) for cases in cohorts_of(truth, settings).values()]
+    has_lesion = truth.has_lesion[truth.scored]
+    disclosure = Disclosure.of(results["grid"].result, settings.reported, [has_lesion], sizes)
+    return Audit(truth.describe(), baselines, findings, figures, text, disclosure)
+
+
+def free_scores(truth: Truth, settings: LesionSettings) -> Iterator[Finding]:
+    """The ranked metrics on which a grid, or no mark, does as well as the simulated detectors."""
+    quick = settings.model_copy(update={"iterations": 1})
+    models = [scoring.score_matches(matches, quick) for matches in _detectors(truth, settings)]
+    remedy = f"{_harder_hits(settings)} Rank on a metric that counts the false positives."
+    return about_free_scores(dict(_blind_results(truth, settings).values()), models, "grid", remedy)
+
+
+class _Blind(NamedTuple):
+    description: str
+    result: LesionResult
+
+
+def _blind_results(truth: Truth, settings: LesionSettings) -> dict[str, _Blind]:
+    def scored(submission: Submission) -> LesionResult:
+        matches = scoring.match_submission(truth, submission, settings)
+        return scoring.score_matches(matches, settings.model_copy(update={"iterations": 1}))
+
+    tied = blind.grid(truth, settings.most_marks)
+    scores = np.random.RandomState(settings.seed).uniform(size=len(tied.marks.case))
+    if settings.case_output.values == "decisions":
+        scores = scores.round()
+    at_random = replace(tied, marks=tied.marks._replace(score=scores))
+    grid = f"A grid of {counted(round(len(scores) / len(truth.cases)), 'mark')} a case"
+    return {
+        "empty": _Blind("A submission with no mark", scored(blind.nothing(truth))),
+        "grid": _Blind(f"{grid} with random scores", scored(at_random)),
+        "tied": _Blind(f"{grid} with tied scores", scored(tied)),
+    }
+
+
+def _detectors(truth: Truth, settings: LesionSettings) -> list[Matches]:
+    decides = settings.case_output.values == "decisions"
+    return [simulation.simulated(truth, seed, decides=decides) for seed in range(2 * PAIRS)]
+
+
+def _harder_hits(settings: LesionSettings) -> str:
+    return "Make a hit harder" + (
+        ', or set duplicates = "false".' if settings.duplicates == "drop" else "."
+    )
 
 
 def find_leaks(truth: Truth) -> Iterator[Finding]:
@@ -57,8 +97,7 @@ def find_leaks(truth: Truth) -> Iterator[Finding]:
 def resolve(truth: Truth, settings: LesionSettings) -> Resolution:
     """The gap that `compare` can find between simulated detectors that are equally good."""
     quick = settings.model_copy(update={"iterations": 100})
-    decides = settings.case_output.values == "decisions"
-    detectors = [simulation.simulated(truth, seed, decides=decides) for seed in range(2 * PAIRS)]
+    detectors = _detectors(truth, settings)
     results = [scoring.score_matches(matches, quick) for matches in detectors]
     who = (
         f"simulated detectors that find {simulation.SENSITIVITY:.0%} of the lesions at one false "
@@ -68,9 +107,7 @@ def resolve(truth: Truth, settings: LesionSettings) -> Resolution:
     return Resolution({"gaps": gaps}, text)
 
 
-def _values(truth: Truth, submission: Submission, settings: LesionSettings) -> dict[str, float]:
-    matches = scoring.match_submission(truth, submission, settings)
-    result = scoring.score_matches(matches, settings.model_copy(update={"iterations": 1}))
+def _values(result: LesionResult) -> dict[str, float]:
     return {"Score": result.score, **{name: e.value for name, e in result.estimates.items()}}
 
 
@@ -88,8 +125,7 @@ def _findings(
             "grid",
             "warning",
             f"A grid of marks earns {earned:.4f} of the Score by the lesions that it hits.",
-            "Make a hit harder"
-            + (', or set duplicates = "false".' if settings.duplicates == "drop" else "."),
+            _harder_hits(settings),
         )
     for metric in settings.reported:
         if metric.kind is FROC and metric.arguments["rule"] == "interpolated":

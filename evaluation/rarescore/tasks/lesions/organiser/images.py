@@ -11,6 +11,8 @@ from rarescore.display import counted, first_few
 from rarescore.errors import InputError
 from rarescore.files.images import list_images, read_image
 from rarescore.files.stacks import read_header, write_image
+from rarescore.organiser.findings import Finding
+from rarescore.organiser.leaks import Labelled, about_copies, digest_of
 from rarescore.progress import track
 from rarescore.remarks import Remarks
 from rarescore.tasks.lesions.inputs.case_images import find_case_images, find_further_images
@@ -44,15 +46,16 @@ def find_sources(
 
 def write_images(
     truth: Truth, sources: Sources, settings: LesionSettings, folder: Path, remarks: Remarks
-) -> None:
+) -> list[Finding]:
     """Each case's image as `PUBLIC_ID`, and its further ones as `PUBLIC_ID/SOCKET`.
 
-    They are written in the order of the public ids, so that their dates tell nothing.
+    They are written in the order of the public ids, so that their dates tell nothing. The
+    findings are those on identical images.
     """
     for_jobs = settings.submission == "algorithm"
     out = folder / ("stacks" if for_jobs else "images")
     named = sorted((str(case.public_id), number) for number, case in enumerate(truth.cases))
-    cases_in_doubt = defaultdict(list)
+    cases_in_doubt, digests = defaultdict(list), []
     for public_id, number in track(named, "Writing images", len(named)):
         case = truth.cases[number]
         further = {f"{public_id}/{slug}": own[number] for slug, own in sources.further.items()}
@@ -61,6 +64,8 @@ def write_images(
             image = _read_scan(path, truth, settings, remarks) if is_scan else _read_picture(path)
             if name == public_id:
                 require_size_of_mask(image, case, path)
+                if own := labelled(case):
+                    digests.append((digest_of(SimpleITK.GetArrayViewFromImage(image)), own))
                 if doubt := doubt_about(image, case, truth):
                     cases_in_doubt[doubt].append(case.id)
             refuse_mask(image, case, path)
@@ -69,6 +74,12 @@ def write_images(
             write_image(target, image, compressed=True)
     for doubt, ids in cases_in_doubt.items():
         remarks.warn(f"In {counted(len(ids), 'case')} ({first_few(sorted(ids), 3)}), {doubt}")
+    return list(about_copies(digests))
+
+
+def labelled(case: Case) -> Labelled | None:
+    """The case with its lesions in any order, or `None` if it is excluded."""
+    return None if case.left_out else Labelled(case.id, frozenset(map(repr, case.lesions)))
 
 
 def _is_scan(path: Path, truth: Truth, settings: LesionSettings) -> bool:

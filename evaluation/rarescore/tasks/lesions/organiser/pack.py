@@ -32,6 +32,7 @@ def pack_lesions(
         raise UsageError("--keep-ids is for images that are already out. Leave out --images.")
     phase = layout.phase or settings.submission or ("algorithm" if layout.images else "file")
     packed = for_bundle(settings, submission=phase, shape=truth.shape, axes=truth.axes)
+    findings = []
     if layout.images:
         sources = find_sources(truth.cases, layout.images, settings, remarks)
         seed = settings.shuffle_seed
@@ -40,7 +41,7 @@ def pack_lesions(
             seed = shuffling.fresh_seed(own_ids, [truth.has_lesion], len(own_ids))
         packed = packed.model_copy(update={"shuffle_seed": seed})
         truth = replace(truth, cases=_renamed(truth.cases, seed))
-        write_images(truth, sources, packed, folder, remarks)
+        findings = write_images(truth, sources, packed, folder, remarks)
     elif not any(case.public_id for case in truth.cases):
         remarks.note(
             "The cases keep their ids, which cases.json makes public. If an id could tell of a "
@@ -51,7 +52,7 @@ def pack_lesions(
     listed = CaseList(format_version=1, task=settings.task, ids=ids, settings=public)
     renamed = [(case.id, case.public_id) for case in truth.cases if case.public_id]
     hidden = {"ids.csv": csv_text([("id", "public_id"), *renamed])} if renamed else {}
-    return Bundle(packed, to_document(truth), listed, hidden)
+    return Bundle(packed, to_document(truth), listed, hidden, findings)
 
 
 def _renamed(cases: Sequence[Case], seed: int) -> list[Case]:

@@ -12,6 +12,7 @@ from rarescore.report.breakdowns import breakdown_sections
 from rarescore.report.gallery import gallery, thumbnail
 from rarescore.report.labels import shortened
 from rarescore.report.parts import Figure, Item, Picture, Row, Section, Table
+from rarescore.scoring import intervals
 from rarescore.tasks.lesions.inputs.case_images import find_case_images
 from rarescore.tasks.lesions.matching import Matches
 from rarescore.tasks.lesions.model import Submission, Truth
@@ -26,6 +27,7 @@ from rarescore.tasks.lesions.settings import LesionSettings
 _MOST_PICTURES = 12
 _TITLE_WIDTH_PT = 75
 _MATCHING = {
+    "score": "Each mark, in falling order of score, took the free lesion that it hit best.",
     "any": "Each lesion took the highest score among its hits.",
     "nearest": "Each lesion in turn took its closest hit that was still free.",
     "overlap": "Marks were assigned to lesions one-to-one, for the greatest sum of 1 + IoU.",
@@ -86,7 +88,7 @@ class LesionReporter(Reporter[LesionSettings, Truth, Submission, LesionResult]):
         sentences += [
             f"A mark hit a lesion if {hit}.",
             _MATCHING[settings.matching],
-            f"Its other hits counted {fate}.",
+            f"Marks that hit a lesion without being its match counted {fate}.",
         ]
         if any(lesion.excluded for case in truth.cases for lesion in case.lesions):
             sentences.append("A remaining mark on an excluded finding counted for nothing.")
@@ -94,7 +96,7 @@ class LesionReporter(Reporter[LesionSettings, Truth, Submission, LesionResult]):
         sentences.append(
             "Intervals are the 2.5th and 97.5th percentiles of "
             f"{counted(settings.iterations, 'bootstrap sample')} of the {unit}s, in which those "
-            f"with and without a lesion were drawn apart (seed {settings.seed})."
+            f"with and without a lesion were drawn apart (seed {settings.seed}). {intervals.METHOD}"
         )
         return " ".join(sentences)
 

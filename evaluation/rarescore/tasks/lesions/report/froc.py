@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from rarescore.arrays import Floats, percentiles
+from rarescore.arrays import Floats
 from rarescore.metrics.lesions import FROC, USUAL_RATES, FrocRule, sensitivities
+from rarescore.metrics.unseen import values_with_unseen
 from rarescore.report.charts import layer, number, records, team_colour
 from rarescore.report.curves import curves
 from rarescore.report.parts import Figure, Item, Row, Spec, Table
-from rarescore.scoring.estimates import BOUNDS, CONFIDENCE
+from rarescore.scoring.estimates import CONFIDENCE
+from rarescore.scoring.intervals import bounds
 from rarescore.tasks.lesions.matching import Matches
 from rarescore.tasks.lesions.sampling import bootstrap_of, ranked_cases
 from rarescore.tasks.lesions.settings import LesionSettings
@@ -63,10 +65,12 @@ def _band(matches: Matches, rates: Floats, rule: FrocRule, settings: LesionSetti
     case_numbers = ranked_cases(matches.truth, settings)
     detections = matches.detections(case_numbers)
     at_rates = sensitivities(detections, rates.tolist(), rule)
-    blocks = bootstrap_of(matches.truth, case_numbers, settings).case_weights(detections)
-    lower, upper = percentiles(np.concatenate(list(map(at_rates, blocks))).T, BOUNDS)
+    bootstrap = bootstrap_of(matches.truth, case_numbers, settings)
+    samples = np.concatenate(list(map(at_rates, bootstrap.case_weights(detections)))).T
+    (units,) = bootstrap.units_per_class(detections).values()
+    with_unseen = values_with_unseen(samples, bootstrap.unseen_weights()[:, 0], units, 0, 1)
     (on_full_set,) = at_rates(np.ones((1, len(case_numbers))))
-    return Band(on_full_set, lower, upper)
+    return Band(on_full_set, *bounds(on_full_set, *with_unseen))
 
 
 def _chart(
