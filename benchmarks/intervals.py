@@ -34,7 +34,7 @@ TRUTH = {
 def trial(seed):
     """For each metric: whether the first model's interval holds the truth, and the verdict."""
     labels, scores, patient = models(np.random.RandomState(seed), (1500, 300), [AUROC] * 2, 3)
-    arguments = {"groups": patient, "seed": seed, "metrics": METRICS, "estimate": "full-set"}
+    arguments = {"groups": patient, "seed": seed, "metrics": METRICS}
     ranking = rarescore.compare(labels, scores, **arguments)
     found = ranking.entries[ranking.names.index("0")].result.estimates
     gaps = {"AUROC": ranking.pairs[0].difference, **ranking.pairs[0].others}

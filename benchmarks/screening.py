@@ -19,7 +19,7 @@ METRICS = {
 
 
 def loop(labels, scores):
-    """The 95% intervals of the three metrics, on the samples that rarescore draws."""
+    """The plain percentiles of the three metrics, on the samples that rarescore draws."""
     stream, values = np.random.RandomState(0), []
     strata = np.flatnonzero(labels), np.flatnonzero(1 - labels)
     for _ in range(1000):
@@ -35,10 +35,9 @@ def main():
     begin("Full-set metrics: 23,176 negatives, 3,232 positives, 1,000 samples (simulated)")
     labels, scores = simulate.scored_cases(*simulate.TEST_SET)
     results, bounds = [], []
-    arguments = {"metrics": METRICS, "estimate": "full-set"}
-    ours = seconds(lambda: results.append(rarescore.score(labels, scores, **arguments)), 9)
+    ours = seconds(lambda: results.append(rarescore.score(labels, scores, metrics=METRICS)), 9)
     peer = seconds(lambda: bounds.append(loop(labels, scores)))
-    found = [each.interval for each in results[0].estimates.values()]
+    found = np.percentile(list(results[0].draws.values()), [2.5, 97.5], axis=1).T
     assert np.allclose(found, bounds[0], rtol=0, atol=1e-12)
     print(f"rarescore.score {ours:.3f} s; scikit-learn loop {peer:.1f} s")
     verdict("loop / score", peer / ours, at_least=25)

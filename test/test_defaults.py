@@ -13,7 +13,7 @@ from sklearn.metrics import average_precision_score
 import rarescore
 from support import reference, simulate
 from support import screening_reference as slow
-from support.commands import SHARED, assert_holds, published, run, shared
+from support.commands import PUBLISHED, SHARED, assert_holds, published, run, shared
 from support.simulate import write
 
 LISTED = SHARED / "inputs/defaults/cases.json"
@@ -130,6 +130,8 @@ def test_stack_labels_get_draws_unless_they_state_otherwise(here, settings, esti
     for truth in "truth", "phase/ground-truth":
         signature = run("score", "input", "--labels", truth, "--json").json["signature"]
         assert f"|estimate:{estimate}|" in signature
+        own = run("score", "input", "--labels", truth, "--metric", "auprc", "--json").json
+        assert own["Score"] == pytest.approx(average_precision_score(labels, scores), abs=PUBLISHED)
 
 
 def test_each_cohort_and_group_gets_the_estimate_that_its_size_allows(here):
@@ -170,3 +172,4 @@ def test_marks_without_scores_get_a_verdict_on_f1_alone():
     (pair,) = rarescore.compare(lesions, teams, iterations=50, settings={"task": "lesions"}).pairs
     assert (pair.distinguishable, pair.others["AP"].distinguishable) == (None, None)
     assert pair.others["F1"].distinguishable
+    assert "--metric lesion_f1" in pair.reason and "--threshold" not in pair.reason

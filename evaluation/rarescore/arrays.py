@@ -12,6 +12,9 @@ Bools = NDArray[np.bool_]
 Weights = NDArray[np.unsignedinteger[Any]]
 Pixels = NDArray[np.uint8]
 
+ROUNDING_NOISE = 1e-12
+"""A difference or a standard error below this counts as 0."""
+
 
 def percentiles(rows: ArrayLike, percents: list[float]) -> Floats:
     """`np.percentile(rows, percents, axis=1)`, whose imports cost more than the whole bootstrap."""

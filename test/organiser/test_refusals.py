@@ -47,6 +47,7 @@ def assert_refused_until_allowed(kind, labels, *flags):
     ("kind", "settings"),
     [
         ("constant", 'threshold = 0.5\nscore = "Sensitivity"'),
+        ("constant", 'aggregate.by = "id"\nmetrics.S = { kind = "sensitivity", threshold = 2.0 }'),
         ("constant", f'score = "S"\n{RATES}'),
         ("constant", f'ranking = "mean-rank"\n{RATES}'),
         ("constant", 'ppv_rule = "official"'),

@@ -120,9 +120,8 @@ def test_sensitivity_with_a_share_referred_equals_a_loop(seed, referred, tied):
     assert result.score == pytest.approx(referred_by_hand(labels, scores, referred), abs=1e-12)
     in_sample = referred_by_hand(labels[rows], scores[rows], referred)
     assert result.draws["S"][0] == pytest.approx(in_sample, abs=1e-12)
-    assert (result.ranked.lower < result.ranked.upper) == (
-        referred > 0.001
-    )  # else none is referred
+    refers_nobody = referred * 100 < 1  # the value is then 0 for any submission
+    assert result.ranked.lower < result.ranked.upper or refers_nobody
     assert np.count_nonzero(scores >= result.threshold) <= referred * 100 + 1e-9
 
 

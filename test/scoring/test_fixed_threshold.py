@@ -124,6 +124,21 @@ def test_audit_says_what_each_constant_earns(here):
     assert any("gets no better" in finding["message"] for finding in audit["findings"])
 
 
+def test_the_counts_are_at_a_fixed_threshold_even_if_another_metric_ranks(here):
+    table = pd.DataFrame({"id": list("abcdef"), "label": [0, 0, 0, 1, 1, 1]})
+    table.assign(score=[0.1, 0.5, 0.7, 0.2, 0.5, 0.9]).to_csv("test.csv", index=False)
+    texts = ["--metric=auroc", "--metric=f1:threshold=0.5,strict=true", "--estimate=full-set"]
+    counts = score(*texts, "--json").json["at_threshold"]
+    assert (counts["true_positives"], counts["false_positives"]) == (1, 1)
+
+
+def test_decisions_lend_no_threshold(here):
+    test = study("test", 1)
+    test.assign(score=test.score > 0).to_csv("reader.csv", index=False)
+    write(Path("reader.json"), score("--threshold", 0.5, "--json", name="reader").out)
+    score("--threshold-from", "reader.json").refused(2, "reader.json", "decisions")
+
+
 @pytest.mark.parametrize(("label", "kept"), [(0, "Specificity"), (1, "Sensitivity")])
 def test_a_group_of_one_class_keeps_the_rate_of_that_class(here, label, kept):
     table = study("test", 1).assign(centre="mixed")

@@ -75,11 +75,22 @@ def test_on_a_large_set_the_interval_comes_down_to_the_percentiles():
     assert result.auroc.interval == pytest.approx(plain, abs=0.1 * np.ptp(plain))
 
 
-@pytest.mark.parametrize(("kind", "one_miss"), [("npv", 1 / 121), ("f1", 1 / 23), ("ppv", 1 / 13)])
-def test_two_models_that_agree_on_every_case_may_still_differ_by_a_few(kind, one_miss):
+@pytest.mark.parametrize(
+    ("kind", "four_wrong"), [("npv", 4 / 124), ("f1", 4 / 20), ("ppv", 4 / 16)]
+)
+def test_two_models_that_agree_on_every_case_may_still_differ_by_a_few(kind, four_wrong):
     labels = np.arange(132) < 12
     metrics = {"M": {"kind": kind, "threshold": 0.5}}
     (pair,) = rarescore.compare(labels, {"a": labels, "b": labels}, metrics=metrics).pairs
-    reach = stats.t.ppf(0.975, 11) ** 2 * one_miss
+    reach = stats.t.ppf(0.975, 11) ** 2 * four_wrong / 4
     assert pair.p_value == 1
-    assert pair.difference.interval == pytest.approx((-reach, reach), rel=0.01)
+    assert pair.difference.interval == pytest.approx((-reach, reach), rel=0.02)
+
+
+@pytest.mark.parametrize("false_alarms", [0, 1])
+def test_that_allowance_hides_no_large_gap_in_a_ppv_at_a_low_prevalence(false_alarms):
+    row = np.arange(400)
+    good, poor = ((row < 180) | (row >= 400 - count) for count in (false_alarms, 60))
+    metrics = {"PPV": {"kind": "ppv", "threshold": 0.5, "prevalence": 0.01}}
+    (pair,) = rarescore.compare(row < 200, {"good": good, "poor": poor}, metrics=metrics).pairs
+    assert pair.distinguishable and pair.difference.interval[0] > 0

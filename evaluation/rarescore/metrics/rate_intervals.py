@@ -117,7 +117,11 @@ def _of_rates(
 
 
 def table_unit_effect(formula: Formula) -> Callable[..., float]:
-    """How far a formula's value moves if one unit, of either class, is decided the other way."""
+    """How far a formula's value moves if one unit, of either class, is decided the other way.
+
+    It is the mean over the few units that a paired interval allows for, since a PPV at a low
+    prevalence loses far more to its first false positive than to the next.
+    """
 
     def unit_effect(observed: Observed, **arguments: Any) -> float:
         cases = observed.cases
@@ -126,8 +130,8 @@ def table_unit_effect(formula: Formula) -> Callable[..., float]:
 
         def rate_and_moved(members: Bools) -> tuple[float, float]:
             rate = correct[members].mean()
-            one_unit = 1 / len(np.unique(observed.unit_of_case[members]))
-            return rate, rate - one_unit if rate >= 0.5 else rate + one_unit
+            moved = Z_95**2 / len(np.unique(observed.unit_of_case[members]))
+            return rate, rate - moved if rate >= 0.5 else rate + moved
 
         sensitivity, moved_sensitivity = rate_and_moved(cases.positive)
         specificity, moved_specificity = rate_and_moved(~cases.positive)
@@ -138,6 +142,6 @@ def table_unit_effect(formula: Formula) -> Callable[..., float]:
             cases.positive,
             observed.ratio,
         )
-        return float(np.abs(values[1:] - values[0]).max())
+        return float(np.abs(values[1:] - values[0]).max() / Z_95**2)
 
     return unit_effect

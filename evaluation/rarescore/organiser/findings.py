@@ -9,8 +9,6 @@ from rarescore.organiser.disclosure import Disclosure
 from rarescore.scoring.results import Document
 from rarescore.settings import PUBLIC_DECIMALS
 
-SAFE_DECIMALS = 5
-
 
 @dataclass(frozen=True)
 class Finding:
@@ -93,7 +91,7 @@ class Audit:
 
 def about_digits(disclosure: Disclosure) -> Iterator[Finding]:
     """The findings on public figures that can be decoded."""
-    if disclosure.decimals > SAFE_DECIMALS:
+    if disclosure.decimals > PUBLIC_DECIMALS:
         yield Finding(
             "rounding",
             "warning",

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 
+from rarescore.arrays import ROUNDING_NOISE
 from rarescore.display import counted, first_few
 from rarescore.organiser.findings import Finding
 from rarescore.scoring.results import Result
@@ -12,7 +13,6 @@ from rarescore.settings import ErrorKind
 FEWEST_IN_A_COHORT = 10
 FREE_SCORES: tuple[ErrorKind, ...] = ("constant", "grid", "empty")
 """The kinds of finding that `about_free_scores` gives."""
-_ROUNDING_NOISE = 1e-12
 
 
 def about_free_scores(
@@ -29,7 +29,7 @@ def about_free_scores(
         of_models = fmean(model.estimates[name].value for model in models)
         values = {who: result.estimates[name].value for who, result in blind.items()}
         who = max(values, key=lambda each: sign * values[each])
-        if sign * (values[who] - of_models) > -_ROUNDING_NOISE:
+        if sign * (values[who] - of_models) > -ROUNDING_NOISE:
             fault = (
                 f"{who} gets {values[who]:.4f} in {name}, on which teams are ranked, and a good "
                 f"simulated model gets no better: {of_models:.4f}."

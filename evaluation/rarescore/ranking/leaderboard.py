@@ -126,7 +126,7 @@ def _with_verdicts(ranking: Ranking, draws: PairedDraws) -> Ranking:
         rank_confidence=podium.rank_confidence,
         non_inferiority=non_inferiority,
         borderline_readers=tuple(
-            about_reader(names[row], shortfall)
+            about_reader(names[row], shortfall, draws.ranked.reader_remedy)
             for row, shortfall in draws.ranked.borderline_rows.items()
         ),
     )

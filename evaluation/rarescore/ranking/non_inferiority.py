@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 
+from rarescore.arrays import ROUNDING_NOISE
 from rarescore.display import first_few, quoted, suggestion
 from rarescore.errors import UsageError
 from rarescore.ranking.pairs import why_no_verdict
-from rarescore.ranking.significance import ROUNDING_NOISE, critical_value, paired_test
+from rarescore.ranking.significance import critical_value, paired_test
 from rarescore.scoring.paired import PairedDraws, Tested
 
 _NEAR_CEILING_UNITS = 5

@@ -80,7 +80,7 @@ def why_no_verdict(names: Sequence[str], tested: Tested, a: int, b: int) -> str 
         return reason
     for row in (a, b):
         if row in tested.misread_rows:
-            return about_reader(names[row], tested.misread_rows[row])
+            return about_reader(names[row], tested.misread_rows[row], tested.reader_remedy)
     return None
 
 

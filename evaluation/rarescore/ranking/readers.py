@@ -33,7 +33,10 @@ class _Shortfall(NamedTuple):
 
 
 def mark_misread(
-    tests: Mapping[str, Tested], submissions: Sequence[Sequence[Term]], score: WeightedScore
+    tests: Mapping[str, Tested],
+    submissions: Sequence[Sequence[Term]],
+    score: WeightedScore,
+    remedy: str | None = None,
 ) -> dict[str, Tested]:
     """The tests with their misread and borderline rows. `submissions` has the terms of each row."""
     misread: dict[str, dict[int, str]] = {name: {} for name in tests}
@@ -46,18 +49,25 @@ def mark_misread(
                 if score.is_sum and term.metric.name in score.weights:
                     marked[SCORE].setdefault(row, shortfall.sentence)
     return {
-        name: replace(tested, misread_rows=misread[name], borderline_rows=borderline[name])
+        name: replace(
+            tested,
+            misread_rows=misread[name],
+            borderline_rows=borderline[name],
+            reader_remedy=remedy,
+        )
         for name, tested in tests.items()
     }
 
 
-def about_reader(name: str, shortfall: str) -> str:
-    """A reader's shortfall, and the command that compares them fairly."""
-    return (
-        f"{_subject(name)} gives only a reader's answers, such as yes or no. {shortfall} "
+def about_reader(name: str, shortfall: str, remedy: str | None) -> str:
+    """A reader's shortfall, and how to compare with them fairly."""
+    remedy = remedy or (
         "To compare fairly, fix the model's threshold T on other data, choose a margin M, and run: "
         "rarescore compare SUBMISSION... --labels LABELS --threshold T "
         f"--reference {shlex.quote(name)} --margin M"
+    )
+    return (
+        f"{_subject(name)} gives only a reader's answers, such as yes or no. {shortfall} {remedy}"
     )
 
 

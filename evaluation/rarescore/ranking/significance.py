@@ -15,12 +15,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from rarescore.arrays import Floats
+from rarescore.arrays import ROUNDING_NOISE, Floats
 from rarescore.scoring.paired import Tested
 
 ALPHA = 0.05
-ROUNDING_NOISE = 1e-12
-"""A difference or a standard error below this counts as 0."""
 
 _ANGLES = np.linspace(0, 2 * np.pi, 361)
 _COSINES, _SINES = np.cos(_ANGLES), np.sin(_ANGLES)

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from rarescore.arrays import Bools, Floats
+from rarescore.arrays import ROUNDING_NOISE, Bools, Floats
 from rarescore.ranking.pairs import Pair
-from rarescore.ranking.significance import ALPHA, ROUNDING_NOISE
+from rarescore.ranking.significance import ALPHA
 from rarescore.ranking.stability import RankRange
 from rarescore.scoring.paired import Tested
 

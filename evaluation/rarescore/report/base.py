@@ -12,8 +12,7 @@ from rarescore.ranking.result import Ranking
 from rarescore.remarks import Remarks
 from rarescore.report.drawing import FULL_WIDTH
 from rarescore.report.parts import Item, Section
-from rarescore.scoring.results import Estimate, rounded
-from rarescore.scoring.text import IN_WORDS
+from rarescore.scoring.results import WORDING, Estimate, rounded
 
 
 @dataclass(frozen=True)
@@ -76,12 +75,12 @@ class Reporter(Generic[S, T, P, R]):
     @property
     def shows_full_set(self) -> bool:
         """Whether the value on the full set is a further figure, beside the leaderboard's."""
-        return self.results[0].estimate != "full-set"
+        return self.results[0].method != "full-set"
 
     @property
     def estimator(self) -> str:
         """What the leaderboard's figures are, in words."""
-        return IN_WORDS[self.results[0].estimate]
+        return WORDING[self.results[0].method].phrase
 
     def estimates(self, metric: str) -> list[Estimate]:
         """Each submission's estimate, rounded as it is published."""

@@ -29,7 +29,7 @@ _RELATIVE_GAP = (
 
 def _cells(reporter: AnyReporter, estimate: Estimate) -> dict[str, Cell]:
     """An estimate under the names of its columns."""
-    kind = "median" if reporter.results[0].estimate == "draws" else "value"
+    kind = "median" if reporter.results[0].method == "draws" else "value"
     full = {"full set": estimate.full} if reporter.shows_full_set else {}
     return {kind: estimate.value, "95% lower": estimate.lower, "95% upper": estimate.upper, **full}
 

@@ -35,7 +35,7 @@ class Keys:
         """The key `cohorts`, where there are any."""
         documents = {}
         for name, figures in cohorts.items():
-            how = {"estimate": figures.estimate} if self.with_full_set else {}
+            how = {"estimate": figures.method} if self.with_full_set else {}
             documents[key_of(name)] = {**self.document(figures), **how, "reason": figures.reason}
         return {"cohorts": documents} if documents else {}
 

@@ -58,7 +58,7 @@ def figures_of(matched: Matched, score: WeightedScore) -> Figures:
     """Every metric on one set of cases, and the Score if its metrics have values there."""
     reason, bootstrap = reason_for(matched.shortfalls), matched.bootstrap
     if not matched.terms:
-        return Figures(reason=reason, estimate=matched.estimate)
+        return Figures(reason=reason, method=matched.method)
     is_full_set = isinstance(bootstrap, StratifiedBootstrap)
     for_bounds = terms_for_bounds(matched.terms) if is_full_set else []
     measured = measure([*matched.terms, *matched.side_terms, *for_bounds], bootstrap)
@@ -74,7 +74,7 @@ def figures_of(matched: Matched, score: WeightedScore) -> Figures:
         draws={name: summary.series.samples for name, summary in summaries.items()},
         targets=_by_target(summaries),
         reason=reason,
-        estimate=matched.estimate,
+        method=matched.method,
         positives_drawn=_positives_drawn(matched.terms[0], measured, bootstrap),
         side_figures={
             term.metric.name: bootstrap.estimate(measured.of(term.metric, term.cases))

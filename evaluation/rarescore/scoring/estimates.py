@@ -9,7 +9,7 @@ import numpy as np
 from rarescore.arrays import Floats, percentiles
 from rarescore.metrics.metric import Interval
 from rarescore.scoring.bootstrap import Series
-from rarescore.scoring.matched import EstimateName
+from rarescore.scoring.matched import EstimateMethod
 from rarescore.scoring.results import Estimate
 
 CONFIDENCE = 95
@@ -29,7 +29,7 @@ class Figures:
     targets: Mapping[str, Mapping[str, Estimate]] = field(default_factory=dict)
     """Under each target's name, its own estimates."""
     reason: str | None = None
-    estimate: EstimateName = "full-set"
+    method: EstimateMethod = "full-set"
     positives_drawn: int = 0
     """The positives in a sample, for the first metric."""
     side_figures: Mapping[str, float] = field(default_factory=dict)

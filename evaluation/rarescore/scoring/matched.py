@@ -8,7 +8,7 @@ from rarescore.metrics.metric import Metric
 from rarescore.metrics.samples import ScoredCases
 from rarescore.scoring.bootstrap import Bootstrap
 
-EstimateName = Literal["draws", "weighted", "full-set"]
+EstimateMethod = Literal["draws", "weighted", "full-set"]
 """The median of RARE25's draws, or the value on all cases: weighted to a ratio, or as they are."""
 
 FEWEST_CASES = 2
@@ -45,4 +45,4 @@ class Matched:
     """The same submission on each cohort's cases alone."""
     side_terms: Sequence[Term] = ()
     """Figures for the task's own use, measured on the same samples. They are no metrics."""
-    estimate: EstimateName = "full-set"
+    method: EstimateMethod = "full-set"

@@ -39,6 +39,8 @@ class Tested:
     """The yes-or-no submissions that the metric cannot judge, each with a sentence on why."""
     borderline_rows: Mapping[int, str] = field(default_factory=dict)
     """Those that it misreads only in some of the samples, each with a sentence on that."""
+    reader_remedy: str | None = None
+    """How to compare with such a submission, in a task that takes no `--threshold`."""
 
     @property
     def direction(self) -> int:

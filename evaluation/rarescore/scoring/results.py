@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rarescore.arrays import Floats
-from rarescore.scoring.matched import EstimateName
+from rarescore.scoring.matched import EstimateMethod
 from rarescore.settings import ALL_DECIMALS, Settings
 
 if TYPE_CHECKING:
@@ -14,10 +14,24 @@ if TYPE_CHECKING:
 
 
 Document = dict[str, Any]
-ESTIMATORS: Mapping[EstimateName, str] = {
-    "draws": "median of bootstrap samples",
-    "weighted": "full set, weighted to the ratio",
-    "full-set": "full set",
+
+
+class Wording(NamedTuple):
+    """What people see a method of estimating called."""
+
+    heading: str
+    name: str
+    phrase: str
+
+
+WORDING: Mapping[EstimateMethod, Wording] = {
+    "draws": Wording("median", "median of bootstrap samples", "the median over bootstrap samples"),
+    "weighted": Wording(
+        "weighted",
+        "full set, weighted to the ratio",
+        "the value on all cases, with the classes weighted to the ratio",
+    ),
+    "full-set": Wording("full set", "full set", "the value on the full set"),
 }
 
 
@@ -81,14 +95,14 @@ class Result(ABC):
         return next(iter(self.estimates.values()))
 
     @property
-    def estimate(self) -> EstimateName:
+    def method(self) -> EstimateMethod:
         """How the Score was estimated."""
         return "full-set"
 
     @property
     def estimator(self) -> str:
         """How the estimates' values come about, in a few words."""
-        return ESTIMATORS[self.estimate]
+        return WORDING[self.method].name
 
     @property
     def score(self) -> float:

@@ -5,16 +5,9 @@ from dataclasses import replace
 
 from rarescore.display import aligned, figure, first_few, printable, span, wrapped
 from rarescore.scoring.estimates import Figures
-from rarescore.scoring.matched import EstimateName
-from rarescore.scoring.results import Estimate, Result
+from rarescore.scoring.matched import EstimateMethod
+from rarescore.scoring.results import WORDING, Estimate, Result
 from rarescore.scoring.weighted_score import SCORE
-
-_HEADINGS = {"draws": "median", "weighted": "weighted", "full-set": "full set"}
-IN_WORDS: Mapping[EstimateName, str] = {
-    "draws": "the median over bootstrap samples",
-    "weighted": "the value on all cases, with the classes weighted to the ratio",
-    "full-set": "the value on the full set",
-}
 
 
 def headline(result: Result) -> str:
@@ -32,17 +25,17 @@ def headline(result: Result) -> str:
 def metrics_table(
     estimates: Mapping[str, Estimate],
     *,
-    estimate: EstimateName = "full-set",
+    method: EstimateMethod = "full-set",
     label: Callable[[str, str], str] = lambda name, title: name,
 ) -> str:
     """A row per metric, under `label(key, title)`. Other estimates stand beside the full set's."""
-    rows = [["", _HEADINGS[estimate], "95% interval", "chance", "full set"]]
+    rows = [["", WORDING[method].heading, "95% interval", "chance", "full set"]]
     for place, (name, each) in enumerate(estimates.items()):
         shown = label(name, each.title)
         if place == 0 and name != SCORE:
             shown += " (ranked)"
         rows.append([shown, *estimate_cells(each), figure(each.chance), figure(each.full)])
-    return aligned([row[:-1] if estimate == "full-set" else row for row in rows])
+    return aligned([row[:-1] if method == "full-set" else row for row in rows])
 
 
 def breakdown(noun: str, parts: Mapping[str, Mapping[str, Estimate]]) -> str:
@@ -63,15 +56,15 @@ def breakdown_with_reasons(noun: str, parts: Mapping[str, Figures]) -> str:
 
 def estimates_in_words(parts: Mapping[str, Figures]) -> str:
     """What the figures of cohorts or groups are. Where that differs, it says for which."""
-    names_with: dict[EstimateName, list[str]] = {}
+    names_with: dict[EstimateMethod, list[str]] = {}
     for name, figures in parts.items():
         if figures.estimates:
-            names_with.setdefault(figures.estimate, []).append(name)
+            names_with.setdefault(figures.method, []).append(name)
     if len(names_with) <= 1:
-        return IN_WORDS[next(iter(names_with), "full-set")]
+        return WORDING[next(iter(names_with), "full-set")].phrase
     *others, (commonest, _) = sorted(names_with.items(), key=lambda item: len(item[1]))
-    exceptions = (f"for {first_few(names)} {IN_WORDS[each]}" for each, names in others)
-    return f"{IN_WORDS[commonest]}, but {', and '.join(exceptions)}"
+    exceptions = (f"for {first_few(names)} {WORDING[each].phrase}" for each, names in others)
+    return f"{WORDING[commonest].phrase}, but {', and '.join(exceptions)}"
 
 
 def reason_lines(parts: Iterable[tuple[str, str | None]]) -> list[str]:
@@ -85,7 +78,7 @@ def cohorts_table(cohorts: Mapping[str, Figures], overall: Figures) -> str:
         return ""
     parts = {**cohorts, "(all)": replace(overall, reason=None)}
     table = breakdown_with_reasons("cohort", parts)
-    if overall.estimate == "full-set":
+    if overall.method == "full-set":
         return table
     return f"{table}\n{wrapped(f'Each figure is {estimates_in_words(parts)}.')}"
 

@@ -72,9 +72,8 @@ def test_values_and_intervals(estimate, negatives, positives, levels, rate, seed
         )
         expected = expected_keys(metrics, labels, values, draws, estimate, seed)
         assert_holds(result.to_metrics(), expected)
-        assert len(result.to_metrics()) == 3 * len(metrics) + len(
-            ["Score", "signature", "warnings"]
-        )
+        bounds = {f"{name} 95% CI {side} Bound" for name in metrics for side in ("Lower", "Upper")}
+        assert result.to_metrics().keys() == {*metrics, *bounds, "Score", "signature", "warnings"}
         assert result.score == result.to_metrics()[next(iter(metrics))]
 
 

@@ -12,7 +12,7 @@ from rarescore.metrics.samples import BinaryCases
 from rarescore.scoring import intervals
 from rarescore.scoring.bootstrap import Bootstrap, StratifiedBootstrap
 from rarescore.scoring.engine import Scored
-from rarescore.scoring.matched import EstimateName
+from rarescore.scoring.matched import EstimateMethod
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.rare25 import cautions, draws
 from rarescore.tasks.detection.rare25.official import OperatingPoint
@@ -27,7 +27,7 @@ class Estimator(ABC):
     """How a metric's estimate and interval come about. It is no model, as scikit-learn's are."""
 
     settings: DetectionSettings
-    key: ClassVar[EstimateName]
+    method: ClassVar[EstimateMethod]
 
     @abstractmethod
     def bootstrap(self, truth: Truth) -> Bootstrap:
@@ -92,7 +92,7 @@ class Estimator(ABC):
 class FullSet(Estimator):
     """The value on all cases, with an interval from redrawing both classes."""
 
-    key: ClassVar[EstimateName] = "full-set"
+    method: ClassVar[EstimateMethod] = "full-set"
 
     def bootstrap(self, truth: Truth) -> Bootstrap:
         return StratifiedBootstrap(units_of(truth), self.settings.iterations, self.settings.seed)
@@ -160,7 +160,7 @@ class _AtRatio(Estimator):
 class WeightedFullSet(_AtRatio, FullSet):
     """RARE25's metrics on a set too small for its draws: all cases, weighted to the ratio."""
 
-    key = "weighted"
+    method = "weighted"
 
     def as_measured(self, metric: DetectionMetric) -> DetectionMetric:
         return replace(self.for_pairs(metric), unweighted=metric)
@@ -188,7 +188,7 @@ class WeightedFullSet(_AtRatio, FullSet):
 class _MedianOfDraws(_AtRatio):
     """RARE25's median over simulated cohorts in which the disease is rare."""
 
-    key = "draws"
+    method = "draws"
 
     def warnings(self, scored: Scored, ranked_cases: BinaryCases) -> list[str]:
         metric, drawn = self.settings.reported[0], scored.ranked.positives_drawn
@@ -297,10 +297,10 @@ def estimator_of(settings: DetectionSettings, truth: Truth) -> Estimator:
     return estimator_named("draws" if has_enough else "weighted", settings)
 
 
-def estimator_named(name: EstimateName, settings: DetectionSettings) -> Estimator:
+def estimator_named(name: EstimateMethod, settings: DetectionSettings) -> Estimator:
     """The estimator that gave some figures."""
     of_draws = MedianOfPatientDraws if settings.resample == "patient" else MedianOfImageDraws
-    estimators: dict[EstimateName, type[Estimator]] = {
+    estimators: dict[EstimateMethod, type[Estimator]] = {
         "draws": of_draws,
         "weighted": WeightedFullSet,
         "full-set": FullSet,

@@ -165,5 +165,5 @@ def _match_part(answered: Answered, metrics: Sequence[DetectionMetric], least: i
         ),
         bootstrap=estimator.bootstrap(truth),
         shortfalls=shortfalls,
-        estimate=estimator.key,
+        method=estimator.method,
     )

@@ -9,7 +9,7 @@ from rarescore.arrays import Floats
 from rarescore.display import BLANK_GROUP
 from rarescore.metrics.thresholds import Confusion, Threshold
 from rarescore.scoring.estimates import Figures
-from rarescore.scoring.matched import EstimateName
+from rarescore.scoring.matched import EstimateMethod
 from rarescore.scoring.results import Estimate, Result
 from rarescore.tasks.detection.rare25.official import OperatingPoint
 from rarescore.tasks.detection.settings import DetectionSettings
@@ -77,9 +77,9 @@ class Outcome(Result, ABC):
     groups: tuple[Group, ...] = ()
 
     @property
-    def estimate(self) -> EstimateName:
+    def method(self) -> EstimateMethod:
         """How the Score was estimated."""
-        return self.of_score.estimate
+        return self.of_score.method
 
     @property
     def of_score(self) -> Figures:

@@ -30,7 +30,7 @@ def paired_draws(
     estimator = estimator_of(settings, parts[0].truth)
     metrics = parts[0].scorable([estimator.for_pairs(metric) for metric in settings.reported])
     ranked_truth, terms = parts[0].truth, [part.terms(metrics) for part in parts]
-    if results and estimator.key != "draws":
+    if results and estimator.method != "draws":
         values = values_of_results(results)
     else:
         bootstrap = FullSet(settings).bootstrap(ranked_truth)

@@ -32,7 +32,7 @@ def score_answered(
     truth, settings = answered.truth, answered.settings
     scored = score_matched(match(answered, least), settings)
 
-    metric, estimator = settings.reported[0], estimator_named(scored.ranked.estimate, settings)
+    metric, estimator = settings.reported[0], estimator_named(scored.ranked.method, settings)
     operating = thresholded(answered, [metric])[0]
     ranked_cases = answered.ranked_part().cases_of(metric)[metric.first_target]
     confusion = operating.confusion

@@ -1,4 +1,4 @@
-"""The settings of a detection challenge. The defaults are RARE25's."""
+"""The settings of a detection challenge."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -166,9 +166,9 @@ class DetectionSettings(ScoringSettings, Rare25Settings, CaseSettings):
         return super().to_values() | {"estimate": self.implied_estimate}
 
     def implied_by(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        """A threshold is tested on the full set, and brings its own metrics."""
+        """A threshold brings its own metrics. New metrics do not inherit the draws of others."""
         if "threshold" not in values:
-            return {}
+            return {"estimate": "auto"} if "metrics" in values else {}
         return {"estimate": "full-set"} | ({} if self.metrics else {"score": None})
 
     @model_validator(mode="after")

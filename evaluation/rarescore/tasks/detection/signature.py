@@ -14,7 +14,7 @@ from rarescore.tasks.detection.targets import DetectionMetric
 
 def signature(truth: Truth, settings: DetectionSettings, parts: Sequence[Figures]) -> str:
     """The version and every setting that affects a number. `parts` include the cohorts."""
-    estimates, merging = list(dict.fromkeys(part.estimate for part in parts)), settings.aggregate
+    estimates, merging = list(dict.fromkeys(part.method for part in parts)), settings.aggregate
     estimators = [estimator_named(name, settings) for name in estimates]
     of_estimator = {key: v for each in estimators for key, v in each.signature(truth).items()}
     has_ids = truth.cases.ids is not None or truth.cases.stacks is not None

@@ -23,11 +23,11 @@ from rarescore.tasks.detection.rare25.official import ppv_by_rule
 def result_text(result: Outcome) -> str:
     """The Score and what it is, the metrics, the threshold, and any targets, cohorts and groups."""
     settings = result.settings
-    estimator = estimator_named(result.overall.estimate, settings)
+    estimator = estimator_named(result.overall.method, settings)
     at_ratio = estimator.operating_sentence(result.operating_point)
     paragraphs = [
         f"{headline(result)}\n{wrapped(_what_the_score_is(result))}",
-        metrics_table(result.estimates, estimate=result.estimate, label=settings.published.label),
+        metrics_table(result.estimates, method=result.method, label=settings.published.label),
         breakdown("target", result.of_score.targets),
         cohorts_table(result.cohorts, result.overall),
         wrapped(_which_cases(result)),
@@ -45,7 +45,7 @@ def result_text(result: Outcome) -> str:
 
 def _what_the_score_is(result: Outcome) -> str:
     settings, title = result.settings, result.ranked.title
-    estimator = estimator_named(result.estimate, settings)
+    estimator = estimator_named(result.method, settings)
     metric = estimator.as_measured(settings.reported[0])
     if metric.kind is PPV_AT_RECALL and not settings.weighted_score.is_sum:
         title += f" ({metric.arguments['rule']} rule)"
@@ -124,7 +124,7 @@ def groups_text(result: Outcome) -> str:
     rows = [[group.title, *own.values()] for group, own in zip(result.groups, cells, strict=True)]
     lines = [aligned([header, *rows])]
     figures = figures_of_groups(result.groups)
-    if result.overall.estimate != "full-set" and figures:
+    if result.overall.method != "full-set" and figures:
         lines.append(wrapped(f"Each metric is {estimates_in_words(figures)}."))
     if "recall*" in header:
         whose = "the same" if result.operating_threshold.is_fixed else "the full set's"
@@ -152,8 +152,8 @@ def _group_cells(group: Group, whole: Outcome) -> dict[str, str]:
     if not whole.settings.has_one_threshold:  # counts and rates would be the first target's alone
         return metrics
     counts = {"positives": f"{group.positives:,}", "negatives": f"{group.negatives:,}"}
-    if whole.overall.estimate == "draws":
-        drawn = group.result and group.result.estimate == "draws" and group.result.positives_drawn
+    if whole.overall.method == "draws":
+        drawn = group.result and group.result.method == "draws" and group.result.positives_drawn
         counts["drawn"] = f"{drawn:,}" if drawn else "-"
     if _repeats_the_rates(whole):
         return counts | metrics

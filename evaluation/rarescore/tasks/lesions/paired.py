@@ -10,6 +10,11 @@ from rarescore.tasks.lesions.result import LesionResult
 from rarescore.tasks.lesions.sampling import bootstrap_of, ranked_cases
 from rarescore.tasks.lesions.scoring import for_engine
 
+_READER_REMEDY = (
+    "To compare fairly, keep the model's marks from a threshold that was fixed on other data, and "
+    "give --metric lesion_f1."
+)
+
 
 def paired_draws(matches: Sequence[Matches], results: Sequence[LesionResult]) -> PairedDraws:
     """The results' own samples, which redraw the whole test set."""
@@ -19,4 +24,4 @@ def paired_draws(matches: Sequence[Matches], results: Sequence[LesionResult]) ->
     units = bootstrap_of(truth, case_numbers, settings).units
     tests = paired_tests(values_of_results(results), terms, units, score)
     method = "Differences were tested on the same samples."
-    return PairedDraws(mark_misread(tests, terms, score), units.name, method)
+    return PairedDraws(mark_misread(tests, terms, score, _READER_REMEDY), units.name, method)

@@ -14,6 +14,7 @@ from rarescore.tasks.detection.settings import DetectionSettings
 
 Outputs = dict[Output, Floats]
 MODEL_AUROC = 0.92
+_HUGE = 1e200
 
 
 def answered(
@@ -70,8 +71,15 @@ def _calibrated(scores: Floats, positive: Bools, counted_rows: Ints) -> Floats:
 
 
 def constant(truth: Truth, settings: DetectionSettings, value: float = 1) -> Outputs:
-    """One value for every case. As decisions, 1 raises an alarm at any threshold, and 0 none."""
-    return dict.fromkeys(settings.outputs, np.full(truth.cases.count, float(value)))
+    """One value for every case. 1 stands for an alarm at any threshold, and 0 for none."""
+    past_any_threshold = _HUGE if value else -_HUGE
+    return {
+        output: np.full(
+            truth.cases.count,
+            past_any_threshold if output.values == "scores or decisions" else float(value),
+        )
+        for output in settings.outputs
+    }
 
 
 def prevalence(truth: Truth, settings: DetectionSettings) -> Outputs:

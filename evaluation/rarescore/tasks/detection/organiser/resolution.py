@@ -28,7 +28,7 @@ def resolve(truth: Truth, settings: DetectionSettings) -> tuple[Resolution, list
     nearest, usual = int(np.argmin(abs(aurocs - MODEL_AUROC))), round(float(aurocs.mean()), 2)
     figures: dict[str, object] = {"simulated_auroc": usual}
     estimator = estimator_of(settings, Answered(truth, models[0], settings).ranked_part().truth)
-    if estimator.key == "draws":
+    if estimator.method == "draws":
         reseeded = (settings.model_copy(update={"seed": seed}) for seed in range(_SEEDS))
         model = models[nearest]
         results = [score_checked(truth, model, s) for s in track(reseeded, "Seeds", _SEEDS)]

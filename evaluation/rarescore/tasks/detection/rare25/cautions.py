@@ -62,7 +62,7 @@ def about_biased_cohorts(cohorts: Mapping[str, Figures], metric: Metric) -> list
         name
         for name, figures in cohorts.items()
         if figures.estimates
-        and figures.estimate == "draws"
+        and figures.method == "draws"
         and _is_biased(figures.positives_drawn, metric)
     ]
     if not small:

@@ -72,13 +72,13 @@ class OfficialKeys(MetricKeys):
         return {} if point is None else {"operating_point": asdict(point)}
 
     def protocol(self, figures: Figures) -> Document:
-        settings, is_weighted = self.settings, figures.estimate == "weighted"
+        settings, is_weighted = self.settings, figures.method == "weighted"
         return {
             "protocol": {
-                "estimate": figures.estimate,
+                "estimate": figures.method,
                 "seed": settings.seed,
                 "iterations": settings.iterations,
-                "ratio": None if figures.estimate == "full-set" else plain(settings.ratio),
+                "ratio": None if figures.method == "full-set" else plain(settings.ratio),
                 "recall": settings.recall,
                 "ppv_rule": "threshold" if is_weighted else settings.ppv_rule,
                 "positives_drawn": None if is_weighted else figures.positives_drawn,

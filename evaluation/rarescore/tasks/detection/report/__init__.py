@@ -67,7 +67,7 @@ class DetectionReporter(Reporter[DetectionSettings, Truth, Submission, Detection
     def about_the_score(self) -> list[Item]:
         """Why the page has more than one PPV for a submission."""
         metric, settings = self.settings.reported[0], self.settings
-        if self.results[0].estimate != "draws" or metric.kind is not PPV_AT_RECALL:
+        if self.results[0].method != "draws" or metric.kind is not PPV_AT_RECALL:
             return []
         text = three_ppvs(metric, settings.ratio, compared=len(self.teams) > 1)
         if not settings.has_one_threshold or settings.score_cohort is not None:

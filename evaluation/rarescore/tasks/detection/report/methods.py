@@ -19,7 +19,7 @@ _RULES = {
 def methods(result: DetectionResult) -> str:
     """The cases, the metrics and the bootstrap, from the settings."""
     settings = result.settings
-    estimator = estimator_named(result.estimate, settings)
+    estimator = estimator_named(result.method, settings)
     cases = f"{counted(result.positives, 'positive')} and {counted(result.negatives, 'negative')}"
     if not settings.has_one_threshold:
         cases = counted(result.positives + result.negatives, "case")
