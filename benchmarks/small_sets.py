@@ -3,7 +3,7 @@
 Each set has ten negatives for each positive. Scores are normal, and shifted for the positives. In
 the clustered sets the counts are of patients, who have 3 images and share half of the variance.
 
-    python benchmarks/small_sets.py [cases] [lesions] [pairs]
+    python benchmarks/small_sets.py [cases] [lesions] [pairs] [scores]
 """
 
 import sys
@@ -16,6 +16,7 @@ import numpy as np
 
 import rarescore
 from measure import begin, verdict
+from significance import models, true_ppv
 from support.simulate import separation
 
 TRIALS, POSITIVES, NEGATIVES_PER_POSITIVE, LEAST_COVERAGE = 2000, (12, 20), 10, 0.92
@@ -51,8 +52,7 @@ def case_trial(positives, images, auroc, seed):
     (patient, labels), shift = patients(positives, images), separation(auroc)
     scores = noise(np.random.RandomState(seed), patient) + shift * labels
     result = rarescore.score(labels, scores, groups=patient, metrics=CURVE_METRICS, seed=seed)
-    false_positive_rate = CDF(QUANTILE(0.9) - shift)
-    truths = auroc, CDF(shift - QUANTILE(0.95)), 0.9 / (0.9 + 100 * false_positive_rate)
+    truths = auroc, CDF(shift - QUANTILE(0.95)), true_ppv(auroc)
     return held((each.interval for each in result.estimates.values()), truths)
 
 
@@ -106,6 +106,15 @@ def pair_trial(positives, rates, shared, seed):
     return held(intervals, truths if pair.a == "a" else -truths)
 
 
+def score_trial(sizes, aurocs, seed):
+    """Two models' scores under the default settings."""
+    labels, teams, _ = models(np.random.RandomState(seed), sizes, aurocs, 1)
+    (pair,) = rarescore.compare(labels, teams, seed=seed).pairs
+    truths = np.array([true_ppv(aurocs[0]) - true_ppv(aurocs[1]), aurocs[0] - aurocs[1]])
+    intervals = pair.difference.interval, pair.others["AUROC"].interval
+    return held(intervals, truths if pair.a == "0" else -truths)
+
+
 def report(pool, title, trial, names):
     outcomes = list(pool.map(trial, range(TRIALS), chunksize=50))
     print(title)
@@ -136,10 +145,16 @@ def pairs(pool):
         report(pool, title, partial(pair_trial, positives, rates, shared), DECISION_METRICS)
 
 
+def scores(pool):
+    for sizes, aurocs in product([(120, 12), (200, 20), (66, 71)], [(0.98, 0.9), (0.98, 0.98)]):
+        title = f"Differences; negatives and positives {sizes}, AUROCs {aurocs}"
+        report(pool, title, partial(score_trial, sizes, aurocs), ["PPV at 90% recall", "AUROC"])
+
+
 def main():
     begin(f"Full-set intervals on small sets ({TRIALS:,} simulated trials each)")
     with ProcessPoolExecutor() as pool:
-        for part in (cases, lesions, pairs):
+        for part in (cases, lesions, pairs, scores):
             if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 part(pool)
 

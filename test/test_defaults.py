@@ -148,7 +148,19 @@ def test_each_cohort_and_group_gets_the_estimate_that_its_size_allows(here):
     assert "estimate:draws+weighted" in document["signature"]
     text = " ".join(run(*words, "--report", "paper").out.split())
     assert text.count("the value on all cases, with the classes weighted to the ratio") == 2
-    assert "weighted to the ratio" in Path("paper/index.html").read_text()
+    assert "were measured on all their cases" in Path("paper/index.html").read_text()
+    drawn = run(*words, "--estimate", "draws", "--json").json["warnings"]
+    assert any("biased upward in 1 group: 'small'" in warning for warning in drawn)
+
+
+def test_a_weighted_ppv_that_rests_on_a_few_negatives_gets_a_warning():
+    (warning,) = rarescore.score(*simulate.scored_cases(66, 71), iterations=5).warnings
+    assert "A few negatives stand for many" in warning
+
+
+def test_at_full_recall_a_perfect_model_has_a_ppv_of_one():
+    labels = np.arange(2100) >= 2000
+    assert rarescore.score(labels, np.arange(2100), recall=1, iterations=5).score == 1
 
 
 @pytest.mark.parametrize("kind", ["auroc", "auprc", "partial_auroc"])

@@ -48,6 +48,7 @@ def assert_refused_until_allowed(kind, labels, *flags):
     [
         ("constant", 'threshold = 0.5\nscore = "Sensitivity"'),
         ("constant", 'aggregate.by = "id"\nmetrics.S = { kind = "sensitivity", threshold = 2.0 }'),
+        ("constant", 'threshold = 0.5\nscore = "NPV"'),
         ("constant", f'score = "S"\n{RATES}'),
         ("constant", f'ranking = "mean-rank"\n{RATES}'),
         ("constant", 'ppv_rule = "official"'),
@@ -154,3 +155,17 @@ def test_audit_counts_the_published_figures_and_the_labels_bits():
     write(Path("own.toml"), "decimals = 15")
     findings = run("audit", "labels.csv", "--settings", "own.toml", "--json").json["findings"]
     assert "rounding" in [each["kind"] for each in findings]
+
+
+def test_amend_refuses_a_cohort_that_gets_too_small_and_tells_of_a_new_estimate():
+    labels = sheet(2000, 40)
+    table = pd.read_csv("labels.csv")
+    table.assign(site=np.where(table.index < 10, "few", "most")).to_csv("labels.csv", index=False)
+    write(Path("own.toml"), 'cohort_column = "site"\niterations = 20')
+    assert run("pack", "labels.csv", "--settings", "own.toml", "--out", "old").code == 0
+    amend = "amend", "old", "--exclude", write(Path("gone.txt"), table.id[np.argmin(labels)])
+    run(*amend, "--out", "new").refused(3, "'few'", "--allow cohort")
+    assert "--estimate draws" in run(*amend, "--allow", "cohort", "--out", "new").out
+    assert errors("new") == set()
+    kept = run(*amend, "--allow", "cohort", "--estimate", "draws", "--out", "kept")
+    assert (kept.code, "Warning" in kept.out) == (0, False)

@@ -97,8 +97,9 @@ def test_a_rate_that_is_worse_by_the_margin_seldom_passes():
 
 
 def test_perfect_twins_get_no_verdict_where_the_classes_are_weighted():
-    labels, teams = decisions({"old": 120, "new": 120}, 120)
-    ranking = rarescore.compare(labels, teams, reference="old", margin=0.2, iterations=50)
+    labels, metrics = np.arange(320) >= 200, {"AUPRC": {"kind": "auprc", "ratio": 100}}
+    teams = dict.fromkeys(["old", "new"], np.arange(320))
+    ranking = rarescore.compare(labels, teams, metrics=metrics, reference="old", margin=0.2)
     (found,) = ranking.to_dict()["non_inferiority"]
     assert (found["non_inferior"], found["interval"]) == (False, None)
     assert "the same in every bootstrap sample" in " ".join(str(ranking).split())

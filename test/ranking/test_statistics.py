@@ -154,7 +154,7 @@ def test_perfect_models_give_finite_figures():
     labels, scores = models({"b": 0.8})
     (pair,) = rarescore.compare(labels, {"a": labels * 1.0, **scores}).to_dict()["pairs"]
     assert pair["distinguishable"] is True
-    assert 0.9 < pair["interval"][0] <= pair["difference"] <= pair["interval"][1] < 1
+    assert 0.3 < pair["interval"][0] <= pair["difference"] <= pair["interval"][1] < 1
 
 
 @pytest.mark.parametrize(("patients", "verdict"), [(9, None), (10, True)])

@@ -60,7 +60,8 @@ def test_the_flag_fills_in_only_the_metrics_that_lack_an_operating_point(here):
     assert found["ppv"] == metrics.precision_score(test.label, test.score >= 0)
     assert found["sensitivity:specificity=0_5"] > 0.9
     assert found["npv:threshold=1"] == 0.75
-    assert found["ppv:recall=1"] == 0.25
+    lowest_positive = test.score[test.label == 1].min()
+    assert found["ppv:recall=1"] == test.label[test.score >= lowest_positive].mean()
 
 
 @pytest.mark.parametrize(

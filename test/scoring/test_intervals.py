@@ -94,3 +94,11 @@ def test_that_allowance_hides_no_large_gap_in_a_ppv_at_a_low_prevalence(false_al
     metrics = {"PPV": {"kind": "ppv", "threshold": 0.5, "prevalence": 0.01}}
     (pair,) = rarescore.compare(row < 200, {"good": good, "poor": poor}, metrics=metrics).pairs
     assert pair.distinguishable and pair.difference.interval[0] > 0
+
+
+def test_a_ppv_without_a_false_positive_is_not_taken_for_certain_in_a_pair():
+    labels, noisy = simulate.scored_cases(66, 71)
+    teams = {"perfect": labels + noisy, "twin": 2 * labels + noisy, "noisy": noisy}
+    twins, unequal, _ = rarescore.compare(labels, teams, iterations=200).pairs
+    assert twins.difference.interval[0] < -0.5 and twins.difference.interval[1] > 0.5
+    assert unequal.difference.interval[0] < 0.2 < 0.9 < unequal.difference.value

@@ -28,6 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="also write the stacks that hold excluded frames, with those blanked",
     )
     parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="a new folder")
+    options.add_allow(parser)
     options.add_settings(parser, "challenge", options.CHALLENGE)
     options.add_settings(parser, "reading tables", [*options.LABEL_COLUMNS, "cut"])
 
@@ -38,7 +39,9 @@ def run(arguments: Namespace) -> int:
         raise UsageError("Say what changes, with --exclude FILE or --relabel FILE.")
     remarks, out = Remarks(), arguments.out
     old = open_ground_truth(arguments.labels, options.settings_of(arguments), remarks)
-    new, change = amend(old, arguments.exclude, arguments.relabel, arguments.stacks, out, remarks)
+    new, change = amend(
+        old, arguments.exclude, arguments.relabel, arguments.stacks, out, arguments.allow, remarks
+    )
     relabelled = list(dict.fromkeys(each.id for each in change.relabelled))
     lines = [
         f"{verb} {counted(len(names), old.noun)}: {first_few(sorted(names))}."
@@ -51,5 +54,6 @@ def run(arguments: Namespace) -> int:
     lines.append("Then unpublish the old results, which the platform ranks among the new ones.")
     if blanked := list(out.glob("stacks/*")):
         lines.append(f"{out / 'stacks'} holds {counted(len(blanked), 'stack')} with blank frames.")
+    lines += [f"Warning: {warning}" for warning in remarks.warnings]
     options.show(arguments, remarks.notes, "\n".join(map(printable, lines)))
     return 0

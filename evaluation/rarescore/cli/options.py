@@ -7,12 +7,13 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from rarescore.challenge.thresholds import read_threshold
 from rarescore.display import flag, printable
 from rarescore.errors import UsageError
 from rarescore.files.output import to_json
+from rarescore.settings import ErrorKind
 
 LABELS_HELP = "a label file, or a ground-truth folder or tarball, which brings its settings"
 
@@ -137,6 +138,18 @@ def add_scoring(parser: ArgumentParser) -> None:
 def add_json(parser: ArgumentParser) -> None:
     """`--json`."""
     parser.add_argument("--json", action="store_true", help="print a JSON document, and no text")
+
+
+def add_allow(parser: ArgumentParser) -> None:
+    """`--allow`."""
+    parser.add_argument(
+        "--allow",
+        action="append",
+        default=[],
+        choices=get_args(ErrorKind),
+        metavar="KIND",
+        help="go on in spite of this kind of finding, which a refusal names; may be repeated",
+    )
 
 
 def add_force(parser: ArgumentParser) -> None:

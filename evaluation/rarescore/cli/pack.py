@@ -4,7 +4,6 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import fields
 from pathlib import Path
-from typing import get_args
 
 from rarescore.cli import options
 from rarescore.display import aligned, printable
@@ -12,7 +11,6 @@ from rarescore.files.images import Size
 from rarescore.organiser.base import FRAMES, Layout
 from rarescore.organiser.packing import pack
 from rarescore.remarks import Remarks
-from rarescore.settings import ErrorKind
 
 _USES = {
     "stacks": ("hidden", "upload to the phase's archive"),
@@ -32,14 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--images", type=Path, metavar="DIR", help="the images that a table names")
     parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="a new folder")
-    parser.add_argument(
-        "--allow",
-        action="append",
-        default=[],
-        choices=get_args(ErrorKind),
-        metavar="KIND",
-        help="pack in spite of this kind of finding, which a refusal names; may be repeated",
-    )
+    options.add_allow(parser)
     group = parser.add_argument_group("layout")
     group.add_argument(
         "--phase",

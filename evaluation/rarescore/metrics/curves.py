@@ -52,10 +52,10 @@ def ppv(counts: Counts, *, recall: Recall, rule: PpvRule) -> Floats:
     "interpolated" is the same, but counts a negative as just above the positives that it ties with.
     """
     precision, recalls = counts.precision(), counts.recall()
-    if rule == "threshold":
-        return precision[counts.reaching(recall)]
-    if recall == 1:
+    if recall == 1 and rule == "official":  # np.interp takes the curve's very last point
         return prevalence(counts)
+    if recall == 1 or rule == "threshold":
+        return precision[counts.reaching(recall)]
     # np.interp runs from the last point at or under the recall to the first point past it.
     past = np.arange(len(recalls)), np.argmax(recalls > recall, axis=1)
     found = counts.true_positives[past] - counts.gained()[past]

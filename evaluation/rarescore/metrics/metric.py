@@ -68,8 +68,7 @@ class Kind:
     span: Callable[..., float] = field(default=lambda **_: math.inf)
     """`span(**arguments)` is the largest possible difference between two values."""
     lowest: float = 0
-    """The lowest possible value, towards which an unseen unit moves an interval. A kind that
-    `takes_counts` or has its own `interval` does without."""
+    """The lowest possible value. A kind that has its own `interval` does without."""
     largest_loss: float | None = None
     """Where the value is the mean of a loss over all cases, the most that one case can lose."""
     of_whole_curve: bool = False

@@ -1,6 +1,6 @@
 """`amend`: a corrected ground truth for the same stacks, so that jobs already run still score."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,8 +13,11 @@ from rarescore.files.stacks import count_frames, list_stacks
 from rarescore.organiser.base import AnyOrganiser, open_ground_truth
 from rarescore.organiser.bundle import TARBALL, kept_file, write_ground_truth
 from rarescore.organiser.changes import RECORD, Amendment, Record
+from rarescore.organiser.findings import refuse_errors, with_allowed
 from rarescore.progress import track
 from rarescore.remarks import Remarks
+from rarescore.scoring.results import WORDING
+from rarescore.settings import ErrorKind
 
 
 def amend(
@@ -23,9 +26,13 @@ def amend(
     relabel: Path | None,
     stacks: Path | None,
     out: Path,
+    allow: Collection[ErrorKind],
     remarks: Remarks,
 ) -> tuple[AnyOrganiser, Amendment]:
-    """Write the folder, whole or not at all. Returns the ground truth as read back from it."""
+    """Write the folder, whole or not at all. Returns the ground truth as read back from it.
+
+    Changes that bring a new flaw, such as a cohort that gets too small, are refused unless allowed.
+    """
     require_empty(out)
     if out.resolve().is_relative_to(old.source.resolve()):
         raise UsageError(f"{out}: this is inside the ground truth. Choose a folder beside it.")
@@ -45,13 +52,25 @@ def amend(
         earlier = _amendments(hidden[RECORD], old.source) if RECORD in hidden else []
         hidden[RECORD] = Record(format_version=1, amendments=[*earlier, amendment]).to_json()
         # Every setting is written out, and the kind of phase must not follow from that.
-        settings = new.settings.model_copy(update={"submission": old.challenge.phase})
+        passed = sorted({*(old.settings.allow or ()), *allow}) or None
+        spelt_out = {"submission": old.challenge.phase, "allow": passed}
+        settings = new.settings.model_copy(update=spelt_out)
         write_ground_truth(settings, new.labels, hidden, draft)
         try:
             amended = open_ground_truth(draft / TARBALL, {}, Remarks())
         except LabelsError as error:
             cause = str(error).replace(str(draft / TARBALL), "the amended ground truth")
             raise LabelsError(f"Nothing was written: {cause}") from None
+        if flaws := amended.flaws():
+            known = {flaw.kind for flaw in old.flaws()}
+            refuse_errors(
+                with_allowed(flaws, known | amended.allowed() | old.allowed()), old.source
+            )
+        if (before := old.method()) != (after := amended.method()):
+            remarks.warn(
+                f"The Score was {WORDING[before].phrase}, and is now {WORDING[after].phrase}, so "
+                "old and new results do not compare. To keep draws, add --estimate draws."
+            )
         if stacks is not None:
             _write_blanked(stacks, amended.stacks() or {}, new.blank, draft / "stacks")
     return amended, amendment

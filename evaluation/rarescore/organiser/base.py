@@ -25,6 +25,7 @@ from rarescore.organiser.leaderboard import Leaderboard
 from rarescore.organiser.leaks import Labelled
 from rarescore.organiser.sockets import Sockets, score_sockets
 from rarescore.remarks import Remarks
+from rarescore.scoring.matched import EstimateMethod
 from rarescore.scoring.results import Document
 from rarescore.settings import ErrorKind, Settings
 
@@ -133,6 +134,10 @@ class Organiser(ABC, Generic[S, T]):
     def free_scores(self) -> Iterable[Finding]:
         """The ranked metrics on which a submission does as well as a model without looking."""
         return ()
+
+    def method(self) -> EstimateMethod:
+        """How the Score is estimated on these labels."""
+        return "full-set"
 
     def cohort_sizes(self) -> Mapping[str, int]:
         """The scored cases of each cohort."""

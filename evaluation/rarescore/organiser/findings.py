@@ -2,9 +2,11 @@
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from rarescore.display import aligned, counted, figure, printable, wrapped
+from rarescore.errors import LabelsError
 from rarescore.organiser.disclosure import Disclosure
 from rarescore.scoring.results import Document
 from rarescore.settings import PUBLIC_DECIMALS
@@ -119,3 +121,17 @@ def with_allowed(findings: Iterable[Finding], allowed: Container[str]) -> list[F
         for each in findings
     ]
     return sorted(judged, key=lambda finding: finding.severity)
+
+
+def refuse_errors(findings: Iterable[Finding], labels: Path) -> None:
+    """Refuse to write a ground truth that has any error, with each fault and remedy."""
+    if errors := [each for each in findings if each.severity == "error"]:
+        faults_of: dict[str, list[str]] = {}
+        for each in errors:
+            faults_of.setdefault(each.remedy, []).append(each.fault)
+        told = " ".join(f"{' '.join(faults)} {remedy}" for remedy, faults in faults_of.items())
+        flags = " ".join(dict.fromkeys(f"--allow {each.kind}" for each in errors))
+        raise LabelsError(
+            f"{labels}: nothing was written. {told} If the set is public already, or the finding "
+            f"is mistaken, add {flags}."
+        )

@@ -21,7 +21,7 @@ from rarescore.organiser.base import (
 )
 from rarescore.organiser.bundle import TARBALL, kept_file, write_ground_truth
 from rarescore.organiser.changes import RECORD
-from rarescore.organiser.findings import Finding, with_allowed
+from rarescore.organiser.findings import refuse_errors, with_allowed
 from rarescore.remarks import Remarks
 from rarescore.settings import ErrorKind
 
@@ -50,7 +50,7 @@ def pack(
     organiser = organiser_of(challenge, labels)
     flaws, allowed = organiser.flaws(), {*organiser.allowed(), *allow}
     if layout.images:  # writing them may take long
-        _refuse_errors(with_allowed(flaws, allowed), labels)
+        refuse_errors(with_allowed(flaws, allowed), labels)
     with new_folder(out) as draft:
         with blame(LabelsError):
             bundle = organiser.pack(layout, draft, remarks)
@@ -60,7 +60,7 @@ def pack(
         write_ground_truth(settings, bundle.labels, {**kept, **bundle.hidden}, draft)
         packed = open_ground_truth(draft / TARBALL, {}, Remarks())
         findings = with_allowed([*packed.leaks(), *bundle.findings, *flaws], allowed)
-        _refuse_errors(findings, labels)
+        refuse_errors(findings, labels)
         remarks.warnings += [f"{each.fault} {each.remedy}" for each in findings]
         public = {
             "cases.json": bundle.cases.model_dump(exclude_none=True),
@@ -74,19 +74,6 @@ def pack(
         for name, document in public.items():
             (draft / name).write_bytes(to_json(document).encode())
     return packed
-
-
-def _refuse_errors(findings: Iterable[Finding], labels: Path) -> None:
-    if errors := [each for each in findings if each.severity == "error"]:
-        faults_of: dict[str, list[str]] = {}
-        for each in errors:
-            faults_of.setdefault(each.remedy, []).append(each.fault)
-        told = " ".join(f"{' '.join(faults)} {remedy}" for remedy, faults in faults_of.items())
-        flags = " ".join(dict.fromkeys(f"--allow {each.kind}" for each in errors))
-        raise LabelsError(
-            f"{labels}: nothing was written. {told} If the set is public already, or the finding "
-            f"is mistaken, add {flags}."
-        )
 
 
 def _open_folders(

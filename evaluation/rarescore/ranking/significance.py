@@ -72,6 +72,9 @@ def _t_test(tested: Tested, a: Floats, b: Floats, unit_effect: float) -> PairedT
     """
     difference, midpoint = a - b, (a + b) / 2
     covariances = np.cov(difference[1:], midpoint[1:]) * tested.units / (tested.units - 1)
+    for row, sign in (a, 1), (b, -1):
+        share_in_both = np.array([sign, 0.5])
+        covariances += _lacking_variance(tested, row) * np.outer(share_in_both, share_in_both)
     error = math.sqrt(covariances[0, 0])
     midpoint_error_along = covariances[0, 1] / max(error, ROUNDING_NOISE)
     midpoint_error_across = math.sqrt(max(covariances[1, 1] - midpoint_error_along**2, 0))
@@ -86,6 +89,19 @@ def _t_test(tested: Tested, a: Floats, b: Floats, unit_effect: float) -> PairedT
         p_value=_p_value(tested, observed / max(error, error_if_equal, ROUNDING_NOISE)),
         interval=(float(outline.min()), float(outline.max())),
     )
+
+
+def _lacking_variance(tested: Tested, row: Floats) -> float:
+    """What the samples of one row's log odds lack of the variance that its count implies.
+
+    The log odds of a PPV follow the log of the false positives, to which the floor adds a half.
+    The log of a count has a variance of about 1 / count. But a model with no false positive on the
+    test set has none in any sample, however many it would have on other cases.
+    """
+    if tested.odds_floor is None or not tested.is_ppv_at_recall:
+        return 0.0
+    count = math.exp(-row[0]) / (2 * tested.odds_floor)
+    return max(0.0, 1 / count - float(np.var(row[1:])))
 
 
 def _score_test(tested: Tested, difference: Floats) -> PairedTest:

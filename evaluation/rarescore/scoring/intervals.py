@@ -40,7 +40,8 @@ def full_set_interval(term: Term, measured: Measured, bootstrap: StratifiedBoots
         return own.joined(Interval(series.full, series.full))
     if kind.takes_counts:
         lowered, raised = (
-            measured.of(each.metric, cases).samples for each in terms_for_bounds([term])
+            measured.of(each.metric, cases).samples.clip(kind.lowest)  # rounding may pass it
+            for each in terms_for_bounds([term])
         )
     else:
         units = min(bootstrap.units_per_class(cases).values())

@@ -27,6 +27,8 @@ class Tested:
     higher_is_better: bool = True
     odds_floor: float | None = None
     """If set, the test is on the log odds. This is added to the odds against, to keep it finite."""
+    is_ppv_at_recall: bool = False
+    """Whether the odds against are in proportion to the false positives."""
     span: float = math.inf
     """The largest difference that two values of the metric can have."""
     is_rate: bool = False

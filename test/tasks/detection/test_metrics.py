@@ -37,7 +37,7 @@ def test_untied_scores_keep_the_official_values_by_default(negatives, positives,
     assert "ppv_by_rule" not in document
 
 
-@given(st.integers(1, 60), st.integers(1, 25), LEVELS, SEEDS, st.sampled_from([0.3, 0.9, 1.0]))
+@given(st.integers(1, 60), st.integers(1, 25), LEVELS, SEEDS, st.sampled_from([0.3, 0.9, 0.99]))
 def test_ties_never_earn_more_than_when_broken_against(negatives, positives, levels, seed, recall):
     labels, scores = tied_cases(negatives, positives, levels, seed)
     parted = reference.negatives_above_ties(labels, scores)

@@ -9,6 +9,7 @@ import numpy as np
 from rarescore.display import counted, percent
 from rarescore.metrics.kinds import PPV_AT_RECALL
 from rarescore.metrics.samples import BinaryCases
+from rarescore.metrics.thresholds import confusion_at, threshold_for_recall
 from rarescore.scoring import intervals
 from rarescore.scoring.bootstrap import Bootstrap, StratifiedBootstrap
 from rarescore.scoring.engine import Scored
@@ -165,6 +166,11 @@ class WeightedFullSet(_AtRatio, FullSet):
     def as_measured(self, metric: DetectionMetric) -> DetectionMetric:
         return replace(self.for_pairs(metric), unweighted=metric)
 
+    def warnings(self, scored: Scored, ranked_cases: BinaryCases) -> list[str]:
+        positive, scores = ranked_cases.positive, ranked_cases.scores
+        threshold = threshold_for_recall(positive, scores, self.settings.recall)
+        return cautions.about_few_negatives(confusion_at(ranked_cases, threshold), self.ratio)
+
     def explain(self, title: str, unit: str, positives_drawn: int) -> str:
         return (
             f"It is the {title} on all cases, weighted to {self.ratio:g}:1, since a draw would "
@@ -195,7 +201,7 @@ class _MedianOfDraws(_AtRatio):
         found = self.small_sample_warnings(drawn)
         if metric.first_target.name is None:
             found += cautions.about_bias(drawn, metric, ranked_cases, self.settings)
-        found += cautions.about_biased_cohorts(scored.cohorts, metric)
+        found += cautions.about_biased_parts("cohort", scored.cohorts, metric)
         return found
 
     def methods(self, unit: str, positives_drawn: int) -> str:

@@ -21,7 +21,8 @@ from rarescore.tasks.detection.grouped import GroupedResult, mean_of_groups
 from rarescore.tasks.detection.matching import Answered, Outputs
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.operating import threshold_fixed_for
-from rarescore.tasks.detection.outcome import Group
+from rarescore.tasks.detection.outcome import Group, figures_of_groups
+from rarescore.tasks.detection.rare25.cautions import about_biased_parts
 from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.detection.scoring import score_answered, score_checked
 from rarescore.tasks.detection.selection import shortfall
@@ -65,7 +66,9 @@ def with_groups(
     """The result, with a group for each combination of values in the columns that `by` names."""
     grouping = Grouping.named(columns, by, _NO_SUCH_COLUMN)
     groups = _score_groups(Answered(truth, outputs, result.settings), grouping, pooled=result)
-    return replace(result, grouped_by=grouping.title, groups=groups)
+    biased = about_biased_parts("group", figures_of_groups(groups), result.settings.reported[0])
+    warnings = (*result.warnings, *biased)
+    return replace(result, grouped_by=grouping.title, groups=groups, warnings=warnings)
 
 
 def _score_groups(

@@ -146,7 +146,7 @@ class DetectionSettings(ScoringSettings, Rare25Settings, CaseSettings):
         if self.implied_estimate == "full-set":
             cause = 'estimate = "full-set"'
             if self.estimate == "auto":
-                cause = 'metrics of your own, unless estimate = "draws"'
+                cause = 'metrics of your own, unless estimate = "draws" is given beside them'
             idle |= dict.fromkeys(DRAW_KEYS, cause)
         kinds = [definition.get("kind") for definition in (self.definitions or {}).values()]
         if kinds and "ppv" not in kinds:

@@ -17,6 +17,7 @@ from rarescore.organiser.findings import Audit, Finding, Resolution
 from rarescore.organiser.leaderboard import Leaderboard
 from rarescore.organiser.leaks import Labelled
 from rarescore.remarks import Remarks
+from rarescore.scoring.matched import EstimateMethod
 from rarescore.scoring.results import Document
 from rarescore.tasks.detection.inputs.stills import truth_of_folders
 from rarescore.tasks.detection.model import Truth
@@ -26,7 +27,7 @@ from rarescore.tasks.detection.organiser.audit import audit_detection, cohort_si
 from rarescore.tasks.detection.organiser.leaks import find_leaks, labelled_cases
 from rarescore.tasks.detection.organiser.pack import about_change, pack_cases
 from rarescore.tasks.detection.organiser.records import split_rows
-from rarescore.tasks.detection.organiser.resolution import resolve
+from rarescore.tasks.detection.organiser.resolution import ranked_estimator, resolve
 from rarescore.tasks.detection.settings import DetectionSettings
 
 
@@ -59,6 +60,9 @@ class DetectionOrganiser(Organiser[DetectionSettings, Truth]):
 
     def free_scores(self) -> Iterable[Finding]:
         return free_scores(self.truth, self.settings)
+
+    def method(self) -> EstimateMethod:
+        return ranked_estimator(self.truth, self.settings).method
 
     def cohort_sizes(self) -> Mapping[str, int]:
         return cohort_sizes(self.truth, self.settings)

@@ -90,6 +90,8 @@ def _constant_results(
     yield "constant", scored(blind.constant(truth, settings))
     if any(output.takes_decisions for output in settings.outputs):
         yield "never", scored(blind.constant(truth, settings, 0))
+    if any(metric.kind.name == "npv" for metric in settings.reported):
+        yield "all-but-one", scored(blind.alarms_but_one(truth, settings))
     if blind.judged_by_loss(settings):
         yield "prevalence", scored(blind.prevalence(truth, settings))
 
@@ -100,6 +102,7 @@ def _constants_in_words(names: Container[str]) -> dict[str, str]:
     return {
         "constant": "An alarm for every case" if "never" in names else constant,
         "never": "No alarm for any case",
+        "all-but-one": "An alarm for every case but one negative",
         "prevalence": "The share of positives, as every case's probability",
     }
 

@@ -82,6 +82,17 @@ def constant(truth: Truth, settings: DetectionSettings, value: float = 1) -> Out
     }
 
 
+def alarms_but_one(truth: Truth, settings: DetectionSettings) -> Outputs:
+    """An alarm for every case but one negative. A blind guess finds one, and gets an NPV of 1."""
+    unit = truth.rows if truth.merged_by is None else truth.merged_by.codes().codes
+    labels = labels_for(settings.all_targets[0], truth)
+    rows = unit == unit[labels.first_rows[np.argmin(labels.truth.positive)]]
+    outputs, quiet = constant(truth, settings), constant(truth, settings, 0)
+    for output, values in outputs.items():
+        values[rows] = quiet[output][rows]
+    return outputs
+
+
 def prevalence(truth: Truth, settings: DetectionSettings) -> Outputs:
     """Where probabilities are wanted, the share of positives for every case, and elsewhere 0."""
     outputs = constant(truth, settings, 0)

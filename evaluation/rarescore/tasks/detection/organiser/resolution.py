@@ -7,7 +7,7 @@ from rarescore.metrics.kinds import auroc
 from rarescore.organiser.findings import Resolution
 from rarescore.organiser.gaps import PAIRS, resolvable
 from rarescore.progress import track
-from rarescore.tasks.detection.estimators import estimator_of
+from rarescore.tasks.detection.estimators import Estimator, estimator_of
 from rarescore.tasks.detection.matching import Answered
 from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.organiser.blind import MODEL_AUROC, Outputs, equal_models
@@ -27,7 +27,7 @@ def resolve(truth: Truth, settings: DetectionSettings) -> tuple[Resolution, list
     aurocs = np.array([_auroc(truth, model, settings) for model in models])
     nearest, usual = int(np.argmin(abs(aurocs - MODEL_AUROC))), round(float(aurocs.mean()), 2)
     figures: dict[str, object] = {"simulated_auroc": usual}
-    estimator = estimator_of(settings, Answered(truth, models[0], settings).ranked_part().truth)
+    estimator = ranked_estimator(truth, settings)
     if estimator.method == "draws":
         reseeded = (settings.model_copy(update={"seed": seed}) for seed in range(_SEEDS))
         model = models[nearest]
@@ -49,6 +49,11 @@ def resolve(truth: Truth, settings: DetectionSettings) -> tuple[Resolution, list
     first_factor = next(iter(factors.values()), None)
     figures |= {"auroc_gap": gaps.get("AUROC"), "ppv_odds_factor": first_factor, "gaps": gaps}
     return Resolution(figures, " ".join([*sentences, text])), faults
+
+
+def ranked_estimator(truth: Truth, settings: DetectionSettings) -> Estimator:
+    """The estimator of the cases that give the Score."""
+    return estimator_of(settings, Answered(truth, {}, settings).ranked_part().truth)
 
 
 def _auroc(truth: Truth, model: Outputs, settings: DetectionSettings) -> float:

@@ -1,4 +1,4 @@
-"""Warnings about the weak points of RARE25's draws. They are public, so they name no case."""
+"""Warnings about the weak points of RARE25's estimates. They name no case."""
 
 from collections.abc import Mapping
 
@@ -6,8 +6,11 @@ from rarescore.display import counted, first_few
 from rarescore.metrics.kinds import PPV_AT_RECALL, ppv_at_threshold_rule
 from rarescore.metrics.metric import Metric
 from rarescore.metrics.samples import BinaryCases
+from rarescore.metrics.thresholds import Confusion
 from rarescore.scoring.estimates import Figures
 from rarescore.tasks.detection.rare25.settings import FEWEST_DRAWN, Rare25Settings
+
+_FEWEST_FALSE_POSITIVES = 5
 
 
 def about_few_positives(drawn: int) -> list[str]:
@@ -23,7 +26,7 @@ def about_few_positives(drawn: int) -> list[str]:
 def about_whole_number(drawn: int, settings: Rare25Settings) -> list[str]:
     """A warning when the interpolation starts exactly on a point of the curve."""
     found = round(settings.recall * drawn)
-    if settings.ppv_rule == "threshold" or found / drawn != settings.recall:
+    if settings.ppv_rule == "threshold" or found / drawn != settings.recall or found == drawn:
         return []
     return [
         f"{settings.recall:g} x {counted(drawn, 'positive')} per draw is a whole number, so "
@@ -56,11 +59,11 @@ def about_bias(
     ]
 
 
-def about_biased_cohorts(cohorts: Mapping[str, Figures], metric: Metric) -> list[str]:
-    """A warning on the cohorts whose PPV is biased. Their names are public."""
+def about_biased_parts(noun: str, parts: Mapping[str, Figures], metric: Metric) -> list[str]:
+    """A warning that names the cohorts or groups whose PPV is biased."""
     small = [
         name
-        for name, figures in cohorts.items()
+        for name, figures in parts.items()
         if figures.estimates
         and figures.method == "draws"
         and _is_biased(figures.positives_drawn, metric)
@@ -69,7 +72,17 @@ def about_biased_cohorts(cohorts: Mapping[str, Figures], metric: Metric) -> list
         return []
     return [
         f"A draw holds so few positives that the PPV is biased upward in "
-        f"{counted(len(small), 'cohort')}: {first_few(small)}."
+        f"{counted(len(small), noun)}: {first_few(small)}."
+    ]
+
+
+def about_few_negatives(at_recall: Confusion, ratio: float) -> list[str]:
+    """A warning when a weighted PPV rests on a handful of negatives."""
+    if at_recall.negatives >= ratio and at_recall.false_positives >= _FEWEST_FALSE_POSITIVES:
+        return []
+    return [
+        f"A few negatives stand for many at {ratio:g}:1, so the PPV and the AUPRC are more often "
+        "too high than too low. Quote them with their intervals."
     ]
 
 

@@ -20,7 +20,7 @@ from rarescore.tasks.detection.report.answers import Answers
 from rarescore.tasks.detection.report.cases import own_errors, who_found_what
 from rarescore.tasks.detection.report.grades import grades_section
 from rarescore.tasks.detection.report.groups import by_group
-from rarescore.tasks.detection.report.methods import methods, three_ppvs
+from rarescore.tasks.detection.report.methods import methods, three_ppvs, two_ppvs
 from rarescore.tasks.detection.report.reliability import calibration
 from rarescore.tasks.detection.report.thumbnails import Thumbnails
 from rarescore.tasks.detection.result import DetectionResult
@@ -67,8 +67,10 @@ class DetectionReporter(Reporter[DetectionSettings, Truth, Submission, Detection
     def about_the_score(self) -> list[Item]:
         """Why the page has more than one PPV for a submission."""
         metric, settings = self.settings.reported[0], self.settings
-        if self.results[0].method != "draws" or metric.kind is not PPV_AT_RECALL:
+        if not self.shows_full_set or metric.kind is not PPV_AT_RECALL:
             return []
+        if self.results[0].method == "weighted":
+            return [two_ppvs(metric, settings.ratio)]
         text = three_ppvs(metric, settings.ratio, compared=len(self.teams) > 1)
         if not settings.has_one_threshold or settings.score_cohort is not None:
             return [text]  # the operating point counts other cases than the Score

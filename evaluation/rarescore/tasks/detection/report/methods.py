@@ -1,8 +1,9 @@
 """How a detection challenge was scored, in sentences for a paper."""
 
-from rarescore.display import counted, listed
+from rarescore.display import counted, first_few, listed
 from rarescore.metrics.kinds import AUPRC, PPV_AT_RECALL
 from rarescore.tasks.detection.estimators import estimator_named
+from rarescore.tasks.detection.outcome import figures_of_groups
 from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.detection.targets import DetectionMetric
 
@@ -14,6 +15,15 @@ _RULES = {
     "official": "interpolated linearly on the precision-recall curve",
     "threshold": "at the highest threshold that reached that recall",
 }
+_OTHERWISE = {
+    "weighted": (
+        "measured on all their cases, which were too few for such samples: the classes were "
+        "weighted to the ratio, the PPV was read at a real threshold, and intervals came from "
+        "redrawing both classes"
+    ),
+    "draws": "medians over samples that kept every negative and drew positives at the ratio",
+}
+"""How a cohort or group was measured, where the Score was measured the other way."""
 
 
 def methods(result: DetectionResult) -> str:
@@ -39,6 +49,10 @@ def methods(result: DetectionResult) -> str:
     sentences += (_defined(estimator.as_measured(metric), targets) for metric in settings.reported)
     sentences.append(f"The Score was {result.ranked.title}.")
     sentences.append(estimator.methods(result.unit, result.of_score.positives_drawn))
+    parts = {**result.cohorts, **figures_of_groups(result.groups)}
+    for method in {each.method for each in parts.values() if each.estimates} - {result.method}:
+        names = [name for name, each in parts.items() if each.estimates and each.method == method]
+        sentences.append(f"The figures for {first_few(names, 12)} were {_OTHERWISE[method]}.")
     return " ".join(filter(None, sentences))
 
 
@@ -62,6 +76,16 @@ def three_ppvs(metric: DetectionMetric, ratio: float, *, compared: bool) -> str:
             "thresholds."
         )
     return text
+
+
+def two_ppvs(metric: DetectionMetric, ratio: float) -> str:
+    """How the weighted Score and the column 'full set' differ."""
+    text = (
+        f"The Score weights the classes to {ratio:g}:1, and is read at a real threshold. The "
+        "column 'full set' is unweighted, so it holds only at this test set's prevalence"
+    )
+    interpolated = ", and it is interpolated between thresholds"
+    return f"{text}{interpolated * (metric.arguments['rule'] != 'threshold')}."
 
 
 def _defined(metric: DetectionMetric, all_targets: list[str]) -> str:
