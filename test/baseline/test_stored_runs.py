@@ -1,6 +1,10 @@
 """Runs that earlier releases stored, and the warning about images that a run has seen."""
 
+import itertools
+import json
+import math
 import shutil
+import statistics
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +25,7 @@ from support.entry_models import (
     write_recipe,
 )
 
-needs_extra()
+torch = needs_extra()
 pytestmark = pytest.mark.usefixtures("here")
 
 from rarescore.baseline.stills.ensembles import Entry, open_entry  # noqa: E402
@@ -36,9 +40,8 @@ def unpack(version):
 
 
 @pytest.mark.parametrize("version", [1, 2])
-def test_stored_runs_give_their_scores_and_their_recipes_mean_the_same(version):
+def test_stored_runs_give_their_tables_and_their_recipes_mean_the_same(version):
     unpack(version)
-    np.testing.assert_allclose(predicted("--run", "both"), pd.read_csv("then.csv").score, rtol=1e-3)
     baseline("ensemble", "frozen", "tuned", "--pool", "noisy-or", "--out", "now")
     pd.testing.assert_frame_equal(out_of_fold("now"), out_of_fold("both"))
     baseline("predict", "features", "--heads", "frozen", "--out", "features.csv")
@@ -60,26 +63,63 @@ def test_a_stored_run_resumes_under_its_own_recipe_though_the_file_names_no_form
     pd.testing.assert_frame_equal(out_of_fold("tuned"), then, atol=0.01)
 
 
-def test_an_ensemble_of_format_1_warns_of_its_scale_and_a_new_one_has_that_of_its_table():
+def test_an_ensemble_of_format_2_gives_its_stored_scores():
+    unpack(2)
+    np.testing.assert_allclose(predicted("--run", "both"), pd.read_csv("then.csv").score, rtol=1e-3)
+
+
+def model_probabilities(name):
+    """For each image, the probabilities of a run's models as a list for each fold."""
+    paths = sorted(Path("images").iterdir())
+    logits = open_entry([Path(name)]).runs[0].logits(paths, torch.device("cpu"))
+    probabilities = 1 / (1 + np.exp(-np.moveaxis(logits, 2, 0)))
+    return dict(zip((path.name for path in paths), probabilities.tolist(), strict=True))
+
+
+def noisy_or(folds):
+    return 1 - math.prod(1 - probability for fold in folds for probability in fold)
+
+
+def test_the_models_of_format_1_keep_their_probabilities_and_their_folds():
+    """then.csv holds the noisy-OR of all folds at once, which is no score of today's."""
     unpack(1)
-    assert "format 1" in baseline(*PREDICT, "both")
-    assert "format 1" in baseline("export", "both", "--out", "upload")
+    frozen, tuned = map(model_probabilities, ("frozen", "tuned"))
+    then = pd.read_csv("then.csv")
+    found = [noisy_or(frozen[image] + tuned[image]) for image in then.filename]
+    np.testing.assert_allclose(found, then.score, rtol=1e-3)
+    table = out_of_fold("tuned")
+    own_fold = [noisy_or([tuned[image][fold]]) for image, fold in table.fold.items()]
+    stored = json.loads(Path("tuned/out-of-fold.json").read_text())["logits"]
+    expected = noisy_or([1 / (1 + np.exp(-np.array(stored)))])
+    np.testing.assert_allclose(own_fold, expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("words", "names"),
+    [
+        (["both"], ["frozen", "tuned"]),
+        (["frozen", "--run", "tuned", "--pool", "noisy-or"], ["frozen", "tuned"]),
+        (["frozen", "--pool", "noisy-or"], ["frozen"]),
+        (["tuned", "--pool", "noisy-or"], ["tuned"]),
+    ],
+)
+def test_format_1_gives_the_mean_over_every_choice_of_one_fold_from_each_run(words, names):
+    unpack(1)
+    runs, found = list(map(model_probabilities, names)), predicted("--run", *words)
+    expected = [
+        statistics.mean(map(noisy_or, itertools.product(*(each[image] for each in runs))))
+        for image in found.index
+    ]
+    np.testing.assert_allclose(found, expected, rtol=1e-5)
+
+
+def test_an_ensemble_of_format_1_and_its_export_score_on_the_scale_of_its_table():
+    unpack(1)
+    assert "Warning" not in baseline("export", "both", "--out", "upload")
     shutil.unpack_archive("upload/model.tar.gz", "exported")
-    old, table = predicted("--run", "both"), out_of_fold("both").score
-    pd.testing.assert_series_equal(predicted("--run", "exported"), old)
-    baseline("ensemble", "both", "--out", "new")
-    assert "format 1" not in baseline(*PREDICT, "new")
-    assert old.median() > 1.8 * table.median()
-    assert predicted("--run", "new").median() == pytest.approx(table.median(), rel=0.15)
-
-
-def test_stored_runs_that_are_pooled_on_the_command_line_keep_their_scores_and_warn():
-    unpack(1)
-    assert "format 1" in baseline(*PREDICT, "frozen", "--run", "tuned", "--pool", "noisy-or")
-    np.testing.assert_allclose(
-        pd.read_csv("scores.csv").score, pd.read_csv("then.csv").score, rtol=1e-3
-    )
-    assert "format 1" in baseline(*PREDICT, "frozen", "--pool", "noisy-or")
+    scores = predicted("--run", "both")
+    assert scores.median() == pytest.approx(out_of_fold("both").score.median(), rel=0.15)
+    pd.testing.assert_series_equal(predicted("--run", "exported"), scores)
 
 
 @pytest.mark.parametrize(("as_format_1", "count"), [(True, 3), (False, 2)])

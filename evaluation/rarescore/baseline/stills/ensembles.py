@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-import numpy as np
 import torch
 from pydantic import Field
 
@@ -15,7 +14,7 @@ from rarescore.baseline import trained
 from rarescore.baseline.devices import memory_advice
 from rarescore.baseline.stills.finetune import run as finetuned
 from rarescore.baseline.stills.frozen import FrozenRun
-from rarescore.baseline.stills.pooling import Pool, pooled, pooled_by_fold
+from rarescore.baseline.stills.pooling import Pool, pooled_by_fold
 from rarescore.errors import LabelsError, UsageError
 from rarescore.files.stored import Checked, Stored
 from rarescore.remarks import Remarks
@@ -33,10 +32,6 @@ class Run(Protocol):
     @property
     def pool(self) -> Pool:
         """How its own models are pooled."""
-
-    @property
-    def pools_by_fold(self) -> bool:
-        """See `Entry.by_fold`."""
 
     @property
     def has_final_model(self) -> bool:
@@ -65,7 +60,7 @@ class _PooledRun(Checked):
 
 class _Description(Stored):
     format_version: Literal[1, 2]
-    """Format 1 pools the models of all folds at once, and format 2 pools by fold."""
+    """Both have the same keys, and are read alike."""
     kind: Literal["ensemble"]
     pool: Pool
     runs: list[_PooledRun] = Field(min_length=1)
@@ -77,29 +72,14 @@ class Entry:
 
     runs: Sequence[Run]
     pool: Pool
-    by_fold: bool = True
-    """Off if every folder is of format 1. Those keep their scores, and pool all models at once."""
 
     def scores(self, images: Sequence[Path] | Pixels, device: torch.device) -> Floats:
         """A probability for each image."""
         with memory_advice("Stop what else uses it, or give --device cpu."):
-            return self.pooled([run.logits(images, device) for run in self.runs])
+            return pooled_by_fold([run.logits(images, device) for run in self.runs], self.pool)
 
-    def pooled(self, logits: Sequence[Floats]) -> Floats:
-        """The same from each run's logits."""
-        if self.by_fold:
-            return pooled_by_fold(logits, self.pool)
-        return pooled(np.concatenate([np.concatenate(run) for run in logits]), self.pool)
-
-    def warn_of_scale(self, remarks: Remarks) -> None:
-        """Warn if the scores of new images may be on another scale than the out-of-fold table."""
-        if self.pool == "noisy-or" and not self.by_fold:
-            remarks.warn(
-                "These runs are of format 1, whose noisy-OR takes the models of all folds at once. "
-                "The scores are several times those out of fold, so a threshold from there raises "
-                "too many alarms. `rarescore baseline ensemble RUN ... --pool noisy-or --out NEW` "
-                "puts both on one scale."
-            )
+    def warn_of_final_model(self, remarks: Remarks) -> None:
+        """Warn if new images are scored by a model that the out-of-fold table does not cover."""
         if any(run.has_final_model for run in self.runs):
             remarks.warn(
                 "A final model was not scored out of fold, so its scores may be on another scale "
@@ -116,10 +96,7 @@ class Entry:
             for run, place in zip(self.runs, places, strict=True)
         ]
         return _Description(
-            format_version=2 if self.by_fold else 1,
-            kind="ensemble",
-            pool=self.pool,
-            runs=pooled_runs,
+            format_version=2, kind="ensemble", pool=self.pool, runs=pooled_runs
         ).to_json()
 
 
@@ -145,14 +122,13 @@ def open_entry(folders: Sequence[Path], pool: Pool | None = None) -> Entry:
             f"{runs[0].ratio:g}:1. Train them with the same --ratio."
         )
     pools = {entry.pool for entry in entries}
-    by_fold = any(entry.by_fold for entry in entries)
-    return Entry(runs, pool or (pools.pop() if len(pools) == 1 else "mean"), by_fold)
+    return Entry(runs, pool or (pools.pop() if len(pools) == 1 else "mean"))
 
 
 def _open(folder: Path) -> Entry:
     if not (folder / DESCRIPTION).exists():
         run = _open_run(folder)
-        return Entry([run], run.pool, run.pools_by_fold)
+        return Entry([run], run.pool)
     description = _Description.read(folder / DESCRIPTION, "rarescore baseline ensemble")
     runs = [_open_run(folder / listed.path) for listed in description.runs]
     for listed, run in zip(description.runs, runs, strict=True):
@@ -161,7 +137,7 @@ def _open(folder: Path) -> Entry:
                 f"{run.folder}: this is no longer the run that {folder} pooled. Run `baseline "
                 "ensemble` again."
             )
-    return Entry(runs, description.pool, by_fold=description.format_version > 1)
+    return Entry(runs, description.pool)
 
 
 def _open_run(folder: Path) -> Run:

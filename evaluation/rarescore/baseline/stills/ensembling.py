@@ -1,7 +1,7 @@
 """`baseline ensemble`: a folder that refers to several runs, with its own out-of-fold table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from rarescore.baseline.stills.ensembles import DESCRIPTION, Entry, open_entry
@@ -21,9 +21,9 @@ class Ensembled:
 
 
 def write_ensemble(runs: Sequence[Path], pool: Pool | None, recall: float, out: Path) -> Ensembled:
-    """Pool runs or ensembles, of any format, into an ensemble of the newest."""
+    """Pool runs or ensembles into a new ensemble."""
     require_empty(out)
-    entry = replace(open_entry(runs, pool), by_fold=True)
+    entry = open_entry(runs, pool)
     if (ratio := entry.runs[0].ratio) is None:
         raise UsageError(f"{runs[0]}: this is one model. Give runs to pool it with.")
     folders = [run.folder for run in entry.runs]

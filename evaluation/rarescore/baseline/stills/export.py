@@ -47,7 +47,7 @@ def export(
     """
     require_empty(out)
     entry = open_entry(runs, pool)
-    entry.warn_of_scale(remarks)
+    entry.warn_of_final_model(remarks)
     with new_folder(out) as draft:
         with tempfile.TemporaryDirectory(dir=draft) as model:
             libraries = _write_model(entry, Path(model))

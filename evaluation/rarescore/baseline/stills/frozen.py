@@ -16,7 +16,6 @@ from rarescore.baseline.heads import HEADS, Ensemble
 from rarescore.baseline.loading import Loader
 from rarescore.baseline.networks import save_network
 from rarescore.baseline.stills.novelty import Novelty
-from rarescore.baseline.stills.out_of_fold import LOGITS, OutOfFold
 from rarescore.baseline.stills.pooling import Pool
 from rarescore.display import counted, quoted
 from rarescore.errors import SubmissionError, UsageError
@@ -58,13 +57,6 @@ class FrozenRun:
     heads: trained.Trained
     moved_to: Sequence[str] | None = None
     pool: Pool = "mean"
-
-    @property
-    def pools_by_fold(self) -> bool:
-        """See `Entry.by_fold`. The format of the table tells; that of the heads does not."""
-        return (
-            not (self.folder / LOGITS).exists() or OutOfFold.of_run(self.folder).format_version > 1
-        )
 
     @property
     def has_final_model(self) -> bool:

@@ -14,7 +14,7 @@ from rarescore.baseline.loading import Loader, batched
 from rarescore.baseline.stills.algorithm import read_job, write_job
 from rarescore.baseline.stills.ensembles import Entry, open_entry
 from rarescore.baseline.stills.frozen import FrozenRun, read_stills
-from rarescore.baseline.stills.pooling import Pool
+from rarescore.baseline.stills.pooling import Pool, pooled_by_fold
 from rarescore.baseline.stills.seen import known_images, warn_of_seen
 from rarescore.baseline.thumbnails import thumbnail
 from rarescore.errors import SubmissionError, UsageError, blame
@@ -75,7 +75,7 @@ def predict_table(
 
 def _open(request: PredictRequest, remarks: Remarks) -> Entry:
     entry = open_entry(request.runs, request.pool)
-    entry.warn_of_scale(remarks)
+    entry.warn_of_final_model(remarks)
     if not request.moved_to:
         return entry
     if not (frozen := _only_frozen_run(entry)):
@@ -95,7 +95,7 @@ def _of_features(
         raise UsageError("--model is for images and stacks. Leave it out.")
     backbones = run.heads.in_order(open_features(folders))
     names, features = read_stills(backbones)
-    scores = entry.pooled([run.logits_of_features(features, device)])
+    scores = pooled_by_fold([run.logits_of_features(features, device)], entry.pool)
     return _Scored(names=names, scores=scores, thumbnails=backbones[0].thumbnails())
 
 

@@ -155,11 +155,6 @@ class FinetunedRun:
         return self.plan.recipe.pool
 
     @property
-    def pools_by_fold(self) -> bool:
-        """Whether it pools within each fold. Format 1 pools the models of all folds at once."""
-        return self.plan.format_version > 1
-
-    @property
     def has_final_model(self) -> bool:
         """Whether new images are scored by models of all images."""
         return self.plan.recipe.final_model
