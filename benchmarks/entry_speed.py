@@ -11,6 +11,7 @@ import os
 import statistics
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -36,13 +37,17 @@ patience = 1000
 
 def write_images(count):
     """Smooth colour with sensor noise, which compresses about as endoscopy does."""
-    rng = np.random.RandomState(0)
     Path("images").mkdir()
     paths = np.array([f"images/{number}.png" for number in range(count)])
-    for path in paths:
+
+    def write(number: int) -> None:
+        rng = np.random.RandomState(number)
         smooth = Image.fromarray(rng.randint(30, 220, (24, 24, 3), np.uint8)).resize((512, 512))
         noisy = np.asarray(smooth) + rng.normal(0, 2, (512, 512, 3))
-        Image.fromarray(noisy.clip(0, 255).astype(np.uint8)).save(path)
+        Image.fromarray(noisy.clip(0, 255).astype(np.uint8)).save(paths[number])
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(write, range(count)))
     rows = [f"{path},{n % 2},{n // 2 % 2}\n" for n, path in enumerate(paths)]
     Path("labels.csv").write_text("filename,label,fold\n" + "".join(rows))
     return paths
