@@ -58,10 +58,16 @@ def test_a_card_with_no_room_to_start_is_not_blamed_on_the_build(two_gpus):
 
 def test_a_card_that_is_too_old_is_refused_and_a_job_goes_on_without_it(two_gpus, capsys):
     two_gpus.fault = RuntimeError("CUDA error: no kernel image is available\nCompile with more.")
-    with pytest.raises(UsageError, match=r"no kernel image is available\). Install a build"):
+    with pytest.raises(UsageError, match=r"no kernel image is available\).*install a build"):
         devices.choose_device(None)
     assert algorithm._usable_device().type == "cpu"
     assert "runs on the processor" in capsys.readouterr().out
+
+
+def test_a_card_that_is_not_there_is_first_met_with_the_advice_to_name_another(two_gpus):
+    two_gpus.fault = RuntimeError("CUDA error: invalid device ordinal\nCompile with more.")
+    with pytest.raises(UsageError, match=r"cuda:2 .*ordinal\). Give --device another one"):
+        devices.choose_device("cuda:2")
 
 
 def test_a_model_that_does_not_fit_is_not_blamed_on_the_size(here, monkeypatch):

@@ -55,8 +55,8 @@ def choose_device(wanted: str | None, local_rank: int = 0) -> torch.device:
             trial.item()
     except (RuntimeError, AssertionError, ImportError) as error:
         raise UsageError(
-            f"torch cannot use the device {wanted} here ({cause_of(error)}). Install a build of "
-            "torch that supports it, or give --device cpu."
+            f"torch cannot use the device {wanted} here ({cause_of(error)}). Give --device "
+            "another one, such as cpu, or install a build of torch that supports it."
         ) from None
     if trial.device.type == "cuda":
         torch.cuda.set_device(trial.device)  # or every process would pin memory through GPU 0
