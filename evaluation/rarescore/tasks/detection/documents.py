@@ -28,7 +28,7 @@ def public_document(result: Outcome) -> Document:
 def local_document(result: Outcome) -> Document:
     """metrics.json with what would be unsafe in public: the threshold, and any groups."""
     document = public_document(result)
-    if by_rule := ppv_by_rule(result.overall):
+    if by_rule := ppv_by_rule(result.overall, result.settings):
         document["ppv_by_rule"] = rounded(by_rule, result.settings.decimals)
     if result.settings.has_one_threshold:
         document |= _threshold_keys(result.at_threshold)

@@ -64,7 +64,7 @@ def _what_the_score_is(result: Outcome) -> str:
 
 
 def _under_both_rules(result: Outcome) -> str:
-    if not (by_rule := ppv_by_rule(result.overall)):
+    if not (by_rule := ppv_by_rule(result.overall, result.settings)):
         return ""
     return (
         f"Some positives tie with negatives. The PPV is {figure(by_rule['interpolated'])} where "

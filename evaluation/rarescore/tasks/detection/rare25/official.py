@@ -54,12 +54,13 @@ class OfficialKeys(MetricKeys):
         return title
 
     def side_terms(self, ranked: Term) -> list[Term]:
-        """Two rates at the recall, and the PPV under each rule. Targets have no one point."""
+        """Two rates at the recall, and the PPV under other rules. Targets have no one point."""
         if ranked.target is not None:
             return []
         recall = self.settings.recall
-        interpolates = self.settings.ppv_rule != "threshold" and ranked.metric.unweighted is None
-        rules = ["threshold", *(_INTERPOLATIONS if interpolates else ())]
+        rules = ["threshold"]
+        if self.settings.ppv_rule in _INTERPOLATIONS and ranked.metric.unweighted is None:
+            rules += [rule for rule in _INTERPOLATIONS if rule != self.settings.ppv_rule]
         metrics = [
             count_statistic(_FALSE_POSITIVE_RATE, curves.false_positive_rate, recall=recall),
             count_statistic(_FALSE_ALARMS, curves.false_alarms_per_detection, recall=recall),
@@ -92,10 +93,12 @@ class OfficialKeys(MetricKeys):
         return {"AUROC": estimates["AUROC"].full}
 
 
-def ppv_by_rule(figures: Figures) -> dict[str, float]:
+def ppv_by_rule(figures: Figures, settings: Rare25Settings) -> dict[str, float]:
     """The PPV under both interpolations, if one is in use and tied scores part the two."""
-    side = figures.side_figures
-    by_rule = {rule: side[_PPV_UNDER(rule)] for rule in _INTERPOLATIONS if _PPV_UNDER(rule) in side}
+    if figures.side_figures.keys().isdisjoint(map(_PPV_UNDER, _INTERPOLATIONS)):
+        return {}
+    own = figures.estimates[settings.ppv_name].value
+    by_rule = {rule: figures.side_figures.get(_PPV_UNDER(rule), own) for rule in _INTERPOLATIONS}
     return by_rule if len(set(by_rule.values())) > 1 else {}
 
 
