@@ -21,7 +21,8 @@ def sheet(negatives=160, positives=40):
     labels, _ = simulate.scored_cases(negatives, positives)
     ids = [f"c{number:03}" for number in range(len(labels))]
     site = np.where(np.arange(len(labels)) < 9, "few", "most")
-    pd.DataFrame({"id": ids, "label": labels, "site": site}).to_csv("labels.csv", index=False)
+    table = pd.DataFrame({"id": ids, "label": labels, "other": 1 - labels, "site": site})
+    table.assign(half=np.where(table.index % 2, "b", "a")).to_csv("labels.csv", index=False)
     return labels
 
 
@@ -53,6 +54,8 @@ def assert_refused_until_allowed(kind, labels, *flags):
         ("constant", f'ranking = "mean-rank"\n{RATES}'),
         ("constant", 'ppv_rule = "official"'),
         ("constant", 'preset = "rare25"\nppv_rule = "official"'),
+        ("constant", 'threshold = 0.5\nscore = "NPV"\ncohort_column = "half"\nscore_cohort = "b"'),
+        ("constant", 'targets = ["label", "other"]\nmetrics.N = { kind = "npv", threshold = 0.5 }'),
         ("cohort", 'cohort_column = "site"'),
     ],
 )
@@ -164,8 +167,8 @@ def test_amend_refuses_a_cohort_that_gets_too_small_and_tells_of_a_new_estimate(
     write(Path("own.toml"), 'cohort_column = "site"\niterations = 20')
     assert run("pack", "labels.csv", "--settings", "own.toml", "--out", "old").code == 0
     amend = "amend", "old", "--exclude", write(Path("gone.txt"), table.id[np.argmin(labels)])
-    run(*amend, "--out", "new").refused(3, "'few'", "--allow cohort")
+    run(*amend, "--out", "new").refused(3, "'few'", "Exclude the rest", "--allow cohort")
     assert "--estimate draws" in run(*amend, "--allow", "cohort", "--out", "new").out
     assert errors("new") == set()
     kept = run(*amend, "--allow", "cohort", "--estimate", "draws", "--out", "kept")
-    assert (kept.code, "Warning" in kept.out) == (0, False)
+    assert (kept.code, "The Score was" in kept.out, "'few'" in kept.out) == (0, False, True)

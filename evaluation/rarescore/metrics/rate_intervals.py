@@ -16,6 +16,8 @@ from rarescore.metrics.metric import Interval, Observed
 from rarescore.metrics.samples import BinaryCases
 
 Z_95 = 1.959963984540054
+_UNITS_MOVED = Z_95**2
+"""The disagreements that a 95% interval allows for where none was seen: about four."""
 _ANGLES = np.linspace(0, 2 * np.pi, 361)
 
 Trials = Callable[[Bools, Bools], Bools]
@@ -130,7 +132,7 @@ def table_unit_effect(formula: Formula) -> Callable[..., float]:
 
         def rate_and_moved(members: Bools) -> tuple[float, float]:
             rate = correct[members].mean()
-            moved = Z_95**2 / len(np.unique(observed.unit_of_case[members]))
+            moved = _UNITS_MOVED / len(np.unique(observed.unit_of_case[members]))
             return rate, rate - moved if rate >= 0.5 else rate + moved
 
         sensitivity, moved_sensitivity = rate_and_moved(cases.positive)
@@ -142,6 +144,6 @@ def table_unit_effect(formula: Formula) -> Callable[..., float]:
             cases.positive,
             observed.ratio,
         )
-        return float(np.abs(values[1:] - values[0]).max() / Z_95**2)
+        return float(np.abs(values[1:] - values[0]).max() / _UNITS_MOVED)
 
     return unit_effect

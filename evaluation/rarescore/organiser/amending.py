@@ -1,6 +1,7 @@
 """`amend`: a corrected ground truth for the same stacks, so that jobs already run still score."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from rarescore.organiser.base import AnyOrganiser, open_ground_truth
 from rarescore.organiser.bundle import TARBALL, kept_file, write_ground_truth
 from rarescore.organiser.changes import RECORD, Amendment, Record
 from rarescore.organiser.findings import refuse_errors, with_allowed
+from rarescore.organiser.flaws import about_cohorts
 from rarescore.progress import track
 from rarescore.remarks import Remarks
 from rarescore.scoring.results import WORDING
@@ -29,10 +31,7 @@ def amend(
     allow: Collection[ErrorKind],
     remarks: Remarks,
 ) -> tuple[AnyOrganiser, Amendment]:
-    """Write the folder, whole or not at all. Returns the ground truth as read back from it.
-
-    Changes that bring a new flaw, such as a cohort that gets too small, are refused unless allowed.
-    """
+    """Write the folder, whole or not at all. Returns the ground truth as read back from it."""
     require_empty(out)
     if out.resolve().is_relative_to(old.source.resolve()):
         raise UsageError(f"{out}: this is inside the ground truth. Choose a folder beside it.")
@@ -61,19 +60,27 @@ def amend(
         except LabelsError as error:
             cause = str(error).replace(str(draft / TARBALL), "the amended ground truth")
             raise LabelsError(f"Nothing was written: {cause}") from None
-        if flaws := amended.flaws():
-            known = {flaw.kind for flaw in old.flaws()}
-            refuse_errors(
-                with_allowed(flaws, known | amended.allowed() | old.allowed()), old.source
-            )
-        if (before := old.method()) != (after := amended.method()):
-            remarks.warn(
-                f"The Score was {WORDING[before].phrase}, and is now {WORDING[after].phrase}, so "
-                "old and new results do not compare. To keep draws, add --estimate draws."
-            )
+        _check(old, amended, remarks)
         if stacks is not None:
             _write_blanked(stacks, amended.stacks() or {}, new.blank, draft / "stacks")
     return amended, amendment
+
+
+def _check(old: AnyOrganiser, new: AnyOrganiser, remarks: Remarks) -> None:
+    """Refuse a cohort that is too small, and warn of what else the changes leave.
+
+    Names and order are public already, so a refusal could not mend their leaks.
+    """
+    remedy = "Exclude the rest of each such cohort too."
+    small = [replace(each, remedy=remedy) for each in about_cohorts(new.cohort_sizes(), new.noun)]
+    refuse_errors(with_allowed(small, new.allowed()), old.source)
+    remarks.warnings += [each.fault for each in (*small, *new.leaks()) if each.severity == "error"]
+    if (before := old.method()) != (after := new.method()):
+        keep = " To keep the draws, add --estimate draws." * (before == "draws")
+        remarks.warn(
+            f"The Score was {WORDING[before].phrase}, and is now {WORDING[after].phrase}, so old "
+            f"and new results do not compare.{keep}"
+        )
 
 
 def _amendments(text: str, source: Path) -> list[Amendment]:

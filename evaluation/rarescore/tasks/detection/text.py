@@ -66,9 +66,10 @@ def _what_the_score_is(result: Outcome) -> str:
 def _under_both_rules(result: Outcome) -> str:
     if not (by_rule := ppv_by_rule(result.overall, result.settings)):
         return ""
+    how = "pays for tied scores" if result.settings.recall < 1 else "takes the prevalence"
     return (
-        f"Some positives tie with negatives. The PPV is {figure(by_rule['interpolated'])} where "
-        f"those ties earn nothing, and {figure(by_rule['official'])} under RARE25's official rule."
+        f"The PPV is {figure(by_rule['interpolated'])} under the interpolated rule, and "
+        f"{figure(by_rule['official'])} under RARE25's official one, which {how}."
     )
 
 

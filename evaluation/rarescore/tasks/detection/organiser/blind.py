@@ -1,6 +1,7 @@
 """Simulated submissions for any metrics: those that see no image, and two equally good models."""
 
 from collections.abc import Callable
+from itertools import product
 from statistics import NormalDist
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.optimize import isotonic_regression
 
 from rarescore.arrays import Bools, Floats, Ints
 from rarescore.cases.settings import Output
-from rarescore.tasks.detection.model import Truth
+from rarescore.tasks.detection.model import Part, Truth
 from rarescore.tasks.detection.selection import labels_for, positive_rows
 from rarescore.tasks.detection.settings import DetectionSettings
 
@@ -83,13 +84,19 @@ def constant(truth: Truth, settings: DetectionSettings, value: float = 1) -> Out
 
 
 def alarms_but_one(truth: Truth, settings: DetectionSettings) -> Outputs:
-    """An alarm for every case but one negative. A blind guess finds one, and gets an NPV of 1."""
-    unit = truth.rows if truth.merged_by is None else truth.merged_by.codes().codes
-    labels = labels_for(settings.all_targets[0], truth)
-    rows = unit == unit[labels.first_rows[np.argmin(labels.truth.positive)]]
+    """An alarm for every case but one negative, for each target and in each cohort.
+
+    A blind guess nearly always finds a negative, and the NPV is then 1.
+    """
     outputs, quiet = constant(truth, settings), constant(truth, settings, 0)
-    for output, values in outputs.items():
-        values[rows] = quiet[output][rows]
+    case_of_row = truth.rows if truth.merged_by is None else truth.merged_by.codes().codes
+    parts = truth.groups(truth.cohorts).values() if truth.cohorts else [Part(truth.rows, truth)]
+    asked = [pair for metric in settings.reported for pair in metric.targets.items()]
+    for (target, output), part in product(asked, parts):
+        labels = labels_for(target, part.truth)
+        first_negative = part.rows[labels.first_rows[~labels.truth.positive][:1]]
+        rows = np.isin(case_of_row, case_of_row[first_negative])
+        outputs[output][rows] = quiet[output][rows]
     return outputs
 
 

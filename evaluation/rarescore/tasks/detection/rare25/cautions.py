@@ -1,4 +1,4 @@
-"""Warnings about the weak points of RARE25's estimates. They name no case."""
+"""Warnings about the weak points of RARE25's estimates. They are public, and name no case."""
 
 from collections.abc import Mapping
 

@@ -94,10 +94,11 @@ class OfficialKeys(MetricKeys):
 
 
 def ppv_by_rule(figures: Figures, settings: Rare25Settings) -> dict[str, float]:
-    """The PPV under both interpolations, if one is in use and tied scores part the two."""
+    """The PPV under both interpolations, if one is in use and the two differ."""
     if figures.side_figures.keys().isdisjoint(map(_PPV_UNDER, _INTERPOLATIONS)):
         return {}
     own = figures.estimates[settings.ppv_name].value
+    # The rule in use has no side term, since it gives the metric itself.
     by_rule = {rule: figures.side_figures.get(_PPV_UNDER(rule), own) for rule in _INTERPOLATIONS}
     return by_rule if len(set(by_rule.values())) > 1 else {}
 
