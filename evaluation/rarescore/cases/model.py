@@ -23,6 +23,11 @@ class Cases:
     public_ids: Sequence[str] | None = None
     """What participants call the cases, where `ids` are hidden. The draws still follow `ids`."""
 
+    @property
+    def names(self) -> Sequence[str]:
+        """The ids, or where there are none, `row 1`, `row 2` and so on."""
+        return self.ids or [f"row {row + 1}" for row in range(self.count)]
+
 
 @dataclass(frozen=True)
 class Sheet:

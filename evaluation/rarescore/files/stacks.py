@@ -51,8 +51,8 @@ def count_frames(path: Path) -> int:
 def is_readable(path: Path) -> bool:
     """Whether all the pixels of an image can be read, whatever their type."""
     try:
-        read_header(path).Execute()
-    except (InputError, RuntimeError):
+        _read_image(path)
+    except InputError:
         return False
     return True
 

@@ -50,8 +50,8 @@ def amend(
     with new_folder(out) as draft:
         earlier = _amendments(hidden[RECORD], old.source) if RECORD in hidden else []
         hidden[RECORD] = Record(format_version=1, amendments=[*earlier, amendment]).to_json()
-        # Every setting is written out, and the kind of phase must not follow from that.
         passed = sorted({*(old.settings.allow or ()), *allow}) or None
+        # Every setting is written out, and the kind of phase must not follow from that.
         spelt_out = {"submission": old.challenge.phase, "allow": passed}
         settings = new.settings.model_copy(update=spelt_out)
         write_ground_truth(settings, new.labels, hidden, draft)

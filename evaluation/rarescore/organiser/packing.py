@@ -1,6 +1,6 @@
 """`pack`: from labels and images to a folder with all that a phase needs."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -33,7 +33,7 @@ def pack(
     out: Path,
     layout: Layout,
     flags: Flags,
-    allow: Iterable[ErrorKind],
+    allow: Collection[ErrorKind],
     remarks: Remarks,
 ) -> AnyOrganiser:
     """Write the folder, whole or not at all, and return the challenge as read back from it.
@@ -55,7 +55,8 @@ def pack(
         with blame(LabelsError):
             bundle = organiser.pack(layout, draft, remarks)
         # The settings keep no preset, so they list what one let pass, for `audit` to know.
-        passed = {*(challenge.settings.allow or ()), *allow} | allowed & {f.kind for f in flaws}
+        excused = allowed & {flaw.kind for flaw in flaws}
+        passed = {*(challenge.settings.allow or ()), *allow, *excused}
         settings = bundle.settings.model_copy(update={"allow": sorted(passed) or None})
         write_ground_truth(settings, bundle.labels, {**kept, **bundle.hidden}, draft)
         packed = open_ground_truth(draft / TARBALL, {}, Remarks())

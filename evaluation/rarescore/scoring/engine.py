@@ -8,6 +8,7 @@ import numpy as np
 
 from rarescore.display import printable
 from rarescore.errors import LabelsError
+from rarescore.metrics.metric import Metric
 from rarescore.metrics.samples import BinaryCases
 from rarescore.scoring import cautions
 from rarescore.scoring.bootstrap import Bootstrap, Series, StratifiedBootstrap
@@ -105,9 +106,7 @@ def _metric_summary(terms: Sequence[Term], measured: Measured, bootstrap: Bootst
     if len(terms) > 1:
         total = sum(term.weight for term in terms)
         shares = [term.weight / total for term in terms]
-        estimate = weighted_estimate(parts, shares, series, metric.title, metric.higher_is_better)
-        if isinstance(bootstrap, StratifiedBootstrap):
-            estimate = widened_by_parts(estimate, parts, shares)
+        estimate = _sum_of(parts, shares, series, metric, bootstrap)
     return _Summary(estimate, series, dict(zip(terms, parts, strict=True)))
 
 
@@ -137,10 +136,21 @@ def _score_summary(
         samples=score.total({name: s.series.samples for name, s in summed.items()}),
     )
     parts, weights = [each.estimate for each in summed.values()], list(score.weights.values())
-    estimate = weighted_estimate(parts, weights, series, score.title, score.higher_is_better)
+    return _Summary(_sum_of(parts, weights, series, score, bootstrap), series)
+
+
+def _sum_of(
+    parts: Sequence[Estimate],
+    weights: Sequence[float],
+    series: Series,
+    whole: Metric | WeightedScore,
+    bootstrap: Bootstrap,
+) -> Estimate:
+    """The estimate of a weighted sum. On the full set, its parts may widen its interval."""
+    estimate = weighted_estimate(parts, weights, series, whole.title, whole.higher_is_better)
     if isinstance(bootstrap, StratifiedBootstrap):
-        estimate = widened_by_parts(estimate, parts, weights)
-    return _Summary(estimate, series)
+        return widened_by_parts(estimate, parts, weights)
+    return estimate
 
 
 def _by_target(summaries: Mapping[str, _Summary]) -> dict[str, dict[str, Estimate]]:

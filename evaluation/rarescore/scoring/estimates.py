@@ -43,6 +43,15 @@ class Figures:
         return replace(self, estimates=titled)
 
 
+def names_by_method(parts: Mapping[str, Figures]) -> dict[EstimateMethod, list[str]]:
+    """The cohorts or groups that have figures, under the estimate that each one got."""
+    names: dict[EstimateMethod, list[str]] = {}
+    for name, figures in parts.items():
+        if figures.estimates:
+            names.setdefault(figures.method, []).append(name)
+    return names
+
+
 def estimate_from(
     series: Series, value: float, title: str, chance: float | None, higher_is_better: bool
 ) -> Estimate:

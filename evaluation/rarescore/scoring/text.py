@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from rarescore.display import aligned, figure, first_few, printable, span, wrapped
-from rarescore.scoring.estimates import Figures
+from rarescore.scoring.estimates import Figures, names_by_method
 from rarescore.scoring.matched import EstimateMethod
 from rarescore.scoring.results import WORDING, Estimate, Result
 from rarescore.scoring.weighted_score import SCORE
@@ -56,10 +56,7 @@ def breakdown_with_reasons(noun: str, parts: Mapping[str, Figures]) -> str:
 
 def estimates_in_words(parts: Mapping[str, Figures]) -> str:
     """What the figures of cohorts or groups are. Where that differs, it says for which."""
-    names_with: dict[EstimateMethod, list[str]] = {}
-    for name, figures in parts.items():
-        if figures.estimates:
-            names_with.setdefault(figures.method, []).append(name)
+    names_with = names_by_method(parts)
     if len(names_with) <= 1:
         return WORDING[next(iter(names_with), "full-set")].phrase
     *others, (commonest, _) = sorted(names_with.items(), key=lambda item: len(item[1]))

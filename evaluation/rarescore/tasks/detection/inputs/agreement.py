@@ -46,7 +46,7 @@ def _case_names(truth: Truth) -> Sequence[str]:
     """Names that other tables share: the ids without folder and extension, if those are unique."""
     ids = truth.cases.ids
     if ids is None:
-        return [f"row {row + 1}" for row in range(truth.cases.count)]
+        return truth.cases.names
     stems = list(map(stem, ids))
     return ids if repeated(stems) else stems
 

@@ -68,6 +68,7 @@ def build_truth(sheet: Sheet, settings: DetectionSettings) -> Truth:
     )
     _check_merging(truth, sheet.name)
     _check_cohorts(truth, sheet.name, settings)
+    estimator = estimator_of(settings, truth)
     for metric in metrics:
         if reason := shortfall(truth, metric, least=1):
             if needed.isdisjoint(metric.targets):
@@ -79,7 +80,7 @@ def build_truth(sheet: Sheet, settings: DetectionSettings) -> Truth:
         if metric.kind.of_top_target:
             _require_one_target_per_case(truth, metric, sheet)
         for target in metric.targets:
-            estimator_of(settings, truth).check(labels_for(target, truth).truth)
+            estimator.check(labels_for(target, truth).truth)
     return truth
 
 

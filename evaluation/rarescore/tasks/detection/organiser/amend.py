@@ -30,7 +30,7 @@ def amend_cases(
     columns = sheets.named_columns(truth)
     name_of = {column: name for name, column in columns.items()}
     cells = {name: list(column.text()) for name, column in columns.items()}
-    ids = list(truth.cases.ids or (f"row {row + 1}" for row in range(truth.cases.count)))
+    ids = list(truth.cases.names)
     relabelled, unchanged = [], set[str]()
     own = [*columns, "public_id", settings.label_name or ""]
     if relabel is not None:

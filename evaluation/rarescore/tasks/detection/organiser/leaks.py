@@ -21,8 +21,7 @@ REPACK = (
 def labelled_cases(truth: Truth) -> list[Labelled | None]:
     """Each row's case, or `None` where it is excluded."""
     labels = zip(truth.positive, *truth.answers.values(), *truth.grades.values(), strict=True)
-    ids = truth.cases.ids or [f"row {row + 1}" for row in range(truth.cases.count)]
-    rows = zip(ids, labels, included(truth), strict=True)
+    rows = zip(truth.cases.names, labels, included(truth), strict=True)
     return [Labelled(name, label) if is_included else None for name, label, is_included in rows]
 
 

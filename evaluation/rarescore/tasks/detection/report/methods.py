@@ -2,6 +2,7 @@
 
 from rarescore.display import counted, first_few, listed
 from rarescore.metrics.kinds import AUPRC, PPV_AT_RECALL
+from rarescore.scoring.estimates import names_by_method
 from rarescore.tasks.detection.estimators import estimator_named
 from rarescore.tasks.detection.outcome import figures_of_groups
 from rarescore.tasks.detection.result import DetectionResult
@@ -50,9 +51,9 @@ def methods(result: DetectionResult) -> str:
     sentences.append(f"The Score was {result.ranked.title}.")
     sentences.append(estimator.methods(result.unit, result.of_score.positives_drawn))
     parts = {**result.cohorts, **figures_of_groups(result.groups)}
-    for method in {each.method for each in parts.values() if each.estimates} - {result.method}:
-        names = [name for name, each in parts.items() if each.estimates and each.method == method]
-        sentences.append(f"The figures for {first_few(names, 12)} were {_OTHERWISE[method]}.")
+    for method, names in names_by_method(parts).items():
+        if method != result.method:
+            sentences.append(f"The figures for {first_few(names, 12)} were {_OTHERWISE[method]}.")
     return " ".join(filter(None, sentences))
 
 
