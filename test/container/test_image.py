@@ -119,9 +119,14 @@ def test_the_exported_image_scores_a_test_set_in_the_templates_job_format(export
 
 
 @pytest.mark.parametrize(
-    ("archive", "name"), [("lesions-1", "maps"), ("bundle-2", "plain"), ("bundle-2", "threshold")]
+    ("archive", "name", "key"),
+    [
+        ("lesions-1", "maps", "AP"),
+        ("bundle-2", "plain", "AUPRC"),
+        ("bundle-2", "threshold", "Sensitivity"),
+    ],
 )
-def test_the_image_scores_detection_maps_and_small_phases(exported, tmp_path, archive, name):
+def test_the_image_scores_detection_maps_and_small_phases(exported, tmp_path, archive, name, key):
     zipfile.ZipFile(ROOT / f"test/stored/{archive}.zip").extractall(tmp_path)
     work = tmp_path / name
     with tarfile.open(work / "ground-truth.tar.gz") as tarball:
@@ -131,7 +136,7 @@ def test_the_image_scores_detection_maps_and_small_phases(exported, tmp_path, ar
     metrics, expected = (
         json.loads((work / n / "metrics.json").read_text()) for n in ("output", "")
     )
-    assert_holds(metrics, {key: expected[key] for key in ("Score", "AUROC")})
+    assert_holds(metrics, {each: expected[each] for each in ("Score", key, "AUROC")})
 
 
 def test_without_labels_the_image_fails_and_says_so(exported, tmp_path):
