@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from measure import REPORT_VALIDATION, begin, galar, in_turns, process, python, verdict
-from rarescore.baseline.video.decoding import Decoding, Track
-from rarescore.baseline.video.recipe import Decoder
-from rarescore.baseline.video.tuning import Method, Tuner, Video
 from rarescore.remarks import Remarks
 from rarescore.tasks.events.api import as_challenge
 from rarescore.tasks.events.metrics.cuts import from_frames
 from rarescore.tasks.events.settings import LABELS
+from rarescore_baseline.video.decoding import Decoding, Track
+from rarescore_baseline.video.recipe import Decoder
+from rarescore_baseline.video.tuning import Method, Tuner, Video
 from support import tracks
 
 

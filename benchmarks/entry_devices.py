@@ -24,7 +24,7 @@ import transformers
 from PIL import Image
 
 from measure import RARESCORE, ROOT, begin
-from rarescore.baseline.devices import fastest_precision
+from rarescore_baseline.devices import fastest_precision
 from support import simulate
 from support.commands import run
 from support.entry_models import scene, weights
@@ -140,7 +140,7 @@ def ensemble(model: str | None) -> None:
     report("ensemble", predict("new", "both", GPU), expected)
 
     baseline("export", "both", "--out", "upload")
-    algorithm = sys.executable, "-m", "rarescore.baseline.stills.algorithm"
+    algorithm = sys.executable, "-m", "rarescore_baseline.stills.algorithm"
     path = os.pathsep.join(["upload", *sys.path])
     socket = simulate.OUTPUT_SOCKET["slug"]
     jobs = "--stacks", "phase/stacks", "--model", "upload/model.tar.gz", "--out", "jobs"

@@ -6,8 +6,8 @@ import time
 import numpy as np
 
 from measure import begin, verdict
-from rarescore.baseline.stills.folds import connect, near_duplicates
 from rarescore.remarks import Remarks
+from rarescore_baseline.stills.folds import connect, near_duplicates
 
 IMAGES = 5000
 

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from torch.utils.data import DataLoader, Dataset, WeightedRandomSampler
 from torchvision import transforms
 
-from rarescore.baseline.devices import fastest_precision
+from rarescore_baseline.devices import fastest_precision
 
 WORKERS = min(os.cpu_count(), 16)
 RESIZE = transforms.Resize((224, 224), transforms.InterpolationMode.BICUBIC)

@@ -33,7 +33,8 @@ def git_url(source, work):
 @pytest.mark.parametrize("route", [wheel, git_url])
 def test_an_installed_copy_scores_the_sample(route, tmp_path):
     source = tmp_path / "source"
-    shutil.copytree(ROOT / "evaluation", source / "evaluation")
+    for folder in "evaluation", "baseline":
+        shutil.copytree(ROOT / folder, source / folder)
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, source)
     site = tmp_path / "site"

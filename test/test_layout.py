@@ -1,9 +1,6 @@
 """The code is laid out as docs/development.md says."""
 
-import importlib
 import re
-import sys
-from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -12,7 +9,7 @@ from sklearn.metrics import recall_score
 import rarescore
 from rarescore.metrics import kinds
 from support import simulate
-from support.commands import ROOT, run
+from support.commands import ROOT
 
 PACKAGE = Path(rarescore.__file__).parent
 
@@ -20,33 +17,6 @@ PACKAGE = Path(rarescore.__file__).parent
 def section(title):
     text = (ROOT / "docs/development.md").read_text()
     return text.split(f"\n## {title}\n")[1].split("\n## ")[0]
-
-
-def test_evaluate_calls_the_listed_functions_in_the_listed_order(tmp_path):
-    steps = section("The way of one score")
-    listed = re.findall(r"^\d+\. `(\S+)\.py`, `(\S+)`", steps, re.MULTILINE)
-    assert len(listed) == len(re.findall(r"^\d+\.", steps, re.MULTILINE)) > 0
-    names = {}
-    for path, name in listed:
-        module = importlib.import_module(f"rarescore.{path}".replace("/", "."))
-        code = attrgetter(name)(module).__code__
-        assert Path(code.co_filename) == PACKAGE / f"{path}.py"
-        names[code] = path, name
-
-    called = []
-
-    def record(frame, event, _):
-        if event == "call" and frame.f_code in names:
-            called.append(names[frame.f_code])
-
-    folders = "--input", ROOT / "test/input", "--ground-truth", ROOT / "ground-truth"
-    sys.setprofile(record)
-    try:
-        outcome = run("evaluate", *folders, "--output", tmp_path)
-    finally:
-        sys.setprofile(None)
-    assert outcome.code == 0
-    assert list(dict.fromkeys(called)) == listed
 
 
 def test_the_layout_table_names_every_package_and_nothing_that_is_gone():

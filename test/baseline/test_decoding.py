@@ -8,10 +8,10 @@ import pytest
 from scipy import ndimage
 from sklearn import metrics
 
-from rarescore.baseline.video import fusion, runs
-from rarescore.baseline.video.decoding import Decoding, Track
-from rarescore.baseline.video.recipe import Cleaning, Decoder, Member, Recipe
 from rarescore.tasks.events.settings import LABELS
+from rarescore_baseline.video import fusion, runs
+from rarescore_baseline.video.decoding import Decoding, Track
+from rarescore_baseline.video.recipe import Cleaning, Decoder, Member, Recipe
 from support import tracks
 
 

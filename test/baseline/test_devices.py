@@ -11,8 +11,8 @@ from support.entry_models import tiny_timm
 
 torch = needs_extra()
 
-from rarescore.baseline import backbones, devices, networks  # noqa: E402
-from rarescore.baseline.stills import algorithm  # noqa: E402
+from rarescore_baseline import backbones, devices, networks  # noqa: E402
+from rarescore_baseline.stills import algorithm  # noqa: E402
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from PIL import Image
 
-from rarescore.baseline.stills.pooling import pooled, pooled_by_fold
+from rarescore_baseline.stills.pooling import pooled, pooled_by_fold
 from support import pictures
 from support.commands import ROOT, needs_extra, run, shared
 from support.engine import BASE_IMAGE, find_engine

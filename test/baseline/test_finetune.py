@@ -31,9 +31,9 @@ pytestmark = pytest.mark.usefixtures("here")
 
 import safetensors.torch  # noqa: E402
 
-from rarescore.baseline import backbones, losses, networks  # noqa: E402
-from rarescore.baseline.stills.finetune import augmentation, loop, recipe, schedule  # noqa: E402
-from rarescore.baseline.stills.finetune.classifier import Classifier  # noqa: E402
+from rarescore_baseline import backbones, losses, networks  # noqa: E402
+from rarescore_baseline.stills.finetune import augmentation, loop, recipe, schedule  # noqa: E402
+from rarescore_baseline.stills.finetune.classifier import Classifier  # noqa: E402
 
 
 @pytest.fixture
@@ -166,7 +166,7 @@ def test_it_stops_keeps_the_best_epoch_and_predicts_what_the_table_holds(task):
         assert record["kept_epoch"] == np.argmin(validation) + 1 == len(validation) - 2
     assert said.count("validation loss") == sum(len(record["epochs"]) for record in records)
 
-    from rarescore.baseline.stills.ensembles import open_entry
+    from rarescore_baseline.stills.ensembles import open_entry
 
     table = out_of_fold("run")
     paths = [Path("images", name) for name in table.index]

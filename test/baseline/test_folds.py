@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from rarescore.baseline import thumbnails
-from rarescore.baseline.stills import folds
 from rarescore.files.tables.columns import Column
 from rarescore.remarks import Remarks
+from rarescore_baseline import thumbnails
+from rarescore_baseline.stills import folds
 from support.commands import needs_extra, run, shared
 from support.entry_models import baseline, out_of_fold, scene, tiny_timm
 

@@ -15,8 +15,8 @@ from support.commands import ROOT, needs_extra, run
 torch = needs_extra()
 pytestmark = pytest.mark.usefixtures("here")
 
-from rarescore.baseline import losses  # noqa: E402
-from rarescore.baseline.stills.novelty import Novelty  # noqa: E402
+from rarescore_baseline import losses  # noqa: E402
+from rarescore_baseline.stills.novelty import Novelty  # noqa: E402
 
 TRAIN = "baseline", "train", "clip", "frame", "--labels", "truth.json", "--epochs", 2
 STORED = ROOT / "test/stored"
@@ -98,8 +98,8 @@ def test_training_is_seeded_and_blind_to_the_validation_videos(features):
 def test_heads_learn_and_their_weights_follow_their_validation_ap(features):
     from sklearn.metrics import average_precision_score
 
-    from rarescore.baseline import trained
-    from rarescore.baseline.video import training as video_heads
+    from rarescore_baseline import trained
+    from rarescore_baseline.video import training as video_heads
 
     run(*TRAIN, "--epochs", 12, "--learning-rate", 0.01, "--validation", 5, 6, "--out", "heads")
     words = "frame", "clip", "--heads", "heads", "--labels", "truth.json", "--videos", 5

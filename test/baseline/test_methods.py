@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 from scipy.special import expit
 
-from rarescore.baseline.borders import without_border
+from rarescore_baseline.borders import without_border
 from support import pictures
 from support.commands import needs_extra, run
 from support.entry_models import (
@@ -29,11 +29,11 @@ pytestmark = pytest.mark.usefixtures("here")
 
 import safetensors.torch  # noqa: E402
 
-from rarescore.baseline.stills.ensembles import open_entry  # noqa: E402
-from rarescore.baseline.stills.finetune import learner, loop, schedule  # noqa: E402
-from rarescore.baseline.stills.finetune.classifier import Classifier  # noqa: E402
-from rarescore.baseline.stills.finetune.objectives import objective  # noqa: E402
-from rarescore.baseline.stills.finetune.recipe import read_recipe, shipped  # noqa: E402
+from rarescore_baseline.stills.ensembles import open_entry  # noqa: E402
+from rarescore_baseline.stills.finetune import learner, loop, schedule  # noqa: E402
+from rarescore_baseline.stills.finetune.classifier import Classifier  # noqa: E402
+from rarescore_baseline.stills.finetune.objectives import objective  # noqa: E402
+from rarescore_baseline.stills.finetune.recipe import read_recipe, shipped  # noqa: E402
 
 CPU = torch.device("cpu")
 

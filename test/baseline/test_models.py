@@ -19,8 +19,8 @@ pytestmark = pytest.mark.usefixtures("here")
 
 import transformers  # noqa: E402
 
-from rarescore.baseline import loading  # noqa: E402
 from rarescore.errors import InputError  # noqa: E402
+from rarescore_baseline import loading  # noqa: E402
 
 
 def one_image(side=32):

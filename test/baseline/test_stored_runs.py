@@ -28,8 +28,8 @@ from support.entry_models import (
 torch = needs_extra()
 pytestmark = pytest.mark.usefixtures("here")
 
-from rarescore.baseline.stills.ensembles import Entry, open_entry  # noqa: E402
-from rarescore.baseline.stills.splitting import SplitOptions, wanted_folds  # noqa: E402
+from rarescore_baseline.stills.ensembles import Entry, open_entry  # noqa: E402
+from rarescore_baseline.stills.splitting import SplitOptions, wanted_folds  # noqa: E402
 
 AS_STORED = "finetune", "labels.csv", "--images", "images", "--recipe", "recipe.toml"
 PREDICT = "predict", "images", "--out", "scores.csv", "--force", "--run"

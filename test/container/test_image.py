@@ -82,7 +82,7 @@ def test_the_archive_is_what_the_platform_takes_and_holds_only_the_evaluator(exp
     assert image["config"]["Labels"]["org.grand-challenge.api-method"] == "exec"
     inside = {name.partition("site-packages/")[2] for name in names}
     assert {"numpy", "pydantic", "rarescore/container.py"} <= inside
-    assert not inside & {"sklearn", "torch", "pandas", "rarescore/baseline"}
+    assert not inside & {"sklearn", "torch", "pandas", "rarescore_baseline"}
     assert not [name for name in names if "ground-truth" in name or "val_metadata" in name]
 
 

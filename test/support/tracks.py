@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage, signal, special
 
-from rarescore.baseline.video import runs
 from rarescore.tasks.events.settings import LABELS
+from rarescore_baseline.video import runs
 
 BESIDE = {5: (1, 2), 6: (2, 3), 7: (3, 4)}
 

@@ -3,8 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit
 
 from rarescore.arrays import Bools, Floats
 
@@ -38,6 +36,9 @@ def regress(
     Without `shifted`, the intercept stays 0.
     `least_spread` bounds the slope from below, as a standard deviation of the new logits.
     """
+    from scipy.optimize import minimize
+    from scipy.special import expit
+
     centre = logits.mean() if shifted else 0.0
     spread = np.sqrt(np.mean((logits - centre) ** 2)) or 1.0
     design = np.stack([(logits - centre) / spread, np.full(len(logits), float(shifted))])

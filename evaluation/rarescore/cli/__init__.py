@@ -140,7 +140,9 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
             name, help=summary, description=summary, epilog=_EXIT_CODES, allow_abbrev=False
         )
         if name == chosen:
-            module = import_module(f"rarescore.cli.{name}")
+            module = import_module(
+                "rarescore_baseline.cli" if name == "baseline" else f"rarescore.cli.{name}"
+            )
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     return parser

@@ -189,7 +189,7 @@ def _metric(text: str) -> tuple[str, dict[str, object]]:
     return text, definition
 
 
-def count(text: str) -> int:
+def whole_number(text: str) -> int:
     """The type of a flag that takes a whole number from 1."""
     if not text.isdecimal() or not 0 < int(text) < 2**31:
         raise ArgumentTypeError("give a whole number, 1 or more")

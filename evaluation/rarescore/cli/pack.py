@@ -38,7 +38,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="what participants submit (default: algorithm with images, else file)",
     )
     group.add_argument(
-        "--frames", type=options.count, metavar="N", help=f"frames in a stack (default {FRAMES})"
+        "--frames",
+        type=options.whole_number,
+        metavar="N",
+        help=f"frames in a stack (default {FRAMES})",
     )
     group.add_argument(
         "--single-images", action="store_true", default=None, help="one image to a job, no stacks"

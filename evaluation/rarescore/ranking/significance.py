@@ -13,7 +13,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from rarescore.arrays import ROUNDING_NOISE, Floats
 from rarescore.scoring.paired import Tested
@@ -47,6 +46,8 @@ def degrees_of_freedom(tested: Tested) -> float:
 
 def critical_value(tested: Tested) -> float:
     """The standard errors that a difference must exceed."""
+    from scipy.special import stdtrit
+
     return float(stdtrit(degrees_of_freedom(tested), 1 - ALPHA / 2))
 
 
@@ -148,6 +149,8 @@ def _score_test(tested: Tested, difference: Floats) -> PairedTest:
 
 
 def _p_value(tested: Tested, statistic: float) -> float:
+    from scipy.special import stdtr
+
     return float(2 * stdtr(degrees_of_freedom(tested), -abs(statistic)))
 
 

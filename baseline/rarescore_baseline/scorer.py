@@ -1,0 +1,194 @@
+"""All that the reference entry takes from the scorer. No other module of the entry imports it.
+
+An exported algorithm imports this with numpy, pydantic, Pillow and SimpleITK at hand, and no more.
+"""
+
+from rarescore.arrays import Bools, Floats, Ints, Pixels, Singles
+from rarescore.calibration.cross_fitting import PARTS, stratified_parts
+from rarescore.calibration.regression import fit_small_set
+from rarescore.cases.groups import find_group_column
+from rarescore.cases.ids import repeated, stem
+from rarescore.cases.image_files import find_images
+from rarescore.cases.roles import FOLD
+from rarescore.challenge.opening import Flags, open_challenge
+from rarescore.cli.options import (
+    LABEL_COLUMNS,
+    LABELS_HELP,
+    add_force,
+    add_json,
+    add_settings,
+    settings_of,
+    show,
+    whole_number,
+)
+from rarescore.display import (
+    aligned,
+    counted,
+    figure,
+    first_few,
+    flag,
+    natural,
+    percent,
+    printable,
+    quoted,
+    span,
+    suggestion,
+)
+from rarescore.errors import (
+    InputError,
+    LabelsError,
+    RarescoreError,
+    SubmissionError,
+    UsageError,
+    blame,
+)
+from rarescore.files.images import Size, list_images, read_image
+from rarescore.files.output import (
+    csv_text,
+    new_file,
+    new_folder,
+    require_empty,
+    require_free,
+    to_json,
+    write_file,
+)
+from rarescore.files.sources import is_junk, open_files
+from rarescore.files.stacks import SUFFIXES, read_stack
+from rarescore.files.stored import Checked, Stored
+from rarescore.files.tables.columns import Column, Table
+from rarescore.files.text import decode
+from rarescore.grand_challenge import INPUT, MODEL, OUTPUT
+from rarescore.progress import track
+from rarescore.ranking.pairs import Difference, compare_pairs
+from rarescore.remarks import Remarks
+from rarescore.scoring.results import Document
+from rarescore.spelling import value_key
+from rarescore.tasks.detection.api import ppv_at_recall
+from rarescore.tasks.detection.inputs.binary import (
+    binary_cases,
+    detection_settings,
+    with_ratio_and_recall,
+    without_ratio_and_recall,
+)
+from rarescore.tasks.detection.inputs.stills import truth_of_folders
+from rarescore.tasks.detection.model import Truth
+from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.events.api import as_challenge
+from rarescore.tasks.events.inputs.reading import tables_of
+from rarescore.tasks.events.inputs.tables import label_columns, video_rows
+from rarescore.tasks.events.metrics.cuts import apparent_cut, recut
+from rarescore.tasks.events.metrics.precision import ap_table
+from rarescore.tasks.events.model import Events, Spans, join_videos
+from rarescore.tasks.events.paired import paired_draws
+from rarescore.tasks.events.result import EventResult
+from rarescore.tasks.events.scoring import score_checked, scored_videos
+from rarescore.tasks.events.settings import (
+    LANDMARKS,
+    REGIONS,
+    Cut,
+    EventSettings,
+    are_regions,
+    label_key,
+)
+from rarescore.tasks.events.writing import EVENT_SUFFIXES, write_events
+
+__all__ = [
+    "EVENT_SUFFIXES",
+    "FOLD",
+    "INPUT",
+    "LABELS_HELP",
+    "LABEL_COLUMNS",
+    "LANDMARKS",
+    "MODEL",
+    "OUTPUT",
+    "PARTS",
+    "REGIONS",
+    "SUFFIXES",
+    "Bools",
+    "Checked",
+    "Column",
+    "Cut",
+    "DetectionSettings",
+    "Difference",
+    "Document",
+    "EventResult",
+    "EventSettings",
+    "Events",
+    "Flags",
+    "Floats",
+    "InputError",
+    "Ints",
+    "LabelsError",
+    "Pixels",
+    "RarescoreError",
+    "Remarks",
+    "Singles",
+    "Size",
+    "Spans",
+    "Stored",
+    "SubmissionError",
+    "Table",
+    "Truth",
+    "UsageError",
+    "add_force",
+    "add_json",
+    "add_settings",
+    "aligned",
+    "ap_table",
+    "apparent_cut",
+    "are_regions",
+    "as_challenge",
+    "binary_cases",
+    "blame",
+    "compare_pairs",
+    "counted",
+    "csv_text",
+    "decode",
+    "detection_settings",
+    "figure",
+    "find_group_column",
+    "find_images",
+    "first_few",
+    "fit_small_set",
+    "flag",
+    "is_junk",
+    "join_videos",
+    "label_columns",
+    "label_key",
+    "list_images",
+    "natural",
+    "new_file",
+    "new_folder",
+    "open_challenge",
+    "open_files",
+    "paired_draws",
+    "percent",
+    "ppv_at_recall",
+    "printable",
+    "quoted",
+    "read_image",
+    "read_stack",
+    "recut",
+    "repeated",
+    "require_empty",
+    "require_free",
+    "score_checked",
+    "scored_videos",
+    "settings_of",
+    "show",
+    "span",
+    "stem",
+    "stratified_parts",
+    "suggestion",
+    "tables_of",
+    "to_json",
+    "track",
+    "truth_of_folders",
+    "value_key",
+    "video_rows",
+    "whole_number",
+    "with_ratio_and_recall",
+    "without_ratio_and_recall",
+    "write_events",
+    "write_file",
+]
