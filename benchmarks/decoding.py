@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from measure import REPORT_VALIDATION, begin, galar, in_turns, process, python, verdict
-from rarescore.remarks import Remarks
+from rarescore.messages import Messages
 from rarescore.tasks.events.api import as_challenge
-from rarescore.tasks.events.metrics.cuts import from_frames
+from rarescore.tasks.events.model import from_frames
 from rarescore.tasks.events.settings import LABELS
 from rarescore_baseline.video.decoding import Decoding, Track
 from rarescore_baseline.video.recipe import Decoder
@@ -67,7 +67,7 @@ def main():
             "MiB, with all videos loaded", process(python(code, folder)).mebibytes, at_most=2048
         )
 
-    truth = as_challenge(galar(), {}, Remarks()).truth.events
+    truth = as_challenge(galar(), {}, Messages()).truth.events
     twelve = [video for video in videos if video.name in REPORT_VALIDATION]
     members = dict.fromkeys(["clip", "frame"], "abcde")
     once, tuning = in_turns(

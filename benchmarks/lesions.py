@@ -13,9 +13,10 @@ import numpy as np
 
 from measure import RARESCORE, SHARED, begin, in_turns, processes, python, seconds, verdict
 from rarescore.challenge.opening import open_pair
-from rarescore.remarks import Remarks
-from rarescore.tasks.lesions.model import Marks, Submission
-from rarescore.tasks.lesions.scoring import match_submission, score_matches
+from rarescore.messages import Messages
+from rarescore.tasks.lesions.matching import match_submission
+from rarescore.tasks.lesions.model import LesionPredictions, Marks
+from rarescore.tasks.lesions.organiser.simulation import score_matches
 from support import lesion_reference
 from support.lesion_files import simulated_scan, write_image
 
@@ -87,7 +88,7 @@ def points(root):
         sys.exit(f"The rest of this benchmark needs a part of LUNA16, at {archive}.")
     zipfile.ZipFile(archive).extractall(root)
     challenge, real = open_pair(
-        root / "marks.csv", root / "labels", {"preset": "luna16"}, Remarks()
+        root / "marks.csv", root / "labels", {"preset": "luna16"}, Messages()
     )
     truth, settings = challenge.truth, challenge.settings
 
@@ -95,7 +96,7 @@ def points(root):
         return lambda: score_matches(match_submission(truth, submission, settings), settings)
 
     detections = match_submission(truth, real, settings).detections(np.arange(len(truth.cases)))
-    rates = settings.reported[0].arguments["false_positives"]
+    rates = settings.plan.metrics[0].arguments["false_positives"]
     ours = seconds(score(real, settings), 9)
     plain = seconds(lambda: plain_bootstrap(detections, rates, settings.iterations))
     print(f"\nFROC of {len(real.marks.case):,} real marks, 1,000 samples: {ours:.3f} s with the")
@@ -103,7 +104,9 @@ def points(root):
     verdict("plain loop / rarescore", plain / ours, at_least=25)
 
     uncut = settings.model_copy(update={"most_marks": None})
-    few, many = in_turns(*(score(Submission(scattered(real.marks, n)), uncut) for n in (10, 100)))
+    few, many = in_turns(
+        *(score(LesionPredictions(scattered(real.marks, n)), uncut) for n in (10, 100))
+    )
     print(f"\nSimulated copies of those marks: 10 in {few:.3f} s; 100 in {many:.3f} s")
     verdict("time for 10 times the marks (quadratic: 100)", many / few, at_most=15)
 

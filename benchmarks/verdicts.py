@@ -13,13 +13,16 @@ from statistics import NormalDist
 import numpy as np
 
 from measure import begin, verdict
+from rarescore.challenge.challenge import Challenge
+from rarescore.inputs.outputs import CaseScores
 from rarescore.ranking.non_inferiority import Margin, compare_with_reference
+from rarescore.ranking.pairing import paired_metrics
 from rarescore.ranking.pairs import compare_pairs
 from rarescore.ranking.significance import ALPHA, holm
 from rarescore.ranking.winner import find_winner
-from rarescore.tasks.detection.inputs.arrays import as_truth
-from rarescore.tasks.detection.paired import paired_draws
+from rarescore.tasks.detection.arrays import as_truth
 from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.task import TASK
 from support.simulate import separation
 
 WINNER_TRIALS, MARGIN_TRIALS, ITERATIONS = 1000, 2000, 300
@@ -29,6 +32,12 @@ FIELD_AUROC = 0.85
 PPV = {"kind": "ppv", "recall": 0.9, "rule": "threshold"}
 AUROC = {"kind": "auroc"}
 SENSITIVITY = {"kind": "sensitivity", "threshold": 0}
+
+
+def paired_on_arrays(truth, models, settings):
+    challenge = Challenge(TASK, settings, truth)
+    predictions = [CaseScores(dict.fromkeys(settings.outputs, scores)) for scores in models]
+    return paired_metrics(challenge, list(map(challenge.match, predictions)))
 
 
 @dataclass(frozen=True)
@@ -64,7 +73,7 @@ class Design:
             metrics={"M": metric}, estimate="full-set", iterations=ITERATIONS, seed=seed
         )
         truth = as_truth(labels, None, patient if self.images_each > 1 else None, settings)
-        return paired_draws(truth, scores, settings)
+        return paired_on_arrays(truth, scores, settings)
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 
 import rarescore
-from rarescore.challenge.registry import TASKS
-from rarescore.challenge.task import task_named
+from rarescore.challenge.challenge import TASKS, task_named
 from rarescore.metrics.kinds import KINDS
 from support.commands import ROOT, run
 

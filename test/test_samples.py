@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from make_samples import make
-from rarescore.scoring.results import rounded
+from rarescore.scoring.result import rounded
 from rarescore.tasks.events.settings import LABELS
 from support import event_reference, reference
 from support.commands import PUBLISHED, ROOT, assert_holds

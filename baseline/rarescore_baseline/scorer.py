@@ -6,10 +6,6 @@ An exported algorithm imports this with numpy, pydantic, Pillow and SimpleITK at
 from rarescore.arrays import Bools, Floats, Ints, Pixels, Singles
 from rarescore.calibration.cross_fitting import PARTS, stratified_parts
 from rarescore.calibration.regression import fit_small_set
-from rarescore.cases.groups import find_group_column
-from rarescore.cases.ids import repeated, stem
-from rarescore.cases.image_files import find_images
-from rarescore.cases.roles import FOLD
 from rarescore.challenge.opening import Flags, open_challenge
 from rarescore.cli.options import (
     LABEL_COLUMNS,
@@ -34,16 +30,10 @@ from rarescore.display import (
     span,
     suggestion,
 )
-from rarescore.errors import (
-    InputError,
-    LabelsError,
-    RarescoreError,
-    SubmissionError,
-    UsageError,
-    blame,
-)
+from rarescore.files.columns import Column, Table
 from rarescore.files.images import Size, list_images, read_image
 from rarescore.files.output import (
+    Document,
     csv_text,
     new_file,
     new_folder,
@@ -55,33 +45,42 @@ from rarescore.files.output import (
 from rarescore.files.sources import is_junk, open_files
 from rarescore.files.stacks import SUFFIXES, read_stack
 from rarescore.files.stored import Checked, Stored
-from rarescore.files.tables.columns import Column, Table
 from rarescore.files.text import decode
 from rarescore.grand_challenge import INPUT, MODEL, OUTPUT
+from rarescore.inputs.groups import find_group_column
+from rarescore.inputs.ids import repeated, stem
+from rarescore.inputs.image_files import find_images
+from rarescore.inputs.roles import FOLD
+from rarescore.messages import (
+    InputError,
+    LabelsError,
+    Messages,
+    RarescoreError,
+    SubmissionError,
+    UsageError,
+    blame,
+)
+from rarescore.metrics.events import Spans
 from rarescore.progress import track
+from rarescore.ranking.pairing import paired_metrics
 from rarescore.ranking.pairs import Difference, compare_pairs
-from rarescore.remarks import Remarks
-from rarescore.scoring.results import Document
 from rarescore.spelling import value_key
 from rarescore.tasks.detection.api import ppv_at_recall
-from rarescore.tasks.detection.inputs.binary import (
+from rarescore.tasks.detection.fitting import (
     binary_cases,
     detection_settings,
+    truth_of_folders,
     with_ratio_and_recall,
     without_ratio_and_recall,
 )
-from rarescore.tasks.detection.inputs.stills import truth_of_folders
-from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.truth import DetectionTruth
 from rarescore.tasks.events.api import as_challenge
 from rarescore.tasks.events.inputs.reading import tables_of
 from rarescore.tasks.events.inputs.tables import label_columns, video_rows
-from rarescore.tasks.events.metrics.cuts import apparent_cut, recut
-from rarescore.tasks.events.metrics.precision import ap_table
-from rarescore.tasks.events.model import Events, Spans, join_videos
-from rarescore.tasks.events.paired import paired_draws
+from rarescore.tasks.events.matching import ap_table
+from rarescore.tasks.events.model import Events, apparent_cut, join_videos, recut, scored_videos
 from rarescore.tasks.events.result import EventResult
-from rarescore.tasks.events.scoring import score_checked, scored_videos
 from rarescore.tasks.events.settings import (
     LANDMARKS,
     REGIONS,
@@ -90,6 +89,7 @@ from rarescore.tasks.events.settings import (
     are_regions,
     label_key,
 )
+from rarescore.tasks.events.task import challenge_of_events, score_checked
 from rarescore.tasks.events.writing import EVENT_SUFFIXES, write_events
 
 __all__ = [
@@ -109,6 +109,7 @@ __all__ = [
     "Column",
     "Cut",
     "DetectionSettings",
+    "DetectionTruth",
     "Difference",
     "Document",
     "EventResult",
@@ -119,16 +120,15 @@ __all__ = [
     "InputError",
     "Ints",
     "LabelsError",
+    "Messages",
     "Pixels",
     "RarescoreError",
-    "Remarks",
     "Singles",
     "Size",
     "Spans",
     "Stored",
     "SubmissionError",
     "Table",
-    "Truth",
     "UsageError",
     "add_force",
     "add_json",
@@ -140,6 +140,7 @@ __all__ = [
     "as_challenge",
     "binary_cases",
     "blame",
+    "challenge_of_events",
     "compare_pairs",
     "counted",
     "csv_text",
@@ -161,7 +162,7 @@ __all__ = [
     "new_folder",
     "open_challenge",
     "open_files",
-    "paired_draws",
+    "paired_metrics",
     "percent",
     "ppv_at_recall",
     "printable",

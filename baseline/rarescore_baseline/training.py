@@ -9,11 +9,11 @@ from rarescore_baseline.features import Features, open_features, require_videos
 from rarescore_baseline.heads import HEADS, Schedule
 from rarescore_baseline.scorer import (
     DetectionSettings,
+    DetectionTruth,
     Events,
     Flags,
     LabelsError,
-    Remarks,
-    Truth,
+    Messages,
     UsageError,
     binary_cases,
     blame,
@@ -86,23 +86,23 @@ class TrainedOnStills:
     summary: Summary
 
 
-def train(request: TrainRequest, remarks: Remarks) -> TrainedOnVideos | TrainedOnStills:
+def train(request: TrainRequest, messages: Messages) -> TrainedOnVideos | TrainedOnStills:
     """Train the heads, and write their folder."""
     require_empty(request.out)
     if not request.learning_rate:
         raise UsageError("--learning-rate must be above 0.")
     backbones, flags = open_features(request.features), request.flags
     if request.labels is None:
-        return _on_stills(request, backbones, None, detection_settings(flags), remarks)
-    challenge = open_challenge(request.labels, without_ratio_and_recall(flags), remarks)
+        return _on_stills(request, backbones, None, detection_settings(flags), messages)
+    challenge = open_challenge(request.labels, without_ratio_and_recall(flags), messages)
     if isinstance(challenge.settings, DetectionSettings):
         settings = with_ratio_and_recall(challenge.settings, flags)
-        return _on_stills(request, backbones, challenge.truth, settings, remarks)
-    return _on_videos(request, backbones, challenge.truth.events, challenge.settings.seed, remarks)
+        return _on_stills(request, backbones, challenge.truth, settings, messages)
+    return _on_videos(request, backbones, challenge.truth.events, challenge.settings.seed, messages)
 
 
 def _on_videos(
-    request: TrainRequest, backbones: list[Features], truth: Events, seed: int, remarks: Remarks
+    request: TrainRequest, backbones: list[Features], truth: Events, seed: int, messages: Messages
 ) -> TrainedOnVideos:
     if request.stills != SplitOptions() or request.flags["ratio"] or request.flags["recall"]:
         raise UsageError(
@@ -110,14 +110,14 @@ def _on_videos(
             "--validation."
         )
     require_videos(backbones)
-    options, videos = request.videos, labelled_videos(truth, backbones[0].files, remarks)
+    options, videos = request.videos, labelled_videos(truth, backbones[0].files, messages)
     share = VALIDATION_SHARE if options.validation_share is None else options.validation_share
     kept, used = split(videos, options.validation, share, seed, "--validation")
     if not used:
         raise UsageError("Validation leaves no video to train on. Add videos, or keep fewer.")
     schedule, device = request.schedule(seed), choose_device(request.device)
     frames = train_on_videos(
-        backbones, truth, used, options.every or 1, schedule, device, request.out, remarks
+        backbones, truth, used, options.every or 1, schedule, device, request.out, messages
     )
     heads = len(HEADS) * len(backbones)
     return TrainedOnVideos(heads=heads, frames=frames, videos=len(used), kept=kept)
@@ -126,9 +126,9 @@ def _on_videos(
 def _on_stills(
     request: TrainRequest,
     backbones: list[Features],
-    truth: Truth | None,
+    truth: DetectionTruth | None,
     settings: DetectionSettings,
-    remarks: Remarks,
+    messages: Messages,
 ) -> TrainedOnStills:
     manifest, folder = backbones[0].manifest, backbones[0].folder
     if truth is None and not (manifest and manifest.stills):
@@ -142,10 +142,10 @@ def _on_stills(
     paths = [folder / name for name in names]
     if truth is None:
         with blame(LabelsError):
-            truth = truth_of_folders(folder, paths, settings, remarks)
-    _, truth = binary_cases(truth, remarks)
-    rows = match_images(truth, request.labels or folder, folder, paths, remarks)
-    wanted = wanted_folds(request.stills, truth, FOLDS, remarks)
+            truth = truth_of_folders(folder, paths, settings, messages)
+    _, truth = binary_cases(truth, messages)
+    rows = match_images(truth, request.labels or folder, folder, paths, messages)
+    wanted = wanted_folds(request.stills, truth, FOLDS, messages)
     stored = (backbone.thumbnails() for backbone in backbones)
     thumbnails = next((each[rows] for each in stored if each is not None), None)
     data = split_images(
@@ -153,13 +153,13 @@ def _on_stills(
         settings,
         wanted,
         request.stills,
-        remarks,
+        messages,
         thumbnails=thumbnails,
         features=features[0][0][rows],
     )
     features, device = [views[:, rows] for views in features], choose_device(request.device)
     schedule = request.schedule(settings.seed)
-    table = train_on_stills(backbones, features, data, schedule, device, request.out, remarks)
+    table = train_on_stills(backbones, features, data, schedule, device, request.out, messages)
     return TrainedOnStills(
         folds=len(data.folds.names),
         images=len(rows),

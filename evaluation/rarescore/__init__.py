@@ -3,15 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from rarescore.errors import LabelsError, RarescoreError, SubmissionError
+from rarescore.messages import LabelsError, RarescoreError, SubmissionError
 from rarescore.version import __version__
 
 if TYPE_CHECKING:
     from rarescore.api import compare, score
     from rarescore.ranking.result import Ranking
-    from rarescore.scoring.results import Estimate
+    from rarescore.scoring.estimate import Estimate
+    from rarescore.scoring.grouped import GroupedResult
     from rarescore.tasks.detection.api import ppv_at_recall, ppv_scorer
-    from rarescore.tasks.detection.grouped import GroupedResult
     from rarescore.tasks.detection.result import DetectionResult
     from rarescore.tasks.events.api import score_events
     from rarescore.tasks.events.result import EventResult
@@ -38,7 +38,7 @@ __all__ = [
 ]
 
 _HOMES = (
-    "scoring.results",
+    "scoring.estimate",
     "tasks.detection.api",
     "api",
     "tasks.events.api",

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
-from rarescore.cases.groups import as_column_names
-from rarescore.cases.ids import repeated
-from rarescore.cases.model import Study
-from rarescore.challenge.opening import choose_task, open_challenge
-from rarescore.challenge.task import AnyTask
+from rarescore.challenge.challenge import AnyChallenge, Challenge, read_challenge
+from rarescore.challenge.opening import choose_task, open_challenge, read_labelled
 from rarescore.display import quoted
-from rarescore.errors import LabelsError, SubmissionError, UsageError, blame
-from rarescore.files.memory import as_files
-from rarescore.files.tables.columns import Column
+from rarescore.files.columns import Column
+from rarescore.files.sources import as_files
+from rarescore.inputs.cases import Study
+from rarescore.inputs.groups import as_column_names
+from rarescore.inputs.ids import repeated
+from rarescore.messages import LabelsError, Messages, SubmissionError, UsageError, blame
 from rarescore.metrics.curves import PpvRule
-from rarescore.remarks import Remarks
-from rarescore.tasks.detection.grouped import GroupedResult
-from rarescore.tasks.detection.inputs.arrays import (
+from rarescore.scoring.grouped import GroupedResult
+from rarescore.scoring.plan import EstimateKind
+from rarescore.tasks.detection.arrays import (
     advice_in_python,
     as_class_names,
     as_group_columns,
@@ -30,10 +30,8 @@ from rarescore.tasks.detection.inputs.arrays import (
     in_order_of,
     repeated_index,
 )
-from rarescore.tasks.detection.rare25.settings import EstimateKind
 from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.events.api import as_challenge, as_predicted
-from rarescore.tasks.events.task import EventTask
 
 if TYPE_CHECKING:
     from rarescore.ranking.result import Ranking
@@ -126,24 +124,21 @@ def score(
     0.5
     """
     changes = _changes(locals())
-    remarks = Remarks()
+    messages = Messages()
     with advice_in_python():
         if _is_file_like(labels):
             study = Study(by=as_column_names(by))
             challenge, submission = _open_tables(
-                labels, scores, ids, groups, changes, study, remarks
+                labels, scores, ids, groups, changes, study, messages
             )
         else:
             by_columns = [] if by is None else as_group_columns(by, labels, ids)
             study = Study(by=tuple(column.name for column in by_columns))
             if ids is None:
-                ids = repeated_index(labels, by_columns, remarks)
-            challenge = _challenge(labels, ids, groups, changes, by_columns)
-            submission = _read_in_groups(challenge, labels, scores, by_columns, remarks)
-    if study.by:
-        result = challenge.score_locally(submission, remarks, study.by)
-    else:
-        result = challenge.score(submission, remarks)
+                ids = repeated_index(labels, by_columns, messages)
+            challenge = _challenge(labels, ids, groups, changes, messages, by_columns)
+            submission = _read_in_groups(challenge, labels, scores, by_columns, messages)
+    result = challenge.score(challenge.match(submission), messages, study.by)
     if not isinstance(result, DetectionResult | GroupedResult):
         raise UsageError("These labels are not for detection. Use score_events or score_lesions.")
     return result
@@ -212,12 +207,13 @@ settings, threshold, prevalence
     if twice := repeated([str(name) for name, _ in given]):
         raise UsageError(f"Two submissions are called {quoted(twice[0])}. Rename one.")
     checked = checked_margin(reference, margin, [str(name) for name, _ in given])
+    messages = Messages()
     with advice_in_python():
-        challenge = _challenge(labels, ids, groups, changes)
+        challenge = _challenge(labels, ids, groups, changes, messages)
     readers = {
         str(name): partial(_read, challenge, labels, str(name), value) for name, value in given
     }
-    return rank_submissions(challenge, readers, Remarks(), margin=checked)
+    return rank_submissions(challenge, readers, messages, margin=checked)
 
 
 def _changes(arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -236,30 +232,27 @@ def _open_tables(
     groups: ArrayLike | None,
     changes: Mapping[str, Any],
     study: Study,
-    remarks: Remarks,
-) -> tuple[AnyTask, Any]:
+    messages: Messages,
+) -> tuple[AnyChallenge, Any]:
     """A challenge and a submission, where the labels are a DataFrame or a path."""
     if scores is None and _is_table(labels) and ids is None and groups is None:
         task, settings = choose_task({"task": "detection"}, "settings", None, changes, flags=False)
         with blame(SubmissionError):
-            return task.open_study(as_files(labels, "labels"), settings, study, remarks)
-    challenge = _challenge(labels, ids, groups, changes)
+            return read_labelled(task, as_files(labels, "labels"), settings, study, messages)
+    challenge = _challenge(labels, ids, groups, changes, messages)
     if _is_file_like(scores):
-        return challenge.read_study(_file(scores, "scores"), study, remarks)
-    return challenge, _read(challenge, labels, "scores", scores, remarks)
+        return challenge.read_study(_file(scores, "scores"), study, messages)
+    return challenge, _read(challenge, labels, "scores", scores, messages)
 
 
 def _read_in_groups(
-    challenge: AnyTask, labels: Any, scores: Any, by: Sequence[Column], remarks: Remarks
+    challenge: AnyChallenge, labels: Any, scores: Any, by: Sequence[Column], messages: Messages
 ) -> Any:
     """The submission for an array of labels, with the columns of `by`."""
     if by and _is_file_like(scores):
         raise UsageError("With by as an array, give the scores as an array too.")
-    submission = _read(challenge, labels, "scores", scores, remarks)
-    if not by:
-        return submission
-    repeats = bool(repeated(challenge.truth.cases.ids or ()))
-    return replace(submission, columns=by, repeats_cases=repeats)
+    submission = _read(challenge, labels, "scores", scores, messages)
+    return replace(submission, columns=by) if by else submission
 
 
 def _challenge(
@@ -267,31 +260,32 @@ def _challenge(
     ids: ArrayLike | None,
     groups: ArrayLike | None,
     changes: Mapping[str, Any],
+    messages: Messages,
     by: Sequence[Column] = (),
-) -> AnyTask:
+) -> AnyChallenge:
     if not isinstance(labels, str | os.PathLike | Mapping) and not _is_table(labels):
         task, settings = choose_task({"task": "detection"}, "settings", None, changes, flags=False)
-        return task(settings, as_truth(labels, ids, groups, settings, by))
+        return Challenge.of(task, settings, as_truth(labels, ids, groups, settings, by))
     if ids is not None or groups is not None:
         raise UsageError("ids and groups go with an array of labels. Tables bring their own.")
     if isinstance(labels, str | os.PathLike):
-        return open_challenge(labels, changes, Remarks())
+        return open_challenge(labels, changes, messages)
     if isinstance(labels, Mapping):
-        return as_challenge(labels, changes, Remarks())
+        return as_challenge(labels, changes, messages)
     with blame(LabelsError):
         files = as_files(labels, "labels")
         task, settings = choose_task({}, "settings", files, changes, flags=False)
-        return task.open(files, settings, Remarks())
+        return read_challenge(task, files, settings, messages)
 
 
-def _read(challenge: AnyTask, labels: Any, name: str, value: Any, remarks: Remarks) -> Any:
+def _read(challenge: AnyChallenge, labels: Any, name: str, value: Any, messages: Messages) -> Any:
     if _is_file_like(value):
-        return challenge.read(_file(value, name), remarks)
-    if isinstance(challenge, EventTask):
-        return as_predicted(value, name, challenge, remarks)
+        return challenge.read(_file(value, name), messages)
+    if challenge.settings.task == "events":
+        return as_predicted(value, name, challenge, messages)
     if challenge.settings.task == "lesions":
         with blame(SubmissionError):
-            return challenge.read(as_files(value, name), remarks)
+            return challenge.read(as_files(value, name), messages)
     if isinstance(labels, str | os.PathLike):
         raise SubmissionError(f"{name}: with labels from a file, give a file or DataFrame too.")
     value = in_order_of(ids_in_index(labels) or challenge.truth.cases.ids, value, name)

@@ -8,11 +8,10 @@ from pathlib import Path
 from rarescore import grand_challenge as platform
 from rarescore.challenge.opening import open_challenge
 from rarescore.display import printable
-from rarescore.errors import LabelsError, RarescoreError, UsageError, blame
 from rarescore.files.output import to_json, write_file
 from rarescore.files.sources import open_files
-from rarescore.remarks import Remarks
-from rarescore.scoring.signature import SIGNER
+from rarescore.messages import LabelsError, Messages, RarescoreError, UsageError, blame
+from rarescore.scoring.plan import SIGNER
 
 
 def find_ground_truth(given: Path | None) -> Path:
@@ -35,10 +34,10 @@ def evaluate(input_folder: Path, ground_truth: Path | None, output: Path) -> lis
     """
     target = output / platform.METRICS
     _remove_own_result(target)
-    challenge = open_challenge(find_ground_truth(ground_truth), {}, Remarks())
-    remarks = Remarks()
-    submission = challenge.read(input_folder, remarks, on_platform=True)
-    metrics = challenge.score(submission, remarks).to_published()
+    challenge = open_challenge(find_ground_truth(ground_truth), {}, Messages())
+    messages = Messages()
+    submission = challenge.read_public(input_folder, messages)
+    metrics = challenge.leaderboard_result(submission, messages).to_published()
     write_file(target, to_json(metrics))
     warnings = [f"Warning: {warning}" for warning in metrics["warnings"]]
     return [f"Score {metrics['Score']}, written to {target}", *warnings]

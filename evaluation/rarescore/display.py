@@ -40,6 +40,11 @@ def listed(names: Sequence[str], most: int | None = None) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
+def capitalised(text: str) -> str:
+    """A text that starts a sentence. Its other letters stay as they are."""
+    return text[:1].upper() + text[1:]
+
+
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, with a leading space; empty if none is near."""
     from difflib import get_close_matches

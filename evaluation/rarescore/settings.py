@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from rarescore import limits
 from rarescore.display import flag, quoted, suggestion
-from rarescore.errors import LabelsError, UsageError
+from rarescore.messages import LabelsError, UsageError
 
 FORMAT_VERSION = 2
 PUBLIC_DECIMALS = 4
@@ -19,6 +19,9 @@ ErrorKind = Literal[
     "order", "stack", "names", "copies", "cohort", "constant", "grid", "empty", "tables"
 ]
 """The findings for which `pack` refuses a phase."""
+_WRITTEN_IN_FULL = {"task", "submission", "labels_file", "seed", "iterations"}
+"""`pack` and `amend` always write these keys, and a person hardly ever writes all of them."""
+_METRICS_AT_A_THRESHOLD = ("Sensitivity", "Specificity", "PPV", "NPV", "AUROC")
 
 
 class Settings(BaseModel):
@@ -65,7 +68,7 @@ class Settings(BaseModel):
         return self.decimals or PUBLIC_DECIMALS
 
     @property
-    def idle(self) -> dict[str, str]:
+    def ignored_keys(self) -> dict[str, str]:
         """The keys that can have no effect, each with the setting that causes this."""
         return {}
 
@@ -80,7 +83,7 @@ class Settings(BaseModel):
 
     def to_values(self) -> dict[str, Any]:
         """Every key that has an effect, as a settings file holds it."""
-        return self.model_dump(exclude_none=True, exclude=set(self.idle))
+        return self.model_dump(exclude_none=True, exclude=set(self.ignored_keys))
 
     @classmethod
     def from_file(cls, values: Mapping[str, Any], name: str) -> Self:
@@ -140,7 +143,7 @@ class Settings(BaseModel):
             changed = self.model_validate({**below, **self.implied_by(values), **values})
         except ValidationError as error:
             raise _Fault(*first_fault(error)) from None
-        for key, cause in changed.idle.items():
+        for key, cause in changed.ignored_keys.items():
             if key in values:
                 raise _Fault("", f"{spell(key)} has no effect with {cause}. Leave one of them out.")
         return changed
@@ -170,3 +173,18 @@ def first_fault(error: ValidationError) -> tuple[str, str]:
         text = text.removeprefix(subject)
     key, *within = map(str, fault["loc"] or [""])
     return key, f"({quoted(within[-1])}) {text}" if within and within[-1].isidentifier() else text
+
+
+def migrated(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys of a settings file, such that a packed ground truth keeps its rules.
+
+    Any other file is left as it is, and so takes the present defaults.
+    """
+    if values.get("format_version") != 1 or not values.keys() >= _WRITTEN_IN_FULL:
+        return dict(values)
+    defaults: dict[str, Any] = {"decimals": ALL_DECIMALS}
+    if values["task"] == "detection" and "threshold" in values:
+        defaults["metrics"] = {name: {"kind": name.lower()} for name in _METRICS_AT_A_THRESHOLD}
+    elif values["task"] == "detection":
+        defaults["estimate"] = "draws"
+    return {**defaults, **values}

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from rarescore.errors import UsageError
+from rarescore.messages import UsageError
 from support.commands import needs_extra
 from support.entry_models import tiny_timm
 

@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from rarescore.files.tables.columns import Column
-from rarescore.remarks import Remarks
+from rarescore.files.columns import Column
+from rarescore.messages import Messages
 from rarescore_baseline import thumbnails
 from rarescore_baseline.stills import folds
 from support.commands import needs_extra, run, shared
@@ -79,7 +79,7 @@ def test_no_model_meets_a_patient_or_a_near_duplicate_of_what_it_is_judged_on(se
     patient = np.unique(rng.randint(0, 90, 150), return_inverse=True)[1]
     positive, pairs = rng.rand(150) < 0.4, rng.randint(0, 150, (8, 2))
     wanted = Column("fold", list(map(str, rng.randint(0, 5, 150)))) if own_folds else 4
-    made = folds.make_folds(positive, patient, pairs, wanted, seed, Remarks())
+    made = folds.make_folds(positive, patient, pairs, wanted, seed, Messages())
     assert sorted(np.concatenate([split.held_out for split in made.splits])) == list(range(150))
     for split in made.splits:
         assert set(positive[split.training]) == set(positive[split.validation]) == {False, True}
@@ -94,12 +94,12 @@ def test_no_model_meets_a_patient_or_a_near_duplicate_of_what_it_is_judged_on(se
 def test_a_drawn_lesion_does_not_make_one_group_of_all_positives():
     images = np.random.RandomState(0).randint(90, 110, (40, 64, 64, 3), np.uint8)
     images[:20, 20:44, 20:44] = 250
-    small, remarks = np.array(list(map(thumbnails.thumbnail, [*images, images[0]]))), Remarks()
+    small, messages = np.array(list(map(thumbnails.thumbnail, [*images, images[0]]))), Messages()
     positive, patient = np.arange(41) % 40 < 20, np.arange(41)
-    group = folds.connect(folds.near_duplicates(small, positive, patient, None, remarks), patient)
+    group = folds.connect(folds.near_duplicates(small, positive, patient, None, messages), patient)
     assert group[0] == group[40]
     assert np.bincount(group).max() <= 8
-    assert "--similarity" in remarks.notes[0]
+    assert "--similarity" in messages.notes[0]
 
 
 @pytest.fixture

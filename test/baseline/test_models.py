@@ -19,7 +19,7 @@ pytestmark = pytest.mark.usefixtures("here")
 
 import transformers  # noqa: E402
 
-from rarescore.errors import InputError  # noqa: E402
+from rarescore.messages import InputError  # noqa: E402
 from rarescore_baseline import loading  # noqa: E402
 
 

@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 from rarescore.challenge.opening import open_challenge
-from rarescore.remarks import Remarks
+from rarescore.messages import Messages
 from support.commands import ROOT, needs_extra, run
 from support.entry_models import (
     FINETUNE,
@@ -127,9 +127,9 @@ def test_an_ensemble_of_format_1_and_its_export_score_on_the_scale_of_its_table(
 def test_a_run_of_format_1_keeps_a_fold_for_each_spelling(flag, as_format_1, count):
     rows = "".join(f"{n}.png,{n % 2},{'AaB'[n % 3]}\n" for n in range(12))
     Path("labels.csv").write_text("filename,label,fold\n" + rows)
-    truth = open_challenge("labels.csv", {}, Remarks()).truth
+    truth = open_challenge("labels.csv", {}, Messages()).truth
     options = SplitOptions(folds=flag, as_format_1=as_format_1)
-    assert len(set(wanted_folds(options, truth, 5, Remarks()).text())) == count
+    assert len(set(wanted_folds(options, truth, 5, Messages()).text())) == count
 
 
 def test_damaged_thumbnails_are_refused_before_any_image_is_scored(monkeypatch):

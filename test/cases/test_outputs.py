@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from rarescore.cases.job_outputs import read_job_output
-from rarescore.cases.settings import CaseSettings, Output
-from rarescore.errors import InputError, LabelsError, RarescoreError
 from rarescore.files.sources import open_files
-from rarescore.remarks import Remarks
-from rarescore.tasks.detection.inputs import reading, unlabelled
+from rarescore.inputs.jobs import read_job_output
+from rarescore.inputs.outputs import CaseSettings, Output
+from rarescore.messages import InputError, LabelsError, Messages, RarescoreError
+from rarescore.tasks.detection import calibrating as unlabelled
+from rarescore.tasks.detection import reading
 from rarescore.tasks.detection.settings import DetectionSettings
 from support import simulate
 from support.commands import run
@@ -42,8 +42,8 @@ def read(*wanted, labels=LABELS, **keys):
 
     settings = Settings(task="detection", input_socket="scan", **keys)
     write(Path("labels.csv"), labels.to_csv(index=False))
-    sheet = reading.read_sheet(open_files("labels.csv"), settings, Remarks())
-    found = reading.read_submission(open_files("in"), sheet.cases, sheet, settings, Remarks())
+    sheet = reading.read_sheet(open_files("labels.csv"), settings, Messages())
+    found = reading.read_submission(open_files("in"), sheet.cases, sheet, settings, Messages())
     assert list(found.outputs) == list(wanted)
     return sheet, [values.tolist() for values in found.outputs.values()]
 
@@ -126,7 +126,7 @@ def test_single_numbers_are_read_without_labels_under_their_images_names():
         {f"{name}.png": {"risk": score} for name, score in zip(IDS, S.tolist(), strict=True)}
     )
     settings = DetectionSettings(input_socket="scan", output_socket="risk")
-    found = unlabelled.read_scores(Path("in"), settings, Remarks())
+    found = unlabelled.read_scores(Path("in"), settings, Messages())
     read_back = dict(zip(found.columns["id"], found.scores, strict=True))
     assert read_back == {f"{name}.png": score for name, score in zip(IDS, S, strict=True)}
 
@@ -200,7 +200,7 @@ def test_images_that_the_labels_lack_are_the_organisers_fault(outputs, keys, wor
 
 def test_one_output_is_checked_alone():
     def check(document, frames):
-        return read_job_output(document, [RISK], "out.json", Remarks(), frames)
+        return read_job_output(document, [RISK], "out.json", Messages(), frames)
 
     assert check(0.5, None).values[RISK].tolist() == check([0.5], 1).values[RISK].tolist() == [0.5]
     assert check(points()["ct0.mha"]["risk"], None).ids == IDS[::4]

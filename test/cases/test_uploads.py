@@ -15,7 +15,7 @@ import xlsxwriter
 from pyarrow import parquet
 from scipy import stats
 
-from rarescore.cases import patterns
+from rarescore.inputs import order as patterns
 from support import simulate
 from support.commands import run
 from support.simulate import write

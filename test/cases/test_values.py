@@ -16,8 +16,8 @@ from sklearn.metrics import roc_auc_score
 
 import rarescore
 from rarescore import spelling
-from rarescore.cases import classes
-from rarescore.files.tables.columns import Column
+from rarescore.files.columns import Column
+from rarescore.inputs import classes
 from support import simulate
 from support.commands import run
 from support.simulate import write

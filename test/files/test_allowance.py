@@ -4,12 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from rarescore.cases.roles import WORDS
-from rarescore.errors import InputError
+from rarescore.files.reader import read_tables
 from rarescore.files.sources import open_files
-from rarescore.files.tables.reader import read_tables
+from rarescore.inputs.roles import WORDS
 from rarescore.limits import CELL_BYTES
-from rarescore.remarks import Remarks
+from rarescore.messages import InputError, Messages
 from support.simulate import write
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -21,7 +20,7 @@ def read_upload(*texts):
     for number, text in enumerate(texts):
         write(Path("upload", f"{number}.csv"), text)
     sources = open_files("upload", 1000 * CELL_BYTES).data()
-    return [len(read_tables(source, WORDS, Remarks())[0].rows) for source in sources]
+    return [len(read_tables(source, WORDS, Messages())[0].rows) for source in sources]
 
 
 @pytest.mark.parametrize("header", ["id,score\n", "id,score" + "," * 100 + "\n"])

@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rarescore
-from rarescore.files.tables.arrow_text import ArrowText
-from rarescore.tasks.detection.rare25 import draws
+from rarescore.files.arrow import ArrowText
 from support import simulate
 
 IDS = st.lists(st.text("ab7é\U0001f600\uffff", max_size=20), min_size=1, max_size=30)
@@ -33,5 +32,5 @@ def test_distinctness_order_and_join(ids, cut, kind, rng):
 def test_threads_change_no_result(iterations, monkeypatch):
     cases = simulate.scored_cases(23_000, 300)
     alone = rarescore.score(*cases, iterations=iterations)
-    monkeypatch.setattr(draws, "_POSITIVES_FOR_THREADS", 1)
+    monkeypatch.setattr("rarescore.tasks.detection.rare25._POSITIVES_FOR_THREADS", 1)
     assert rarescore.score(*cases, iterations=iterations) == alone

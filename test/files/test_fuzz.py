@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rarescore.files.tables import delimited
+from rarescore.files import delimited
 from support import simulate
 from support.commands import run
 from support.simulate import write

@@ -11,11 +11,11 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rarescore.files import delimited
+from rarescore.files.columns import Vocabulary
+from rarescore.files.reader import read_tables
 from rarescore.files.sources import open_files
-from rarescore.files.tables import delimited
-from rarescore.files.tables.columns import Vocabulary
-from rarescore.files.tables.reader import read_tables
-from rarescore.remarks import Remarks
+from rarescore.messages import Messages
 from support.simulate import write
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -40,7 +40,7 @@ SPELLINGS = [
 
 def scores_in(content):
     (source,) = open_files(write(Path("data"), content)).data()
-    (table,) = read_tables(source, WORDS, Remarks())
+    (table,) = read_tables(source, WORDS, Messages())
     return table.columns[-1].numbers()
 
 

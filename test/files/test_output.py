@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from rarescore.errors import UsageError
 from rarescore.files.output import csv_text, new_file, new_folder, write_file
+from rarescore.messages import UsageError
 from support.commands import run
 from support.simulate import write
 

@@ -17,11 +17,10 @@ from hypothesis import strategies as st
 
 import rarescore
 from rarescore import limits
-from rarescore.cases import roles
-from rarescore.errors import InputError
-from rarescore.files.allowance import Allowance
-from rarescore.files.tables import delimited
-from rarescore.remarks import Remarks
+from rarescore.files import delimited
+from rarescore.files.archives import Allowance
+from rarescore.inputs import roles
+from rarescore.messages import InputError, Messages
 from support import simulate
 from support.commands import assert_holds, run, shared
 from support.simulate import write
@@ -175,7 +174,7 @@ def test_reading_by_columns_is_reading_by_rows(header, lines):
 
     def read():
         try:
-            table = delimited.read_delimited(data, "a", roles.WORDS, Remarks(), Allowance())
+            table = delimited.read_delimited(data, "a", roles.WORDS, Messages(), Allowance())
         except InputError as error:
             return str(error)
         return list(table.rows), [(column.name, column.text()) for column in table.columns]

@@ -8,15 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rarescore.cases.roles import WORDS
 from rarescore.display import aligned, natural
-from rarescore.errors import InputError
-from rarescore.files.allowance import Allowance
-from rarescore.files.jsonfile import looks_like_json, parse_json
-from rarescore.files.tables.csv_cells import Delimited, without_padding
-from rarescore.files.tables.delimited import read_delimited
-from rarescore.files.text import decode
-from rarescore.remarks import Remarks
+from rarescore.files.archives import Allowance
+from rarescore.files.delimited import Delimited, read_delimited, without_padding
+from rarescore.files.text import decode, looks_like_json, parse_json
+from rarescore.inputs.roles import WORDS
+from rarescore.messages import InputError, Messages
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"]
 
@@ -65,22 +62,22 @@ def test_json_in_every_encoding(document, encoding):
 @given(st.text('ab,,""\n ', max_size=16), st.integers(1, 3))
 def test_cells_are_those_of_the_standard_librarys_parser(text, usual_width):
     text = text.replace('" ', '"')  # which we allow after a closing quote, and it does not
-    file, remarks = Delimited("a", without_padding(text, ","), ","), Remarks()
+    file, messages = Delimited("a", without_padding(text, ","), ","), Messages()
     try:
         rows = list(csv.reader(io.StringIO(text), skipinitialspace=True, strict=True))
     except csv.Error:
         if '" ' not in text:
             try:
-                file.check_quotes(remarks)
+                file.check_quotes(messages)
             except InputError:
                 return
-            assert "quotation mark" in remarks.notes[0]
+            assert "quotation mark" in messages.notes[0]
         rows = list(csv.reader(io.StringIO(text), skipinitialspace=True))
-        if not remarks.notes:
+        if not messages.notes:
             return
     else:
-        file.check_quotes(remarks)
-        assert not remarks.notes
+        file.check_quotes(messages)
+        assert not messages.notes
     trimmed = [[cell.strip() for cell in row] for row in rows]
     assert [row.cells for row in file.rows(usual_width)] == list(filter(any, trimmed))
 
@@ -93,7 +90,7 @@ def test_rows_have_the_numbers_of_their_lines():
 def test_two_stray_quotes_do_not_swallow_the_rows_between_them():
     text = 'a,1,"x"\n' * 900 + 'b,0,"5 mm\nc,1,\nd,0,"6 mm\n'
     with pytest.raises(InputError, match="row 901"):
-        Delimited("a", text, ",").check_quotes(Remarks())
+        Delimited("a", text, ",").check_quotes(Messages())
 
 
 def test_a_terminal_table_keeps_text_as_typed():
@@ -112,9 +109,9 @@ def test_natural_order():
 
 @pytest.mark.parametrize("rows", [2, 100_000], ids=["small", "large"])
 def test_text_after_a_closing_quote_is_read_with_a_note_but_a_cut_quote_is_refused(rows):
-    text, remarks = "id,score,note\n" + "a,0.5,fine\n" * rows + 'b,0.9,"flat"lesion\n', Remarks()
-    table = read_delimited(text.encode(), "a", WORDS, remarks, Allowance())
+    text, messages = "id,score,note\n" + "a,0.5,fine\n" * rows + 'b,0.9,"flat"lesion\n', Messages()
+    table = read_delimited(text.encode(), "a", WORDS, messages, Allowance())
     assert [column.text()[rows] for column in table.columns] == ["b", "0.9", "flatlesion"]
-    assert f"row {rows + 2}: a cell goes on after" in remarks.notes[0]
+    assert f"row {rows + 2}: a cell goes on after" in messages.notes[0]
     with pytest.raises(InputError, match=f"row {rows + 3}: a quotation mark"):
-        read_delimited(f'{text}c,0.1,"cu'.encode(), "a", WORDS, remarks, Allowance())
+        read_delimited(f'{text}c,0.1,"cu'.encode(), "a", WORDS, messages, Allowance())

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 import xlsxwriter
 
+from rarescore.files.columns import Vocabulary
+from rarescore.files.reader import read_tables
 from rarescore.files.sources import open_files
-from rarescore.files.tables.columns import Vocabulary
-from rarescore.files.tables.reader import read_tables
-from rarescore.remarks import Remarks
+from rarescore.messages import Messages
 from support.commands import shared, skip_unless
 from support.simulate import write
 
@@ -64,5 +64,5 @@ def test_an_ordinary_xls_file_is_read():
     number_record = b"\x7e\x02\x0a\x00"  # its type and length; the row and the column follow
     near = far.replace(number_record + b"\xff\xff\xff\x00", number_record + b"\x01\x00\x01\x00")
     (source,) = open_files(write(Path("a.xls"), near)).data()
-    (table,) = read_tables(source, Vocabulary(frozenset({"score"})), Remarks())
+    (table,) = read_tables(source, Vocabulary(frozenset({"score"})), Messages())
     assert table.require("score", "").numbers().tolist() == [1]

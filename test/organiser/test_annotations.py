@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from rarescore.errors import InputError
-from rarescore.grand_challenge.annotations import check_annotations
+from rarescore.grand_challenge.validation import check_annotations
+from rarescore.messages import InputError
 from support.commands import ROOT
 
 POINT = {"name": "a", "point": [1, 2.5, 0], "probability": 1}

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rarescore.cases import patterns
+from rarescore.inputs import order as patterns
 from support import pictures, simulate
 from support.commands import ROOT, run, shared
 

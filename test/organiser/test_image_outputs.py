@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from rarescore.errors import InputError
 from rarescore.files.stacks import count_frames
+from rarescore.messages import InputError
 from rarescore.organiser.algorithms import Command
 from rarescore.organiser.rehearsing import Rehearsal
 from rarescore.organiser.sockets import OutputSocket, Sockets

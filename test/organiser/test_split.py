@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from rarescore.messages import Messages
 from rarescore.organiser.base import open_ground_truth
+from rarescore.ranking.pairing import paired_metrics
 from rarescore.ranking.significance import paired_test
-from rarescore.remarks import Remarks
 from rarescore.tasks.detection.organiser import resolution
 from rarescore.tasks.events.organiser import resolution as event_resolution
-from rarescore.tasks.events.paired import paired_draws
 from support import simulate
 from support.commands import run
 
@@ -132,7 +132,9 @@ def test_the_simulated_model_has_the_auroc_that_is_said(monkeypatch):
     write([[n, int(n < 9), n // 3] for n in range(150)], ["id", "label", "patient"])
     scored, score = [], resolution.score_checked
     monkeypatch.setattr(resolution, "score_checked", lambda *a: scored.append(a) or score(*a))
-    said = open_ground_truth(Path("labels.csv"), {"estimate": "draws"}, Remarks()).resolution().text
+    said = (
+        open_ground_truth(Path("labels.csv"), {"estimate": "draws"}, Messages()).resolution().text
+    )
     truth, outputs, _ = scored[0]
     auroc = roc_auc_score(truth.positive, *outputs.values())
     assert f"model of AUROC {auroc:.2f} scores" in said
@@ -141,10 +143,10 @@ def test_the_simulated_model_has_the_auroc_that_is_said(monkeypatch):
 
 def test_a_gap_of_the_size_that_is_said_is_found_four_times_in_five():
     simulate.write(Path("truth.json"), simulate.event_pair(videos=12)[0])
-    whole = open_ground_truth(Path("truth.json"), {"iterations": 200}, Remarks())
+    whole = open_ground_truth(Path("truth.json"), {"iterations": 200}, Messages())
     (gap,), truth, found = whole.resolution().figures["gaps"].values(), whole.truth.events, []
     for seed in range(100, 250):
         pair = (event_resolution.simulate(truth, seed, own) for own in (1, 2))
-        tested = paired_draws([whole.challenge.score(each, Remarks()) for each in pair]).ranked
+        tested = paired_metrics(whole.challenge, list(map(whole.challenge.match, pair))).ranked
         found.append(paired_test(tested, tested.values[0] + gap, tested.values[1]).p_value < 0.05)
     assert np.mean(found) == pytest.approx(0.8, abs=0.12)

@@ -7,15 +7,24 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import rarescore
+from rarescore.challenge.challenge import Challenge
+from rarescore.inputs.outputs import CaseScores
+from rarescore.ranking import paired as resamples
 from rarescore.ranking import significance, stability
-from rarescore.scoring import paired as resamples
-from rarescore.tasks.detection.inputs.arrays import as_truth
-from rarescore.tasks.detection.paired import paired_draws
+from rarescore.ranking.pairing import paired_metrics
+from rarescore.tasks.detection.arrays import as_truth
 from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.task import TASK
 from support import reference
 from support.teams import models
 
 SEEDS = st.integers(0, 2**31)
+
+
+def paired_on_arrays(truth, models, settings):
+    challenge = Challenge(TASK, settings, truth)
+    predictions = [CaseScores(dict.fromkeys(settings.outputs, scores)) for scores in models]
+    return paired_metrics(challenge, list(map(challenge.match, predictions)))
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -43,7 +52,7 @@ def test_on_a_mean_the_test_is_students_paired_one():
     drawn = gaps[rng.randint(0, 12, (200_000, 12))].mean(axis=1)
     expected = stats.ttest_1samp(gaps, 0)
     row = np.r_[gaps.mean(), drawn]
-    test = significance.paired_test(resamples.Tested(row[None], "", 12, ""), row, 0 * row)
+    test = significance.paired_test(resamples.PairedSamples(row[None], "", 12, ""), row, 0 * row)
     assert test.p_value == pytest.approx(expected.pvalue, rel=0.05)
     assert test.interval == pytest.approx(expected.confidence_interval(), abs=0.01)
 
@@ -85,7 +94,7 @@ def test_paired_draws_equal_a_loop_over_resampled_rows(grouped):
     settings = DetectionSettings(iterations=25, seed=3)
     truth = as_truth(labels, None, unit if grouped else None, settings)
     ours = np.array(
-        [each.values for each in paired_draws(truth, [scores], settings).tests.values()]
+        [each.values for each in paired_on_arrays(truth, [scores], settings).tests.values()]
     )[:, 0].T
 
     sick = sorted(set(unit[labels == 1]))

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rarescore
+from rarescore.ranking import paired
 from rarescore.ranking.pairs import compare_pairs
 from rarescore.ranking.result import renamed
 from rarescore.ranking.winner import find_winner
-from rarescore.scoring import paired
 from support import simulate
 from support.teams import AUROC, models
 
@@ -25,12 +25,12 @@ def gaussian_teams(seed, teams, higher_is_better=True):
     rng = np.random.RandomState(seed)
     values = rng.normal(0, 3, (teams, 1)) + np.zeros(401)
     values[:, 1:] += rng.normal(size=(teams, 400)) * rng.uniform(0.3, 1.5, (teams, 1))
-    return paired.Tested(values, "", 10**6, "", higher_is_better)
+    return paired.PairedSamples(values, "", 10**6, "", higher_is_better)
 
 
 def verdict_on(tested):
     names = [str(row) for row in range(len(tested.values))]
-    pairs = compare_pairs(names, paired.PairedDraws({"": tested}, "", ""))
+    pairs = compare_pairs(names, paired.PairedMetrics({"": tested}, "", ""))
     return find_winner(names, names, tested, pairs)
 
 
@@ -61,7 +61,7 @@ def test_rank_confidence_equals_a_plain_loop(seed, teams):
 @given(st.integers(0, 2**31))
 def test_a_loss_is_judged_as_the_opposite_gain(seed):
     gain = gaussian_teams(seed, 5)
-    loss = paired.Tested(-gain.values, "", gain.units, "", higher_is_better=False)
+    loss = paired.PairedSamples(-gain.values, "", gain.units, "", higher_is_better=False)
     assert verdict_on(loss) == verdict_on(gain)
 
 

@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 
-from rarescore.errors import UsageError
+from rarescore.messages import UsageError
 from rarescore.organiser import engines
 from support.commands import ROOT, skip_unless
 

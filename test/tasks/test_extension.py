@@ -9,7 +9,7 @@ import pytest
 from sklearn import metrics
 
 import rarescore
-from rarescore.challenge.registry import TASKS
+from rarescore.challenge.challenge import TASKS
 from rarescore.metrics.kinds import KINDS
 from rarescore.metrics.metric import Kind
 from support import simulate

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from rarescore_baseline.cli import inputs
-from rarescore_baseline.scorer import Remarks, show
+from rarescore_baseline.scorer import Messages, show
 from rarescore_baseline.video.validation import ablate_videos
 
 
@@ -14,6 +14,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     """Print the table."""
-    remarks = Remarks()
-    result = ablate_videos(inputs.validation_request(arguments), remarks)
-    show(arguments, remarks.notes, result, result.to_dict())
+    messages = Messages()
+    result = ablate_videos(inputs.validation_request(arguments), messages)
+    show(arguments, messages.notes, result, result.to_dict())

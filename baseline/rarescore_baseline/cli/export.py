@@ -5,7 +5,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from shlex import quote
 
 from rarescore_baseline.cli import stills
-from rarescore_baseline.scorer import DetectionSettings, Remarks, add_settings, counted, printable
+from rarescore_baseline.scorer import DetectionSettings, Messages, add_settings, counted, printable
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,12 +30,12 @@ def run(arguments: Namespace) -> None:
     """Write the folder, and say what to do with it."""
     from rarescore_baseline.stills.export import export
 
-    remarks, given = Remarks(), {"output_socket": arguments.output_socket}
+    messages, given = Messages(), {"output_socket": arguments.output_socket}
     socket = DetectionSettings().override(given, flags=True).output_socket
     done = export(
         arguments.runs,
         arguments.out,
-        remarks,
+        messages,
         pool=arguments.pool,
         socket=socket,
         torch_build=arguments.torch_build,
@@ -56,4 +56,4 @@ def run(arguments: Namespace) -> None:
         "Stacks of the training images show that it runs, but their scores are far too good.",
     )
     print(*map(printable, lines), sep="\n")
-    stills.print_warnings(remarks)
+    stills.print_warnings(messages)

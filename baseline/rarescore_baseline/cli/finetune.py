@@ -6,7 +6,7 @@ from pathlib import Path
 from rarescore_baseline.cli import models, stills
 from rarescore_baseline.scorer import (
     LABEL_COLUMNS,
-    Remarks,
+    Messages,
     add_settings,
     counted,
     printable,
@@ -62,7 +62,7 @@ def run(arguments: Namespace) -> None:
     from rarescore_baseline.stills.finetune.training import finetune
     from rarescore_baseline.stills.splitting import SplitOptions
 
-    remarks, out = Remarks(), arguments.out
+    messages, out = Messages(), arguments.out
     request = FinetuneRequest(
         labels=arguments.labels,
         images=arguments.images,
@@ -75,7 +75,7 @@ def run(arguments: Namespace) -> None:
         ),
         out=out,
     )
-    prepared = prepare(request, remarks)
+    prepared = prepare(request, messages)
 
     def say(line: str) -> None:
         # In one write, so that the lines of several processes do not mix.
@@ -89,7 +89,7 @@ def run(arguments: Namespace) -> None:
         start = (
             f"Training {count} on {images}, on {prepared.backbone.device} in {prepared.precision}."
         )
-        show(arguments, remarks.notes, start)
+        show(arguments, messages.notes, start)
     if summary := finetune(prepared, say):
         say(f"Trained {count}, into {out}.")
         say(stills.summary_text(summary, out))

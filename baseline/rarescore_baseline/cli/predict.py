@@ -6,7 +6,7 @@ from pathlib import Path
 from rarescore_baseline.cli import inputs, stills
 from rarescore_baseline.scorer import (
     DetectionSettings,
-    Remarks,
+    Messages,
     UsageError,
     add_force,
     add_settings,
@@ -50,7 +50,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     """Write events or scores, as the heads say."""
-    remarks = Remarks()
+    messages = Messages()
     if bool(arguments.inputs) != bool(arguments.out):
         raise UsageError("Give INPUT and --out together, or neither to run as a job on a stack.")
     if arguments.inputs:
@@ -59,10 +59,10 @@ def run(arguments: Namespace) -> None:
         raise UsageError("Give each run with --run, and leave out --heads.")
     given = inputs.video_inputs(arguments)
     if not arguments.runs and are_videos(given):
-        show(arguments, remarks.notes, printable(_of_videos(arguments, given, remarks)))
+        show(arguments, messages.notes, printable(_of_videos(arguments, given, messages)))
     else:
-        print(printable(_of_stills(arguments, remarks)))
-        stills.print_warnings(remarks)
+        print(printable(_of_stills(arguments, messages)))
+        stills.print_warnings(messages)
 
 
 def _refuse(arguments: Namespace, names: list[str], purpose: str) -> None:
@@ -70,7 +70,7 @@ def _refuse(arguments: Namespace, names: list[str], purpose: str) -> None:
         raise UsageError(f"{flag(given[0])} is for {purpose}. Leave it out.")
 
 
-def _of_stills(arguments: Namespace, remarks: Remarks) -> str:
+def _of_stills(arguments: Namespace, messages: Messages) -> str:
     from rarescore_baseline.stills.prediction import PredictRequest, predict_stack, predict_table
 
     _refuse(arguments, ["tuning", "cut", "videos", "label_names"], "videos")
@@ -82,20 +82,20 @@ def _of_stills(arguments: Namespace, remarks: Remarks) -> str:
         force=arguments.force,
     )
     if arguments.inputs:
-        images = predict_table(request, arguments.inputs, arguments.out, remarks)
+        images = predict_table(request, arguments.inputs, arguments.out, messages)
         return f"Wrote the scores of {counted(images, 'image')} to {arguments.out}"
     settings = DetectionSettings().override({"output_socket": arguments.output_socket}, flags=True)
-    return f"Wrote {predict_stack(request, settings.output_socket, remarks)}"
+    return f"Wrote {predict_stack(request, settings.output_socket, messages)}"
 
 
-def _of_videos(arguments: Namespace, given: VideoInputs, remarks: Remarks) -> str:
+def _of_videos(arguments: Namespace, given: VideoInputs, messages: Messages) -> str:
     _refuse(arguments, ["model", "pool"], "stills")
     if arguments.out is None:
         raise UsageError("Give INPUT and --out. Only heads for stills run as a job on a stack.")
     done = predict_events(
         given,
         arguments.out,
-        remarks,
+        messages,
         tuning=arguments.tuning,
         cut=arguments.cut,
         videos=arguments.videos,

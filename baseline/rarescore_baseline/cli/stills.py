@@ -5,7 +5,7 @@ from pathlib import Path
 from shlex import quote
 from typing import TYPE_CHECKING, get_args
 
-from rarescore_baseline.scorer import Remarks, add_settings, percent, printable
+from rarescore_baseline.scorer import Messages, add_settings, percent, printable
 from rarescore_baseline.stills.pooling import Pool
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def summary_text(summary: "Summary", folder: Path) -> str:
     return text
 
 
-def print_warnings(remarks: Remarks) -> None:
+def print_warnings(messages: Messages) -> None:
     """Print the warnings last, where they are seen."""
-    for warning in remarks.warnings:
+    for warning in messages.warnings:
         print(f"Warning: {printable(warning)}")

@@ -7,7 +7,7 @@ from rarescore_baseline.cli import stills
 from rarescore_baseline.cli.inputs import share
 from rarescore_baseline.scorer import (
     LABEL_COLUMNS,
-    Remarks,
+    Messages,
     add_settings,
     counted,
     first_few,
@@ -56,7 +56,7 @@ def run(arguments: Namespace) -> None:
     from rarescore_baseline import training
     from rarescore_baseline.stills.splitting import SplitOptions
 
-    remarks, out = Remarks(), arguments.out
+    messages, out = Messages(), arguments.out
     request = training.TrainRequest(
         features=arguments.features,
         labels=arguments.labels,
@@ -73,7 +73,7 @@ def run(arguments: Namespace) -> None:
         device=arguments.device,
         out=out,
     )
-    done = training.train(request, remarks)
+    done = training.train(request, messages)
     if isinstance(done, training.TrainedOnStills):
         text = f"Trained {done.folds} folds on {counted(done.images, 'image')}, into {out}. "
         text += stills.summary_text(done.summary, out)
@@ -83,4 +83,4 @@ def run(arguments: Namespace) -> None:
             f"{counted(done.videos, 'video')}, into {out}. Kept for `tune`: "
             f"{first_few(done.kept) or 'none'}."
         )
-    show(arguments, remarks.notes, printable(text))
+    show(arguments, messages.notes, printable(text))

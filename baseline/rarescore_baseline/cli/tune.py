@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from rarescore_baseline.cli import inputs
-from rarescore_baseline.scorer import Remarks, add_force, aligned, figure, flag, printable, show
+from rarescore_baseline.scorer import Messages, add_force, aligned, figure, flag, printable, show
 from rarescore_baseline.video.validation import tune_videos
 
 _CHOICES = {
@@ -36,12 +36,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     """Print the figures on the videos that tuning saw, and on those that it did not."""
-    remarks = Remarks()
+    messages = Messages()
     tuned = tune_videos(
         inputs.validation_request(arguments),
         {name: value for name in _CHOICES if (value := getattr(arguments, name))},
         arguments.out,
-        remarks,
+        messages,
         improved=arguments.method == "improved",
         force=arguments.force,
     )
@@ -55,4 +55,4 @@ def run(arguments: Namespace) -> None:
     cut, temperature = tuned.recipe.decoder.cut, tuned.recipe.temperature
     wrote = f"Wrote {arguments.out}: {cut} cut, temperature {temperature:g}."
     document = {"held_out": None} | {name: result.to_dict() for name, result in results.items()}
-    show(arguments, remarks.notes, f"{aligned(rows)}\n\n{printable(wrote)}", document)
+    show(arguments, messages.notes, f"{aligned(rows)}\n\n{printable(wrote)}", document)

@@ -15,8 +15,8 @@ from rarescore_baseline.scorer import (
     Checked,
     Floats,
     LabelsError,
+    Messages,
     Pixels,
-    Remarks,
     Stored,
     UsageError,
 )
@@ -83,10 +83,10 @@ class Entry:
         with memory_advice("Stop what else uses it, or give --device cpu."):
             return pooled_by_fold([run.logits(images, device) for run in self.runs], self.pool)
 
-    def warn_of_final_model(self, remarks: Remarks) -> None:
+    def warn_of_final_model(self, messages: Messages) -> None:
         """Warn if new images are scored by a model that the out-of-fold table does not cover."""
         if any(run.has_final_model for run in self.runs):
-            remarks.warn(
+            messages.warn(
                 "A final model was not scored out of fold, so its scores may be on another scale "
                 "than that table's. Check a threshold from there on new labelled images."
             )

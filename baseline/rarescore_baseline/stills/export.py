@@ -12,7 +12,7 @@ from importlib import metadata, resources
 from pathlib import Path
 from string import Template
 
-from rarescore_baseline.scorer import Remarks, new_folder, require_empty
+from rarescore_baseline.scorer import Messages, new_folder, require_empty
 from rarescore_baseline.stills.ensembles import DESCRIPTION, Entry, open_entry
 from rarescore_baseline.stills.pooling import Pool
 
@@ -34,7 +34,7 @@ class Exported:
 def export(
     runs: Sequence[Path],
     out: Path,
-    remarks: Remarks,
+    messages: Messages,
     *,
     pool: Pool | None,
     socket: str,
@@ -46,7 +46,7 @@ def export(
     """
     require_empty(out)
     entry = open_entry(runs, pool)
-    entry.warn_of_final_model(remarks)
+    entry.warn_of_final_model(messages)
     with new_folder(out) as draft:
         with tempfile.TemporaryDirectory(dir=draft) as model:
             libraries = _write_model(entry, Path(model))

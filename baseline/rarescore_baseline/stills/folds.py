@@ -19,8 +19,8 @@ from rarescore_baseline.scorer import (
     Column,
     Ints,
     LabelsError,
+    Messages,
     Pixels,
-    Remarks,
     Singles,
     counted,
     quoted,
@@ -76,7 +76,7 @@ def near_duplicates(
     positive: Bools,
     patient: Ints,
     least: float | None,
-    remarks: Remarks,
+    messages: Messages,
     *,
     in_integers: bool = True,
 ) -> Ints:
@@ -98,7 +98,7 @@ def near_duplicates(
         if not runaway(group, positive) and not runaway(group, ~positive):
             break
     if level > SIMILARITY:
-        remarks.note(
+        messages.note(
             f"At a similarity of {SIMILARITY}, near-duplicates would join up a large part of a "
             f"class, so they need {level:.2f} here. --similarity sets it."
         )
@@ -120,19 +120,19 @@ def make_folds(
     pairs: Ints,
     wanted: Wanted,
     seed: int,
-    remarks: Remarks,
+    messages: Messages,
     *,
     in_integers: bool = True,
 ) -> Folds:
     """As many folds as wanted, one for each value of a column, or the one split that is given."""
     group = connect(pairs, patient)
     if alike := len(np.unique(pairs[pairs[:, 0] != pairs[:, 1]])):
-        remarks.note(
+        messages.note(
             f"{alike:,} images have a near-duplicate, and are kept together with it. The largest "
             f"group has {np.bincount(group).max():,} images."
         )
     if isinstance(wanted, ValidationSet):
-        return _one_split(positive, group, wanted.chosen, remarks)
+        return _one_split(positive, group, wanted.chosen, messages)
     if isinstance(wanted, Column):
         names = sorted(set(wanted.text()), key=seeded_order)
         if "" in names or len(names) < 2:
@@ -163,16 +163,16 @@ def make_folds(
             Split(training=seen[~inner], validation=seen[inner], held_out=np.flatnonzero(held_out))
         )
     if isinstance(wanted, Column):
-        remarks.note(f"Each value of {quoted(wanted.name)} is a fold, {len(names):,} in all.")
+        messages.note(f"Each value of {quoted(wanted.name)} is a fold, {len(names):,} in all.")
         if divided := int(np.sum(np.bincount(np.unique([group, fold], axis=1)[0]) > 1)):
-            remarks.note(
+            messages.note(
                 f"Those folds divide {counted(divided, 'patient')} or groups of near-duplicates. "
                 "No model is trained on the other images of a group that it scores."
             )
     return Folds(names, fold, group, splits)
 
 
-def _one_split(positive: Bools, group: Ints, chosen: Bools, remarks: Remarks) -> Folds:
+def _one_split(positive: Bools, group: Ints, chosen: Bools, messages: Messages) -> Folds:
     training, validation = np.flatnonzero(~np.isin(group, group[chosen])), np.flatnonzero(chosen)
     for name, rows in (("validation set", validation), ("training set", training)):
         if len(np.unique(positive[rows])) < 2:
@@ -181,7 +181,7 @@ def _one_split(positive: Bools, group: Ints, chosen: Bools, remarks: Remarks) ->
                 "shares no patient with the training images."
             )
     if left_out := len(group) - len(training) - len(validation):
-        remarks.note(
+        messages.note(
             f"Left out of training {counted(left_out, 'image')} whose patient or near-duplicate "
             "is in the validation set."
         )

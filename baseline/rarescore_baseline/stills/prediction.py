@@ -12,8 +12,8 @@ from rarescore_baseline.features import MANIFEST, open_features
 from rarescore_baseline.loading import Loader, batched
 from rarescore_baseline.scorer import (
     Floats,
+    Messages,
     Pixels,
-    Remarks,
     SubmissionError,
     UsageError,
     blame,
@@ -51,21 +51,21 @@ class _Scored:
     thumbnails: Pixels | None
 
 
-def predict_stack(request: PredictRequest, socket: str, remarks: Remarks) -> Path:
+def predict_stack(request: PredictRequest, socket: str, messages: Messages) -> Path:
     """Act as an algorithm of the platform, and say which file was written."""
-    device, entry = choose_device(request.device), _open(request, remarks)
+    device, entry = choose_device(request.device), _open(request, messages)
     frames = read_job()
     thumbnails = np.array(list(map(thumbnail, frames)))
-    warn_of_seen(known_images([run.folder for run in entry.runs]), [], thumbnails, remarks)
+    warn_of_seen(known_images([run.folder for run in entry.runs]), [], thumbnails, messages)
     return write_job(entry.scores(frames, device), socket, force=request.force)
 
 
 def predict_table(
-    request: PredictRequest, inputs: Sequence[Path], out: Path, remarks: Remarks
+    request: PredictRequest, inputs: Sequence[Path], out: Path, messages: Messages
 ) -> int:
     """Write the scores of a folder of images, or of their features. Say how many there are."""
     require_free(out, force=request.force)
-    device, entry = choose_device(request.device), _open(request, remarks)
+    device, entry = choose_device(request.device), _open(request, messages)
     if out.suffix.lower() != ".csv":
         raise UsageError(f"{out}: the scores of stills are written as .csv.")
     frozen, known = _only_frozen_run(entry), known_images([run.folder for run in entry.runs])
@@ -74,15 +74,15 @@ def predict_table(
     else:
         comparable = any(each is not None for each in known.values())
         scored = _of_images(entry, inputs, device, with_thumbnails=comparable)
-    warn_of_seen(known, scored.names, scored.thumbnails, remarks)
+    warn_of_seen(known, scored.names, scored.thumbnails, messages)
     rows = zip(scored.names, scored.scores.tolist(), strict=True)
     write_file(out, csv_text([("filename", "score"), *rows]), force=request.force)
     return len(scored.names)
 
 
-def _open(request: PredictRequest, remarks: Remarks) -> Entry:
+def _open(request: PredictRequest, messages: Messages) -> Entry:
     entry = open_entry(request.runs, request.pool)
-    entry.warn_of_final_model(remarks)
+    entry.warn_of_final_model(messages)
     if not request.moved_to:
         return entry
     if not (frozen := _only_frozen_run(entry)):

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from rarescore_baseline.features import THUMBNAIL_SIDE
-from rarescore_baseline.scorer import Bools, LabelsError, Pixels, Remarks, counted, new_file, stem
+from rarescore_baseline.scorer import Bools, LabelsError, Messages, Pixels, counted, new_file, stem
 from rarescore_baseline.stills.out_of_fold import LOGITS, OutOfFold
 from rarescore_baseline.thumbnails import has_copy
 
@@ -32,7 +32,7 @@ def known_images(runs: Sequence[Path]) -> KnownImages:
 
 
 def warn_of_seen(
-    known: KnownImages, names: Sequence[str], thumbnails: Pixels | None, remarks: Remarks
+    known: KnownImages, names: Sequence[str], thumbnails: Pixels | None, messages: Messages
 ) -> None:
     """Warn if any of these runs was trained on some of the images. A stack's have no names."""
     for folder, remembered in known.items():
@@ -43,7 +43,7 @@ def warn_of_seen(
             seen = _named_in(folder, names)
             finding = "was, to judge by the file names, trained or validated on"
         if seen.any():
-            remarks.warn(
+            messages.warn(
                 f"{os.path.normpath(folder)} {finding} {seen.sum():,} of these "
                 f"{counted(len(seen), 'image')}, so their scores are far better than those of new "
                 f"images will be. To judge the run, use `rarescore score` on its folder."

@@ -8,10 +8,10 @@ from rarescore_baseline.scorer import (
     FOLD,
     Column,
     DetectionSettings,
+    DetectionTruth,
+    Messages,
     Pixels,
-    Remarks,
     Singles,
-    Truth,
     UsageError,
     find_group_column,
     first_few,
@@ -39,7 +39,9 @@ class SplitOptions:
     spelling of a value in a fold column was a fold of its own."""
 
 
-def wanted_folds(options: SplitOptions, truth: Truth, usual: int, remarks: Remarks) -> folds.Wanted:
+def wanted_folds(
+    options: SplitOptions, truth: DetectionTruth, usual: int, messages: Messages
+) -> folds.Wanted:
     """What the options ask for, or the labels' own folds, or else the usual number."""
     wanted = options.folds
     if options.validation is not None:
@@ -48,11 +50,11 @@ def wanted_folds(options: SplitOptions, truth: Truth, usual: int, remarks: Remar
         return _validation_set(options.validation, truth)
     if isinstance(wanted, str):
         return _as_folds(_column(truth, wanted, "--folds"), options)
-    own = next((_as_folds(c, options) for c in truth.columns if c.key in FOLD), None)
+    own = next((_as_folds(c, options) for c in truth.cases.columns if c.key in FOLD), None)
     if own and wanted in (None, len(set(own.text()))):
         return own
     if own:
-        remarks.note(
+        messages.note(
             f"--folds {wanted} draws new folds, in place of the column {quoted(own.name)}."
         )
     return wanted or usual
@@ -62,14 +64,14 @@ def _as_folds(column: Column, options: SplitOptions) -> Column:
     return column if options.as_format_1 else column.in_one_spelling()
 
 
-def _column(truth: Truth, name: str, flag: str) -> Column:
-    if column := find_group_column(truth.columns, name):
+def _column(truth: DetectionTruth, name: str, flag: str) -> Column:
+    if column := find_group_column(truth.cases.columns, name):
         return column
-    names = first_few([column.name for column in truth.columns if column.key], 12)
+    names = first_few([column.name for column in truth.cases.columns if column.key], 12)
     raise UsageError(f"{flag} {printable(name)}: the labels have only the columns {names}.")
 
 
-def _validation_set(text: str, truth: Truth) -> folds.ValidationSet:
+def _validation_set(text: str, truth: DetectionTruth) -> folds.ValidationSet:
     name, equals, value = text.partition("=")
     if not equals:
         raise UsageError(
@@ -87,11 +89,11 @@ def _validation_set(text: str, truth: Truth) -> folds.ValidationSet:
 
 
 def split_images(
-    truth: Truth,
+    truth: DetectionTruth,
     settings: DetectionSettings,
     wanted: folds.Wanted,
     options: SplitOptions,
-    remarks: Remarks,
+    messages: Messages,
     *,
     thumbnails: Pixels | None,
     features: Singles | None = None,
@@ -99,28 +101,31 @@ def split_images(
     """The images with their folds. For want of `thumbnails`, copies are found by `features`."""
     ids, positive = list(truth.cases.ids or ()), truth.positive
     in_integers = not options.as_format_1
-    if (patient := truth.patient_numbers) is None:
+    if (patient := truth.cases.patient_numbers) is None:
         patient = np.unique(ids, return_inverse=True)[1]
-        remarks.note(
+        messages.note(
             "Patients are unknown. If a patient has several images, the out-of-fold figures are "
             "too good; give a label table with patient_id."
         )
     if thumbnails is not None:
         pairs = folds.near_duplicates(
-            thumbnails, positive, patient, options.similarity, remarks, in_integers=in_integers
+            thumbnails, positive, patient, options.similarity, messages, in_integers=in_integers
         )
     else:
         pairs = folds.equal_features(np.asarray(features, np.float32))
-        remarks.note(
+        messages.note(
             "The features come with no thumbnails, so only exact copies of an image are kept "
             "together. `baseline extract` into a new folder writes them."
         )
-    columns = {"patient_id": truth.patients, "centre": find_group_column(truth.columns, "centre")}
+    columns = {
+        "patient_id": truth.cases.patients,
+        "centre": find_group_column(truth.cases.columns, "centre"),
+    }
     return Labelled(
         ids=ids,
         positive=positive,
         folds=folds.make_folds(
-            positive, patient, pairs, wanted, settings.seed, remarks, in_integers=in_integers
+            positive, patient, pairs, wanted, settings.seed, messages, in_integers=in_integers
         ),
         known={name: each.in_one_spelling().text() for name, each in columns.items() if each},
         thumbnails=thumbnails,

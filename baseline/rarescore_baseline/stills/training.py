@@ -14,7 +14,7 @@ import torch
 from rarescore_baseline import trained
 from rarescore_baseline.features import Features
 from rarescore_baseline.heads import Schedule, fit
-from rarescore_baseline.scorer import Bools, Floats, Ints, Remarks, Singles, new_folder
+from rarescore_baseline.scorer import Bools, Floats, Ints, Messages, Singles, new_folder
 from rarescore_baseline.stills.frozen import Pair, head_outputs, joint_logit
 from rarescore_baseline.stills.labelled import Labelled
 from rarescore_baseline.stills.novelty import Novelty
@@ -29,7 +29,7 @@ def train_on_stills(
     schedule: Schedule,
     device: torch.device,
     out: Path,
-    remarks: Remarks,
+    messages: Messages,
 ) -> OutOfFold:
     """Train every fold, and write the run. `features` follow the order of the labels."""
 
@@ -51,7 +51,7 @@ def train_on_stills(
             if len(split.validation):
                 inner = joint_logit(outputs_of(fitted(split.training, title), split.validation))
             else:
-                remarks.note("Too few patients for an inner split: the scores' scale is a guess.")
+                messages.note("Too few patients for an inner split: the scores' scale is a guess.")
             maps.append(data.recalibration(split.validation, inner))
             pairs = fitted(np.union1d(split.training, split.validation), title)
             for place, pair in enumerate(pairs):

@@ -12,11 +12,12 @@ from rarescore_baseline.scorer import (
     Events,
     EventSettings,
     aligned,
+    challenge_of_events,
     compare_pairs,
     counted,
     figure,
     join_videos,
-    paired_draws,
+    paired_metrics,
     score_checked,
     span,
     track,
@@ -103,7 +104,10 @@ def ablate(
     results = [
         score_checked(truth, each, settings) for each in track([*predictions, nothing], "Scoring")
     ]
-    reported = results[list(rows.values()).index(replace(REPORT, cut=cut))]
-    (pair,) = compare_pairs(["improved", "report"], paired_draws([results[-2], reported]))
+    compared = [len(predictions) - 1, list(rows.values()).index(replace(REPORT, cut=cut))]
+    challenge = challenge_of_events(truth, settings)
+    matched = [challenge.match(predictions[row]) for row in compared]
+    samples = paired_metrics(challenge, matched, [results[row] for row in compared])
+    (pair,) = compare_pairs(["improved", "report"], samples)
     named = zip([*rows, Variant("none", "none", "empty baseline")], results, strict=True)
     return Ablation(list(named), recipes[0].tuned_on, cut, pair.difference)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from rarescore_baseline.scorer import (
     EventSettings,
-    Remarks,
+    Messages,
     SubmissionError,
     are_regions,
     first_few,
@@ -40,10 +40,10 @@ class VideoInputs:
 
         return open_trained(self.heads)
 
-    def evidence(self, settings: EventSettings, remarks: Remarks) -> Evidence:
+    def evidence(self, settings: EventSettings, messages: Messages) -> Evidence:
         """What the heads say of the features, or else what the tables hold."""
         if self.trained is None:
-            return evidence_of_tables(self.folders, settings, remarks)
+            return evidence_of_tables(self.folders, settings, messages)
         from rarescore_baseline.devices import choose_device
         from rarescore_baseline.video.training import evidence_of_heads
 

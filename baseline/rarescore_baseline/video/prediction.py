@@ -8,7 +8,7 @@ from rarescore_baseline.scorer import (
     EVENT_SUFFIXES,
     Cut,
     EventSettings,
-    Remarks,
+    Messages,
     UsageError,
     counted,
     first_few,
@@ -43,7 +43,7 @@ def are_videos(inputs: VideoInputs) -> bool:
 def predict_events(
     inputs: VideoInputs,
     out: Path,
-    remarks: Remarks,
+    messages: Messages,
     *,
     tuning: Path | None,
     cut: Cut | None,
@@ -63,12 +63,12 @@ def predict_events(
             f"{first_few(names)}. Leave it out."
         )
     changes = {"labels": names or inputs.label_names, "sheet": inputs.sheet}
-    evidence = inputs.evidence(EventSettings().override(changes), remarks)
+    evidence = inputs.evidence(EventSettings().override(changes), messages)
     if recipe and tuning:
         evidence = _as_tuned(evidence, recipe, tuning)
     else:
         recipe = untuned(evidence.label_names, evidence.members)
-        remarks.note("Without --tuning, all weights are equal and every threshold is 0.5.")
+        messages.note("Without --tuning, all weights are equal and every threshold is 0.5.")
     decoder = recipe.decoder.model_copy(update={"cut": cut or recipe.decoder.cut})
     recipe = recipe.model_copy(update={"decoder": decoder})
     require_regions(evidence, decoder.order)

@@ -11,7 +11,7 @@ from rarescore_baseline.scorer import (
     EventSettings,
     InputError,
     Ints,
-    Remarks,
+    Messages,
     Singles,
     SubmissionError,
     Table,
@@ -50,7 +50,7 @@ class Evidence:
 
 
 def evidence_of_tables(
-    paths: Sequence[Path], settings: EventSettings, remarks: Remarks
+    paths: Sequence[Path], settings: EventSettings, messages: Messages
 ) -> Evidence:
     """Each path holds the frame tables of one model, which counts as a backbone with one head."""
     names = [stem(path.resolve().name) for path in paths]
@@ -58,7 +58,7 @@ def evidence_of_tables(
         raise UsageError(f"Two inputs are called {quoted(twice[0])}. Name each after its model.")
     absent: set[tuple[str, ...]] = set()
     with blame(SubmissionError):
-        first, *others = models = [_read_model(path, settings, absent, remarks) for path in paths]
+        first, *others = models = [_read_model(path, settings, absent, messages) for path in paths]
     if len(absent) > 1:
         odd = sorted(set().union(*absent) - set.intersection(*map(set, absent)))
         raise SubmissionError(
@@ -81,15 +81,15 @@ def evidence_of_tables(
 
 
 def _read_model(
-    path: Path, settings: EventSettings, absent: set[tuple[str, ...]], remarks: Remarks
+    path: Path, settings: EventSettings, absent: set[tuple[str, ...]], messages: Messages
 ) -> dict[str, tuple[Ints, Singles]]:
     if path.is_dir() and any(path.glob("*.npy")):
         raise UsageError(f"{path}: these look like features, not tables. Add --heads.")
     found = {}
-    for source in track(open_files(path).data(remarks), "Reading tables"):
-        for table in tables_of(source, settings, remarks):
-            videos = list(video_rows(table, remarks))
-            values, missing = _values(table, settings.labels, remarks)
+    for source in track(open_files(path).data(messages), "Reading tables"):
+        for table in tables_of(source, settings, messages):
+            videos = list(video_rows(table, messages))
+            values, missing = _values(table, settings.labels, messages)
             absent.add(missing)
             for name, frames, rows in videos:
                 if name in found:
@@ -99,10 +99,10 @@ def _read_model(
 
 
 def _values(
-    table: Table, label_names: Sequence[str], remarks: Remarks
+    table: Table, label_names: Sequence[str], messages: Messages
 ) -> tuple[Singles, tuple[str, ...]]:
     values = np.zeros((len(label_names), len(table.rows)), dtype=np.float32)
-    columns = label_columns(table, label_names, remarks)
+    columns = label_columns(table, label_names, messages)
     for label, column in columns.items():
         numbers = column.numbers()
         if len(wrong := np.flatnonzero(~((numbers >= 0) & (numbers <= 1)))):

@@ -10,7 +10,7 @@ from rarescore_baseline.scorer import (
     Events,
     Ints,
     LabelsError,
-    Remarks,
+    Messages,
     UsageError,
     are_regions,
     counted,
@@ -56,7 +56,7 @@ def labelled_rows(truth: Events, video: str, frames: Ints) -> slice:
     return rows if regions else slice(None)
 
 
-def labelled_videos(truth: Events, videos: Sequence[str], remarks: Remarks) -> list[str]:
+def labelled_videos(truth: Events, videos: Sequence[str], messages: Messages) -> list[str]:
     """The given videos that have ground truth, in order."""
     labelled = set(scored_videos(truth))
     if not (shared := sorted(labelled & set(videos), key=seeded_order)):
@@ -67,7 +67,7 @@ def labelled_videos(truth: Events, videos: Sequence[str], remarks: Remarks) -> l
     for side, others in (("labels", set(videos) - labelled), ("input", labelled - set(videos))):
         if others:
             left_out = f"{counted(len(others), 'video')} with no {side}"
-            remarks.note(f"Left out {left_out}: {first_few(sorted(others, key=natural))}.")
+            messages.note(f"Left out {left_out}: {first_few(sorted(others, key=natural))}.")
     return shared
 
 

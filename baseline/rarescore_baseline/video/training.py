@@ -14,7 +14,7 @@ from rarescore_baseline.scorer import (
     Bools,
     Events,
     Ints,
-    Remarks,
+    Messages,
     Singles,
     UsageError,
     counted,
@@ -36,7 +36,7 @@ def train_on_videos(
     schedule: Schedule,
     device: torch.device,
     out: Path,
-    remarks: Remarks,
+    messages: Messages,
 ) -> int:
     """Train on each `every`-th labelled row of these videos, and say how many rows that is."""
     rows, parts, outside = {}, [], 0
@@ -48,9 +48,9 @@ def train_on_videos(
         parts.append(frame_targets(truth, video, frames[rows[video]]).T)
     targets = np.concatenate(parts)
     if outside:
-        remarks.note(f"Left out {counted(outside, 'frame')} before a first event or after a last.")
+        messages.note(f"Left out {counted(outside, 'frame')} before a first event or after a last.")
     if unseen := [truth.label_names[label] for label in np.flatnonzero(~targets.any(axis=0))]:
-        remarks.note(f"No training frame shows {first_few(unseen, 20)}.")
+        messages.note(f"No training frame shows {first_few(unseen, 20)}.")
     description = trained.Description(
         format_version=2,
         kind="videos",

@@ -11,7 +11,7 @@ from rarescore_baseline.scorer import (
     Events,
     EventSettings,
     LabelsError,
-    Remarks,
+    Messages,
     UsageError,
     apparent_cut,
     as_challenge,
@@ -55,14 +55,14 @@ def tune_videos(
     request: ValidationRequest,
     changes: Mapping[str, Any],
     out: Path,
-    remarks: Remarks,
+    messages: Messages,
     *,
     improved: bool,
     force: bool,
 ) -> Tuned:
     """Tune by the improved method or the report's, with `changes` to it, and write the tuning."""
     require_free(out, force=force)
-    validation = _open(request, _HOLD_OUT if improved else 0, remarks)
+    validation = _open(request, _HOLD_OUT if improved else 0, messages)
     method = replace(Method(cut=validation.cut) if improved else REPORT, **changes)
     evidence = validation.evidence
     require_regions(evidence, method.order)
@@ -71,14 +71,14 @@ def tune_videos(
     if validation.held_out:
         held_out = validation.score(validation.unseen(), recipe)
     else:
-        remarks.note("No video was held out, so the figures are too good to hold on new videos.")
+        messages.note("No video was held out, so the figures are too good to hold on new videos.")
     write_file(out, recipe.to_json(), force=force)
     return Tuned(recipe=recipe, tuned_on=tuned_on, held_out=held_out)
 
 
-def ablate_videos(request: ValidationRequest, remarks: Remarks) -> Ablation:
+def ablate_videos(request: ValidationRequest, messages: Messages) -> Ablation:
     """Tune each variant, and score it on the held-out videos."""
-    found = _open(request, _HOLD_OUT, remarks)
+    found = _open(request, _HOLD_OUT, messages)
     if not found.held_out:
         raise UsageError("No video is left to score. Keep some from both training and tuning.")
     require_regions(found.evidence, "viterbi")
@@ -123,18 +123,18 @@ def _on_the_true_axis(evidence: Evidence, truth: Events, names: Sequence[str]) -
         yield video
 
 
-def _open(request: ValidationRequest, usual_hold_out: float, remarks: Remarks) -> _Validation:
+def _open(request: ValidationRequest, usual_hold_out: float, messages: Messages) -> _Validation:
     inputs = request.inputs
     changes = {"labels": inputs.label_names, "sheet": inputs.sheet, "seed": request.seed}
-    challenge = as_challenge(request.labels, changes, remarks)
+    challenge = as_challenge(request.labels, changes, messages)
     truth, settings = challenge.truth.events, challenge.settings
-    evidence = inputs.evidence(settings, remarks)
+    evidence = inputs.evidence(settings, messages)
     if list(evidence.label_names) != settings.labels:
         raise LabelsError(
             f"{inputs.heads}: the heads know the labels {first_few(evidence.label_names)}, "
             f"unlike {request.labels}. Give the ground truth or --label-names of the training."
         )
-    videos = labelled_videos(truth, evidence.videos, remarks)
+    videos = labelled_videos(truth, evidence.videos, messages)
     unseen = [video for video in videos if video not in evidence.trained_on]
     seen = [video for video in request.videos or () if video in evidence.trained_on]
     if seen or not unseen:

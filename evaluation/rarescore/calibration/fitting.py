@@ -12,10 +12,9 @@ from rarescore.arrays import Bools, Floats
 from rarescore.calibration.measures import are_probabilities
 from rarescore.calibration.model import Calibration, EndLogits, Method, Scale, as_logits, end_logits
 from rarescore.calibration.regression import LogitMap, regress, smoothed_targets
-from rarescore.errors import SubmissionError
+from rarescore.messages import Messages, SubmissionError
+from rarescore.metrics.decisions import threshold_for_recall
 from rarescore.metrics.kinds import auroc
-from rarescore.metrics.thresholds import threshold_for_recall
-from rarescore.remarks import Remarks
 
 _CHECK_DIRECTION = "Check that a higher score means more likely positive."
 _LARGEST_LOGIT = 1e100  # its square must not overflow
@@ -62,7 +61,7 @@ def fit(
     positive: Bools,
     scores: Floats,
     name: str,
-    remarks: Remarks,
+    messages: Messages,
     *,
     ratio: float,
     recall: float,
@@ -76,7 +75,7 @@ def fit(
     if method == "prior-shift":
         mapping = _prior_shift(source_prevalence or float(positive.mean()), ratio)
     else:
-        mapping = _least_log_loss(positive, logits.values, ratio, method, remarks)
+        mapping = _least_log_loss(positive, logits.values, ratio, method, messages)
     if mapping.slope <= 0:
         remedy = "Use --method platt." if method == "temperature" else _CHECK_DIRECTION
         raise _reversal(positive, scores, name, remedy)
@@ -106,7 +105,7 @@ def _prior_shift(source_prevalence: float, ratio: float) -> LogitMap:
 
 
 def _least_log_loss(
-    positive: Bools, logits: Floats, ratio: float, method: Method, remarks: Remarks
+    positive: Bools, logits: Floats, ratio: float, method: Method, messages: Messages
 ) -> LogitMap:
     """Platt scaling fits a slope and an intercept, and temperature scaling only a slope."""
     has_intercept = method == "platt"
@@ -116,7 +115,7 @@ def _least_log_loss(
     else:
         are_separated = lowest_positive >= 0 >= highest_negative
     if are_separated:
-        remarks.note(
+        messages.note(
             "The scores separate the classes, so the best slope would be infinite. The fit "
             "uses Platt's smoothed targets."
         )

@@ -10,7 +10,7 @@ from rarescore.calibration.cross_fitting import cross_fit
 from rarescore.calibration.fitting import require_direction
 from rarescore.calibration.regression import fit_small_set
 from rarescore.display import printable, quoted
-from rarescore.errors import LabelsError
+from rarescore.messages import LabelsError
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,8 @@ from scipy.special import logit
 
 from rarescore.arrays import Floats
 from rarescore.calibration.measures import are_probabilities
-from rarescore.errors import SubmissionError
 from rarescore.files.stored import Stored
-from rarescore.remarks import Remarks
+from rarescore.messages import Messages, SubmissionError
 
 Method = Literal["platt", "temperature", "prior-shift"]
 Scale = Literal["probability", "logit"]
@@ -60,13 +59,14 @@ class Calibration(Stored):
         """Read a calibration file."""
         return cls.read(path, "rarescore calibrate")
 
-    def apply(self, scores: Floats, name: str, remarks: Remarks) -> Floats:
+    def apply(self, scores: Floats, name: str, messages: Messages) -> Floats:
         """The calibrated logit of each score. `name` is that of the scores' file, for messages."""
         if self.input_scale == "logit":
             if are_probabilities(scores) and len(scores) >= 20:
-                remarks.note(
-                    f"{name}: the fit was made on logits, but these all lie within 0 to 1. Check "
-                    "that they are on the same scale."
+                messages.note_on(
+                    name,
+                    "the fit was made on logits, but these all lie within 0 to 1. Check "
+                    "that they are on the same scale.",
                 )
             return self.slope * scores + self.intercept
         if not are_probabilities(scores):
@@ -77,9 +77,10 @@ class Calibration(Stored):
         ends = self._ends_beyond(scores)
         for value, end in ((0, ends.zero), (1, ends.one)):
             if count := np.count_nonzero(scores == value):
-                remarks.note(
-                    f"{name}: {count:,} of the scores are exactly {value}, which has no logit. "
-                    f"They count as {end:.3g}, beyond every other score, and stay tied."
+                messages.note_on(
+                    name,
+                    f"{count:,} of the scores are exactly {value}, which has no logit. "
+                    f"They count as {end:.3g}, beyond every other score, and stay tied.",
                 )
         return self.slope * as_logits(scores, ends) + self.intercept
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -14,10 +13,9 @@ from rarescore.calibration.cross_fitting import PARTS
 from rarescore.calibration.folds import FoldFit
 from rarescore.calibration.model import Calibration, Scale
 from rarescore.display import aligned, counted, percent, printable, threshold_text, wrapped
-from rarescore.metrics.samples import BinaryCases
-from rarescore.metrics.thresholds import Confusion, confusion_at
-
-Document = dict[str, Any]
+from rarescore.files.output import Document
+from rarescore.metrics.decisions import Confusion, confusion_at
+from rarescore.metrics.metric import BinaryCases
 
 
 @dataclass(frozen=True)

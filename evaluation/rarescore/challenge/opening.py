@@ -1,47 +1,53 @@
 """From paths and flags to a challenge."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from rarescore.cases.model import EACH_CASE_ONCE, Study
-from rarescore.challenge.registry import TASKS
+from rarescore.challenge.challenge import (
+    TASKS,
+    AnyChallenge,
+    Challenge,
+    PathLike,
+    naming_other_tasks,
+    read_challenge,
+    task_named,
+)
 from rarescore.challenge.runs import (
     note_unused_groups,
     note_validation_sets,
     table_of,
     with_groups_as_patients,
 )
-from rarescore.challenge.task import AnyTask, PathLike, S, task_named
+from rarescore.challenge.task import AnyTask, Resemblance, S
 from rarescore.display import first_few, printable, suggestion
-from rarescore.errors import (
+from rarescore.files.sources import FileSet, open_files
+from rarescore.grand_challenge import SETTINGS
+from rarescore.grand_challenge.ground_truth import read_case_list, read_settings, read_settings_file
+from rarescore.grand_challenge.jobs import without_additional_inputs
+from rarescore.inputs.cases import EACH_CASE_ONCE, Study
+from rarescore.messages import (
     InputError,
     LabelsError,
+    Messages,
     RarescoreError,
     SubmissionError,
     UsageError,
     blame,
 )
-from rarescore.files.sources import FileSet, open_files
-from rarescore.grand_challenge import SETTINGS
-from rarescore.grand_challenge.cases import read_case_list
-from rarescore.grand_challenge.ground_truth import read_settings, read_settings_file
-from rarescore.grand_challenge.inputs import without_additional_inputs
 from rarescore.presets import preset_names, read_preset
-from rarescore.remarks import Remarks
 
 Flags = Mapping[str, Any]
-Trial = Callable[[type[AnyTask], FileSet, Any], object]
+Trial = Callable[[AnyTask, FileSet, Any], object]
 """Has a task read some files under its settings, and raises its refusal."""
 
 
-def _as_labels(task: type[AnyTask], files: FileSet, settings: Any) -> object:
-    return task.open(files, settings, Remarks())
+def _as_labels(task: AnyTask, files: FileSet, settings: Any) -> object:
+    return read_challenge(task, files, settings, Messages())
 
 
-def _as_predictions(task: type[AnyTask], files: FileSet, settings: Any) -> object:
-    return task.check(files, None, settings, Remarks())
+def _as_predictions(task: AnyTask, files: FileSet, settings: Any) -> object:
+    return task.check(files, None, settings, Messages())
 
 
 def choose_task(
@@ -51,13 +57,13 @@ def choose_task(
     given: Flags,
     *,
     flags: bool = True,
-    remarks: Remarks | None = None,
+    messages: Messages | None = None,
     trial: Trial | None = _as_labels,
-) -> tuple[type[AnyTask], Any]:
+) -> tuple[AnyTask, Any]:
     """A task and its settings: the labels' own, then `--preset`, `--settings` and other flags.
 
-    The task is the one that the settings name, or else the first that claims the files, or else
-    the default. A task that `defers` leaves the files to the default if that passes the `trial`.
+    The task is the one that the settings name, or else the first that the files resemble, or else
+    the default. Where that is only likely, the default gets the files if it passes the `trial`.
     """
     given, layers = dict(given), [(values, name)]
     preset = given.pop("preset", None)
@@ -67,9 +73,9 @@ def choose_task(
             raise UsageError("settings names a preset itself. Leave out one of the two.")
     elif path is not None:
         with blame(LabelsError):
-            layers.append((read_toml(path, remarks), printable(str(path))))
+            layers.append((read_toml(path, messages), printable(str(path))))
 
-    def settings_of(task: type[AnyTask]) -> Any:
+    def settings_of(task: AnyTask) -> Any:
         settings = task.settings_type.from_file(values, name)
         settings = settings.override({"preset": preset}, flags=flags)
         for keys, source in layers[1:]:
@@ -81,12 +87,17 @@ def choose_task(
     if named := _named_task(layers, files, {**given, "preset": preset or given.get("preset")}):
         return named, settings_of(named)
     default = task_named(next(iter(TASKS)))
-    task = _claiming_task(files) or default
-    if task.defers and files and trial and _passes(lambda: settings_of(default)):
+    task, resemblance = _recognised(files) or (default, Resemblance.CERTAIN)
+    if (
+        resemblance is Resemblance.LIKELY
+        and files
+        and trial
+        and _passes(lambda: settings_of(default))
+    ):
         if not _passes(lambda: settings_of(task)):
             task = default
         elif _passes(lambda: trial(default, files, settings_of(default))):
-            (remarks or Remarks()).note(
+            (messages or Messages()).note(
                 f"{files.name}: each case is taken as a whole. If this is about "
                 f"{settings_of(task).task}, say so with task in the settings, or give a preset."
             )
@@ -104,7 +115,7 @@ def _passes(attempt: Callable[[], object]) -> bool:
 
 def _named_task(
     layers: Sequence[tuple[Mapping[str, Any], str]], files: FileSet | None, given: Flags
-) -> type[AnyTask] | None:
+) -> AnyTask | None:
     """The task that a settings file names, or else that the flags name, if it suits the files."""
     for values, name in layers[::-1]:
         wanted = _named_in(values)
@@ -113,17 +124,25 @@ def _named_task(
         if wanted is not None:
             fault = f"task must be one of {first_few(list(TASKS))}.{suggestion(str(wanted), TASKS)}"
             raise LabelsError(f"{name}: {fault}", public=f"{SETTINGS}: {fault}")
-    if (asked := _named_in(given)) in list(TASKS) and (not files or task_named(asked).suits(files)):
-        return task_named(asked)
-    return None
+    if (asked := _named_in(given)) not in list(TASKS):
+        return None
+    task = task_named(asked)
+    return task if not files or _resemblance(task, files) >= Resemblance.POSSIBLE else None
 
 
-def _claiming_task(files: FileSet | None) -> type[AnyTask] | None:
+def _recognised(files: FileSet | None) -> tuple[AnyTask, Resemblance] | None:
+    """The first task whose files these are likely or certain to be."""
     for task in map(task_named, TASKS):
-        with suppress(InputError):  # whichever task reads the files will say what is wrong
-            if files and task.claims(files):
-                return task
+        if files and (resemblance := _resemblance(task, files)) >= Resemblance.LIKELY:
+            return task, resemblance
     return None
+
+
+def _resemblance(task: AnyTask, files: FileSet) -> Resemblance:
+    try:
+        return task.resemblance(files)
+    except InputError:  # whichever task reads the files will say what is wrong
+        return Resemblance.POSSIBLE
 
 
 def _named_in(values: Mapping[str, Any]) -> Any:
@@ -133,14 +152,14 @@ def _named_in(values: Mapping[str, Any]) -> Any:
     return values.get("task")
 
 
-def read_toml(path: PathLike, remarks: Remarks | None) -> dict[str, Any]:
+def read_toml(path: PathLike, messages: Messages | None) -> dict[str, Any]:
     """The keys of a settings file, whatever it is called."""
     files = open_files(path)
     if not files.single:
         raise LabelsError(f"{files.name}: this is no single file. Give a TOML file of settings.")
-    values = read_settings(files.sources[0], remarks)
-    if values.pop("labels_file", None) and remarks:
-        remarks.note(f"{files.name}: labels_file plays no part, since the labels are given apart.")
+    values = read_settings(files.sources[0], messages)
+    if values.pop("labels_file", None) and messages:
+        messages.note_on(files.name, "labels_file plays no part, since the labels are given apart.")
     return values
 
 
@@ -158,72 +177,85 @@ def tagged(settings: S, files: FileSet, column: str | None = None) -> S:
     return settings.model_copy(update={"tag": tag})
 
 
-def open_challenge(labels: PathLike, flags: Flags, remarks: Remarks) -> AnyTask:
+def open_challenge(labels: PathLike, flags: Flags, messages: Messages) -> AnyChallenge:
     """Labels from a file, a ground-truth folder or its tarball. Flags override its settings."""
     with blame(LabelsError):
-        values, name, files = read_settings_file(open_files(labels), remarks)
-        task, settings = choose_task(values, name, files, flags, remarks=remarks)
-        with task.naming_other_tasks(files):
-            return task.open(files, tagged(settings, files, flags.get("label_column")), remarks)
+        values, name, files = read_settings_file(open_files(labels), messages)
+        task, settings = choose_task(values, name, files, flags, messages=messages)
+        settings = tagged(settings, files, flags.get("label_column"))
+        with naming_other_tasks(task, files):
+            return read_challenge(task, files, settings, messages)
 
 
-def open_as_task(task_name: str, labels: FileSet, changes: Flags, remarks: Remarks) -> AnyTask:
+def open_as_task(
+    task_name: str, labels: FileSet, changes: Flags, messages: Messages
+) -> AnyChallenge:
     """Labels for the Python function of one task, whose arguments override their settings."""
     values, name, files = read_settings_file(labels)
     task, settings = choose_task({"task": task_name, **values}, name, None, changes, flags=False)
     if settings.task != task_name:
         raise LabelsError(f"{name}: these settings are for {settings.task}, not for {task_name}.")
-    return task.open(files, tagged(settings, files), remarks)
+    return read_challenge(task, files, tagged(settings, files), messages)
 
 
 def open_pair(
     predictions: PathLike,
     labels: PathLike | None,
     flags: Flags,
-    remarks: Remarks,
+    messages: Messages,
     study: Study = EACH_CASE_ONCE,
-) -> tuple[AnyTask, Any]:
+) -> tuple[AnyChallenge, Any]:
     """A challenge and one submission. Without `labels`, the predictions must hold them."""
     predictions = table_of(predictions)
-    note_validation_sets([predictions], remarks)
+    note_validation_sets([predictions], messages)
     if labels is not None:
-        note_unused_groups([predictions], flags, remarks)
-        return open_challenge(labels, flags, remarks).read_study(predictions, study, remarks)
-    flags = with_groups_as_patients([predictions], flags, remarks)
-    return _open_labelled(predictions, flags, remarks, study)
+        note_unused_groups([predictions], flags, messages)
+        return open_challenge(labels, flags, messages).read_study(predictions, study, messages)
+    flags = with_groups_as_patients([predictions], flags, messages)
+    return _open_labelled(predictions, flags, messages, study)
 
 
 def _open_labelled(
-    predictions: PathLike, flags: Flags, remarks: Remarks, study: Study = EACH_CASE_ONCE
-) -> tuple[AnyTask, Any]:
-    def trial(task: type[AnyTask], files: FileSet, settings: Any) -> object:
-        return task.open_study(files, settings, study, Remarks())
+    predictions: PathLike, flags: Flags, messages: Messages, study: Study = EACH_CASE_ONCE
+) -> tuple[AnyChallenge, Any]:
+    def trial(task: AnyTask, files: FileSet, settings: Any) -> object:
+        return read_labelled(task, files, settings, study, Messages())
 
     with blame(SubmissionError):
         files = open_files(predictions)
-        task, settings = choose_task({}, SETTINGS, files, flags, remarks=remarks, trial=trial)
-        return task.open_study(files, settings, study, remarks)
+        task, settings = choose_task({}, SETTINGS, files, flags, messages=messages, trial=trial)
+        return read_labelled(task, files, settings, study, messages)
 
 
-def open_shared(paths: Mapping[str, Path], flags: Flags, remarks: Remarks) -> AnyTask:
+def read_labelled(
+    task: AnyTask, files: FileSet, settings: Any, study: Study, messages: Messages
+) -> tuple[AnyChallenge, Any]:
+    """A challenge and a submission from the same files."""
+    truth, predictions = task.read_study(files, None, settings, study, messages)
+    return Challenge.of(task, settings, truth), predictions
+
+
+def open_shared(paths: Mapping[str, Path], flags: Flags, messages: Messages) -> AnyChallenge:
     """A challenge from the labels that submissions hold themselves."""
-    flags = with_groups_as_patients(paths.values(), flags, remarks)
+    flags = with_groups_as_patients(paths.values(), flags, messages)
     found, faults = {}, []
     for name, path in paths.items():
         try:
-            found[name] = _open_labelled(path, flags, Remarks())[0]
+            found[name] = _open_labelled(path, flags, Messages())[0]
         except (SubmissionError, UsageError) as error:  # reading it again will tell
             faults.append(error)
     if not found:
         raise faults[0]
-    remarks.note(f"The labels are those of {first_few(list(found))}.")
-    return next(iter(found.values())).agreed(found)
+    messages.note(f"The labels are those of {first_few(list(found))}.")
+    task = next(iter(found.values())).task
+    truth = task.agreed_labels({name: each.truth for name, each in found.items()})
+    return next(each for each in found.values() if each.truth is truth)
 
 
 def check_submission(
-    predictions: PathLike, cases: PathLike | None, flags: Flags, remarks: Remarks
+    predictions: PathLike, cases: PathLike | None, flags: Flags, messages: Messages
 ) -> str:
-    """Gather every problem of a submission in `remarks`, and say what it holds."""
+    """Gather every problem of a submission in `messages`, and say what it holds."""
     values: Mapping[str, Any] = {}
     name, listed = SETTINGS, None
     trial: Trial | None = _as_predictions
@@ -234,15 +266,15 @@ def check_submission(
                 values, name = {**case_list.settings, "task": case_list.task}, given.name
             else:
                 values, name, given = read_settings_file(given)
-                if _claiming_task(given) and choose_task(values, name, given, flags)[0].defers:
+                task = choose_task(values, name, given, flags)[0] if _recognised(given) else None
+                if task and _resemblance(task, given) is Resemblance.LIKELY:
                     trial = None  # the labels leave no doubt
             listed = case_list or given
     try:
         files = without_additional_inputs(open_files(predictions))
-        task, settings = choose_task(values, name, files, flags, remarks=remarks, trial=trial)
-        settings = settings.model_copy(update={"submission": None})
-        with task.naming_other_tasks(files):
-            return task.check(files, listed, settings, remarks)
+        task, settings = choose_task(values, name, files, flags, messages=messages, trial=trial)
+        with naming_other_tasks(task, files):
+            return task.check(files, listed, settings, messages)
     except InputError as error:
-        remarks.problem(error)
+        messages.problem(error)
         return "nothing readable"

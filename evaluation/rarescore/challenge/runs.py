@@ -6,12 +6,11 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from rarescore.cases import roles
-from rarescore.challenge.task import PathLike
-from rarescore.errors import InputError
+from rarescore.challenge.challenge import PathLike
+from rarescore.files.reader import read_tables
 from rarescore.files.sources import open_files
-from rarescore.files.tables.reader import read_tables
-from rarescore.remarks import Remarks
+from rarescore.inputs import roles
+from rarescore.messages import InputError, Messages
 
 OUT_OF_FOLD = "out-of-fold.csv"
 _GROUP = "group"
@@ -23,21 +22,21 @@ def table_of(path: PathLike) -> PathLike:
     return table if os.path.isfile(table) else path  # noqa: PTH113 - never raises
 
 
-def note_validation_sets(tables: Iterable[PathLike], remarks: Remarks) -> None:
+def note_validation_sets(tables: Iterable[PathLike], messages: Messages) -> None:
     """Say if a table is that of `finetune --validation`, whose images guided the training."""
     if any(_description(Path(table)).get("on_validation_set") for table in tables):
-        remarks.note(
+        messages.note(
             "A run of --validation is scored on its validation set, not out of fold. Those images "
             "fitted its recalibration and may have chosen its epoch, so new ones may score worse."
         )
 
 
 def note_unused_groups(
-    tables: Iterable[PathLike], flags: Mapping[str, Any], remarks: Remarks
+    tables: Iterable[PathLike], flags: Mapping[str, Any], messages: Messages
 ) -> None:
     """Say that the runs' groups are not the patients, unless the user has named those."""
     if not flags.get("patient_column") and any(_groups(Path(table)) for table in tables):
-        remarks.note(
+        messages.note(
             "With --labels or --settings, a run's groups of near-duplicates are not used, so the "
             "intervals may be too narrow. To use them, leave out --labels and give "
             f"--patient-column {_GROUP}."
@@ -45,7 +44,7 @@ def note_unused_groups(
 
 
 def with_groups_as_patients(
-    tables: Collection[PathLike], flags: Mapping[str, Any], remarks: Remarks
+    tables: Collection[PathLike], flags: Mapping[str, Any], messages: Messages
 ) -> Mapping[str, Any]:
     """The flags, with the runs' groups as the patients if every table has the same groups.
 
@@ -53,18 +52,18 @@ def with_groups_as_patients(
     user's own --patient-column or settings file goes first.
     """
     if flags.get("patient_column") or flags.get("settings"):
-        note_unused_groups(tables, flags, remarks)
+        note_unused_groups(tables, flags, messages)
         return flags
     groups = [_groups(Path(table)) for table in tables]
     if not any(groups):
         return flags
     if any(each != groups[0] for each in groups):
-        remarks.note(
+        messages.note(
             "The tables do not all have the same groups of near-duplicates, so those are not "
             "used. To use one run's, give its table to --labels, with --patient-column group."
         )
         return flags
-    remarks.note(f"Patients are the column '{_GROUP}', which also joins near-duplicates.")
+    messages.note(f"Patients are the column '{_GROUP}', which also joins near-duplicates.")
     return {**flags, "patient_column": _GROUP}
 
 
@@ -83,7 +82,7 @@ def _groups(path: Path) -> dict[str, str]:
     if path.name != OUT_OF_FOLD or not path.with_suffix(".json").is_file():
         return {}
     try:
-        table = read_tables(open_files(path).sources[0], roles.WORDS, Remarks())[0]
+        table = read_tables(open_files(path).sources[0], roles.WORDS, Messages())[0]
     except InputError:  # reading it as a submission will say what is wrong
         return {}
     columns = table.find(["filename", _GROUP])

@@ -1,169 +1,186 @@
 """What a task must offer. Shared code knows tasks through this class alone."""
 
-import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from enum import IntEnum
 from importlib import import_module
 from types import ModuleType
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
-from rarescore.cases.model import Study
-from rarescore.challenge.registry import TASKS
-from rarescore.errors import RarescoreError, SubmissionError, UsageError, blame
-from rarescore.files.sources import FileSet, open_files
-from rarescore.grand_challenge.cases import CaseList
-from rarescore.grand_challenge.inputs import without_additional_inputs
-from rarescore.remarks import Remarks
-from rarescore.scoring.paired import PairedDraws
-from rarescore.scoring.results import Result
-from rarescore.settings import Settings
+from rarescore.files.columns import Column
+from rarescore.files.sources import FileSet
+from rarescore.grand_challenge.ground_truth import CaseList
+from rarescore.inputs.cases import GroundTruth, Study, Subset
+from rarescore.inputs.groups import require_group_columns
+from rarescore.messages import Message, Messages, RarescoreError, UsageError
+from rarescore.scoring.bootstrap import StratifiedBootstrap
+from rarescore.scoring.plan import ScoringSettings, metric_text
+from rarescore.scoring.resampling import MetricInput, Resampling, Units, number_units
+from rarescore.scoring.result import Result
 
-S = TypeVar("S", bound=Settings)
-T = TypeVar("T")
+S = TypeVar("S", bound=ScoringSettings)
+T = TypeVar("T", bound=GroundTruth)
 P = TypeVar("P")
-R = TypeVar("R", bound=Result)
-PathLike = str | os.PathLike[str]
+M = TypeVar("M")
 Listed = CaseList | FileSet | None
+"""What `check --cases` was given."""
 
 
-@dataclass(frozen=True)
-class Task(ABC, Generic[S, T, P, R]):
-    """A kind of challenge, with the types of its settings, truth, predictions and result.
+class Resemblance(IntEnum):
+    """How much some files look like a task's labels or predictions."""
 
-    An instance is one challenge: its settings and its labels.
+    NONE = 0
+    POSSIBLE = 1
+    """The task gets them if a flag such as `--preset` asks for it."""
+    LIKELY = 2
+    """The task gets them unless the default task can read them."""
+    CERTAIN = 3
+
+
+class Task(ABC, Generic[S, T, P, M]):
+    """A kind of challenge. It has no state.
+
+    Its types are those of its settings, its ground truth, a submission's predictions, and those
+    predictions once they are matched to the ground truth. Only the abstract methods must be
+    written. Bootstrap samples, cohorts, groups and paired tests then follow from `Challenge`.
     """
 
-    settings: S
-    truth: T
-    settings_type: ClassVar[type[Settings]]
-    defers: ClassVar[bool] = False
-    """Whether files that it `claims` go to the default task all the same, if that reads them."""
+    settings_type: ClassVar[type[ScoringSettings]]
+    reader_remedy: ClassVar[str | None] = None
+    """How to compare with a human reader's answers, in a task that takes no `--threshold`."""
 
-    @classmethod
-    def part(cls, name: str) -> ModuleType:
+    @abstractmethod
+    def read_labels(self, files: FileSet, settings: S, messages: Messages) -> T:
+        """The checked ground truth."""
+
+    @abstractmethod
+    def read_predictions(
+        self, files: FileSet, truth: T, settings: S, messages: Messages, *, public: bool
+    ) -> P:
+        """Checked predictions that fit the labels.
+
+        If `public`, this is the platform: only the phase's form of submission is taken, and no
+        outcome may depend on a hidden name.
+        """
+
+    @abstractmethod
+    def match(self, truth: T, predictions: P, settings: S) -> M:
+        """Predictions beside the labels, in a form from which any rows can be measured."""
+
+    @abstractmethod
+    def metric_inputs(
+        self, matched: M, subset: Subset, metrics: Sequence[Any]
+    ) -> list[MetricInput]:
+        """What each of some of the plan's metrics is measured on, within a subset of the cases."""
+
+    def module(self, name: str) -> ModuleType:
         """A module of the task's folder that only some commands load: `organiser` or `report`."""
-        return import_module(f"{cls.__module__.rpartition('.')[0]}.{name}")
+        return import_module(f"{type(self).__module__.rpartition('.')[0]}.{name}")
 
-    @classmethod
-    def claims(cls, files: FileSet) -> bool:
+    # Recognising and reading files
+
+    def resemblance(self, files: FileSet) -> Resemblance:
         """Whether these labels or predictions look like this task's."""
-        return False
+        return Resemblance.POSSIBLE
 
-    @classmethod
-    def suits(cls, files: FileSet) -> bool:
-        """Whether the files could be this task's, where a flag such as `--preset` asks for it."""
-        return cls.claims(files)
-
-    @classmethod
-    def explain(cls, files: FileSet, error: RarescoreError) -> RarescoreError:
+    def explain(self, files: FileSet, error: RarescoreError) -> RarescoreError:
         """Another task's refusal of some files, which names this task if they look like its own."""
         return error
 
-    @classmethod
-    @contextmanager
-    def naming_other_tasks(cls, files: FileSet) -> Iterator[None]:
-        """Let each other task `explain` a refusal of these files."""
-        try:
-            yield
-        except RarescoreError as error:
-            for other in map(task_named, TASKS):
-                error = error if other is cls else other.explain(files, error)
-            raise error from None
+    def settings_for(self, truth: T, settings: S) -> S:
+        """The settings, with what the form of the labels implies."""
+        return settings
 
-    @classmethod
-    @abstractmethod
-    def open(cls, files: FileSet, settings: S, remarks: Remarks) -> Self:
-        """The challenge of these labels, once they are checked."""
-
-    @classmethod
-    def open_both(cls, files: FileSet, settings: S, remarks: Remarks) -> tuple[Self, P]:
-        """A challenge and a submission from the same files."""
-        raise UsageError(f"{files.name}: these {settings.task} hold no labels. Give --labels.")
-
-    @classmethod
-    def open_study(
-        cls, files: FileSet, settings: S, study: Study, remarks: Remarks
-    ) -> tuple[Self, P]:
-        """As `open_both`, in a task whose tables may leave out or repeat cases."""
-        _refuse_partial(study, settings)
-        return cls.open_both(files, settings, remarks)
-
-    @classmethod
-    def agreed(cls, challenges: Mapping[str, Self]) -> Self:
-        """The challenge that `open_both` found in each of these submissions, if they agree."""
-        raise UsageError("These submissions cannot bring their own labels. Give --labels.")
-
-    @classmethod
-    @abstractmethod
-    def check(cls, files: FileSet, listed: Listed, settings: S, remarks: Remarks) -> str:
-        """Read a submission against the `listed` cases, and say in a few words what it holds."""
-
-    @property
-    def phase(self) -> str:
+    def phase(self, truth: T, settings: S) -> str:
         """How submissions arrive on the platform: 'algorithm' or 'file'."""
-        return self.settings.submission or "file"
+        return settings.submission or "file"
 
-    @abstractmethod
-    def describe(self) -> str:
-        """The labels in a few words."""
-
-    @abstractmethod
-    def upload_bytes(self) -> int:
+    def upload_bytes(self, truth: T, settings: S) -> int:
         """Far more bytes than any honest submission takes, once unpacked."""
-
-    @abstractmethod
-    def read_submission(self, files: FileSet, remarks: Remarks) -> P:
-        """Checked predictions that fit the labels."""
-
-    def read(self, path: PathLike | FileSet, remarks: Remarks, *, on_platform: bool = False) -> P:
-        """A submission. Locally any form will do; the platform takes its phase's alone."""
-        settings = self.settings.model_copy(
-            update={"submission": self.phase if on_platform else None}
-        )
-        with blame(SubmissionError):
-            upload = self.upload_bytes() if on_platform else None
-            files = path if isinstance(path, FileSet) else open_files(path, upload)
-            if settings.submission != "algorithm":
-                files = without_additional_inputs(files)
-            files = replace(files, name="The submission") if on_platform else files
-            with nullcontext() if on_platform else self.naming_other_tasks(files):
-                return replace(self, settings=settings).read_submission(files, remarks)
+        return (2 << 20) + 4096 * truth.cases.count
 
     def read_study(
-        self, path: PathLike | FileSet, study: Study, remarks: Remarks
-    ) -> tuple[Self, P]:
-        """As `read`, where cases may be left out or repeated. The challenge then has those rows."""
-        _refuse_partial(study, self.settings)
-        return self, self.read(path, remarks)
+        self, files: FileSet, truth: T | None, settings: S, study: Study, messages: Messages
+    ) -> tuple[T, P]:
+        """Local predictions that may leave out or repeat cases, and the labels of their rows.
 
-    @abstractmethod
-    def score(self, submission: P, remarks: Remarks) -> R:
-        """The result that the leaderboard gets."""
+        Without a `truth`, the files must hold the labels too.
+        """
+        if study.partial:
+            raise UsageError(f"--partial does not apply to {settings.task}. Leave it out.")
+        if truth is None:
+            truth = self.labels_beside_predictions(files, settings, messages)
+        return truth, self.read_predictions(files, truth, settings, messages, public=False)
 
-    def score_locally(
-        self, submission: P, remarks: Remarks, by: Sequence[str] | None = None
-    ) -> Result:
-        """That result, with what would be unsafe in public, and the groups of the columns `by`."""
-        if by:
-            raise UsageError(f"--by does not apply to {self.settings.task}. Leave it out.")
-        return self.score(submission, remarks)
+    def labels_beside_predictions(self, files: FileSet, settings: S, messages: Messages) -> T:
+        """The labels in files that hold a submission too."""
+        raise UsageError(f"{files.name}: these {settings.task} hold no labels. Give --labels.")
 
-    @abstractmethod
-    def paired_draws(self, submissions: Sequence[P], results: Sequence[R]) -> PairedDraws:
-        """The bootstrap samples that tell whether one submission is better than another."""
+    def agreed_labels(self, truths: Mapping[str, T]) -> T:
+        """One of the labels that these submissions brought themselves, if they all agree."""
+        raise UsageError("These submissions cannot bring their own labels. Give --labels.")
 
+    def check(self, files: FileSet, listed: Listed, settings: S, messages: Messages) -> str:
+        """Read a submission against the `listed` cases, and say in a few words what it holds."""
+        raise UsageError(f"`check` does not apply to {settings.task}. Use `rarescore score`.")
 
-def _refuse_partial(study: Study, settings: Settings) -> None:
-    if study.partial:
-        raise UsageError(f"--partial does not apply to {settings.task}. Leave it out.")
+    # Sampling subsets of the cases
+
+    def shortfall(self, truth: T, subset: Subset, metric: Any, fewest: int) -> str | None:
+        """A public clause on why a metric has no value, if it has under `fewest` of some cases."""
+        return f"there are under {fewest} {truth.noun}s" if len(subset.rows) < fewest else None
+
+    def units(self, truth: T, subset: Subset, settings: S) -> Units:
+        """What a sample of a subset draws: patients where they are known, and else cases."""
+        cases = truth.cases
+        name = "patient" if cases.patients else truth.noun
+        return number_units(name, cases.unit_numbers, counted=subset.mask(cases.count))
+
+    def resampling(self, truth: T, subset: Subset, settings: S) -> Resampling:
+        """How the estimates on a subset come about."""
+        return full_set_bootstrap(self.units(truth, subset, settings), settings)
+
+    def group_columns(self, truth: T, matched: M, by: Sequence[str]) -> list[Column]:
+        """The columns that `--by` names, with a cell for each row of the labels."""
+        fault = "the labels have no such column with one value for each case"
+        return require_group_columns(truth.cases.columns, by, fault)
+
+    # Completing a result
+
+    def add_details(self, result: Result, matched: M, pooled: Result | None) -> Result:
+        """The task's own type of result. A group gets that of all cases as `pooled`, if any."""
+        return result
+
+    def messages(self, result: Any, matched: M, *, public: bool) -> Iterable[Message]:
+        """What there is to say of a detailed result. If `public`, local advice need not be made."""
+        return ()
+
+    def signature(self, result: Result, truth: T) -> Mapping[str, object]:
+        """Every setting that affects a number."""
+        return signature_parts(result)
 
 
 AnyTask = Task[Any, Any, Any, Any]
 
 
-def task_named(name: str) -> type[AnyTask]:
-    """A task of the list, loaded when it is first needed."""
-    task: type[AnyTask] = import_module(f"{TASKS[name]}.task").TASK
-    return task
+def full_set_bootstrap(units: Units, settings: ScoringSettings) -> StratifiedBootstrap:
+    """Samples that are as large as the set of these units."""
+    return StratifiedBootstrap(units=units, iterations=settings.iterations, seed=settings.seed)
+
+
+def signature_parts(result: Result, **of_task: object) -> dict[str, object]:
+    """The settings that every task has, around those of its own."""
+    settings = result.settings
+    return {
+        "task": settings.task,
+        "seed": settings.seed,
+        "iterations": settings.iterations,
+        **result.resampling.signature,
+        **of_task,
+        "cohorts": settings.cohort_column,
+        "score_cohort": settings.score_cohort,
+        "metrics": ";".join(map(metric_text, settings.plan.metrics)),
+        "score": settings.plan.score.signature,
+        "decimals": settings.decimals,
+        "tag": settings.tag,
+    }

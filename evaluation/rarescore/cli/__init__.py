@@ -2,18 +2,18 @@
 
 import argparse
 import gc
+import glob
 import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
-from rarescore.display import printable
-from rarescore.errors import RarescoreError, UsageError
-from rarescore.files.patterns import expand_pattern, expand_patterns
+from rarescore.display import counted, first_few, printable
+from rarescore.messages import RarescoreError, UsageError
 from rarescore.version import __version__
 
 COMMANDS = {
@@ -146,3 +146,29 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     return parser
+
+
+def expand_patterns(paths: Iterable[Path]) -> list[Path]:
+    """The paths, with each that names no file replaced by its matches, in sorted order.
+
+    Only * and ? are wildcards, since brackets are usual in names such as run[1].csv. A pattern with
+    no match stays, so that its reader reports it as missing.
+    """
+    expanded: list[Path] = []
+    for path in paths:
+        pattern = str(path).replace("[", "[[]")
+        # Path.glob takes no absolute pattern, and unlike a shell it matches hidden files.
+        matches = [] if os.path.lexists(path) else sorted(glob.glob(pattern))  # noqa: PTH207
+        expanded += list(map(Path, matches)) or [path]
+    return expanded
+
+
+def expand_pattern(path: Path) -> Path:
+    """The one match of a pattern that stands where a single path is wanted."""
+    matches = expand_patterns([path])
+    if len(matches) > 1:
+        raise UsageError(
+            f"{path}: this matches {counted(len(matches), 'path')} where one is wanted: "
+            f"{first_few(list(map(str, matches)))}. Give one of them."
+        )
+    return matches[0]

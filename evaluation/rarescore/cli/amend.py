@@ -5,11 +5,10 @@ from pathlib import Path
 
 from rarescore.cli import options
 from rarescore.display import counted, first_few, printable
-from rarescore.errors import UsageError
+from rarescore.messages import Messages, UsageError
 from rarescore.organiser.amending import amend
 from rarescore.organiser.base import open_ground_truth
 from rarescore.organiser.bundle import TARBALL
-from rarescore.remarks import Remarks
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -37,10 +36,10 @@ def run(arguments: Namespace) -> int:
     """Amend, and say what changed and what to upload."""
     if not (arguments.exclude or arguments.relabel):
         raise UsageError("Say what changes, with --exclude FILE or --relabel FILE.")
-    remarks, out = Remarks(), arguments.out
-    old = open_ground_truth(arguments.labels, options.settings_of(arguments), remarks)
+    messages, out = Messages(), arguments.out
+    old = open_ground_truth(arguments.labels, options.settings_of(arguments), messages)
     new, change = amend(
-        old, arguments.exclude, arguments.relabel, arguments.stacks, out, arguments.allow, remarks
+        old, arguments.exclude, arguments.relabel, arguments.stacks, out, arguments.allow, messages
     )
     relabelled = list(dict.fromkeys(each.id for each in change.relabelled))
     lines = [
@@ -54,6 +53,6 @@ def run(arguments: Namespace) -> int:
     lines.append("Then unpublish the old results, which the platform ranks among the new ones.")
     if blanked := list(out.glob("stacks/*")):
         lines.append(f"{out / 'stacks'} holds {counted(len(blanked), 'stack')} with blank frames.")
-    lines += [f"Warning: {warning}" for warning in remarks.warnings]
-    options.show(arguments, remarks.notes, "\n".join(map(printable, lines)))
+    lines += [f"Warning: {warning}" for warning in messages.warnings]
+    options.show(arguments, messages.notes, "\n".join(map(printable, lines)))
     return 0

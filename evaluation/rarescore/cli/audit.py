@@ -4,9 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from rarescore.cli import options
-from rarescore.errors import LabelsError
+from rarescore.messages import LabelsError, Messages
 from rarescore.organiser.auditing import audit
-from rarescore.remarks import Remarks
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,7 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     """Print the audit. An error is the labels' fault."""
-    remarks, flags = Remarks(), options.settings_of(arguments)
-    result = audit(arguments.labels, arguments.stacks, arguments.against, flags, remarks)
-    options.show(arguments, remarks.notes, result, result.to_dict())
+    messages, flags = Messages(), options.settings_of(arguments)
+    result = audit(arguments.labels, arguments.stacks, arguments.against, flags, messages)
+    options.show(arguments, messages.notes, result, result.to_dict())
     return LabelsError.exit_code if result.errors else 0

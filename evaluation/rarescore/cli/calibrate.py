@@ -8,9 +8,13 @@ from rarescore.calibration.model import Method, Scale
 from rarescore.calibration.results import AppliedResult, FitResult, FoldsResult
 from rarescore.cli import options
 from rarescore.display import flag
-from rarescore.errors import UsageError
-from rarescore.remarks import Remarks
-from rarescore.tasks.detection.calibrating import Request, apply_fit, fit_each_fold, fit_scores
+from rarescore.messages import Messages, UsageError
+from rarescore.tasks.detection.calibrating import (
+    CalibrationRequest,
+    apply_fit,
+    fit_each_fold,
+    fit_scores,
+)
 
 _FIT_ONLY = ("method", "scale", "source_prevalence", "ratio", "recall", "by")
 
@@ -63,8 +67,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     """Write a fit, or recalibrated scores."""
     _refuse_idle_flags(arguments)
-    remarks = Remarks()
-    request = Request(
+    messages = Messages()
+    request = CalibrationRequest(
         predictions=arguments.predictions,
         labels=arguments.labels,
         flags=options.settings_of(arguments),
@@ -73,18 +77,18 @@ def run(arguments: Namespace) -> int:
     )
     result: AppliedResult | FoldsResult | FitResult
     if arguments.apply:
-        result = apply_fit(request, remarks, saved_fit=arguments.apply)
+        result = apply_fit(request, messages, saved_fit=arguments.apply)
     elif arguments.by:
-        result = fit_each_fold(request, remarks, by=arguments.by, scale=arguments.scale)
+        result = fit_each_fold(request, messages, by=arguments.by, scale=arguments.scale)
     else:
         result = fit_scores(
             request,
-            remarks,
+            messages,
             method=arguments.method or "platt",
             scale=arguments.scale,
             source_prevalence=arguments.source_prevalence,
         )
-    options.show(arguments, remarks.notes, result, result.to_dict())
+    options.show(arguments, messages.notes, result, result.to_dict())
     return 0
 
 

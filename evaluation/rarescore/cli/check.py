@@ -6,8 +6,8 @@ from pathlib import Path
 from rarescore.challenge.opening import check_submission
 from rarescore.cli import options
 from rarescore.display import counted, printable
-from rarescore.grand_challenge.uploads import about_upload
-from rarescore.remarks import Remarks
+from rarescore.grand_challenge.validation import about_upload
+from rarescore.messages import Messages
 
 _MOST_SHOWN = 200
 
@@ -33,22 +33,22 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     """Print every problem and warning. Warnings alone leave the exit code 0."""
-    remarks = Remarks(keep_going=True)
+    messages = Messages(keep_going=True)
     flags = options.settings_of(arguments)
-    held = check_submission(arguments.predictions, arguments.cases, flags, remarks)
+    held = check_submission(arguments.predictions, arguments.cases, flags, messages)
     for warning in about_upload(arguments.predictions):
-        remarks.warn(warning)
-    problems = [str(problem) for problem in remarks.problems]
+        messages.warn(warning)
+    problems = [str(problem) for problem in messages.problems]
     lines = [f"Problem: {printable(problem)}" for problem in problems[:_MOST_SHOWN]]
     if len(problems) > _MOST_SHOWN:
         lines.append(f"And {len(problems) - _MOST_SHOWN:,} more, which --json lists.")
-    lines += [f"Warning: {warning}" for warning in remarks.warnings]
+    lines += [f"Warning: {warning}" for warning in messages.warnings]
     if problems:
         lines.append(f"Not accepted: {counted(len(problems), 'problem')}.")
     elif arguments.cases:
         lines.append(f"Accepted: {held}. They fit the list of cases.")
     else:
         lines.append(f"Well formed: {held}. Add --cases to check that nothing is missing.")
-    document = {"accepted": not problems, "problems": problems, "warnings": remarks.warnings}
-    options.show(arguments, remarks.notes, "\n".join(lines), document)
+    document = {"accepted": not problems, "problems": problems, "warnings": messages.warnings}
+    options.show(arguments, messages.notes, "\n".join(lines), document)
     return 1 if problems else 0

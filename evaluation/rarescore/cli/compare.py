@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from rarescore.cli import options, reporting
+from rarescore.messages import Messages
 from rarescore.ranking.comparison import compare_files
-from rarescore.remarks import Remarks
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -43,17 +43,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     """Print the ranking. The exit code is 1 if any submission was rejected."""
     reporting.check_flags(arguments)
-    remarks = Remarks()
+    messages = Messages()
     comparison = compare_files(
         arguments.submissions,
         arguments.labels,
         options.settings_of(arguments),
-        remarks,
-        by=arguments.by,
+        messages,
+        by=arguments.by or (),
         reference=arguments.reference,
         margin=arguments.margin,
         against=arguments.against,
     )
-    reporting.draw_ranking(arguments, comparison.challenge, comparison.ranking, remarks)
-    options.show(arguments, remarks.notes, comparison, comparison.to_dict())
+    reporting.draw_ranking(arguments, comparison.challenge, comparison.ranking, messages)
+    options.show(arguments, messages.notes, comparison, comparison.to_dict())
     return 1 if comparison.ranking.rejected else 0

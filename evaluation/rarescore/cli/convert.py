@@ -5,11 +5,10 @@ from pathlib import Path
 
 from rarescore.cli import options
 from rarescore.display import counted
-from rarescore.errors import SubmissionError, UsageError, blame
 from rarescore.files.sources import open_files
-from rarescore.remarks import Remarks
+from rarescore.messages import Messages, SubmissionError, UsageError, blame
 from rarescore.tasks.events.inputs.reading import read_side
-from rarescore.tasks.events.metrics.cuts import recut
+from rarescore.tasks.events.model import recut
 from rarescore.tasks.events.settings import EventSettings
 from rarescore.tasks.events.writing import EVENT_SUFFIXES, write_events, write_frames
 
@@ -52,14 +51,16 @@ def run(arguments: Namespace) -> int:
             "or a folder. Change the name or --to."
         )
     settings = EventSettings().override({"labels": arguments.label_names, "sheet": arguments.sheet})
-    remarks = Remarks()
+    messages = Messages()
     with blame(SubmissionError):
-        side = read_side(open_files(arguments.file), settings, arguments.cut or "tuple", remarks)
+        side = read_side(open_files(arguments.file), settings, arguments.cut or "tuple", messages)
     events = recut(side.events, arguments.cut) if arguments.cut else side.events
     form = arguments.to or forms[0 if side.form == "frames" else -1]
     (write_frames if form == "frames" else write_events)(events, out, force=arguments.force)
     what = "frames" if form == "frames" else counted(len(events.start), "event")
     options.show(
-        arguments, remarks.notes, f"Wrote {what} of {counted(len(events.videos), 'video')} to {out}"
+        arguments,
+        messages.notes,
+        f"Wrote {what} of {counted(len(events.videos), 'video')} to {out}",
     )
     return 0

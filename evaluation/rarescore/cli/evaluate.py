@@ -6,7 +6,7 @@ from pathlib import Path
 from rarescore import container
 from rarescore import grand_challenge as platform
 from rarescore.challenge.opening import open_challenge
-from rarescore.remarks import Remarks
+from rarescore.messages import Messages
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -33,7 +33,7 @@ def run(arguments: Namespace) -> int:
     """Score a submission, or only read the labels."""
     if not arguments.check_labels:
         return container.run(arguments.input, arguments.ground_truth, arguments.output)
-    challenge = open_challenge(container.find_ground_truth(arguments.ground_truth), {}, Remarks())
+    challenge = open_challenge(container.find_ground_truth(arguments.ground_truth), {}, Messages())
     arrival = "algorithm jobs" if challenge.phase == "algorithm" else "uploaded files"
-    print(f"The labels are readable: {challenge.describe()}, for {arrival}.")
+    print(f"The labels are readable: {challenge.truth.describe()}, for {arrival}.")
     return 0

@@ -1,6 +1,7 @@
 """The flags and the printing that several commands share."""
 
 import json
+import math
 import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
@@ -9,10 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
-from rarescore.challenge.thresholds import read_threshold
-from rarescore.display import flag, printable
-from rarescore.errors import UsageError
+from rarescore.display import flag
 from rarescore.files.output import to_json
+from rarescore.files.sources import open_files
+from rarescore.messages import UsageError, blame, note_lines
 from rarescore.settings import ErrorKind
 
 LABELS_HELP = "a label file, or a ground-truth folder or tarball, which brings its settings"
@@ -199,9 +200,37 @@ def whole_number(text: str) -> int:
 def show(arguments: Namespace, notes: Iterable[str], text: object, document: object = None) -> None:
     """Print notes and a result. With `--json` the notes go to standard error."""
     as_json = getattr(arguments, "json", False)
-    lines = [f"Note: {printable(note)}\n" for note in notes]
+    lines = note_lines(notes)
     if as_json:
-        sys.stderr.writelines(lines)
+        sys.stderr.write(lines)
         sys.stdout.write(to_json(document))
     else:
-        print(*lines, "\n" if lines else "", text, sep="")
+        print(lines, "\n" if lines else "", text, sep="")
+
+
+def read_threshold(path: Path) -> float:
+    """The key `threshold` of a document that `rarescore score --json` wrote."""
+    with blame(UsageError):
+        files = open_files(path)
+        document = files.sources[0].json if files.single else None
+    if not isinstance(document, dict):
+        document = {}
+    if document.get("kind") == "calibration":
+        raise UsageError(
+            f"{path}: this is a calibration, which has a threshold on each scale. Give --threshold "
+            "its threshold_score for raw scores, or its threshold_logit for recalibrated logits."
+        )
+    threshold = document.get("threshold")
+    if "at_threshold" not in document or type(threshold) not in (int, float):
+        raise UsageError(
+            f"{path}: this holds no threshold. Write it with `rarescore score VALIDATION --json`, "
+            "for one target, or give the number itself with --threshold."
+        )
+    if isinstance(counts := document["at_threshold"], dict) and counts.get("of_decisions"):
+        raise UsageError(
+            f"{path}: this is the result of yes-or-no decisions, which have no threshold. Give "
+            "that of a model's scores, or the number itself with --threshold."
+        )
+    if not math.isfinite(document["threshold"]):
+        raise UsageError(f"{path}: the threshold is no finite number. Give --threshold.")
+    return float(document["threshold"])

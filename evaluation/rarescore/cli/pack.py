@@ -8,9 +8,9 @@ from pathlib import Path
 from rarescore.cli import options
 from rarescore.display import aligned, printable
 from rarescore.files.images import Size
+from rarescore.messages import Messages
 from rarescore.organiser.base import FRAMES, Layout
 from rarescore.organiser.packing import pack
-from rarescore.remarks import Remarks
 
 _USES = {
     "stacks": ("hidden", "upload to the phase's archive"),
@@ -68,10 +68,10 @@ def _size(text: str) -> Size:
 
 def run(arguments: Namespace) -> int:
     """Pack, and say what each file is for."""
-    remarks, out = Remarks(), arguments.out
+    messages, out = Messages(), arguments.out
     layout = Layout(*(getattr(arguments, field.name) for field in fields(Layout)))
     flags = options.settings_of(arguments)
-    packed = pack(arguments.labels, out, layout, flags, arguments.allow, remarks)
+    packed = pack(arguments.labels, out, layout, flags, arguments.allow, messages)
     rows = [[path.name, *use] for name, use in _USES.items() for path in sorted(out.glob(name))]
     stacks = " --stacks " + str(out / "stacks") if (out / "stacks").exists() else ""
     lines = [
@@ -82,8 +82,8 @@ def run(arguments: Namespace) -> int:
         "leaderboard.json is for a blind phase. For teams to see their results at once, turn on",
         "auto_publish_new_results; for them to see their warnings too, display_all_metrics.",
         "",
-        *(f"Warning: {printable(warning)}" for warning in remarks.warnings),
+        *(f"Warning: {printable(warning)}" for warning in messages.warnings),
         printable(f"Next: rarescore audit {out / 'ground-truth'}{stacks}"),
     ]
-    options.show(arguments, remarks.notes, "\n".join(lines))
+    options.show(arguments, messages.notes, "\n".join(lines))
     return 0

@@ -10,11 +10,11 @@ from pathlib import Path
 from rarescore.challenge.opening import choose_task
 from rarescore.cli import options
 from rarescore.display import counted, first_few, printable, quoted
-from rarescore.errors import LabelsError, SubmissionError, UsageError, blame
 from rarescore.files.sources import open_files
 from rarescore.files.stacks import list_stacks
 from rarescore.grand_challenge import JOB_SECONDS, PLAIN_PATH
-from rarescore.grand_challenge.cases import read_case_list
+from rarescore.grand_challenge.ground_truth import read_case_list
+from rarescore.messages import LabelsError, SubmissionError, UsageError, blame
 from rarescore.organiser.algorithms import Command, ContainerImage
 from rarescore.organiser.engines import ENGINES, find_engine
 from rarescore.organiser.rehearsing import Rehearsal, Run
@@ -121,7 +121,7 @@ def _sockets(arguments: Namespace, cases: Path) -> Sockets:
     values = {**listed.settings, "task": listed.task} if listed else {}
     flags = options.settings_of(arguments)
     task, settings = choose_task(values, str(cases), None, flags)
-    usual: Sockets = task.part("organiser").ORGANISER.job_sockets(settings, listed)
+    usual: Sockets = task.module("organiser").ORGANISER.job_sockets(settings, listed)
     folder = arguments.input_path or usual.input_path
     slugs = [socket.slug for socket in usual.outputs]
     files = arguments.output_path or [socket.path for socket in usual.outputs]

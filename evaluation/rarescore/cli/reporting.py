@@ -5,12 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rarescore.challenge.task import AnyTask
+from rarescore.challenge.challenge import AnyChallenge
 from rarescore.cli import options
 from rarescore.display import flag
-from rarescore.errors import UsageError
 from rarescore.files.output import require_empty, require_free, write_file
-from rarescore.remarks import Remarks
+from rarescore.messages import Messages, UsageError
 
 if TYPE_CHECKING:
     from rarescore.ranking.result import Ranking
@@ -81,7 +80,7 @@ def check_flags(arguments: Namespace) -> None:
 
 
 def draw_ranking(
-    arguments: Namespace, challenge: AnyTask, ranking: "Ranking", remarks: Remarks
+    arguments: Namespace, challenge: AnyChallenge, ranking: "Ranking", messages: Messages
 ) -> None:
     """Write the report and the timeline, if they were asked for."""
     path = getattr(arguments, "timeline", None)
@@ -93,13 +92,13 @@ def draw_ranking(
     from rarescore.report.base import Options, reporter_of
 
     known = [*ranking.names, *(name for name, _ in ranking.rejected)]
-    given = names.read_names(arguments.names, known, remarks) if arguments.names else {}
+    given = names.read_names(arguments.names, known, messages) if arguments.names else {}
     shown = names.display_names(ranking.names, given)
-    asked = Options(arguments.figure_width or Options.millimetres, arguments.images, remarks)
+    asked = Options(arguments.figure_width or Options.millimetres, arguments.images, messages)
     reporter = reporter_of(challenge, renamed(ranking, shown), asked)
     picture = path and reporter.timeline(path, arguments.video)
     if arguments.report:
         write_report(reporter, shown, arguments.report)
     if path and picture:
         write_file(path, picture, force=arguments.force)
-        remarks.note(f"Wrote the timeline to {path}.")
+        messages.note(f"Wrote the timeline to {path}.")

@@ -3,10 +3,10 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from rarescore.cases.model import Study
 from rarescore.challenge.opening import open_pair
 from rarescore.cli import options, reporting
-from rarescore.remarks import Remarks
+from rarescore.inputs.cases import Study
+from rarescore.messages import Messages
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     """Print one submission's result, and draw what was asked for."""
     reporting.check_flags(arguments)
-    remarks = Remarks()
+    messages = Messages()
     flags = options.settings_of(arguments)
     study = Study(
         by=tuple(arguments.by or ()),
@@ -39,15 +39,16 @@ def run(arguments: Namespace) -> int:
         needs_pooling=bool(arguments.report or arguments.timeline),
     )
     challenge, submission = open_pair(
-        arguments.predictions, arguments.labels, flags, remarks, study
+        arguments.predictions, arguments.labels, flags, messages, study
     )
-    result = challenge.score_locally(submission, remarks, study.by or None)
+    matched = challenge.match(submission)
+    result = challenge.score(matched, messages, study.by)
     if arguments.report or arguments.timeline:
         from rarescore.ranking.leaderboard import rank_entries
         from rarescore.ranking.model import Entry
         from rarescore.ranking.names import own_name
 
-        entry = Entry(own_name(arguments.predictions), result, submission)
-        reporting.draw_ranking(arguments, challenge, rank_entries(challenge, [entry]), remarks)
-    options.show(arguments, remarks.notes, result, result.to_dict())
+        entry = Entry(own_name(arguments.predictions), result, submission, matched)
+        reporting.draw_ranking(arguments, challenge, rank_entries(challenge, [entry]), messages)
+    options.show(arguments, messages.notes, result.to_text(), result.to_dict())
     return 0

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from rarescore.cli import options
 from rarescore.display import counted, printable, wrapped
-from rarescore.errors import UsageError
+from rarescore.messages import Messages, UsageError
 from rarescore.organiser.base import open_ground_truth
 from rarescore.organiser.splitting import split
-from rarescore.remarks import Remarks
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -51,9 +50,9 @@ def run(arguments: Namespace) -> int:
         )
     if not 0 <= arguments.split_seed < 2**32:
         raise UsageError("--seed must be from 0 to 4,294,967,295.")
-    remarks, out = Remarks(), arguments.out
-    whole = open_ground_truth(arguments.labels, options.settings_of(arguments), remarks)
-    phases = split(whole, shares, arguments.split_seed, out, remarks)
+    messages, out = Messages(), arguments.out
+    whole = open_ground_truth(arguments.labels, options.settings_of(arguments), messages)
+    phases = split(whole, shares, arguments.split_seed, out, messages)
     parts, document = [], {}
     for phase in phases:
         units, text = counted(phase.units, phase.unit), phase.resolution.text
@@ -63,5 +62,5 @@ def run(arguments: Namespace) -> int:
         parts.append(f"{heading}\n{wrapped(f'  {text}', '  ')}" if text else heading)
         counts = {f"{phase.unit}s": phase.units, "labels": phase.labels}
         document[phase.name] = counts | {"resolution": phase.resolution.figures}
-    options.show(arguments, remarks.notes, "\n\n".join(parts), {"phases": document})
+    options.show(arguments, messages.notes, "\n\n".join(parts), {"phases": document})
     return 0

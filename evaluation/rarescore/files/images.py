@@ -17,8 +17,8 @@ from PIL import Image
 
 from rarescore.arrays import Pixels
 from rarescore.display import printable
-from rarescore.errors import InputError
 from rarescore.files.sources import is_junk
+from rarescore.messages import InputError
 
 _MEDICAL = (".mha", ".mhd", ".nii", ".nii.gz", ".dcm")
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".ppm", *_MEDICAL)

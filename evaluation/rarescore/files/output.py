@@ -9,12 +9,16 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from rarescore.display import printable
-from rarescore.errors import UsageError
+from rarescore.messages import UsageError
 
 _FORMULA = re.compile(r"'*\s*[=+\-@]|\t")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+Document = dict[str, Any]
+"""A JSON object."""
 
 
 def require_free(path: Path, *, force: bool = False) -> None:

@@ -1,5 +1,6 @@
 """A file, folder or archive as a flat set of sources. Formats are told by content, not by name."""
 
+import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -10,11 +11,17 @@ from typing import Any, NamedTuple, TypeVar
 
 from rarescore import limits
 from rarescore.display import counted, first_few, printable
-from rarescore.errors import InputError
-from rarescore.files.allowance import Allowance
-from rarescore.files.archives import Members, is_zip, read_bounded, unpack, zip_kind, zip_readers
-from rarescore.files.jsonfile import looks_like_json, parse_json
-from rarescore.remarks import Remarks
+from rarescore.files.archives import (
+    Allowance,
+    Members,
+    is_zip,
+    read_bounded,
+    unpack,
+    zip_kind,
+    zip_readers,
+)
+from rarescore.files.text import looks_like_json, parse_json
+from rarescore.messages import InputError, Messages
 
 T = TypeVar("T")
 
@@ -79,7 +86,7 @@ class FileSet:
         is_lone_zip = [source.path.suffix.lower() for source in self.sources] == [".zip"]
         return replace(_unpacked(self.sources[0]), name=self.name) if is_lone_zip else self
 
-    def data(self, remarks: Remarks | None = None) -> list[Source]:
+    def data(self, messages: Messages | None = None) -> list[Source]:
         """The sources that hold data, with nested archives unpacked. Never empty."""
         found, skipped = self._selection.data, self._selection.skipped
         if not found:
@@ -87,21 +94,21 @@ class FileSet:
                 f"{self.name}: there is no data file in it. Expected CSV, TSV, xlsx, Parquet, "
                 "JSON, npy or npz."
             )
-        if skipped and remarks:
+        if skipped and messages:
             left_out = f"{counted(len(skipped), 'other file')}: {first_few(skipped, 3)}"
-            remarks.note(f"{self.name}: left out {left_out}.")
+            messages.note_on(self.name, f"left out {left_out}.")
         return found
 
-    def read_each(self, read: Callable[[Source], list[T]], remarks: Remarks) -> list[T]:
+    def read_each(self, read: Callable[[Source], list[T]], messages: Messages) -> list[T]:
         """What `read` finds in each data file. `check` goes on past a file that is at fault."""
         found: list[T] = []
-        for source in self.data(remarks):
+        for source in self.data(messages):
             try:
                 found += read(source)
             except InputError as error:
                 if self.single:
                     raise
-                remarks.problem(error)
+                messages.problem(error)
         if not found:
             raise InputError(f"{self.name}: no file in it could be read. Mend those listed.")
         return found
@@ -283,3 +290,34 @@ def _read(path: Path, name: str, allowance: Allowance) -> bytes:
     except OSError as error:
         raise InputError(f"{name}: cannot be read ({error.strerror}). Check the path.") from None
     raise allowance.too_large(name)
+
+
+def as_files(given: Any, name: str) -> FileSet:
+    """What a path holds; or a DataFrame as Parquet, or dicts, lists and arrays as JSON."""
+    if isinstance(given, str | os.PathLike):
+        return open_files(given)
+    if hasattr(given, "to_parquet"):
+        path, data = "table.parquet", _as_parquet(given, name)
+    else:
+        path, data = "table.json", _as_json(given, name)
+    return FileSet(name, (Source(name, PurePosixPath(path), lambda: data),), single=True)
+
+
+def _as_parquet(frame: Any, name: str) -> bytes:
+    try:
+        return bytes(frame.rename(columns=str).to_parquet())
+    except (ValueError, TypeError, NotImplementedError) as error:
+        raise InputError(
+            f"{name}: this DataFrame is no plain table ({error.args[-1]}). Give each column its "
+            "own name and one type."
+        ) from None
+
+
+def _as_json(document: Any, name: str) -> bytes:
+    try:
+        return json.dumps(document, default=lambda array: array.tolist()).encode()
+    except (ValueError, TypeError, AttributeError):
+        raise InputError(
+            f"{name}: this is no table. Give a path, a DataFrame, a dict of columns or a list of "
+            "rows."
+        ) from None

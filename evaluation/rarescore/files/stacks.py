@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from rarescore.arrays import Pixels
 from rarescore.display import printable
-from rarescore.errors import InputError
 from rarescore.files.first_use import first_use_alone
 from rarescore.files.sources import is_junk
+from rarescore.messages import InputError
 
 SUFFIXES = (".tif", ".tiff", ".mha")
 

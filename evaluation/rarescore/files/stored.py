@@ -5,9 +5,9 @@ from typing import Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from rarescore.errors import LabelsError, blame
 from rarescore.files.output import to_json
 from rarescore.files.sources import open_files
+from rarescore.messages import LabelsError, blame
 
 
 class Checked(BaseModel):

@@ -1,9 +1,20 @@
-"""Bytes to text, in the encodings that editors and spreadsheets write."""
+"""Bytes to text, and to JSON that is refused where it is broken, too deep or repeats a key."""
 
 import json
 import math
+import re
+from collections import Counter
+from typing import Any
 
-from rarescore.errors import InputError
+import numpy as np
+
+from rarescore import limits
+from rarescore.display import counted, first_few
+from rarescore.messages import InputError
+
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_DEPTH_STEP = np.zeros(256, dtype=np.int8)
+_DEPTH_STEP[list(b"[{")], _DEPTH_STEP[list(b"]}")] = 1, -1
 
 
 def decode(data: bytes, name: str) -> str:
@@ -34,3 +45,66 @@ def decode(data: bytes, name: str) -> str:
 def first_characters(data: bytes, size: int = 4096) -> str:
     """The text in the first `size` bytes of a file, less any damage, to tell what it holds."""
     return data[:size].decode(json.detect_encoding(data), errors="ignore").lstrip()
+
+
+def looks_like_json(data: bytes) -> bool:
+    """Whether a file opens as a JSON list or object does."""
+    start = r"""\{|\[\s*([-\d\[\]{"']|null|true|false|NaN|Infinity|$)"""
+    return re.match(start, first_characters(data)) is not None
+
+
+def parse_json(data: bytes, name: str) -> Any:
+    """The document. One object per line (JSON Lines) gives a list. NaN is left for the caller."""
+    # `json.dump` writes ASCII, for which `evaluate` need not load the decoding library.
+    text = data.decode() if data.isascii() and b"\0" not in data else decode(data, name)
+    if _nesting_depth(text) > limits.JSON_NESTING:
+        raise InputError(
+            f"{name}: the JSON is nested more than {limits.JSON_NESTING} levels deep. "
+            "Write it as a flat list or table."
+        )
+
+    def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        entries = dict(pairs)
+        if len(entries) < len(pairs):
+            keys = [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]
+            fault = f"{name}: a JSON object has {counted(len(keys), 'repeated key')}"
+            remedy = "Give each key once."
+            raise InputError(f"{fault}: {first_few(keys)}. {remedy}", public=f"{fault}. {remedy}")
+        return entries
+
+    decoder = json.JSONDecoder(object_pairs_hook=unique_keys)
+    try:
+        return _documents(decoder, text)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{name}: the JSON is broken at line {error.lineno}, column {error.colno} "
+            f"({error.msg.removesuffix(' at')}). Write the file again, with json.dump for example."
+        ) from None
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError(f"{name}: a number has thousands of digits. Write a float.") from None
+
+
+def _documents(decoder: json.JSONDecoder, text: str) -> Any:
+    """The one document in a text, or a list of the objects that follow one another in it."""
+    space = re.compile(r"[ \t\r\n]*")
+    documents: list[Any] = []
+    place = len(text) - len(text.lstrip(" \t\r\n"))
+    while not documents or place < len(text):
+        if documents and not (isinstance(documents[-1], dict) and text[place] == "{"):
+            raise json.JSONDecodeError("Extra data", text, place)
+        document, end = decoder.raw_decode(text, place)
+        documents.append(document)
+        place = gap.end() if (gap := space.match(text, end)) else end
+    return documents[0] if len(documents) == 1 else documents
+
+
+def _nesting_depth(text: str) -> int:
+    """The most brackets and braces that are open at once, outside strings."""
+    data = text.encode()
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = np.frombuffer(data.translate(None, _NOT_STRUCTURE).replace(b'""', b""), dtype=np.uint8)
+    in_string = np.logical_xor.accumulate(marks == ord('"'))
+    return int(np.cumsum(_DEPTH_STEP[marks[~in_string]], dtype=np.int32).max(initial=0))

@@ -1,19 +1,21 @@
-"""A ground truth as the organiser packed it: settings and labels at any depth, among clutter."""
+"""A phase as the organiser packed it: settings and labels at any depth, and cases.json."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field
 
 from rarescore.display import first_few, quoted
-from rarescore.errors import LabelsError
 from rarescore.files.sources import FileSet, Source
+from rarescore.files.stored import Stored
 from rarescore.files.text import decode
 from rarescore.grand_challenge import SETTINGS
-from rarescore.migration import migrated
-from rarescore.remarks import Remarks
+from rarescore.messages import LabelsError, Messages
+from rarescore.settings import migrated
 
 
 def read_settings_file(
-    files: FileSet, remarks: Remarks | None = None
+    files: FileSet, messages: Messages | None = None
 ) -> tuple[dict[str, Any], str, FileSet]:
     """The content and name of challenge.toml, if any, and the files that may hold the labels."""
     found = [s for s in files.sources if s.path.name.casefold() == SETTINGS]
@@ -33,7 +35,7 @@ def read_settings_file(
             public=f"The ground truth has more than one {SETTINGS}.",
         )
     (source,) = found
-    values = read_settings(source, remarks)
+    values = read_settings(source, messages)
     wanted = values.get("labels_file")
     if not isinstance(wanted, str):
         return values, source.name, files.only(*(s for s in files.sources if s is not source))
@@ -47,7 +49,7 @@ def read_settings_file(
     return values, source.name, files.only(*chosen)
 
 
-def read_settings(source: Source, remarks: Remarks | None) -> dict[str, Any]:
+def read_settings(source: Source, messages: Messages | None) -> dict[str, Any]:
     """The keys of one settings file, in the present format."""
     import tomllib
 
@@ -59,8 +61,8 @@ def read_settings(source: Source, remarks: Remarks | None) -> dict[str, Any]:
             f"{source.name}: this is not valid TOML ({error}). Mend that line.",
             public=f"{SETTINGS} is not valid TOML.",
         ) from None
-    if not values and remarks:
-        remarks.note(f"{source.name}: this holds no setting, so the defaults apply.")
+    if not values and messages:
+        messages.note_on(source.name, "this holds no setting, so the defaults apply.")
     return migrated(values)
 
 
@@ -75,3 +77,24 @@ def find_document(files: FileSet, has_shape: Callable[[Any], bool]) -> Source | 
             public="The ground truth holds more than one file of labels.",
         )
     return found[0] if found else None
+
+
+class CaseList(Stored):
+    """Stacks with their frame counts, or else the ids of images or videos."""
+
+    model_config = ConfigDict(strict=True)
+
+    format_version: Literal[1]
+    task: str
+    stacks: dict[str, Annotated[int, Field(ge=1)]] | None = Field(default=None, min_length=1)
+    ids: list[str] | None = Field(default=None, min_length=1)
+    settings: dict[str, Any] = Field(default_factory=dict)
+    """The public settings that reading a submission needs, such as sockets and label names."""
+
+
+def read_case_list(files: FileSet) -> CaseList | None:
+    """The case list under a path, or `None` when the path holds something else."""
+    for source in files.sources if files.single else files.named("cases.json"):
+        if isinstance(source.json, dict) and "format_version" in source.json:
+            return CaseList.parse(source.json, source.name, "rarescore pack")
+    return None

@@ -1,15 +1,19 @@
-"""The job list of an algorithm phase, and each job's output."""
+"""An evaluation's input folder: the job list, each job's output, and the additional inputs."""
 
+from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from rarescore.display import printable, quoted
-from rarescore.errors import InputError, LabelsError
-from rarescore.files.jsonfile import parse_json
 from rarescore.files.sources import FileSet, Source
-from rarescore.grand_challenge import JOB_LIST, REHEARSAL
+from rarescore.files.text import parse_json
+from rarescore.grand_challenge import INPUT_LIST, JOB_LIST, REHEARSAL
+from rarescore.messages import InputError, LabelsError
+
+_SUBMISSION_PATHS = {"predictions.csv", "predictions.zip", "predictions.json"}
+"""The list names the upload too, under one of these paths."""
 
 
 class _Lenient(BaseModel):
@@ -103,13 +107,13 @@ class Job(_Lenient):
             try:
                 return parse_json(data, f"{self.title}, output file")
             except InputError as error:
-                raise InputError(str(error), public=error.public, hint=hint) from None
+                raise InputError(str(error), public=error.public, remedy=hint) from None
         if entry.value is None:
             raise InputError(
                 f"{self.title}: the output is null, or its file is missing or is a link that leads "
                 f"outside the input folder. Write /output/{printable(socket.relative_path[:200])} "
                 "as a file, with finite numbers.",
-                hint=hint,
+                remedy=hint,
             )
         return entry.value
 
@@ -187,3 +191,23 @@ def read_jobs(job_list: Source) -> list[Job]:
         ) from None
     jobs = [job.model_copy(update={"number": number}) for number, job in enumerate(jobs, 1)]
     return sorted(jobs, key=lambda job: job.pk or "")
+
+
+def without_additional_inputs(files: FileSet) -> FileSet:
+    """The submission without inputs.json, or anything else that the phase asks for."""
+    input_list = next((each for each in files.sources if str(each.path) == INPUT_LIST), None)
+    if input_list is None or files.single:
+        return files
+    additional = {INPUT_LIST, *_listed_paths(input_list)} - _SUBMISSION_PATHS
+    # The path of an image is that of its folder.
+    kept = [s for s in files.sources if not any(map(s.path.is_relative_to, additional))]
+    return replace(files, sources=tuple(kept))
+
+
+def _listed_paths(input_list: Source) -> list[str]:
+    try:
+        values = TypeAdapter(list[SocketValue]).validate_json(input_list.read())
+    except (InputError, ValidationError):
+        return []  # a participant's own file of that name
+    sockets = filter(None, (value.described for value in values))
+    return [socket.relative_path for socket in sockets if socket.relative_path]

@@ -6,9 +6,8 @@ from typing import Any, Literal
 
 from rarescore.display import percent, threshold_text
 from rarescore.metrics import curves, decisions, probabilities
-from rarescore.metrics.metric import Kind, Metric, span_of_a_share
-from rarescore.metrics.rate_intervals import Trials, table_interval, table_unit_effect
-from rarescore.metrics.samples import BinaryCases
+from rarescore.metrics.decisions import Trials, table_interval, table_unit_effect
+from rarescore.metrics.metric import BinaryCases, Kind, Metric, span_of_a_share
 
 
 def _partial_title(axis: str, edge: float, standardised: bool) -> str:

@@ -15,8 +15,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from rarescore.arrays import Bools, Floats, Ints
-from rarescore.metrics.metric import Kind, span_of_a_share
-from rarescore.metrics.samples import CaseWeights, ScoredCases, Statistic
+from rarescore.metrics.metric import CaseWeights, Kind, ScoredCases, Statistic, span_of_a_share
 
 FrocRule = Literal["threshold", "interpolated"]
 

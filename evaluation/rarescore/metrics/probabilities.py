@@ -3,7 +3,7 @@
 import numpy as np
 
 from rarescore.arrays import Floats
-from rarescore.metrics.samples import BinaryCases, CaseWeights, Statistic
+from rarescore.metrics.metric import BinaryCases, CaseWeights, Statistic
 
 _EPSILON = float(np.finfo(np.float64).eps)
 LARGEST_LOG_LOSS = -float(np.log(_EPSILON))

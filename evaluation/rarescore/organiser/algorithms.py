@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from rarescore import grand_challenge as platform
 from rarescore.display import printable, quoted
-from rarescore.errors import SubmissionError, UsageError
+from rarescore.messages import SubmissionError, UsageError
 from rarescore.organiser import invoke
 from rarescore.organiser.engines import LocalImage
 

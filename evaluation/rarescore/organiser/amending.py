@@ -8,17 +8,16 @@ from pathlib import Path
 import SimpleITK
 
 from rarescore.display import counted, first_few
-from rarescore.errors import InputError, LabelsError, UsageError, blame
 from rarescore.files.output import new_folder, require_empty
 from rarescore.files.stacks import count_frames, list_stacks
+from rarescore.messages import InputError, LabelsError, Message, Messages, UsageError, blame
 from rarescore.organiser.base import AnyOrganiser, open_ground_truth
 from rarescore.organiser.bundle import TARBALL, kept_file, write_ground_truth
 from rarescore.organiser.changes import RECORD, Amendment, Record
 from rarescore.organiser.findings import refuse_errors, with_allowed
 from rarescore.organiser.flaws import about_cohorts
 from rarescore.progress import track
-from rarescore.remarks import Remarks
-from rarescore.scoring.results import WORDING
+from rarescore.scoring.estimate import WORDING
 from rarescore.settings import ErrorKind
 
 
@@ -29,7 +28,7 @@ def amend(
     stacks: Path | None,
     out: Path,
     allow: Collection[ErrorKind],
-    remarks: Remarks,
+    messages: Messages,
 ) -> tuple[AnyOrganiser, Amendment]:
     """Write the folder, whole or not at all. Returns the ground truth as read back from it."""
     require_empty(out)
@@ -41,7 +40,7 @@ def amend(
             "Leave out --stacks."
         )
     with blame(LabelsError):
-        new = old.amend(exclude, relabel, remarks)
+        new = old.amend(exclude, relabel, messages)
         hidden = kept_file(old.source, "ids.csv") | kept_file(old.source, RECORD)
     if not new.excluded and not new.relabelled:
         raise LabelsError(f"{old.source}: these changes are already in it. Nothing was written.")
@@ -56,17 +55,17 @@ def amend(
         settings = new.settings.model_copy(update=spelt_out)
         write_ground_truth(settings, new.labels, hidden, draft)
         try:
-            amended = open_ground_truth(draft / TARBALL, {}, Remarks())
+            amended = open_ground_truth(draft / TARBALL, {}, Messages())
         except LabelsError as error:
             cause = str(error).replace(str(draft / TARBALL), "the amended ground truth")
             raise LabelsError(f"Nothing was written: {cause}") from None
-        _check(old, amended, remarks)
+        _check(old, amended, messages)
         if stacks is not None:
             _write_blanked(stacks, amended.stacks() or {}, new.blank, draft / "stacks")
     return amended, amendment
 
 
-def _check(old: AnyOrganiser, new: AnyOrganiser, remarks: Remarks) -> None:
+def _check(old: AnyOrganiser, new: AnyOrganiser, messages: Messages) -> None:
     """Refuse a cohort that is too small, and warn of what else the changes leave.
 
     Names and order are public already, so a refusal could not mend their leaks.
@@ -74,10 +73,11 @@ def _check(old: AnyOrganiser, new: AnyOrganiser, remarks: Remarks) -> None:
     remedy = "Exclude the rest of each such cohort too."
     small = [replace(each, remedy=remedy) for each in about_cohorts(new.cohort_sizes(), new.noun)]
     refuse_errors(with_allowed(small, new.allowed()), old.source)
-    remarks.warnings += [each.fault for each in (*small, *new.leaks()) if each.severity == "error"]
+    errors = [each for each in (*small, *new.leaks()) if each.severity == "error"]
+    messages.add(*(Message("warning", each.fault) for each in errors))
     if (before := old.method()) != (after := new.method()):
         keep = " To keep the draws, add --estimate draws." * (before == "draws")
-        remarks.warn(
+        messages.warn(
             f"The Score was {WORDING[before].phrase}, and is now {WORDING[after].phrase}, so old "
             f"and new results do not compare.{keep}"
         )

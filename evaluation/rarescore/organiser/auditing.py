@@ -6,23 +6,22 @@ from pathlib import Path
 
 from rarescore.challenge.opening import Flags
 from rarescore.display import counted, first_few, quoted
-from rarescore.errors import InputError, LabelsError, UsageError, blame
 from rarescore.files.stacks import count_frames, further_inputs, list_stacks, read_pixels
 from rarescore.grand_challenge import SETTINGS
+from rarescore.messages import InputError, LabelsError, Messages, UsageError, blame
 from rarescore.organiser.base import AnyOrganiser, open_ground_truth
 from rarescore.organiser.bundle import LABELS_FILE, TARBALL, kept_file
 from rarescore.organiser.findings import Audit, Finding, about_digits, with_allowed
 from rarescore.organiser.leaks import Labelled, about_copies, digest_of
 from rarescore.progress import track
-from rarescore.remarks import Remarks
 from rarescore.spelling import value_key
 
 
 def audit(
-    labels: Path, stacks: Path | None, against: Sequence[Path], flags: Flags, remarks: Remarks
+    labels: Path, stacks: Path | None, against: Sequence[Path], flags: Flags, messages: Messages
 ) -> Audit:
     """Everything that can be found. Errors come first."""
-    ours = open_ground_truth(labels, flags, remarks)
+    ours = open_ground_truth(labels, flags, messages)
     found = [*ours.leaks(), *ours.flaws(), *_about_tarball(ours.source)]
     if stacks is not None:
         if not (labelled := ours.job_inputs()):
@@ -33,7 +32,7 @@ def audit(
         found += mismatches or about_copies(_digests(ours.job_labels(), paths))
     classes = {key: getattr(ours.settings, key, None) for key in ("positive", "ignore", "targets")}
     for path in against:
-        found += _about_overlap(ours, open_ground_truth(path, {**flags, **classes}, remarks))
+        found += _about_overlap(ours, open_ground_truth(path, {**flags, **classes}, messages))
     result = ours.audit()
     found += [*result.findings, *(about_digits(result.disclosure) if result.disclosure else ())]
     return replace(result, findings=with_allowed(found, ours.allowed()))

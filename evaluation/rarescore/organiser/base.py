@@ -10,13 +10,15 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple
 
 from rarescore.arrays import Bools, Ints
-from rarescore.cases.settings import CaseSettings
+from rarescore.challenge.challenge import AnyChallenge, Challenge
 from rarescore.challenge.opening import Flags, open_challenge
-from rarescore.challenge.task import AnyTask, S, T, Task
+from rarescore.challenge.task import S, T
 from rarescore.display import flag
-from rarescore.errors import InputError, LabelsError, UsageError
-from rarescore.files.tables.columns import Column
-from rarescore.grand_challenge.cases import CaseList
+from rarescore.files.columns import Column
+from rarescore.files.output import Document
+from rarescore.grand_challenge.ground_truth import CaseList
+from rarescore.inputs.outputs import CaseSettings
+from rarescore.messages import InputError, LabelsError, Messages, UsageError
 from rarescore.organiser.bundle import TARBALL, Bundle
 from rarescore.organiser.changes import Relabelled
 from rarescore.organiser.findings import Audit, Finding, Resolution
@@ -24,9 +26,7 @@ from rarescore.organiser.flaws import FREE_SCORES, about_cohorts
 from rarescore.organiser.leaderboard import Leaderboard
 from rarescore.organiser.leaks import Labelled
 from rarescore.organiser.sockets import Sockets, score_sockets
-from rarescore.remarks import Remarks
-from rarescore.scoring.matched import EstimateMethod
-from rarescore.scoring.results import Document
+from rarescore.scoring.resampling import EstimateMethod
 from rarescore.settings import ErrorKind, Settings
 
 FRAMES = 384
@@ -61,12 +61,13 @@ class Strata(NamedTuple):
     centre: Ints
 
 
-def require_all_patients_or_none(patients: Column | None, source: Path, remarks: Remarks) -> None:
+def require_all_patients_or_none(patients: Column | None, source: Path, messages: Messages) -> None:
     """Refuse to split labels in which only some cases have a patient, and note if none has."""
     if patients is None:
-        remarks.note(
-            f"{source}: no column names the patients, so each case was placed by itself, and a "
-            "patient may be in two phases. If there is such a column, give --patient-column."
+        messages.note_on(
+            source,
+            "no column names the patients, so each case was placed by itself, and a "
+            "patient may be in two phases. If there is such a column, give --patient-column.",
         )
     elif "" in patients.codes().values:
         raise InputError(
@@ -94,12 +95,12 @@ class Organiser(ABC, Generic[S, T]):
     sheet_suffix = ".csv"
     """The kind of file that `write_sheet` writes."""
 
-    def __init__(self, challenge: Task[S, T, Any, Any], source: Path) -> None:
+    def __init__(self, challenge: Challenge[S, T, Any, Any], source: Path) -> None:
         self.challenge, self.source = challenge, source
         self.settings, self.truth = challenge.settings, challenge.truth
 
     @classmethod
-    def open_folders(cls, folder: Path, flags: Flags, remarks: Remarks) -> AnyTask | None:
+    def open_folders(cls, folder: Path, flags: Flags, messages: Messages) -> AnyChallenge | None:
         """The labels that a folder of images gives by its layout, if it does."""
         return None
 
@@ -112,10 +113,10 @@ class Organiser(ABC, Generic[S, T]):
 
     def describe(self) -> str:
         """The labels in a few words."""
-        return self.challenge.describe()
+        return self.challenge.truth.describe()
 
     @abstractmethod
-    def pack(self, layout: Layout, folder: Path, remarks: Remarks) -> Bundle:
+    def pack(self, layout: Layout, folder: Path, messages: Messages) -> Bundle:
         """Write any images into the folder, and give the labels that go with them."""
 
     @abstractmethod
@@ -176,7 +177,7 @@ class Organiser(ABC, Generic[S, T]):
         """Names to hold against another split's: first those of the units, then weaker signs."""
         raise self._lacks("--against")
 
-    def strata(self, remarks: Remarks) -> Strata:
+    def strata(self, messages: Messages) -> Strata:
         """What `split` must keep together, and what it must balance."""
         raise self._lacks("`split`")
 
@@ -184,7 +185,7 @@ class Organiser(ABC, Generic[S, T]):
         """Write the labels of some of the units of `strata`."""
         raise self._lacks("`split`")
 
-    def amend(self, exclude: Path | None, relabel: Path | None, remarks: Remarks) -> Amended:
+    def amend(self, exclude: Path | None, relabel: Path | None, messages: Messages) -> Amended:
         """The labels after the changes that these files list."""
         raise self._lacks("`amend`")
 
@@ -202,9 +203,9 @@ class Organiser(ABC, Generic[S, T]):
 AnyOrganiser = Organiser[Any, Any]
 
 
-def organiser_of(challenge: AnyTask, source: Path) -> AnyOrganiser:
+def organiser_of(challenge: AnyChallenge, source: Path) -> AnyOrganiser:
     """The task's own organiser, for the labels that were read from `source`."""
-    found: AnyOrganiser = challenge.part("organiser").ORGANISER(challenge, source)
+    found: AnyOrganiser = challenge.task.module("organiser").ORGANISER(challenge, source)
     return found
 
 
@@ -214,7 +215,7 @@ def ground_truth_in(path: Path) -> Path:
     return inner if (path / TARBALL).is_file() and inner.is_dir() else path
 
 
-def open_ground_truth(path: Path, flags: Flags, remarks: Remarks) -> AnyOrganiser:
+def open_ground_truth(path: Path, flags: Flags, messages: Messages) -> AnyOrganiser:
     """Labels in any form."""
     path = ground_truth_in(path)
-    return organiser_of(open_challenge(path, flags, remarks), path)
+    return organiser_of(open_challenge(path, flags, messages), path)

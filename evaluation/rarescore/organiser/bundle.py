@@ -15,9 +15,9 @@ from rarescore.files.output import to_json
 from rarescore.files.sources import open_files
 from rarescore.files.text import decode
 from rarescore.grand_challenge import SETTINGS
-from rarescore.grand_challenge.cases import CaseList
+from rarescore.grand_challenge.ground_truth import CaseList
 from rarescore.organiser.findings import Finding
-from rarescore.scoring.results import plain
+from rarescore.scoring.plan import plain
 from rarescore.settings import FORMAT_VERSION, Settings
 
 LABELS_FILE = "labels.json"

@@ -8,16 +8,15 @@ from datetime import datetime
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from rarescore.cases import roles
-from rarescore.cases.ids import without_extension
 from rarescore.display import counted, first_few, quoted
-from rarescore.errors import InputError
+from rarescore.files.columns import Column, Table, name_key
 from rarescore.files.output import unguarded
+from rarescore.files.reader import read_tables
 from rarescore.files.sources import open_files
 from rarescore.files.stored import Checked, Stored
-from rarescore.files.tables.columns import Column, Table, name_key
-from rarescore.files.tables.reader import read_tables
-from rarescore.remarks import Remarks
+from rarescore.inputs import roles
+from rarescore.inputs.ids import without_extension
+from rarescore.messages import InputError, Messages
 from rarescore.spelling import value_key
 
 RECORD = "amendments.json"
@@ -47,10 +46,10 @@ class Record(Stored):
     amendments: list[Amendment]
 
 
-def read_list(path: Path, names: Iterable[str], remarks: Remarks) -> Table:
+def read_list(path: Path, names: Iterable[str], messages: Messages) -> Table:
     """A short table. Its top row is a header only if it holds a usual name, or one of `names`."""
     known = roles.WORDS.names | set(map(name_key, names)) - {""}
-    files, own = open_files(path), Remarks()
+    files, own = open_files(path), Messages()
     tables = read_tables(files.data()[0], replace(roles.WORDS, names=known), own)
     if len(files.data()) + len(tables) > 2:
         raise InputError(f"{path}: this holds more than one table. Give a file with one.")
@@ -61,7 +60,7 @@ def read_list(path: Path, names: Iterable[str], remarks: Remarks) -> Table:
         if any(column.name for column in table.columns):
             columns = [Column("", [column.name, *column.text()]) for column in table.columns]
             table = replace(table, columns=columns, rows=[table.rows[0] - 1, *table.rows])
-    remarks.notes += own.notes
+    messages.add(*own.said)
     return table
 
 
@@ -91,11 +90,13 @@ def _resemble(one: str, other: str) -> bool:
     return SequenceMatcher(a=shape, b=other_shape).ratio() >= _LEAST_RESEMBLANCE
 
 
-def note_unused(table: Table, columns: Sequence[Column], remarks: Remarks) -> None:
+def note_unused(table: Table, columns: Sequence[Column], messages: Messages) -> None:
     """Say which columns, such as one of reasons, changed nothing."""
     if columns:
         titles = first_few([table.title(column) for column in columns])
-        remarks.note(f"{table.name}: {counted(len(columns), 'column')} changed nothing: {titles}.")
+        messages.note_on(
+            table.name, f"{counted(len(columns), 'column')} changed nothing: {titles}."
+        )
 
 
 class Names:
@@ -123,13 +124,14 @@ class Names:
         self._taken.update((name, each) for each in fits)
         return {row for each in fits for row in self._exact[each]}
 
-    def note(self, table: Table, remarks: Remarks) -> None:
+    def note(self, table: Table, messages: Messages) -> None:
         """Say which names were not written as the labels write them."""
         if self._taken:
-            remarks.note(
-                f"{table.name}: {counted(len(self._taken), 'name')} matched only without regard to "
+            messages.note_on(
+                table.name,
+                f"{counted(len(self._taken), 'name')} matched only without regard to "
                 f"letter case or a missing folder or extension: {first_few(list(self._taken))} "
-                f"as {first_few(list(self._taken.values()))}."
+                f"as {first_few(list(self._taken.values()))}.",
             )
 
 

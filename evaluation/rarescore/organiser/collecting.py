@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rarescore.cases.ids import repeated
 from rarescore.display import first_few, quoted
-from rarescore.errors import UsageError, blame
 from rarescore.files.output import write_file
 from rarescore.files.sources import is_junk, is_within, open_files
 from rarescore.grand_challenge import JOB_LIST, PLAIN_PATH
 from rarescore.grand_challenge.jobs import Job, SocketValue, read_jobs
+from rarescore.inputs.ids import repeated
+from rarescore.messages import UsageError, blame
 from rarescore.organiser.downloads import Download, ImageDownload
 from rarescore.organiser.site import Site
 from rarescore.progress import track

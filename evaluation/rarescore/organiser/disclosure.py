@@ -6,9 +6,10 @@ from dataclasses import asdict, dataclass
 
 from rarescore.arrays import Bools
 from rarescore.display import counted
+from rarescore.files.output import Document
 from rarescore.metrics.metric import Metric
 from rarescore.metrics.probabilities import entropy
-from rarescore.scoring.results import Document, Result
+from rarescore.scoring.result import Result
 
 
 @dataclass(frozen=True)

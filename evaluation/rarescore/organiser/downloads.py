@@ -9,9 +9,9 @@ from pathlib import Path
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from rarescore.errors import UsageError
-from rarescore.files.jsonfile import looks_like_json
 from rarescore.files.stacks import is_readable
+from rarescore.files.text import looks_like_json
+from rarescore.messages import UsageError
 from rarescore.organiser.site import Site
 
 _SUFFIX_OF_TYPE = {"MHD": ".mha", "TIFF": ".tif"}

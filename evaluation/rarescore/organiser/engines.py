@@ -17,7 +17,7 @@ from functools import cached_property
 from typing import Any
 
 from rarescore.display import printable, quoted
-from rarescore.errors import UsageError
+from rarescore.messages import UsageError
 
 ENGINES = ("docker", "podman", "buildah")
 _ALL_GPUS = "nvidia.com/gpu=all"

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rarescore.arrays import Bools
-from rarescore.cases import roles
 from rarescore.display import counted, quoted
-from rarescore.errors import InputError
-from rarescore.files.tables.columns import Column, Table
+from rarescore.files.columns import Column, Table
+from rarescore.inputs import roles
+from rarescore.messages import InputError, Messages
 from rarescore.organiser.changes import Names, note_unused, refuse_second_name
-from rarescore.remarks import Remarks
 from rarescore.spelling import value_key
 
 
@@ -28,7 +27,7 @@ class Excludable:
 
 
 def listed_rows(
-    table: Table, listed_ids: Column | None, labels: Excludable, remarks: Remarks
+    table: Table, listed_ids: Column | None, labels: Excludable, messages: Messages
 ) -> set[int]:
     """The rows of the labels that the list names. A header says if they are cases or patients.
 
@@ -36,10 +35,12 @@ def listed_rows(
     """
     reader = _Reader(table, listed_ids, labels)
     chosen = {row for line in range(len(table.rows)) for row in reader.rows_named_on(line)}
-    labels.cases.note(table, remarks)
-    note_unused(table, [column for column in table.columns if column not in reader.naming], remarks)
+    labels.cases.note(table, messages)
+    note_unused(
+        table, [column for column in table.columns if column not in reader.naming], messages
+    )
     if again := sum(not labels.included[row] for row in chosen):
-        remarks.note(f"{table.name}: {counted(again, 'case')} had been excluded already.")
+        messages.note_on(table.name, f"{counted(again, 'case')} had been excluded already.")
     return chosen
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from rarescore.display import aligned, counted, figure, printable, wrapped
-from rarescore.errors import LabelsError
+from rarescore.files.output import Document
+from rarescore.messages import LabelsError
 from rarescore.organiser.disclosure import Disclosure
-from rarescore.scoring.results import Document
 from rarescore.settings import PUBLIC_DECIMALS
 
 

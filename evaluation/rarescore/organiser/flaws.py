@@ -6,8 +6,8 @@ from statistics import fmean
 from rarescore.arrays import ROUNDING_NOISE
 from rarescore.display import counted, first_few
 from rarescore.organiser.findings import Finding
-from rarescore.scoring.results import Result
-from rarescore.scoring.weighted_score import SCORE
+from rarescore.scoring.plan import SCORE
+from rarescore.scoring.result import Result
 from rarescore.settings import ErrorKind
 
 FEWEST_IN_A_COHORT = 10

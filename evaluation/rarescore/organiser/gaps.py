@@ -4,13 +4,14 @@ import numpy as np
 from scipy.special import stdtrit
 
 from rarescore.display import counted
-from rarescore.scoring.paired import FEWEST_UNITS, PairedDraws
+from rarescore.ranking.paired import PairedMetrics
+from rarescore.scoring.resampling import FEWEST_UNITS
 
 PAIRS = 8
 """On a small set, the gap of one simulated pair depends much on its luck."""
 
 
-def resolvable(draws: PairedDraws, who: str) -> tuple[dict[str, float], dict[str, float], str]:
+def resolvable(draws: PairedMetrics, who: str) -> tuple[dict[str, float], dict[str, float], str]:
     """Each metric's gap, or else its factor in the odds, and a sentence. Rows come in pairs."""
     gaps, factors = {}, {}
     if (scarce := draws.ranked).units < FEWEST_UNITS:

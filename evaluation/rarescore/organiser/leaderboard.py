@@ -3,10 +3,9 @@
 from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
-from rarescore.scoring.estimates import Figures
-from rarescore.scoring.results import Document, key_of
-from rarescore.scoring.settings import ScoringSettings
-from rarescore.scoring.weighted_score import SCORE
+from rarescore.files.output import Document
+from rarescore.scoring.plan import SCORE, ScoringSettings, key_of
+from rarescore.scoring.result import Result
 from rarescore.settings import ALL_DECIMALS, PUBLIC_DECIMALS
 
 _LONGEST_TITLE = 32
@@ -48,7 +47,7 @@ class Leaderboard(NamedTuple):
 
 def metric_columns(
     settings: ScoringSettings,
-    cohorts: Mapping[str, Figures],
+    cohorts: Mapping[str, Result],
     own_columns: Sequence[ExtraColumn] = (),
     short_name: str | None = None,
     measured: Container[str] | None = None,
@@ -59,9 +58,9 @@ def metric_columns(
     If some metrics have no value on these labels, `measured` names the others: the platform drops
     every result that lacks a ranked column.
     """
-    score, by_rank = settings.weighted_score, settings.by_mean_rank
+    score, by_rank = settings.plan.score, settings.by_mean_rank
     prefix = "" if settings.score_cohort is None else f"cohorts.{key_of(settings.score_cohort)}."
-    rising = {metric.name: metric.higher_is_better for metric in settings.reported}
+    rising = {metric.name: metric.higher_is_better for metric in settings.plan.metrics}
     first, *others = (name for name in rising if measured is None or name in measured)
     rising[SCORE] = score.higher_is_better
     order = {name: "desc" if is_rising else "asc" for name, is_rising in rising.items()}

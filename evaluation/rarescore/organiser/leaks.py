@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarescore.arrays import Bools, Ints
-from rarescore.cases import patterns
-from rarescore.cases.classes import CLASS_WORDS
 from rarescore.display import counted, first_few
-from rarescore.files.tables.columns import Column, name_key
+from rarescore.files.columns import Column, name_key
+from rarescore.inputs.classes import CLASS_WORDS
+from rarescore.inputs.order import order_faults
 from rarescore.organiser.findings import Finding
 from rarescore.spelling import value_key
 
@@ -56,7 +56,7 @@ def _listed(copies: Sequence[Sequence[Labelled]]) -> str:
 
 def about_order(positive: Bools, position: Ints, where: str, remedy: str) -> Finding | None:
     """A finding if the positives, in the order that participants meet them, are not shuffled."""
-    if not (faults := patterns.order_faults(positive, position)):
+    if not (faults := order_faults(positive, position)):
         return None
     fault = f"{where}, the positives {' and '.join(faults)}, so position gives labels away."
     return Finding("order", "error", fault, remedy)

@@ -5,13 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from rarescore.challenge.challenge import TASKS, AnyChallenge, task_named
 from rarescore.challenge.opening import Flags, choose_task, open_challenge
-from rarescore.challenge.registry import TASKS
-from rarescore.challenge.task import AnyTask, task_named
-from rarescore.errors import InputError, LabelsError, blame
 from rarescore.files.output import new_folder, require_empty, to_json
 from rarescore.files.sources import open_files
 from rarescore.grand_challenge import SETTINGS
+from rarescore.messages import InputError, LabelsError, Message, Messages, blame
 from rarescore.organiser.base import (
     AnyOrganiser,
     Layout,
@@ -22,7 +21,6 @@ from rarescore.organiser.base import (
 from rarescore.organiser.bundle import TARBALL, kept_file, write_ground_truth
 from rarescore.organiser.changes import RECORD
 from rarescore.organiser.findings import refuse_errors, with_allowed
-from rarescore.remarks import Remarks
 from rarescore.settings import ErrorKind
 
 _DRAFT = "http://json-schema.org/draft-07/schema#"
@@ -34,7 +32,7 @@ def pack(
     layout: Layout,
     flags: Flags,
     allow: Collection[ErrorKind],
-    remarks: Remarks,
+    messages: Messages,
 ) -> AnyOrganiser:
     """Write the folder, whole or not at all, and return the challenge as read back from it.
 
@@ -43,26 +41,26 @@ def pack(
     require_empty(out)
     labels = ground_truth_in(labels)
     with blame(LabelsError):
-        if challenge := _open_folders(labels, layout.images, flags, remarks):
+        if challenge := _open_folders(labels, layout.images, flags, messages):
             layout, kept = replace(layout, images=labels), {}
         else:
-            challenge, kept = open_challenge(labels, flags, remarks), kept_file(labels, RECORD)
+            challenge, kept = open_challenge(labels, flags, messages), kept_file(labels, RECORD)
     organiser = organiser_of(challenge, labels)
     flaws, allowed = organiser.flaws(), {*organiser.allowed(), *allow}
     if layout.images:  # writing them may take long
         refuse_errors(with_allowed(flaws, allowed), labels)
     with new_folder(out) as draft:
         with blame(LabelsError):
-            bundle = organiser.pack(layout, draft, remarks)
+            bundle = organiser.pack(layout, draft, messages)
         # The settings keep no preset, so they list what one let pass, for `audit` to know.
         excused = allowed & {flaw.kind for flaw in flaws}
         passed = {*(challenge.settings.allow or ()), *allow, *excused}
         settings = bundle.settings.model_copy(update={"allow": sorted(passed) or None})
         write_ground_truth(settings, bundle.labels, {**kept, **bundle.hidden}, draft)
-        packed = open_ground_truth(draft / TARBALL, {}, Remarks())
+        packed = open_ground_truth(draft / TARBALL, {}, Messages())
         findings = with_allowed([*packed.leaks(), *bundle.findings, *flaws], allowed)
         refuse_errors(findings, labels)
-        remarks.warnings += [f"{each.fault} {each.remedy}" for each in findings]
+        messages.add(*(Message("warning", each.fault, remedy=each.remedy) for each in findings))
         public = {
             "cases.json": bundle.cases.model_dump(exclude_none=True),
             "leaderboard.json": packed.leaderboard().to_dict(settings.public_decimals),
@@ -78,13 +76,13 @@ def pack(
 
 
 def _open_folders(
-    labels: Path, images: Path | None, flags: Flags, remarks: Remarks
-) -> AnyTask | None:
+    labels: Path, images: Path | None, flags: Flags, messages: Messages
+) -> AnyChallenge | None:
     alone = labels.is_dir() and (images or labels).resolve() == labels.resolve()
     if not alone or (labels / SETTINGS).exists():
         return None
     tasks = list(map(task_named, TASKS))
     with suppress(InputError):  # too many images to list as data
         tasks = [choose_task({}, SETTINGS, open_files(labels), flags)[0]]
-    kinds = (task.part("organiser").ORGANISER for task in tasks)
-    return next(filter(None, (kind.open_folders(labels, flags, remarks) for kind in kinds)), None)
+    kinds = (task.module("organiser").ORGANISER for task in tasks)
+    return next(filter(None, (kind.open_folders(labels, flags, messages) for kind in kinds)), None)

@@ -13,16 +13,15 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from rarescore.display import counted, quoted
-from rarescore.errors import InputError, LabelsError, UsageError, blame
-from rarescore.files.output import require_empty, to_json, write_file
+from rarescore.files.output import Document, require_empty, to_json, write_file
 from rarescore.files.stacks import count_frames
 from rarescore.files.stored import Stored
 from rarescore.grand_challenge import INPUT_LIST, JOB_LIST, REHEARSAL
+from rarescore.messages import InputError, LabelsError, UsageError, blame
 from rarescore.organiser import weights
 from rarescore.organiser.algorithms import Command, ContainerImage, fingerprint
 from rarescore.organiser.runners import Runner, runner_for
 from rarescore.organiser.sockets import Sockets
-from rarescore.scoring.results import Document
 
 _LOCK = ".rehearsal.lock"
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from rarescore.display import quoted
-from rarescore.errors import UsageError
+from rarescore.messages import UsageError
 from rarescore.organiser import invoke
 from rarescore.organiser.algorithms import Command, ContainerImage, Folders
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rarescore.arrays import Bools, Ints
-from rarescore.cases import patterns
+from rarescore.inputs.order import LEVEL, imbalance, order_faults
 
 
 def _digest(seed: int, text: str) -> str:
@@ -29,8 +29,7 @@ def fresh_seed(ids: Sequence[str], positives: Sequence[Bools], frames: int) -> i
     while True:
         seed = secrets.randbits(63)  # the largest integer of TOML
         if all(
-            patterns.imbalance(labels, stack) >= patterns.LEVEL
-            and not patterns.order_faults(labels, position)
+            imbalance(labels, stack) >= LEVEL and not order_faults(labels, position)
             for labels in np.array(positives)[:, shuffled(ids, seed)]
         ):
             return seed

@@ -11,7 +11,7 @@ import tenacity
 
 from rarescore import limits
 from rarescore.display import quoted
-from rarescore.errors import UsageError
+from rarescore.messages import UsageError
 
 TOKEN = "GRAND_CHALLENGE_AUTHORIZATION"
 _TRIES = 6

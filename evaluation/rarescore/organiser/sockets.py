@@ -9,15 +9,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rarescore import limits
-from rarescore.cases.job_outputs import read_job_output
-from rarescore.cases.settings import CaseSettings, Output
-from rarescore.errors import InputError
-from rarescore.files.jsonfile import parse_json
+from rarescore.files.output import Document
 from rarescore.files.stacks import SUFFIXES, further_inputs
-from rarescore.grand_challenge.annotations import check_annotations
-from rarescore.grand_challenge.cases import CaseList
-from rarescore.remarks import Remarks
-from rarescore.scoring.results import Document
+from rarescore.files.text import parse_json
+from rarescore.grand_challenge.ground_truth import CaseList
+from rarescore.grand_challenge.validation import check_annotations
+from rarescore.inputs.jobs import read_job_output
+from rarescore.inputs.outputs import CaseSettings, Output
+from rarescore.messages import InputError, Messages
 
 
 class Input(NamedTuple):
@@ -120,9 +119,9 @@ def score_sockets(settings: CaseSettings, cases: CaseList | None) -> Sockets:
 def _check_scores(outputs: Sequence[Output], stacked: bool, written: Written) -> None:
     """An input that is not surely a stack may be a scan, which gets one number or named points."""
     if stacked or isinstance(written.document, list):
-        read_job_output(written.document, outputs, written.name, Remarks(), written.frames)
+        read_job_output(written.document, outputs, written.name, Messages(), written.frames)
     else:
-        read_job_output(written.document, outputs, written.name, Remarks())
+        read_job_output(written.document, outputs, written.name, Messages())
         check_annotations(written.document, "points", written.name)
 
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
+from rarescore.challenge.challenge import read_challenge
 from rarescore.display import counted, quoted
-from rarescore.errors import InputError, LabelsError, blame
 from rarescore.files.output import new_folder, require_empty
 from rarescore.files.sources import open_files
+from rarescore.messages import InputError, LabelsError, Messages, blame
 from rarescore.organiser.apportioning import assign_phases
 from rarescore.organiser.base import AnyOrganiser, organiser_of
 from rarescore.organiser.findings import Resolution
-from rarescore.remarks import Remarks
 
 # These describe the ground truth that was split, not the sheets that are written.
 _OF_THE_SOURCE = {"sheet", "submission", "public_id_column", "excluded_column", "stack_size"}
@@ -30,12 +30,12 @@ class Phase:
 
 
 def split(
-    whole: AnyOrganiser, shares: Mapping[str, Fraction], seed: int, out: Path, remarks: Remarks
+    whole: AnyOrganiser, shares: Mapping[str, Fraction], seed: int, out: Path, messages: Messages
 ) -> list[Phase]:
     """Write a sheet for each phase, all or none, and describe each as read back."""
     require_empty(out)
     with blame(LabelsError):
-        strata = whole.strata(remarks)
+        strata = whole.strata(messages)
     phase_of = assign_phases(strata, list(shares.values()), seed)
     cleared = dict.fromkeys(_OF_THE_SOURCE & type(whole.settings).model_fields.keys())
     settings = whole.settings.model_copy(update=cleared)
@@ -45,12 +45,14 @@ def split(
             kept, path = phase_of == number, draft / f"{name}{whole.sheet_suffix}"
             whole.write_sheet(kept, path)
             try:
-                challenge = whole.challenge.open(open_files(path), settings, Remarks())
+                challenge = read_challenge(
+                    whole.challenge.task, open_files(path), settings, Messages()
+                )
             except (InputError, LabelsError) as error:
-                cause = str(error).removeprefix(f"{path}: ").partition(". ")[0]
                 raise LabelsError(
                     f"Phase {quoted(name)} would get {counted(int(kept.sum()), strata.noun)}, and "
-                    f"could not be scored: {cause}. Raise its share, or make fewer phases."
+                    f"could not be scored: {error.message.text} Raise its share, or "
+                    "make fewer phases."
                 ) from None
             part = organiser_of(challenge, path)
             described = part.describe(), part.resolution()

@@ -8,8 +8,8 @@ import zlib
 from pathlib import Path
 
 from rarescore.display import quoted
-from rarescore.errors import UsageError
 from rarescore.files.sources import is_within
+from rarescore.messages import UsageError
 from rarescore.organiser.algorithms import fingerprint
 
 

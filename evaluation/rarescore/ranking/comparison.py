@@ -5,23 +5,23 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from rarescore.challenge.challenge import AnyChallenge
 from rarescore.challenge.opening import Flags, open_challenge, open_shared
 from rarescore.challenge.runs import note_unused_groups, note_validation_sets
-from rarescore.challenge.task import AnyTask
+from rarescore.files.output import Document
+from rarescore.messages import Messages
 from rarescore.ranking.leaderboard import rank_submissions
 from rarescore.ranking.movement import Movement, read_earlier, rows_of
 from rarescore.ranking.names import name_submissions
 from rarescore.ranking.non_inferiority import checked_margin
 from rarescore.ranking.result import Ranking
-from rarescore.remarks import Remarks
-from rarescore.scoring.results import Document
 
 
 @dataclass(frozen=True)
 class Comparison:
     """A challenge, the ranking of its submissions, and any movement since an earlier ranking."""
 
-    challenge: AnyTask
+    challenge: AnyChallenge
     ranking: Ranking
     movement: Movement | None
 
@@ -38,25 +38,25 @@ def compare_files(
     submissions: Sequence[Path],
     labels: Path | None,
     flags: Flags,
-    remarks: Remarks,
+    messages: Messages,
     *,
-    by: Sequence[str] | None,
+    by: Sequence[str],
     reference: str | None,
     margin: float | None,
     against: Path | None,
 ) -> Comparison:
     """Rank the submissions at these paths. Without `labels`, they must hold their own."""
-    paths = name_submissions(submissions, labels, remarks)
+    paths = name_submissions(submissions, labels, messages)
     checked = checked_margin(reference, margin, list(paths))
     earlier = read_earlier(against) if against else None
-    note_validation_sets(paths.values(), remarks)
+    note_validation_sets(paths.values(), messages)
     if labels:
-        note_unused_groups(paths.values(), flags, remarks)
-        challenge = open_challenge(labels, flags, remarks)
+        note_unused_groups(paths.values(), flags, messages)
+        challenge = open_challenge(labels, flags, messages)
     else:
-        challenge = open_shared(paths, flags, remarks)
+        challenge = open_shared(paths, flags, messages)
     readers = {name: partial(challenge.read, path) for name, path in paths.items()}
-    ranking = rank_submissions(challenge, readers, remarks, by=by, margin=checked)
+    ranking = rank_submissions(challenge, readers, messages, by=by, margin=checked)
     movement = None
     if earlier and ranking.entries:
         movement = Movement(source=str(against), earlier=earlier, now=rows_of(ranking.to_dict()))

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from rarescore.files.output import Document
 from rarescore.ranking.model import Findings
 from rarescore.ranking.non_inferiority import MarginTest, NonInferiority
 from rarescore.ranking.pairs import Difference, Pair
 from rarescore.ranking.stability import Stability
 from rarescore.ranking.winner import Winner
 from rarescore.ranking.wording import verdict_on_two
-from rarescore.scoring.results import Document
 
 
 def ranking_document(findings: Findings) -> Document:

@@ -8,38 +8,38 @@ from typing import Any
 import numpy as np
 
 from rarescore.arrays import Ints
-from rarescore.challenge.task import AnyTask
+from rarescore.challenge.challenge import AnyChallenge
 from rarescore.display import first_few, quoted
-from rarescore.errors import LabelsError, SubmissionError
+from rarescore.messages import LabelsError, Messages, SubmissionError
 from rarescore.progress import track
 from rarescore.ranking.model import Entry, Rejection
 from rarescore.ranking.non_inferiority import Margin, compare_with_reference
+from rarescore.ranking.paired import PairedMetrics
+from rarescore.ranking.pairing import paired_metrics
 from rarescore.ranking.pairs import compare_pairs
 from rarescore.ranking.readers import about_reader
 from rarescore.ranking.result import Ranking
 from rarescore.ranking.stability import ranks, stability
 from rarescore.ranking.winner import find_winner, sole_submission
-from rarescore.remarks import Remarks
-from rarescore.scoring.paired import PairedDraws
-from rarescore.scoring.results import Result, rounded
-from rarescore.scoring.weighted_score import SCORE
+from rarescore.scoring.plan import SCORE
+from rarescore.scoring.result import Result, rounded
 
-Reader = Callable[[Remarks], Any]
+Reader = Callable[[Messages], Any]
 """Gives one submission's checked predictions."""
 
 
 def rank_submissions(
-    challenge: AnyTask,
+    challenge: AnyChallenge,
     readers: Mapping[str, Reader],
-    remarks: Remarks,
-    by: Sequence[str] | None = None,
+    messages: Messages,
+    by: Sequence[str] = (),
     margin: Margin | None = None,
 ) -> Ranking:
     """Read, score and rank. A submission that cannot be read is listed, and the rest go on."""
     entries, rejected = [], []
     names_by_note: dict[str, list[str]] = defaultdict(list)
     for name, read in track(readers.items(), "Scoring", len(readers)):
-        own = Remarks()
+        own = Messages()
         try:
             submission = read(own)
         except (SubmissionError, LabelsError) as error:  # the second: its jobs do not fit
@@ -48,22 +48,17 @@ def rank_submissions(
                 raise type(error)(message) from None
             rejected.append(Rejection(name=name, reason=str(error)))
         else:
-            entries.append(Entry(name, challenge.score_locally(submission, own, by), submission))
-        for note in own.notes:
-            names_by_note[_without_own_path(note, name)].append(name)
-    for note, names in names_by_note.items():
-        remarks.note(f"{first_few(names, 3)}: {note}")
-    return rank_entries(challenge, entries, rejected, margin)
-
-
-def _without_own_path(note: str, name: str) -> str:
-    """A note less the submission's path that opens it, so that equal notes are said once."""
-    path, _, rest = note.partition(": ")
-    return rest if rest and name in path else note
+            entries.append(Entry.scored(name, challenge, submission, own, by))
+        for note in (message for message in own.said if message.level == "note"):
+            # Without the submission's own path, equal notes are said once.
+            names_by_note[note.text if name in note.source else str(note)].append(name)
+    for text, names in names_by_note.items():
+        messages.note_on(first_few(names, 3), text)
+    return replace(rank_entries(challenge, entries, rejected, margin), notes=messages.notes)
 
 
 def rank_entries(
-    challenge: AnyTask,
+    challenge: AnyChallenge,
     entries: Sequence[Entry],
     rejected: Sequence[Rejection] = (),
     margin: Margin | None = None,
@@ -75,12 +70,12 @@ def rank_entries(
     if len(entries) == 1:
         podium = sole_submission(entries[0].name)
         return replace(ranking, winner=podium.winner, rank_confidence=podium.rank_confidence)
-    submissions = [entry.submission for entry in ranking.entries]
+    matched = [entry.matched for entry in ranking.entries]
     results = [entry.result for entry in ranking.entries]
-    return _with_verdicts(ranking, challenge.paired_draws(submissions, results))
+    return _with_verdicts(ranking, paired_metrics(challenge, matched, results))
 
 
-def _ranked(challenge: AnyTask, entries: Sequence[Entry]) -> Ranking:
+def _ranked(challenge: AnyChallenge, entries: Sequence[Entry]) -> Ranking:
     """The entries in order of rank, and of name on a tie, with their ranks in the samples."""
     settings, results = challenge.settings, [entry.result for entry in entries]
     by_metric = {name: _ranks(results, name, settings.decimals) for name in results[0].estimates}
@@ -107,7 +102,7 @@ def _ranks(results: Sequence[Result], metric: str, decimals: int | None) -> Ints
     return ranks(np.array(rows) * (1 if results[0].estimates[metric].higher_is_better else -1))
 
 
-def _with_verdicts(ranking: Ranking, draws: PairedDraws) -> Ranking:
+def _with_verdicts(ranking: Ranking, draws: PairedMetrics) -> Ranking:
     """The ranking with its pairs, its winner and any non-inferiority."""
     names, margin = ranking.names, ranking.margin
     non_inferiority = compare_with_reference(names, draws, margin) if margin else ()
@@ -132,7 +127,7 @@ def _with_verdicts(ranking: Ranking, draws: PairedDraws) -> Ranking:
     )
 
 
-def _test_method(draws: PairedDraws) -> str:
+def _test_method(draws: PairedMetrics) -> str:
     tested = draws.ranked
     if tested.is_rate:
         source = (

@@ -1,13 +1,16 @@
 """What a comparison found. `wording`, `text` and `document` put it into words and into JSON."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from rarescore.challenge.challenge import AnyChallenge
+from rarescore.messages import Messages
 from rarescore.ranking.non_inferiority import Margin, NonInferiority
 from rarescore.ranking.pairs import Pair
 from rarescore.ranking.stability import RankRange, Stability
 from rarescore.ranking.winner import Winner
-from rarescore.scoring.results import Result
+from rarescore.scoring.result import Result
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,21 @@ class Entry:
     result: Result
     submission: Any
     """Its checked predictions, kept so that figures need not read them again."""
+    matched: Any
+    """Those predictions beside the labels, as the task matches them."""
+
+    @classmethod
+    def scored(
+        cls,
+        name: str,
+        challenge: AnyChallenge,
+        submission: Any,
+        messages: Messages,
+        by: Sequence[str] = (),
+    ) -> "Entry":
+        """A submission with its local result."""
+        matched = challenge.match(submission)
+        return cls(name, challenge.score(matched, messages, by), submission, matched)
 
 
 class Rejection(NamedTuple):
@@ -53,6 +71,8 @@ class Findings:
     """With a `margin`, each submission but the reference."""
     borderline_readers: tuple[str, ...] = ()
     """A caution on each yes-or-no submission that only just reaches the Score's operating point."""
+    notes: tuple[str, ...] = ()
+    """What was chosen or passed over in reading the labels and the submissions."""
 
     @property
     def names(self) -> list[str]:

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from rarescore.cases.ids import repeated
 from rarescore.display import aligned, figure, printable, wrapped
-from rarescore.errors import UsageError, blame
+from rarescore.files.output import Document
 from rarescore.files.sources import open_files
+from rarescore.inputs.ids import repeated
+from rarescore.messages import UsageError, blame
 from rarescore.ranking.stability import kendall_tau
-from rarescore.scoring.results import Document
 
 
 class Row(BaseModel, strict=True, allow_inf_nan=False, frozen=True):

@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from rarescore.cases.ids import repeated
 from rarescore.challenge.runs import OUT_OF_FOLD, table_of
 from rarescore.display import counted, first_few
-from rarescore.errors import InputError, UsageError
 from rarescore.files.sources import is_junk, open_files
 from rarescore.grand_challenge import JOB_LIST, REHEARSAL
 from rarescore.grand_challenge.jobs import find_job_list
-from rarescore.remarks import Remarks
+from rarescore.inputs.ids import repeated
+from rarescore.messages import InputError, Messages, UsageError
 
 _EXTENSION = re.compile(r"(?<=.)(\.[a-z][a-z0-9]*)?(\.gz)?$", re.IGNORECASE)
 _PROSE = (".md", ".pdf", ".html")
@@ -26,11 +25,11 @@ def own_name(path: Path) -> str:
 
 
 def name_submissions(
-    paths: Sequence[Path], labels: Path | None, remarks: Remarks
+    paths: Sequence[Path], labels: Path | None, messages: Messages
 ) -> dict[str, Path]:
     """Each submission's path under its name. A single folder stands for the submissions in it."""
     if len(paths) == 1 and paths[0].is_dir() and not _is_one_submission(paths[0], labels):
-        paths = _contents(paths[0], labels, remarks)
+        paths = _contents(paths[0], labels, messages)
     absolute = list(map(_absolute, paths))
     if twice := repeated(list(map(str, absolute))):
         raise UsageError(f"{twice[0]}: this submission is given twice. Give each once.")
@@ -81,12 +80,12 @@ def _is_no_submission(path: Path, labels: Path | None) -> bool:
     return given or is_junk(path.name) or path.suffix.lower() in _PROSE
 
 
-def _contents(folder: Path, labels: Path | None, remarks: Remarks) -> list[Path]:
+def _contents(folder: Path, labels: Path | None, messages: Messages) -> list[Path]:
     listed = sorted(path for path in folder.iterdir() if not is_junk(path.name))
     other = [path for path in listed if _is_no_submission(path, labels)]
     found = [path for path in listed if path not in other]
     if not found:
         raise UsageError(f"{folder}: there is no submission in it. Give their files or folders.")
     left_out = f" Left out: {first_few([path.name for path in other])}." if other else ""
-    remarks.note(f"{folder}: taken to hold {counted(len(found), 'submission')}.{left_out}")
+    messages.note_on(folder, f"taken to hold {counted(len(found), 'submission')}.{left_out}")
     return found

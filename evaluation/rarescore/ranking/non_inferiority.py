@@ -7,10 +7,10 @@ from numbers import Real
 
 from rarescore.arrays import ROUNDING_NOISE
 from rarescore.display import first_few, quoted, suggestion
-from rarescore.errors import UsageError
+from rarescore.messages import UsageError
+from rarescore.ranking.paired import PairedMetrics, PairedSamples
 from rarescore.ranking.pairs import why_no_verdict
 from rarescore.ranking.significance import critical_value, paired_test
-from rarescore.scoring.paired import PairedDraws, Tested
 
 _NEAR_CEILING_UNITS = 5
 """A share's error is far from normal with under five expected failures: the usual rule of thumb."""
@@ -86,7 +86,7 @@ def checked_margin(reference: object, size: object, names: Sequence[str]) -> Mar
 
 
 def compare_with_reference(
-    names: Sequence[str], draws: PairedDraws, margin: Margin
+    names: Sequence[str], draws: PairedMetrics, margin: Margin
 ) -> tuple[NonInferiority, ...]:
     """Each other submission under each metric. `names` follow the rows of the draws."""
     if reason := _why_all_pass(draws.ranked, margin):
@@ -106,7 +106,7 @@ def compare_with_reference(
     )
 
 
-def _why_all_pass(tested: Tested, margin: Margin) -> str | None:
+def _why_all_pass(tested: PairedSamples, margin: Margin) -> str | None:
     if margin.size < tested.span:
         return None
     return (
@@ -115,7 +115,9 @@ def _why_all_pass(tested: Tested, margin: Margin) -> str | None:
     )
 
 
-def _margin_test(names: Sequence[str], tested: Tested, name: str, margin: Margin) -> MarginTest:
+def _margin_test(
+    names: Sequence[str], tested: PairedSamples, name: str, margin: Margin
+) -> MarginTest:
     row, reference_row = names.index(name), names.index(margin.reference)
     value, reference_value = tested.values[[row, reference_row], 0].tolist()
     difference, values = value - reference_value, (value, reference_value)
@@ -149,7 +151,7 @@ def _margin_test(names: Sequence[str], tested: Tested, name: str, margin: Margin
     )
 
 
-def _is_near_ceiling(both: Tested) -> bool:
+def _is_near_ceiling(both: PairedSamples) -> bool:
     """Whether a metric from 0 to 1, tested on its plain scale, is within a few units' worth of 1.
 
     Its error is skewed there: a lucky test set gives both a high value and a small standard error.
@@ -160,7 +162,7 @@ def _is_near_ceiling(both: Tested) -> bool:
     return bool(is_plain and is_share and shortfall < _NEAR_CEILING_UNITS)
 
 
-def _unseen_share(tested: Tested) -> float:
+def _unseen_share(tested: PairedSamples) -> float:
     """The largest share of units on which two submissions could part unseen, by Wilson's bound.
 
     An interval without width proves nothing: twenty cases on which two submissions agree leave

@@ -7,9 +7,10 @@ from itertools import combinations
 import numpy as np
 
 from rarescore.display import counted
+from rarescore.ranking.paired import PairedMetrics, PairedSamples
 from rarescore.ranking.readers import about_reader
 from rarescore.ranking.significance import ALPHA, holm, paired_test
-from rarescore.scoring.paired import FEWEST_UNITS, PairedDraws, Tested
+from rarescore.scoring.resampling import FEWEST_UNITS
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Pair:
         return self.difference.distinguishable
 
 
-def compare_pairs(names: Sequence[str], draws: PairedDraws) -> tuple[Pair, ...]:
+def compare_pairs(names: Sequence[str], draws: PairedMetrics) -> tuple[Pair, ...]:
     """Every pair under every metric, with each metric's p-values adjusted over all pairs."""
     ranked, *other_metrics = draws.tests
     by_metric = {metric: _differences(names, tested) for metric, tested in draws.tests.items()}
@@ -74,7 +75,7 @@ def compare_pairs(names: Sequence[str], draws: PairedDraws) -> tuple[Pair, ...]:
     )
 
 
-def why_no_verdict(names: Sequence[str], tested: Tested, a: int, b: int) -> str | None:
+def why_no_verdict(names: Sequence[str], tested: PairedSamples, a: int, b: int) -> str | None:
     """Why the submissions in two rows cannot be tested against each other, if they cannot."""
     if reason := _why_no_test(tested):
         return reason
@@ -84,7 +85,7 @@ def why_no_verdict(names: Sequence[str], tested: Tested, a: int, b: int) -> str 
     return None
 
 
-def _why_no_test(tested: Tested) -> str | None:
+def _why_no_test(tested: PairedSamples) -> str | None:
     if tested.units < FEWEST_UNITS:
         return (
             f"The labels have only {counted(tested.units, tested.unit_name)}; a verdict needs at "
@@ -95,7 +96,7 @@ def _why_no_test(tested: Tested) -> str | None:
     return None
 
 
-def _differences(names: Sequence[str], tested: Tested) -> list[Difference]:
+def _differences(names: Sequence[str], tested: PairedSamples) -> list[Difference]:
     """One metric's difference for each pair of rows, in the order of `combinations`."""
     row_pairs, full = list(combinations(range(len(names)), 2)), tested.values[:, 0].tolist()
     untested = [

@@ -17,11 +17,11 @@ import numpy as np
 
 from rarescore.display import percent, quoted
 from rarescore.metrics import curves
-from rarescore.metrics.samples import BinaryCases
-from rarescore.metrics.thresholds import confusion_at
-from rarescore.scoring.matched import Term
-from rarescore.scoring.paired import Tested
-from rarescore.scoring.weighted_score import SCORE, WeightedScore
+from rarescore.metrics.decisions import confusion_at
+from rarescore.metrics.metric import BinaryCases
+from rarescore.ranking.paired import PairedSamples
+from rarescore.scoring.plan import SCORE, WeightedScore
+from rarescore.scoring.resampling import MetricInput
 
 
 class _Shortfall(NamedTuple):
@@ -33,20 +33,20 @@ class _Shortfall(NamedTuple):
 
 
 def mark_misread(
-    tests: Mapping[str, Tested],
-    submissions: Sequence[Sequence[Term]],
+    tests: Mapping[str, PairedSamples],
+    submissions: Sequence[Sequence[MetricInput]],
     score: WeightedScore,
     remedy: str | None = None,
-) -> dict[str, Tested]:
-    """The tests with their misread and borderline rows. `submissions` has the terms of each row."""
+) -> dict[str, PairedSamples]:
+    """The tests with their misread and borderline rows. `submissions` has each row's inputs."""
     misread: dict[str, dict[int, str]] = {name: {} for name in tests}
     borderline: dict[str, dict[int, str]] = {name: {} for name in tests}
-    for row, terms in enumerate(submissions):
-        for term in terms:
-            if shortfall := _shortfall(term):
+    for row, inputs in enumerate(submissions):
+        for each in inputs:
+            if shortfall := _shortfall(each):
                 marked = misread if shortfall.on_test_set else borderline
-                marked[term.metric.name].setdefault(row, shortfall.sentence)
-                if score.is_sum and term.metric.name in score.weights:
+                marked[each.metric.name].setdefault(row, shortfall.sentence)
+                if score.is_sum and each.metric.name in score.weights:
                     marked[SCORE].setdefault(row, shortfall.sentence)
     return {
         name: replace(
@@ -83,9 +83,9 @@ def _subject(name: str) -> str:
     return f"The submission {quoted(name)}"
 
 
-def _shortfall(term: Term) -> _Shortfall | None:
-    """How the term misses the metric's operating point, if its scores are a reader's answers."""
-    metric, cases = term.metric, term.cases
+def _shortfall(each: MetricInput) -> _Shortfall | None:
+    """How the each misses the metric's operating point, if its scores are a reader's answers."""
+    metric, cases = each.metric, each.cases
     if metric.kind.of_whole_curve and cases.has_one_operating_point:
         sentence = f"That is one operating point, and {metric.title} needs a whole curve."
         return _Shortfall(on_test_set=True, sentence=sentence)

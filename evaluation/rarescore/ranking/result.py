@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeVar
 
+from rarescore.files.output import Document
 from rarescore.ranking import margin_wording, wording
 from rarescore.ranking.document import ranking_document
 from rarescore.ranking.model import Findings
@@ -12,7 +13,6 @@ from rarescore.ranking.pairs import Difference
 from rarescore.ranking.readers import with_shown_name
 from rarescore.ranking.text import ranking_text
 from rarescore.ranking.winner import Winner
-from rarescore.scoring.results import Document
 
 if TYPE_CHECKING:
     from pandas import DataFrame

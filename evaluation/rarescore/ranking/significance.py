@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rarescore.arrays import ROUNDING_NOISE, Floats
-from rarescore.scoring.paired import Tested
+from rarescore.ranking.paired import PairedSamples
 
 ALPHA = 0.05
 
@@ -31,20 +31,20 @@ class PairedTest:
     interval: tuple[float, float]
 
 
-def paired_test(tested: Tested, a: Floats, b: Floats, unit_effect: float = 0) -> PairedTest:
+def paired_test(tested: PairedSamples, a: Floats, b: Floats, unit_effect: float = 0) -> PairedTest:
     """Test two rows of `tested.scaled`. The interval stays within the possible differences."""
     test = _score_test(tested, a - b) if tested.is_rate else _t_test(tested, a, b, unit_effect)
     lower, upper = test.interval
     return PairedTest(test.p_value, (max(lower, -tested.span), min(upper, tested.span)))
 
 
-def degrees_of_freedom(tested: Tested) -> float:
+def degrees_of_freedom(tested: PairedSamples) -> float:
     """Those of a standard error that rests on the test set's units and on the samples drawn."""
     samples: int = tested.values.shape[1] - 1
     return 1 / (1 / (tested.units - 1) + 1 / (samples - 1))
 
 
-def critical_value(tested: Tested) -> float:
+def critical_value(tested: PairedSamples) -> float:
     """The standard errors that a difference must exceed."""
     from scipy.special import stdtrit
 
@@ -59,7 +59,7 @@ def holm(p_values: Floats) -> Floats:
     return np.minimum(adjusted, 1)
 
 
-def _t_test(tested: Tested, a: Floats, b: Floats, unit_effect: float) -> PairedTest:
+def _t_test(tested: PairedSamples, a: Floats, b: Floats, unit_effect: float) -> PairedTest:
     """Student's t on the scale of the test.
 
     The difference and the midpoint of A and B have a confidence ellipse, which reaches t standard
@@ -92,7 +92,7 @@ def _t_test(tested: Tested, a: Floats, b: Floats, unit_effect: float) -> PairedT
     )
 
 
-def _lacking_variance(tested: Tested, row: Floats) -> float:
+def _lacking_variance(tested: PairedSamples, row: Floats) -> float:
     """What the samples of one row's log odds lack of the variance that its count implies.
 
     The log odds of a PPV follow the log of the false positives, to which the floor adds a half.
@@ -105,7 +105,7 @@ def _lacking_variance(tested: Tested, row: Floats) -> float:
     return max(0.0, 1 / count - float(np.var(row[1:])))
 
 
-def _score_test(tested: Tested, difference: Floats) -> PairedTest:
+def _score_test(tested: PairedSamples, difference: Floats) -> PairedTest:
     """Tango's (1998) score test of two paired rates. At a difference of 0 it is McNemar's.
 
     Two rates near 1 disagree on few cases or none, and the samples then understate the error. A
@@ -148,7 +148,7 @@ def _score_test(tested: Tested, difference: Floats) -> PairedTest:
     )
 
 
-def _p_value(tested: Tested, statistic: float) -> float:
+def _p_value(tested: PairedSamples, statistic: float) -> float:
     from scipy.special import stdtr
 
     return float(2 * stdtr(degrees_of_freedom(tested), -abs(statistic)))

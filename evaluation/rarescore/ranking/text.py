@@ -7,7 +7,8 @@ from rarescore.ranking import margin_wording, wording
 from rarescore.ranking.model import Findings
 from rarescore.ranking.non_inferiority import Margin, MarginTest
 from rarescore.ranking.pairs import Pair
-from rarescore.scoring.results import rounded
+from rarescore.scoring.estimate import WORDING
+from rarescore.scoring.result import rounded
 
 _MOST_PAIRS = 10
 """With more pairs than this, only neighbours on the leaderboard are shown."""
@@ -40,7 +41,7 @@ def _leaderboard(findings: Findings) -> str:
     header += ["Score", "95% interval", *other_metrics, "first in", "could rank"]
     rows = [_leaderboard_row(findings, place) for place in range(len(findings.entries))]
 
-    legend = [f"Score is {first.ranked.title} ({first.estimator})."]
+    legend = [f"Score is {first.ranked.title} ({WORDING[first.method].name})."]
     if tau := findings.overall.kendall_tau:
         legend.append(f"Kendall's tau of a sample with this order: median {tau.median:.2f}.")
     if findings.pairs:

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from rarescore.arrays import ROUNDING_NOISE, Bools, Floats
+from rarescore.ranking.paired import PairedSamples
 from rarescore.ranking.pairs import Pair
 from rarescore.ranking.significance import ALPHA
 from rarescore.ranking.stability import RankRange
-from rarescore.scoring.paired import Tested
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Podium:
 
 
 def find_winner(
-    names: Sequence[str], leaders: Sequence[str], tested: Tested, pairs: Sequence[Pair]
+    names: Sequence[str], leaders: Sequence[str], tested: PairedSamples, pairs: Sequence[Pair]
 ) -> Podium:
     """The verdict on two or more submissions.
 

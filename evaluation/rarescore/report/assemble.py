@@ -114,8 +114,8 @@ def write_report(reporter: AnyReporter, shown: Mapping[str, str], folder: Path) 
             (draft / name).parent.mkdir(exist_ok=True)
             (draft / name).write_bytes(content)
     if foreign := list(filter(FOREIGN.search, teams)):
-        options.remarks.note(
+        options.messages.note(
             f"The LaTeX tables spell {first_few(foreign)} in plain Latin letters, and the figures "
             "need a font on this machine for such names. Choose other spellings with --names FILE."
         )
-    options.remarks.note(f"Wrote the report to {folder / 'index.html'}. {PRIVATE}")
+    options.messages.note(f"Wrote the report to {folder / 'index.html'}. {PRIVATE}")

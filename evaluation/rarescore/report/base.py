@@ -5,14 +5,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, cast
 
-from rarescore.challenge.task import AnyTask, P, R, S, T, Task
+from rarescore.challenge.challenge import AnyChallenge, Challenge
+from rarescore.challenge.task import P, S, T
 from rarescore.display import listed
-from rarescore.errors import UsageError
+from rarescore.messages import Messages, UsageError
 from rarescore.ranking.result import Ranking
-from rarescore.remarks import Remarks
 from rarescore.report.drawing import FULL_WIDTH
 from rarescore.report.parts import Item, Section
-from rarescore.scoring.results import WORDING, Estimate, rounded
+from rarescore.scoring.estimate import WORDING, Estimate
+from rarescore.scoring.result import R, rounded
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Options:
     millimetres: float = FULL_WIDTH
     """The width of the figures' files."""
     images: Path | None = None
-    remarks: Remarks = field(default_factory=Remarks)
+    messages: Messages = field(default_factory=Messages)
 
 
 class Reporter(Generic[S, T, P, R]):
@@ -32,12 +33,15 @@ class Reporter(Generic[S, T, P, R]):
     """What earns an estimate's `chance`."""
     shows_images = False
 
-    def __init__(self, challenge: Task[S, T, P, R], ranking: Ranking, options: Options) -> None:
+    def __init__(
+        self, challenge: Challenge[S, T, P, Any], ranking: Ranking, options: Options
+    ) -> None:
         if options.images and not self.shows_images:
             raise UsageError("This task's report shows no images. Leave out --images.")
-        self.settings, self.truth = challenge.settings, challenge.truth
+        self.challenge, self.settings, self.truth = challenge, challenge.settings, challenge.truth
         self.ranking, self.teams, self.options = ranking, ranking.names, options
         self.submissions: list[P] = [entry.submission for entry in ranking.entries]
+        self.matched = [entry.matched for entry in ranking.entries]
         self.results = [cast(R, entry.result) for entry in ranking.entries]
 
     def opening(self) -> list[Item]:
@@ -91,6 +95,6 @@ class Reporter(Generic[S, T, P, R]):
 AnyReporter = Reporter[Any, Any, Any, Any]
 
 
-def reporter_of(challenge: AnyTask, ranking: Ranking, options: Options) -> AnyReporter:
+def reporter_of(challenge: AnyChallenge, ranking: Ranking, options: Options) -> AnyReporter:
     """The reporter of the challenge's task."""
-    return cast(AnyReporter, challenge.part("report").REPORTER(challenge, ranking, options))
+    return cast(AnyReporter, challenge.task.module("report").REPORTER(challenge, ranking, options))

@@ -6,15 +6,14 @@ from functools import partial
 from rarescore.report.base import AnyReporter
 from rarescore.report.charts import heatmap
 from rarescore.report.parts import Cell, Figure, Item, Row, Section, Table
-from rarescore.scoring.estimates import Figures
-from rarescore.scoring.results import Estimate, rounded
-from rarescore.scoring.text import estimates_in_words
+from rarescore.scoring.estimate import Estimate
+from rarescore.scoring.result import Result, estimates_in_words, rounded
 
 _MOST_DRAWN, _MOST_REASONS = 80, 10
 
 
 def breakdown_sections(
-    reporter: AnyReporter, noun: str, parts: Sequence[Mapping[str, Figures]], file_name: str
+    reporter: AnyReporter, noun: str, parts: Sequence[Mapping[str, Result]], file_name: str
 ) -> list[Section]:
     """The section on each submission's figures per cohort or group, if there are any."""
     estimates = [{name: figures.estimates for name, figures in own.items()} for own in parts]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from textwrap import wrap
 from unicodedata import east_asian_width
 
-from rarescore.cases.ids import repeated
 from rarescore.display import printable
+from rarescore.inputs.ids import repeated
 from rarescore.report.drawing import FONT
 
 LONGEST_LABEL = 84

@@ -19,8 +19,8 @@ from rarescore.report.charts import (
 )
 from rarescore.report.labels import title_lines
 from rarescore.report.parts import Cell, Figure, Item, Spec, Table, slug
-from rarescore.scoring.results import Estimate
-from rarescore.scoring.weighted_score import SCORE
+from rarescore.scoring.estimate import Estimate
+from rarescore.scoring.plan import SCORE
 
 _RELATIVE_GAP = (
     " A relative gap is the distance to the previous or first value, as a share of that value."

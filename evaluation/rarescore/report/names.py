@@ -5,24 +5,23 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from rarescore.cases.ids import repeated, without_extension
 from rarescore.display import first_few, quoted, suggestion
-from rarescore.errors import InputError, UsageError, blame
+from rarescore.files.columns import Vocabulary, name_key
+from rarescore.files.reader import read_tables
 from rarescore.files.sources import open_files
-from rarescore.files.tables.columns import Vocabulary, name_key
-from rarescore.files.tables.reader import read_tables
-from rarescore.remarks import Remarks
+from rarescore.inputs.ids import repeated, without_extension
+from rarescore.messages import InputError, Messages, UsageError, blame
 
 _HEADER = ("name", "display_name")
 _NEARLY_ALL = 0.8
 _SEPARATOR = r"((?:[\s_/-]|\.(?!\d))+)"
 
 
-def read_names(path: Path, known: Sequence[str], remarks: Remarks) -> dict[str, str]:
+def read_names(path: Path, known: Sequence[str], messages: Messages) -> dict[str, str]:
     """The display names in a table with the columns `name` and `display_name`."""
     with blame(UsageError):
         words = Vocabulary(frozenset(_HEADER))
-        tables = [t for each in open_files(path).data() for t in read_tables(each, words, remarks)]
+        tables = [t for each in open_files(path).data() for t in read_tables(each, words, messages)]
         columns = tables[0].find(_HEADER) if len(tables) == 1 else []
         if [name_key(column.name) for column in columns] != list(_HEADER):
             raise InputError(f"{path}: give one table with the header name,display_name.")
@@ -41,7 +40,7 @@ def read_names(path: Path, known: Sequence[str], remarks: Remarks) -> dict[str, 
         fault = f"{path}: no submission is called {first_few(unknown)}."
         if not names:
             raise UsageError(f"{fault} Use the names that are printed: {first_few(known)}.")
-        remarks.note(fault + suggestion(unknown[0], set(known) - set(names)))
+        messages.note(fault + suggestion(unknown[0], set(known) - set(names)))
     if twice := repeated([names.get(name, name) for name in known]):
         raise UsageError(f"{path}: two submissions would be called {quoted(twice[0])}. Rename one.")
     return names

@@ -1,1 +1,1 @@
-"""Scoring for any task: bootstrap samples, estimates, the weighted Score and cohorts."""
+"""Scoring for any task: the plan, bootstrap samples, estimates and the result."""

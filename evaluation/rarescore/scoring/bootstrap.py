@@ -1,85 +1,49 @@
-"""Measuring metrics on the full set and on bootstrap samples, which every submission shares."""
+"""The stratified bootstrap: the value on the full set, with an interval that always has a width."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import TypeVar
+from itertools import accumulate
+from typing import ClassVar, get_args
 
 import numpy as np
 
-from rarescore import limits
-from rarescore.arrays import Bools, Floats, Ints, Weights, percentiles
-from rarescore.errors import UsageError
-from rarescore.metrics.kernel import Counts, WeightedCounter
-from rarescore.metrics.metric import Metric
-from rarescore.metrics.samples import BinaryCases, Samples, ScoredCases
+from rarescore.arrays import Bools, Floats, Ints, Weights
+from rarescore.metrics.kernel import (
+    UNSEEN_UNITS,
+    Counts,
+    Unseen,
+    WeightedCounter,
+    values_with_unseen,
+)
+from rarescore.metrics.metric import BinaryCases, Interval, Metric, Observed, Samples, ScoredCases
 from rarescore.progress import track
-from rarescore.scoring import draws
-from rarescore.scoring.units import Units
+from rarescore.scoring.resampling import (
+    BOUNDS,
+    BlockValues,
+    EstimateMethod,
+    MeasuredSeries,
+    Measurement,
+    MetricInput,
+    Resampling,
+    Series,
+    Units,
+    as_series,
+    map_blocks,
+    percentiles,
+    refuse_too_many,
+    weight_rows,
+)
 
-Block = TypeVar("Block")
-Value = TypeVar("Value")
-BlockValues = Mapping[str, Floats]
-"""Under each metric's name, its value in each sample of a block."""
-
+UNSEEN_METHOD = (
+    "To allow for cases unlike those seen, each sample gained about half a unit on which the "
+    "submission did as badly as possible for the one bound, and as well as possible for the other."
+)
+"""How the percentiles are widened, for a paper's methods."""
 _BLOCKS_FOR_THREADS = 32
 
 
-@dataclass(frozen=True, eq=False)
-class Series:
-    """One metric's value on the full set, and in each bootstrap sample."""
-
-    full: float
-    samples: Floats
-
-    @property
-    def median(self) -> float:
-        """The median over the samples."""
-        return float(percentiles([self.samples], [50]).item())
-
-
-class Measurement:
-    """Metrics that count the same cases, prepared for them. They share each block's counts."""
-
-    def __init__(self, cases: ScoredCases, metrics: Sequence[Metric]) -> None:
-        self.cases, self.metrics = cases, metrics
-        self._prepared = {metric.name: metric.prepare(cases) for metric in metrics}
-
-    def on(self, samples: Samples) -> BlockValues:
-        """Each metric's values in a block of samples."""
-        # A copy, since a view into the block's counts would keep them all in memory.
-        return {name: values_in(samples).copy() for name, values_in in self._prepared.items()}
-
-
-def as_series(full: BlockValues, blocks: Iterable[BlockValues]) -> dict[str, Series]:
-    """Each metric's blocks, joined. Where no sample has a value, the full set stands for them."""
-    blocks, series = list(blocks), {}
-    for name, on_full_set in full.items():
-        samples = np.concatenate([block[name] for block in blocks])
-        series[name] = Series(float(on_full_set.item()), samples if len(samples) else on_full_set)
-    return series
-
-
-class Bootstrap(ABC):
-    """A way to draw samples of one test set, and to take a metric's estimate from them."""
-
-    @abstractmethod
-    def measure(self, measurements: Sequence[Measurement]) -> list[dict[str, Series]]:
-        """For each measurement, each of its metrics under its name."""
-
-    @abstractmethod
-    def estimate(self, series: Series) -> float:
-        """The figure that the leaderboard shows."""
-
-    def units_per_class(self, cases: ScoredCases) -> dict[str, int]:
-        """How many independent units each class has, under words such as 'positive case'."""
-        classes = cases.classes.items()
-        return {f"{label} case": int(np.count_nonzero(members)) for label, members in classes}
-
-
-@dataclass(frozen=True)
-class StratifiedBootstrap(Bootstrap):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StratifiedBootstrap(Resampling):
     """Each sample redraws the units within their strata. The estimate is the full set's value.
 
     A sample in which some binary cases lack a class has no value, and is left out for every
@@ -87,29 +51,27 @@ class StratifiedBootstrap(Bootstrap):
     """
 
     units: Units
-    iterations: int
-    seed: int
     drawn: Sequence[int] | None = None
     """The units that a sample takes from each stratum. Without it, as many as the stratum has."""
+
+    method: ClassVar[EstimateMethod] = "full-set"
+    widens_sums = True
 
     def estimate(self, series: Series) -> float:
         """The value on the full set."""
         return series.full
-
-    def units_per_class(self, cases: ScoredCases) -> dict[str, int]:
-        """How many units have a case of each class."""
-        return self.units.per_class(cases)
 
     def unit_of_case(self, cases: ScoredCases) -> Ints:
         """Each case's unit."""
         return self.units.of_row[cases.rows]
 
     def unseen_weights(self) -> Floats:
-        """Shape (samples, 2). `metrics.unseen` says what they are for."""
-        return draws.unseen_weights(self.iterations, self.seed)
+        """Two unseen units' weights in each sample, from a stream of their own: (samples, 2)."""
+        stream = np.random.RandomState([self.seed, 1])
+        return stream.standard_gamma(UNSEEN_UNITS, (self.iterations, 2))
 
-    def measure(self, measurements: Sequence[Measurement]) -> list[dict[str, Series]]:
-        """For each measurement, each of its metrics under its name."""
+    def draw(self, measurements: Sequence[Measurement]) -> list[dict[str, Series]]:
+        """All measurements share each block of samples."""
         strata, rows = self.units.strata, len(self.units.of_row)
         refuse_too_many(self.iterations, max(rows, sum(self.drawn or strata)))
         samplers = [_CaseSampler(each.cases, self.units) for each in measurements]
@@ -125,7 +87,7 @@ class StratifiedBootstrap(Bootstrap):
             return [{name: own[complete] for name, own in each.items()} for each in values]
 
         on_full_set = on_block((np.ones((1, sum(strata)), dtype=np.uint8), np.zeros((1, 2))))
-        starts = range(0, self.iterations, draws.weight_rows(rows))
+        starts = range(0, self.iterations, weight_rows(rows))
         blocks = zip(self._blocks(), np.split(self.unseen_weights(), starts[1:]), strict=True)
         block_count = len(starts)
         threaded = block_count * len(measurements) >= _BLOCKS_FOR_THREADS
@@ -135,6 +97,68 @@ class StratifiedBootstrap(Bootstrap):
             for place, full in enumerate(on_full_set)
         ]
 
+    def inputs_for_bounds(self, inputs: Sequence[MetricInput]) -> list[MetricInput]:
+        """Each ranking metric twice more, with each of the two unseen units."""
+        return [
+            MetricInput(each.metric.with_unseen(unseen), each.cases)
+            for each in inputs
+            if each.metric.kind.takes_counts
+            for unseen in get_args(Unseen)
+        ]
+
+    def interval(self, of: MetricInput, measured: MeasuredSeries) -> Interval:
+        """The kind's own interval, or else the percentiles of the samples with an unseen unit."""
+        metric, cases, kind = of.metric, of.cases, of.metric.kind
+        series = measured.of(metric, cases)
+        if kind.interval is not None:
+            observed = Observed(cases, self.unit_of_case(cases), metric.class_ratio)
+            own = kind.interval(observed, **metric.arguments)
+            return own.joined(Interval(series.full, series.full))
+        if kind.takes_counts:
+            lowered, raised = (
+                measured.of(each.metric, cases).samples.clip(kind.lowest)  # rounding may pass it
+                for each in self.inputs_for_bounds([of])
+            )
+        else:
+            units = min(self.units.per_class(cases).values())
+            if kind.largest_loss is not None:  # a mean over all cases, whatever their class
+                units = len(np.unique(self.unit_of_case(cases)))
+            weights, span = self.unseen_weights()[:, 0], (kind.lowest, kind.lowest + metric.span)
+            lowered, raised = values_with_unseen(series.samples, weights, units, *span)
+        lower, upper = bounds(np.array([series.full]), lowered[None], raised[None])
+        return Interval(lower.item(), upper.item())
+
+    @property
+    def signature(self) -> Mapping[str, object]:
+        """The unit."""
+        return {"unit": self.units.name}
+
+    def explain(self, title: str, metrics: Sequence[Metric], positives_drawn: int) -> str:
+        """Where the intervals come from."""
+        source = f"{self.samples_in_words} of the {self.units.name}s"
+        if not any(metric.kind.interval for metric in metrics):
+            return f"{title} is measured on the full set. Intervals come from {source}."
+        clustered = " for the effective number of cases" if self.units.name == "patient" else ""
+        return (
+            f"{title} is measured on the full set. Rates at a threshold have Wilson's intervals"
+            f"{clustered}, and other intervals come from {source}."
+        )
+
+    def methods(self, metrics: Sequence[Metric], positives_drawn: int) -> str:
+        """The percentiles, the unseen units, and the metrics that have intervals of their own."""
+        text = (
+            "Each value is that of the full set. Its interval spans the 2.5th to 97.5th "
+            f"percentiles of {self.samples_in_words} (seed {self.seed}) of the {self.units.name}s, "
+            f"stratified by class. {UNSEEN_METHOD}"
+        )
+        if names := [metric.name for metric in metrics if metric.kind.interval]:
+            clustered = ", with an effective sample size for cases that share a patient"
+            text += (
+                f" For {', '.join(names)}, intervals rest on Wilson's score interval instead"
+                f"{clustered if self.units.name == 'patient' else ''}."
+            )
+        return text
+
     def case_weights(self, cases: ScoredCases) -> Iterator[Weights]:
         """The same samples for a figure that is no metric, such as a curve, a block at a time.
 
@@ -143,9 +167,9 @@ class StratifiedBootstrap(Bootstrap):
         return (block.take(self.unit_of_case(cases), axis=1) for block in self._blocks())
 
     def _blocks(self) -> Iterator[Weights]:
-        strata, block_rows = self.units.strata, draws.weight_rows(len(self.units.of_row))
+        strata, block_rows = self.units.strata, weight_rows(len(self.units.of_row))
         drawn = self.drawn or strata
-        return draws.stratified_weights(strata, drawn, self.iterations, self.seed, block_rows)
+        return stratified_weights(strata, drawn, self.iterations, self.seed, block_rows)
 
 
 class _CaseSampler:
@@ -176,32 +200,29 @@ class _CaseSampler:
         return (samples.counts.positives > 0) & (samples.counts.negatives > 0)
 
 
-def map_blocks(
-    work: Callable[[Block], Value], blocks: Iterator[Block], threaded: bool
-) -> list[Value]:
-    """`work` on each block, in order. Threads measure some blocks while the next are drawn."""
-    if not threaded:
-        return list(map(work, blocks))
-    from concurrent.futures import ThreadPoolExecutor
+def stratified_weights(
+    strata: Sequence[int], drawn: Sequence[int], iterations: int, seed: int, rows: int
+) -> Iterator[Weights]:
+    """How often each unit is drawn: a row per sample, in blocks of `rows` rows.
 
-    def work_on(batch: list[Block]) -> list[Value]:
-        return list(map(work, batch))
+    `strata` has the number of units in each stratum, and `drawn` how many of those a sample takes
+    with replacement. Units are numbered stratum by stratum.
+    """
+    stream, ends = np.random.RandomState(seed), list(accumulate(strata))
+    # Of as many draws as there are units, no unit takes 256: the chance is under 1e-500.
+    small = all(size <= units for units, size in zip(strata, drawn, strict=True))
+    for done in range(0, iterations, rows):
+        shape = min(rows, iterations - done), ends[-1]
+        weights = np.empty(shape, dtype=np.uint8 if small else np.uint32)
+        for sample in weights:
+            for units, size, end in zip(strata, drawn, ends, strict=True):
+                if units:
+                    chosen = stream.randint(0, units, size=size)
+                    sample[end - units : end] = np.bincount(chosen, minlength=units)
+        yield weights
 
-    values, pending = [], []
-    with ThreadPoolExecutor(2) as pool:
-        while batch := list(islice(blocks, 4)):
-            pending.append(pool.submit(work_on, batch))
-            if len(pending) > 3:  # drawing must not run far ahead, or the blocks fill the memory
-                values += pending.pop(0).result()
-        for future in pending:
-            values += future.result()
-    return values
 
-
-def refuse_too_many(iterations: int, cases_per_sample: int) -> None:
-    """Refuse a bootstrap that would draw more cases than the limit."""
-    if iterations * cases_per_sample > limits.CASES_DRAWN:
-        raise UsageError(
-            f"{iterations:,} iterations would draw more than the limit of "
-            f"{limits.CASES_DRAWN:,} cases in all. Use fewer iterations."
-        )
+def bounds(values: Floats, lowered: Floats, raised: Floats) -> tuple[Floats, Floats]:
+    """The bounds of each value, from a row of its samples with each of the two unseen units."""
+    lower, upper = percentiles(lowered, BOUNDS[:1])[0], percentiles(raised, BOUNDS[1:])[0]
+    return np.minimum(values, lower), np.maximum(values, upper)

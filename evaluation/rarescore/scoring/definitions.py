@@ -13,13 +13,13 @@ from pydantic import BaseModel, ValidationError, create_model
 
 from rarescore.display import quoted, suggestion
 from rarescore.metrics.metric import Kind, Metric
-from rarescore.scoring.results import key_of
+from rarescore.scoring.plan import key_of
 from rarescore.settings import Settings, first_fault
 
 # Keys that stand beside a metric's own, in metrics.json or in the documents of `--json`.
 _TAKEN_KEYS = re.compile(
     r"Score|signature|warnings|targets|cohorts|groups|threshold|at_threshold|name|reason|rank"
-    r"|(posi|nega)tives|\w+_at_threshold|first_place_share|rank_interval|mean[_ ]rank|a|b|values"
+    r"|(posi|nega)tives|first_place_share|rank_interval|mean[_ ]rank|a|b|values"
     r"|rank_confidence|non_inferior|mean_of_groups|protocol"
     r"|difference|interval|p_value|p_adjusted|distinguishable|.* 95% CI (Lower|Upper) Bound|"
 )
@@ -37,7 +37,7 @@ Keys = TypeVar("Keys", bound=CommonKeys)
 
 
 @dataclass(frozen=True)
-class Definition(Generic[Keys]):
+class MetricDefinition(Generic[Keys]):
     """A checked definition."""
 
     metric: Metric
@@ -50,7 +50,7 @@ def define(
     kinds: Sequence[Kind],
     keys_type: type[Keys],
     defaults: Mapping[str, Mapping[str, Any]] = {},
-) -> Definition[Keys]:
+) -> MetricDefinition[Keys]:
     """One metric. `defaults` has, under a kind's name, arguments that may be left out."""
     subject = f"the metric {quoted(name)}"
     if _TAKEN_KEYS.fullmatch(key_of(name)) or not name.isprintable():
@@ -70,7 +70,7 @@ def define(
         key, fault = first_fault(error)
         raise ValueError(f"in {subject}, {key} {fault}. Correct it.") from None
     arguments = {key: getattr(keys, key) for key in kind.parameters}
-    return Definition(Metric(key_of(name), kind, arguments), keys)
+    return MetricDefinition(Metric(key_of(name), kind, arguments), keys)
 
 
 def _kind_taking(
@@ -108,4 +108,4 @@ def _model(kind: Kind, keys_type: type[Keys]) -> type[Keys]:
         name: (each.annotation, ... if each.default is each.empty else each.default)
         for name, each in kind.parameters.items()
     }
-    return create_model("Definition", __base__=keys_type, **fields)
+    return create_model("MetricDefinition", __base__=keys_type, **fields)

@@ -1,180 +1,165 @@
-"""From a matched submission to its figures: each metric, the weighted Score, and the cohorts."""
+"""From the inputs of the metrics to their estimates and the Score. It knows no task."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
-from rarescore.display import printable
-from rarescore.errors import LabelsError
-from rarescore.metrics.metric import Metric
-from rarescore.metrics.samples import BinaryCases
-from rarescore.scoring import cautions
-from rarescore.scoring.bootstrap import Bootstrap, Series, StratifiedBootstrap
-from rarescore.scoring.estimates import (
-    Figures,
-    estimate_from,
-    weighted_estimate,
-    widened_by_parts,
-    with_interval,
+from rarescore.display import capitalised, first_few
+from rarescore.metrics.metric import BinaryCases, Interval, Metric
+from rarescore.scoring.estimate import Estimate
+from rarescore.scoring.plan import SCORE, WeightedScore
+from rarescore.scoring.resampling import (
+    POSITIVES,
+    PREVALENCE,
+    MeasuredSeries,
+    MetricInput,
+    Resampling,
+    Series,
+    by_metric,
 )
-from rarescore.scoring.intervals import full_set_interval, terms_for_bounds
-from rarescore.scoring.matched import Matched, Term
-from rarescore.scoring.measuring import POSITIVES, PREVALENCE, Measured, by_metric, measure
-from rarescore.scoring.results import Estimate
-from rarescore.scoring.settings import ScoringSettings
-from rarescore.scoring.weighted_score import SCORE, WeightedScore
+from rarescore.scoring.result import Result
 
 
-@dataclass(frozen=True)
-class Scored:
-    """One submission's figures."""
+def measure(
+    blank: Result, inputs: Sequence[MetricInput], diagnostics: Sequence[Metric] = ()
+) -> Result:
+    """A result that has no figures yet, with those of the inputs, by its own resampling.
 
-    overall: Figures
-    """On all cases."""
-    cohorts: Mapping[str, Figures]
-    ranked: Figures
-    """On the cases that give the Score: those of `score_cohort`, or else all."""
+    The `diagnostics` are measured on the cases of the first input, unless that is a target's.
+    """
+    if not inputs:
+        return blank
+    resampling, score, first = blank.resampling, blank.settings.plan.score, inputs[0]
+    beside = [MetricInput(each, first.cases) for each in diagnostics if first.target is None]
+    measured = resampling.measure([*inputs, *beside, *resampling.inputs_for_bounds(inputs)])
+    of_input = {each: _input_estimate(each, measured, resampling) for each in inputs}
 
-    @property
-    def warnings(self) -> list[str]:
-        """On metrics without a value, rates of 0 over 0, and intervals that are too narrow."""
-        return cautions.of_all_figures(self.overall, self.cohorts)
+    estimates, series, targets = {}, {}, defaultdict[str, dict[str, Estimate]](dict)
+    for name, own in by_metric(inputs).items():
+        series[name], estimates[name] = measured.mean_of(own), of_input[own[0]]
+        if len(own) > 1:
+            total = sum(each.weight for each in own)
+            parts = [(of_input[each], each.weight / total) for each in own]
+            estimates[name] = _weighted_sum(parts, series[name], own[0].metric, resampling)
+        for each in own:
+            if each.target is not None:
+                targets[each.target][name] = of_input[each]
+    draws = {name: own.samples for name, own in series.items()}
+    if score.is_sum and score.weights.keys() <= estimates.keys():
+        parts = [(estimates[name], weight) for name, weight in score.weights.items()]
+        draws = {SCORE: score.total(draws), **draws}
+        of_sum = Series(full=math.nan, samples=draws[SCORE])
+        estimates = {SCORE: _weighted_sum(parts, of_sum, score, resampling), **estimates}
 
+    def estimate_of(metric: Metric) -> float:
+        return resampling.estimate(measured.of(metric, first.cases))
 
-def score_matched(matched: Matched, settings: ScoringSettings) -> Scored:
-    """Measure a submission on all cases, and within each cohort."""
-    score, cohort = settings.weighted_score, settings.score_cohort
-    overall = figures_of(matched, score)
-    cohorts = {name: figures_of(part, score) for name, part in matched.cohorts.items()}
-    # A group of `--by` has no cohorts, so all its cases give its Score.
-    ranked = cohorts[cohort].titled(f" in {printable(cohort)}") if cohort in cohorts else overall
-    if not score.weights.keys() <= ranked.estimates.keys():
-        raise LabelsError(ranked.reason or "")
-    return Scored(overall=overall, cohorts=cohorts, ranked=ranked)
-
-
-def figures_of(matched: Matched, score: WeightedScore) -> Figures:
-    """Every metric on one set of cases, and the Score if its metrics have values there."""
-    reason, bootstrap = reason_for(matched.shortfalls), matched.bootstrap
-    if not matched.terms:
-        return Figures(reason=reason, method=matched.method)
-    is_full_set = isinstance(bootstrap, StratifiedBootstrap)
-    for_bounds = terms_for_bounds(matched.terms) if is_full_set else []
-    measured = measure([*matched.terms, *matched.side_terms, *for_bounds], bootstrap)
-    summaries = {
-        name: _metric_summary(terms, measured, bootstrap)
-        for name, terms in by_metric(matched.terms).items()
-    }
-    if score.is_sum and score.weights.keys() <= summaries.keys():
-        summaries = {SCORE: _score_summary(score, summaries, bootstrap), **summaries}
-    of_terms = {term: part for each in summaries.values() for term, part in each.parts.items()}
-    return Figures(
-        estimates={name: summary.estimate for name, summary in summaries.items()},
-        draws={name: summary.series.samples for name, summary in summaries.items()},
-        targets=_by_target(summaries),
-        reason=reason,
-        method=matched.method,
-        positives_drawn=_positives_drawn(matched.terms[0], measured, bootstrap),
-        side_figures={
-            term.metric.name: bootstrap.estimate(measured.of(term.metric, term.cases))
-            for term in matched.side_terms
-        },
-        cautions=(
-            *cautions.about_undefined(matched.terms),
-            *(() if is_full_set else cautions.about_percentiles(of_terms, bootstrap)),
-        ),
+    intervals = {each: _interval_of(estimate) for each, estimate in of_input.items()}
+    is_binary = isinstance(first.cases, BinaryCases)
+    return replace(
+        blank,
+        overall=estimates,
+        overall_draws=draws,
+        targets=dict(targets),
+        diagnostics={each.metric.name: estimate_of(each.metric) for each in beside},
+        positives_drawn=round(estimate_of(POSITIVES)) if is_binary else 0,
+        cautions=(*_about_undefined(inputs), *resampling.cautions(intervals)),
     )
 
 
-@dataclass(frozen=True)
-class _Summary:
-    """One metric, or the Score."""
-
-    estimate: Estimate
-    series: Series
-    parts: Mapping[Term, Estimate] = field(default_factory=dict)
-    """The estimate of each of its terms."""
-
-
-def _metric_summary(terms: Sequence[Term], measured: Measured, bootstrap: Bootstrap) -> _Summary:
-    """A metric's estimate: that of its only term, or the weighted mean over its targets."""
-    metric, series = terms[0].metric, measured.mean_of(terms)
-    parts = [_term_estimate(term, measured, bootstrap) for term in terms]
-    estimate = parts[0]
-    if len(terms) > 1:
-        total = sum(term.weight for term in terms)
-        shares = [term.weight / total for term in terms]
-        estimate = _sum_of(parts, shares, series, metric, bootstrap)
-    return _Summary(estimate, series, dict(zip(terms, parts, strict=True)))
-
-
-def _term_estimate(term: Term, measured: Measured, bootstrap: Bootstrap) -> Estimate:
-    metric, chance = term.metric, term.chance
-    if chance is None and isinstance(term.cases, BinaryCases):
-        chance = metric.chance(bootstrap.estimate(measured.of(PREVALENCE, term.cases)))
+def _input_estimate(of: MetricInput, measured: MeasuredSeries, resampling: Resampling) -> Estimate:
+    metric, cases, chance = of.metric, of.cases, of.chance
+    if chance is None and isinstance(cases, BinaryCases):
+        chance = metric.chance(resampling.estimate(measured.of(PREVALENCE, cases)))
     elif chance is None:
         chance = metric.chance(prevalence=math.nan)
-    series = measured.of(metric, term.cases)
-    value = bootstrap.estimate(series)
-    estimate = estimate_from(series, value, metric.title, chance, metric.higher_is_better)
-    if metric.unweighted is not None:
-        estimate = replace(estimate, full=metric.unweighted.on_cases(term.cases))
-    if isinstance(bootstrap, StratifiedBootstrap):
-        return with_interval(estimate, full_set_interval(term, measured, bootstrap))
-    return estimate
-
-
-def _score_summary(
-    score: WeightedScore, summaries: Mapping[str, _Summary], bootstrap: Bootstrap
-) -> _Summary:
-    """The weighted sum of some of the metrics."""
-    summed = {name: summaries[name] for name in score.weights}
-    series = Series(
-        full=float(score.total({name: np.array(s.series.full) for name, s in summed.items()})),
-        samples=score.total({name: s.series.samples for name, s in summed.items()}),
+    series, interval = measured.of(metric, cases), resampling.interval(of, measured)
+    return Estimate(
+        value=resampling.estimate(series),
+        median=series.median,
+        lower=interval.lower,
+        upper=interval.upper,
+        full=series.full if metric.unweighted is None else metric.unweighted.on_cases(cases),
+        title=metric.title,
+        chance=chance,
+        higher_is_better=metric.higher_is_better,
     )
-    parts, weights = [each.estimate for each in summed.values()], list(score.weights.values())
-    return _Summary(_sum_of(parts, weights, series, score, bootstrap), series)
 
 
-def _sum_of(
-    parts: Sequence[Estimate],
-    weights: Sequence[float],
+def _weighted_sum(
+    parts: Sequence[tuple[Estimate, float]],
     series: Series,
     whole: Metric | WeightedScore,
-    bootstrap: Bootstrap,
+    resampling: Resampling,
 ) -> Estimate:
-    """The estimate of a weighted sum. On the full set, its parts may widen its interval."""
-    estimate = weighted_estimate(parts, weights, series, whole.title, whole.higher_is_better)
-    if isinstance(bootstrap, StratifiedBootstrap):
-        return widened_by_parts(estimate, parts, weights)
-    return estimate
+    """The sum of estimates times their weights, so that the published figures add up.
+
+    A sum of medians is not the median of the sum. So the value comes from the `parts`, and the
+    interval from `series`, which holds the same sum in each sample.
+    """
+    estimates, weights = zip(*parts, strict=True)
+    value = float(np.dot(weights, [each.value for each in estimates]))
+    chances = [each.chance for each in estimates]
+    interval = series.interval
+    if resampling.widens_sums:
+        interval = interval.joined(_interval_of_parts(value, parts))
+    return Estimate(
+        value=value,
+        median=series.median,
+        lower=interval.lower,
+        upper=interval.upper,
+        full=float(np.dot(weights, [each.full for each in estimates])),
+        title=whole.title,
+        chance=None if None in chances else float(np.dot(weights, chances)),
+        higher_is_better=whole.higher_is_better,
+    )
 
 
-def _by_target(summaries: Mapping[str, _Summary]) -> dict[str, dict[str, Estimate]]:
-    targets: dict[str, dict[str, Estimate]] = {}
-    for name, summary in summaries.items():
-        for term, part in summary.parts.items():
-            if term.target is not None:
-                targets.setdefault(term.target, {})[name] = part
-    return targets
+def _interval_of_parts(total: float, parts: Sequence[tuple[Estimate, float]]) -> Interval:
+    """The interval of a weighted sum, from its parts' errors added in squares on each side.
+
+    Unlike the percentiles of the sum, that keeps a width when every part is at 0 or 1.
+    """
+    below, above = [], []
+    for part, weight in parts:
+        bounds = _interval_of(part)
+        moves = weight * (bounds.lower - part.value), weight * (bounds.upper - part.value)
+        below.append(min(moves))  # a negative weight swaps the sides
+        above.append(max(moves))
+    return Interval(total - math.hypot(*below), total + math.hypot(*above))
 
 
-def _positives_drawn(term: Term, measured: Measured, bootstrap: Bootstrap) -> int:
-    if not isinstance(term.cases, BinaryCases):
-        return 0
-    return round(bootstrap.estimate(measured.of(POSITIVES, term.cases)))
+def _interval_of(estimate: Estimate) -> Interval:
+    assert estimate.interval is not None, "every estimate that is made here has one"
+    return Interval(*estimate.interval)
+
+
+def _about_undefined(inputs: Sequence[MetricInput]) -> list[str]:
+    """A warning on the rates that are 0 over 0."""
+    names = dict.fromkeys(
+        each.metric.name
+        for each in inputs
+        if (undefined := each.metric.kind.undefined)
+        and undefined(each.cases, **each.metric.arguments)
+    )
+    if not names:
+        return []
+    return [
+        f"Every case gets the same decision, so {first_few(list(names))} is 0 over 0, and counts "
+        "as 0."
+    ]
 
 
 def reason_for(shortfalls: Mapping[str, str]) -> str | None:
-    """One sentence for each shortfall, with the metrics that it leaves without a value."""
+    """A sentence for each shortfall. `shortfalls` has its clause under each metric's key."""
     metrics_of: dict[str, list[str]] = {}
     for name, shortfall in shortfalls.items():
         metrics_of.setdefault(shortfall, []).append(name)
     sentences = [
-        f"{shortfall.removesuffix('.')}, so there is no {', '.join(names)}."
+        capitalised(f"{shortfall}, so there is no {', '.join(names)}.")
         for shortfall, names in metrics_of.items()
     ]
     return " ".join(sentences) or None

@@ -1,13 +1,13 @@
 import numpy as np
 
-from rarescore.grand_challenge.cases import CaseList
+from rarescore.grand_challenge.ground_truth import CaseList
 from rarescore.organiser.base import Organiser
 from rarescore.organiser.bundle import Bundle, for_bundle
 from rarescore.organiser.findings import Audit, Baseline
 
 
 class SizingOrganiser(Organiser):
-    def pack(self, layout, folder, remarks):
+    def pack(self, layout, folder, messages):
         cases = CaseList(format_version=1, task="sizing", ids=list(self.truth))
         return Bundle(for_bundle(self.settings), {"millimetres": self.truth}, cases)
 

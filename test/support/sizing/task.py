@@ -3,10 +3,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from rarescore.challenge.task import Task
-from rarescore.errors import InputError
-from rarescore.scoring.paired import PairedDraws, Tested
-from rarescore.scoring.results import Estimate, Result, rounded
-from rarescore.scoring.signature import sign
+from rarescore.messages import InputError
+from rarescore.ranking.paired import PairedMetrics, PairedSamples
+from rarescore.scoring.estimate import Estimate
+from rarescore.scoring.plan import sign
+from rarescore.scoring.result import Result, rounded
 from rarescore.settings import Settings
 
 
@@ -37,14 +38,14 @@ class SizingTask(Task):
         return any("millimetres" in (source.json or ()) for source in files.data())
 
     @classmethod
-    def open(cls, files, settings, remarks):
+    def open(cls, files, settings, messages):
         return cls(settings, files.data()[0].json["millimetres"])
 
     @classmethod
-    def check(cls, files, listed, settings, remarks):
+    def check(cls, files, listed, settings, messages):
         challenge = cls(settings, dict.fromkeys(listed.ids))
-        challenge.read_submission(files, remarks)
-        return challenge.describe()
+        challenge.read_submission(files, messages)
+        return challenge.truth.describe()
 
     def describe(self):
         return f"{len(self.truth)} lesions"
@@ -52,13 +53,13 @@ class SizingTask(Task):
     def upload_bytes(self):
         return 1 << 20
 
-    def read_submission(self, files, remarks):
+    def read_submission(self, files, messages):
         sizes = files.data()[0].json["millimetres"]
         if sizes.keys() != self.truth.keys():
             raise InputError(f"{files.name}: give each lesion one size.")
         return np.array([sizes[name] for name in self.truth])
 
-    def score(self, submission, remarks):
+    def score(self, submission, messages):
         errors, settings = np.abs(submission - list(self.truth.values())), self.settings
         stream, value = np.random.RandomState(settings.seed), float(errors.mean())
         drawn = stream.choice(errors, (settings.iterations, len(errors))).mean(axis=1)
@@ -68,8 +69,8 @@ class SizingTask(Task):
 
     def paired_draws(self, submissions, results):
         values = np.array([[each.score, *each.draws["MAE"]] for each in results])
-        tested = Tested(values, "MAE", len(self.truth), "lesion", higher_is_better=False)
-        return PairedDraws({"MAE": tested}, "lesion", "The same samples were tested.")
+        tested = PairedSamples(values, "MAE", len(self.truth), "lesion", higher_is_better=False)
+        return PairedMetrics({"MAE": tested}, "lesion", "The same samples were tested.")
 
 
 TASK = SizingTask

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import rarescore
 from rarescore.metrics import curves, kernel
-from rarescore.scoring import draws
+from rarescore.tasks.detection.rare25 import uniform_draws
 from support import reference, simulate
 from support.commands import assert_holds
 
@@ -105,9 +105,7 @@ def test_a_case_of_weight_zero_adds_no_threshold():
 @pytest.mark.parametrize("size", [1, 231, 20_000])
 @pytest.mark.parametrize("positives", [1, 2, 3, 256, 257, 3232, 2**20 + 1])
 def test_blocks_are_the_one_frozen_matrix(positives, size):
-    drawn = np.concatenate(
-        list(draws.uniform_draws(positives, size, 150, 7, draws.count_rows(size)))
-    )
+    drawn = np.concatenate(list(uniform_draws(positives, size, 150, 7, max(1, 2**15 // size))))
     assert np.array_equal(drawn, np.random.RandomState(7).randint(0, positives, size=(150, size)))
 
 

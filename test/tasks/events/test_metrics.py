@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rarescore
-from rarescore.remarks import Remarks
+from rarescore.messages import Messages
+from rarescore.metrics import events as matching
+from rarescore.metrics.events import Spans
 from rarescore.tasks.events.inputs.documents import read_document
-from rarescore.tasks.events.metrics import matching
-from rarescore.tasks.events.metrics.cuts import recut
-from rarescore.tasks.events.model import Spans
+from rarescore.tasks.events.model import recut
 from rarescore.tasks.events.settings import LABELS, REGIONS
 from support import event_reference as reference
 from support import simulate
@@ -86,7 +86,7 @@ def test_worked_values(true, guessed, at_50, at_95):
 
 @given(EVENTS)
 def test_both_cuts_equal_plain_ones(events):
-    parsed = read_document(document(events), "", LABELS, Remarks())
+    parsed = read_document(document(events), "", LABELS, Messages())
     runs = [(e["start"], e["end"], label) for e in events for label in e["label"]]
     assert recut(parsed, "tuple").to_document() == document(simulate.as_tuples(runs))
     (video,) = recut(parsed, "per-label").to_document()["videos"]

@@ -13,8 +13,8 @@ import SimpleITK
 from PIL import Image
 
 from rarescore import limits
-from rarescore.errors import InputError
 from rarescore.files.sources import open_files
+from rarescore.messages import InputError
 from rarescore.tasks.lesions.inputs import images
 from rarescore.tasks.lesions.inputs import voxels as voxel_files
 from support.commands import run

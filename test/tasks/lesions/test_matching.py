@@ -7,9 +7,16 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from rarescore.metrics import lesions as metrics
-from rarescore.tasks.lesions.model import Case, Lesion, Marks, Submission, Truth, as_places
+from rarescore.tasks.lesions.matching import match_submission
+from rarescore.tasks.lesions.model import (
+    CaseRecord,
+    Lesion,
+    LesionPredictions,
+    LesionTruth,
+    Marks,
+    as_places,
+)
 from rarescore.tasks.lesions.regions import as_lesions, find_regions, overlaps
-from rarescore.tasks.lesions.scoring import match_submission
 from rarescore.tasks.lesions.settings import LesionSettings
 from support import lesion_reference as reference
 
@@ -36,7 +43,7 @@ def cases_of(places):
 
 def assert_matches_as_the_loop(cases, shape, axes, hit, closeness, matching, duplicates, most):
     labelled = [
-        Case(id=str(number), lesions=[Lesion(**each) for each in findings])
+        CaseRecord(id=str(number), lesions=[Lesion(**each) for each in findings])
         for number, (findings, _) in enumerate(cases)
     ]
     # The marks of different cases alternate, as they may in a file.
@@ -47,7 +54,9 @@ def assert_matches_as_the_loop(cases, shape, axes, hit, closeness, matching, dup
         np.array([mark["score"] for *_, mark in rows]),
     )
     rules = LesionSettings(hit=hit, matching=matching, duplicates=duplicates, most_marks=most)
-    matches = match_submission(Truth("", shape, axes, labelled), Submission(marks), rules)
+    matches = match_submission(
+        LesionTruth.of("", shape, axes, labelled), LesionPredictions(marks), rules
+    )
     for number, (findings, own) in enumerate(cases):
         found = matches.detections(np.array([number]))
         outcome = sorted(found.score[found.is_true]), sorted(found.score[~found.is_true])
@@ -73,10 +82,12 @@ def test_boxes_match_as_in_a_plain_loop(matching, cases, at_least, duplicates, m
 
 @pytest.mark.parametrize(("radius", "found"), [(None, 0), (5, 1)])
 def test_a_set_radius_includes_its_edge_and_a_lesions_own_does_not(radius, found):
-    truth = Truth("", "points", 2, [Case(id="a", lesions=[Lesion(place=(0, 0), diameter=10)])])
+    truth = LesionTruth.of(
+        "", "points", 2, [CaseRecord(id="a", lesions=[Lesion(place=(0, 0), diameter=10)])]
+    )
     marks = Marks(np.array([0]), np.array([[3.0, 4.0]]), np.array([1.0]))
     rules = LesionSettings(hit={"by": "distance", "radius": radius})
-    assert len(match_submission(truth, Submission(marks), rules).pairs.mark) == found
+    assert len(match_submission(truth, LesionPredictions(marks), rules).pairs.mark) == found
 
 
 OUTCOMES = st.builds(

@@ -15,13 +15,13 @@ from jsonschema import Draft7Validator
 from PIL import Image
 
 from rarescore.challenge.opening import open_pair
+from rarescore.messages import Messages
 from rarescore.organiser import site
-from rarescore.remarks import Remarks
 from rarescore.tasks.lesions.inputs.case_images import geometry_of
-from rarescore.tasks.lesions.model import Case, Lesion, Truth
+from rarescore.tasks.lesions.matching import match_submission
+from rarescore.tasks.lesions.model import CaseRecord, Lesion, LesionTruth
 from rarescore.tasks.lesions.organiser.simulation import simulated
 from rarescore.tasks.lesions.report.pictures import Scene, draw_scene
-from rarescore.tasks.lesions.scoring import match_submission
 from support import mock_platform
 from support.commands import ROOT, assert_holds, flat, run
 from support.lesion_files import (
@@ -335,7 +335,7 @@ def test_a_picture_labelled_in_millimetres_keeps_its_spacing(here):
     assert geometry_of(image).spacing == pytest.approx((0.001, 0.001))
 
     marks = write_rows(here / "marks.csv", "id,x,y", [["1.tiff", "", ""]])
-    challenge, nothing = open_pair(marks, "phase/ground-truth", {}, Remarks())
+    challenge, nothing = open_pair(marks, "phase/ground-truth", {}, Messages())
     matches = match_submission(challenge.truth, nothing, challenge.settings)
     rows, columns, _ = np.nonzero(draw_scene(Scene(0, 0), matches, image, challenge.settings))
     assert (columns.mean() / 512, rows.mean() / 512) == pytest.approx((0.2, 0.8), abs=0.01)
@@ -392,8 +392,8 @@ def test_a_froc_band_is_the_leaderboards_interval(here):
 
 
 def test_a_simulated_detector_can_give_decisions_alone():
-    cases = [Case(id=str(number), lesions=(Lesion(place=(1, 2)),)) for number in range(30)]
-    matches = simulated(Truth("labels", "points", 2, cases), seed=0, decides=True)
+    cases = [CaseRecord(id=str(number), lesions=(Lesion(place=(1, 2)),)) for number in range(30)]
+    matches = simulated(LesionTruth.of("labels", "points", 2, cases), seed=0, decides=True)
     assert set(matches.marks.score) == {0, 1}
 
 

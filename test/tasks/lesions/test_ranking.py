@@ -5,12 +5,13 @@ import pandas as pd
 import pytest
 
 import rarescore
+from rarescore.challenge.challenge import Challenge
+from rarescore.ranking.pairing import paired_metrics
 from rarescore.ranking.significance import paired_test
-from rarescore.tasks.lesions.model import Case, Lesion, Truth
+from rarescore.tasks.lesions.model import CaseRecord, Lesion, LesionTruth
 from rarescore.tasks.lesions.organiser.simulation import simulated
-from rarescore.tasks.lesions.paired import paired_draws
-from rarescore.tasks.lesions.scoring import score_matches
 from rarescore.tasks.lesions.settings import LesionSettings
+from rarescore.tasks.lesions.task import TASK
 from support.commands import run
 from support.lesion_files import simulated_box_marks, simulated_boxes, write_rows
 
@@ -20,10 +21,10 @@ LESIONS = simulated_boxes()
 
 def test_equal_detectors_are_seldom_told_apart():
     lesion = Lesion(place=(1, 2))
-    cases = [Case(id=f"{n:03}", lesions=(lesion,) * (n % 3)) for n in range(90)]
-    truth, settings = Truth("labels", "points", 2, cases), LesionSettings(iterations=200)
+    cases = [CaseRecord(id=f"{n:03}", lesions=(lesion,) * (n % 3)) for n in range(90)]
+    truth, settings = LesionTruth.of("labels", "points", 2, cases), LesionSettings(iterations=200)
     detectors = [simulated(truth, seed) for seed in range(400)]
-    tests = paired_draws(detectors, [score_matches(own, settings) for own in detectors]).tests
+    tests = paired_metrics(Challenge(TASK, settings, truth), detectors).tests
     for tested in tests.values():
         p_values = [
             paired_test(tested, *tested.values[n : n + 2]).p_value for n in range(0, 400, 2)

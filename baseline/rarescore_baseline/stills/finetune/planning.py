@@ -18,8 +18,8 @@ from rarescore_baseline.model_options import ModelOptions
 from rarescore_baseline.scorer import (
     Flags,
     LabelsError,
+    Messages,
     Pixels,
-    Remarks,
     SubmissionError,
     UsageError,
     blame,
@@ -66,7 +66,7 @@ class PreparedRun:
     out: Path
 
 
-def prepare(request: FinetuneRequest, remarks: Remarks) -> PreparedRun:
+def prepare(request: FinetuneRequest, messages: Messages) -> PreparedRun:
     """Check all input, and start the run's folder or find that it holds the same plan."""
     earlier, options = _earlier_plan(request.out), request.model_options
     recorded = earlier.recipe if earlier else None
@@ -77,10 +77,10 @@ def prepare(request: FinetuneRequest, remarks: Remarks) -> PreparedRun:
             "--weights, or choose another start with --model."
         )
     if recipe.frozen_epochs >= recipe.epochs:
-        remarks.note("Every epoch is one of the recipe's frozen_epochs, so only the head learns.")
-    files = open_images(request.labels, request.images, request.flags, remarks)
+        messages.note("Every epoch is one of the recipe's frozen_epochs, so only the head learns.")
+    files = open_images(request.labels, request.images, request.flags, messages)
     split = replace(request.split, as_format_1=earlier is not None and earlier.format_version == 1)
-    wanted = wanted_folds(split, files.truth, recipe.folds, remarks)
+    wanted = wanted_folds(split, files.truth, recipe.folds, messages)
 
     shard = Shard.from_environment()
     device = choose_device(options.device, shard.local_rank)
@@ -93,7 +93,7 @@ def prepare(request: FinetuneRequest, remarks: Remarks) -> PreparedRun:
     loader = Loader(size, device, workers=options.workers, crop_border=recipe.crop_border)
     with blame(SubmissionError), memory_advice("Stop what else uses it, or lower --size."):
         pixels, thumbnails = _read_images(files.paths, loader)
-    data = split_images(files.truth, files.settings, wanted, split, remarks, thumbnails=thumbnails)
+    data = split_images(files.truth, files.settings, wanted, split, messages, thumbnails=thumbnails)
     plan = _make_plan(backbone, recipe, data, thumbnails, files.settings.seed)
     return PreparedRun(
         plan=_claim(request.out, plan),

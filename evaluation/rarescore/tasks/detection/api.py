@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rarescore.metrics.kinds import ppv_at_threshold_rule
-from rarescore.tasks.detection.inputs.arrays import as_positive, as_scores
+from rarescore.tasks.detection.arrays import as_positive, as_scores
 from rarescore.tasks.detection.settings import DetectionSettings
 
 

@@ -1,86 +1,81 @@
-"""Matching a submission's outputs to the labels' targets, in the form that the engine scores."""
+"""A submission's outputs beside the labels: each target's cases, and its operating threshold."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from rarescore.arrays import Floats, Ints
-from rarescore.cases.settings import Output
-from rarescore.files.tables.numbers import parse_numbers
-from rarescore.scoring.matched import FEWEST_CASES, Matched, Term
-from rarescore.tasks.detection.estimators import estimator_of
-from rarescore.tasks.detection.model import Truth
-from rarescore.tasks.detection.selection import (
+from rarescore.arrays import Bools, Floats
+from rarescore.files.columns import Column, parse_numbers
+from rarescore.inputs.cases import Subset
+from rarescore.inputs.outputs import CaseScores, Output
+from rarescore.metrics.decisions import (
+    Confusion,
+    Threshold,
+    chosen_threshold,
+    confusion_at,
+    fixed_threshold,
+)
+from rarescore.scoring.resampling import MetricInput
+from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.targets import DetectionMetric, Target
+from rarescore.tasks.detection.truth import (
+    DetectionTruth,
     GradedTargetCases,
     TargetCases,
     labels_for,
     shortfall,
 )
-from rarescore.tasks.detection.settings import DetectionSettings
-from rarescore.tasks.detection.targets import DetectionMetric, Target
 
 Outputs = Mapping[Output, Floats]
 """Each output of a submission, with a value per row of the labels."""
 
 
 @dataclass(frozen=True)
-class Answered:
+class LabelsAndPredictions:
     """Labels with one submission's outputs for their rows."""
 
-    truth: Truth
+    truth: DetectionTruth
     outputs: Outputs
     settings: DetectionSettings
-    decided_as_a_whole: frozenset[Output] | None = None
-    """In a part, the outputs of the whole submission that are decisions. A part cannot tell."""
-
-    def __post_init__(self) -> None:
-        outputs = {
-            o: _named_classes_as_decisions(o, v, self.truth) for o, v in self.outputs.items()
-        }
-        object.__setattr__(self, "outputs", outputs)
+    binary_outputs: frozenset[Output]
+    """The outputs that may be decisions, and that hold only 0 and 1 in the whole submission."""
+    columns: Sequence[Column] = ()
+    """The columns of both sides, in the order in which `--by` looks for a name."""
 
     @classmethod
-    def of(cls, truth: Truth, scores: Floats | Outputs, settings: DetectionSettings) -> "Answered":
-        """One array of scores stands for every output."""
-        outputs = scores if isinstance(scores, Mapping) else dict.fromkeys(settings.outputs, scores)
-        return cls(truth, outputs, settings)
+    def of(
+        cls, truth: DetectionTruth, predictions: CaseScores, settings: DetectionSettings
+    ) -> "LabelsAndPredictions":
+        """A whole submission beside its labels."""
+        outputs = {
+            output: _named_classes_as_decisions(output, values, truth)
+            for output, values in predictions.outputs.items()
+        }
+        # The labels' columns come first, but `file` means the predictions' files. Where cases
+        # repeat, the ids were checked against the predictions' own columns.
+        own = () if truth.cases.repeats else truth.cases.columns
+        first = [column for column in own if not (column.derived and column.key == "file")]
+        columns = [*first, *predictions.columns, *truth.cases.columns]
+        return cls(truth, outputs, settings, _binary_outputs(outputs, settings), columns)
 
-    @cached_property
-    def decision_outputs(self) -> frozenset[Output]:
-        """The outputs that may be decisions, and hold only 0 and 1. A mean of those is a score."""
-        if self.decided_as_a_whole is not None:
-            return self.decided_as_a_whole
-        merged_by_mean = self.settings.aggregate and self.settings.aggregate.how == "mean"
-        return frozenset(
-            output
-            for output, values in self.outputs.items()
-            if output.takes_decisions
-            and not merged_by_mean
-            and ((values == 0) | (values == 1)).all()
-        )
+    def part(self, subset: Subset) -> "LabelsAndPredictions":
+        """A cohort's or a group's rows. Groups that share cases are each a submission of their own.
 
-    def scorable(self, metrics: Sequence[DetectionMetric]) -> list[DetectionMetric]:
-        """Those of the metrics for which the labels have both classes."""
-        return [metric for metric in metrics if not shortfall(self.truth, metric, least=1)]
-
-    def part(self, rows: Ints, truth: Truth) -> "Answered":
-        """Only these rows, whose labels are `truth`."""
-        outputs = {output: values[rows] for output, values in self.outputs.items()}
-        return Answered(truth, outputs, self.settings, self.decision_outputs)
-
-    def cohorts(self) -> dict[str, "Answered"]:
-        """The part of each cohort, if there are cohorts."""
-        groups = self.truth.groups(self.truth.cohorts) if self.truth.cohorts else {}
-        return {name: self.part(each.rows, each.truth) for name, each in groups.items()}
-
-    def ranked_part(self) -> "Answered":
-        """The part that gives the Score: `score_cohort`, or else all."""
-        if self.truth.cohorts is None or self.settings.score_cohort is None:
+        So one reader may give decisions where another gives scores.
+        """
+        if subset is self.truth.whole:
             return self
-        cohort = self.truth.groups(self.truth.cohorts)[self.settings.score_cohort]
-        return self.part(cohort.rows, cohort.truth)
+        outputs = {output: values[subset.rows] for output, values in self.outputs.items()}
+        binary = self.binary_outputs
+        if self.truth.cases.repeats:
+            binary = _binary_outputs(outputs, self.settings)
+        return LabelsAndPredictions(self.truth.part(subset), outputs, self.settings, binary)
+
+    def first_cases(self) -> TargetCases:
+        """The cases of the ranked metric's first target, whose counts stand for a result."""
+        metric = self.settings.plan.metrics[0]
+        return self.cases_of(metric)[metric.first_target]
 
     def cases_of(self, metric: DetectionMetric) -> dict[Target, TargetCases]:
         """For each of a metric's targets, the cases with the values that the metric measures."""
@@ -94,33 +89,44 @@ class Answered:
             rows=labels.first_rows,
             positive=labels.truth.positive,
             scores=labels.case_scores(self.outputs[output], how),
-            are_decisions=output in self.decision_outputs,
+            are_decisions=output in self.binary_outputs,
             labels=labels,
         )
         if target not in self.truth.grades:
             return cases
         return GradedTargetCases(**vars(cases), true_grades=self.truth.grades[target][cases.rows])
 
-    def terms(self, metrics: Sequence[DetectionMetric]) -> list[Term]:
-        """A term for each metric and target. Those that ask the same share one object of cases."""
+    def metric_inputs(self, metrics: Sequence[DetectionMetric]) -> list[MetricInput]:
+        """An input for each metric and target. Those that ask the same share their cases."""
         shared: dict[object, TargetCases] = {}
-        terms = []
+        inputs = []
         for metric in metrics:
             by_top = metric.kind.of_top_target
             rivals = tuple(metric.targets) if by_top else ()  # they make the decision together
             for target, cases in self.cases_of(metric).items():
-                term = Term(
+                own = MetricInput(
                     metric,
                     cases=shared.setdefault((target, metric.targets[target], rivals), cases),
                     target=None if by_top else target.name,
                     weight=metric.target_weights.get(target.name or "", 1),
                     chance=1 / len(metric.targets) if by_top else None,
                 )
-                terms.append(term)
-        return terms
+                inputs.append(own)
+        return inputs
 
 
-def _named_classes_as_decisions(output: Output, values: Floats, truth: Truth) -> Floats:
+def _binary_outputs(outputs: Outputs, settings: DetectionSettings) -> frozenset[Output]:
+    """A mean of zeros and ones is a score, so nothing that is merged so counts as decisions."""
+    if settings.aggregate and settings.aggregate.how == "mean":
+        return frozenset()
+    return frozenset(
+        output
+        for output, values in outputs.items()
+        if output.takes_decisions and ((values == 0) | (values == 1)).all()
+    )
+
+
+def _named_classes_as_decisions(output: Output, values: Floats, truth: DetectionTruth) -> Floats:
     """1 and 0 for an output that holds only the two classes' names, where those are numbers.
 
     A reader of single jobs cannot tell a class such as 4 from a score, but the whole output can.
@@ -142,28 +148,58 @@ def _decided_by_top_target(cases: Mapping[Target, TargetCases]) -> dict[Target, 
     }
 
 
-def match(answered: Answered, least: int = 1) -> Matched:
-    """Every metric that has `least` cases of each class, on all cases and within each cohort."""
-    settings, metrics = answered.settings, answered.settings.reported
-    matched = _match_part(answered, metrics, least)
-    if matched.terms:
-        matched = replace(matched, side_terms=settings.published.side_terms(matched.terms[0]))
-    cohorts = answered.cohorts()
-    return replace(
-        matched,
-        cohorts={name: _match_part(part, metrics, FEWEST_CASES) for name, part in cohorts.items()},
-    )
+@dataclass(frozen=True)
+class ThresholdedCases:
+    """One submission on one target, with the threshold that the metric sets on the full set."""
+
+    metric: DetectionMetric
+    target: Target
+    cases: TargetCases
+    threshold: Threshold
+
+    @property
+    def alarms(self) -> Bools:
+        """Which cases raise an alarm."""
+        return self.cases.scores >= self.threshold.value
+
+    @property
+    def confusion(self) -> Confusion:
+        """The four counts."""
+        return confusion_at(self.cases, self.threshold.value)
 
 
-def _match_part(answered: Answered, metrics: Sequence[DetectionMetric], least: int) -> Matched:
-    truth = answered.truth
-    shortfalls = {m.name: why for m in metrics if (why := shortfall(truth, m, least))}
-    estimator = estimator_of(answered.settings, truth)
-    return Matched(
-        terms=answered.terms(
-            [estimator.as_measured(m) for m in metrics if m.name not in shortfalls]
-        ),
-        bootstrap=estimator.bootstrap(truth),
-        shortfalls=shortfalls,
-        method=estimator.method,
-    )
+def threshold_fixed_for(
+    metric: DetectionMetric, cases: TargetCases, settings: DetectionSettings
+) -> Threshold | None:
+    """The threshold that was fixed for this metric's scores, or the submission's own decisions.
+
+    It is the settings' `threshold`, or else the metric's own, or else that of the first metric
+    that has one and reads the same scores for the same targets.
+    """
+    alike = [other for other in settings.plan.metrics if other.targets == metric.targets]
+    for arguments in (each.arguments for each in [metric, *alike]):
+        if "threshold" in arguments and settings.threshold in (None, arguments["threshold"]):
+            return fixed_threshold(cases, arguments["threshold"], arguments.get("strict", False))
+    if (
+        settings.threshold is not None
+        or metric.kind.values == "decisions"
+        or metric.kind.of_top_target
+    ):
+        return fixed_threshold(cases, settings.threshold)
+    return None
+
+
+def thresholded(
+    matched: LabelsAndPredictions, metrics: Sequence[DetectionMetric]
+) -> list[ThresholdedCases]:
+    """Each target of these metrics once, under the first metric that has that target."""
+    found: dict[Target, ThresholdedCases] = {}
+    settings = matched.settings
+    for metric in (each for each in metrics if not shortfall(matched.truth, each, fewest=1)):
+        for target, cases in matched.cases_of(metric).items():
+            if target not in found:
+                threshold = threshold_fixed_for(metric, cases, settings) or chosen_threshold(
+                    metric, cases, settings.recall
+                )
+                found[target] = ThresholdedCases(metric, target, cases, threshold)
+    return list(found.values())

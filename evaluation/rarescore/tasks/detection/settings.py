@@ -1,27 +1,30 @@
 """The settings of a detection challenge."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from rarescore.cases.classes import class_key
-from rarescore.cases.settings import CaseSettings, Output
 from rarescore.display import quoted
-from rarescore.scoring.settings import RankingRule, ScoringSettings, require_distinct_keys
-from rarescore.tasks.detection.definitions import (
-    KINDS_WITH_PREVALENCE,
-    Prevalence,
-    Usual,
-    define_metric,
-    with_targets,
+from rarescore.inputs.classes import class_key
+from rarescore.inputs.outputs import CaseSettings, Output
+from rarescore.scoring.plan import (
+    EstimateKind,
+    RankingRule,
+    ScoringPlan,
+    ScoringSettings,
+    require_distinct_keys,
 )
-from rarescore.tasks.detection.keys import MetricKeys
-from rarescore.tasks.detection.rare25.official import OfficialKeys, official_metrics
-from rarescore.tasks.detection.rare25.settings import DRAW_KEYS, EstimateKind, Rare25Settings
-from rarescore.tasks.detection.targets import DetectionMetric, Target
+from rarescore.tasks.detection.rare25 import DRAW_KEYS, Rare25Settings
+from rarescore.tasks.detection.targets import (
+    KINDS_WITH_PREVALENCE,
+    DetectionMetric,
+    MetricDefaults,
+    Prevalence,
+    Target,
+    define_metric,
+)
 
 _AT_A_THRESHOLD = {
     "Balanced accuracy": {"kind": "balanced_accuracy"},
@@ -43,7 +46,7 @@ class Aggregate(BaseModel):
     how: Literal["mean", "max"] = "mean"
 
 
-class DetectionSettings(ScoringSettings, Rare25Settings, CaseSettings):
+class DetectionSettings(Rare25Settings):
     """docs/reference/settings.md describes each key."""
 
     task: str = "detection"
@@ -61,57 +64,39 @@ class DetectionSettings(ScoringSettings, Rare25Settings, CaseSettings):
         """Each metric's name and definition, unless the metrics are RARE25's."""
         return self.metrics or (None if self.threshold is None else _AT_A_THRESHOLD)
 
-    @property
-    def implied_estimate(self) -> EstimateKind:
-        """`estimate`, or what other settings ask for. Where it stays `auto`, the labels decide."""
-        if self.estimate != "auto":
-            return self.estimate
-        if self.definitions:
-            return "full-set"
-        return "draws" if self.resample == "patient" or self.ppv_rule == "official" else "auto"
-
-    @property
-    def published(self) -> MetricKeys:
-        """What is published for the metrics."""
-        return OfficialKeys(self) if self.definitions is None else MetricKeys()
+    def make_plan(self) -> ScoringPlan[DetectionMetric]:
+        """RARE25's plan, unless the settings have metrics or a threshold."""
+        if (definitions := self.definitions) is None:
+            plan = self.rare25_plan()
+            needs_draws = self.resample == "patient" or self.ppv_rule == "official"
+            usual: EstimateKind = "draws" if needs_draws else "auto"
+        else:
+            defaults = MetricDefaults(self.ppv_arguments, self.threshold, self.prevalence)
+            metrics = [
+                define_metric(name, own, self, defaults) for name, own in definitions.items()
+            ]
+            plan, usual = self.plan_for(_sharing_decisions(metrics)), "full-set"
+        estimate = usual if self.estimate == "auto" else self.estimate
+        return replace(plan, estimate=estimate, targets=_metrics_of_each_target(plan.metrics))
 
     @property
     def has_one_threshold(self) -> bool:
         """Whether one threshold and its counts can stand for the Score. Targets each have one."""
-        target = self.reported[0].first_target
+        target = self.plan.metrics[0].first_target
         return target.name is None and not target.grades
-
-    @property
-    def default_score(self) -> str:
-        """The first metric's name."""
-        return next(iter(self.definitions or [self.ppv_name]))
-
-    @property
-    def reported(self) -> list[DetectionMetric]:
-        """The metrics, those of the Score first."""
-        return list(_metrics_of(_ByIdentity(self)))
-
-    def define_metrics(self) -> list[DetectionMetric]:
-        """`reported`, made anew from the definitions."""
-        if (definitions := self.definitions) is None:
-            metrics = [with_targets(metric, self) for metric in official_metrics(self)]
-        else:
-            usual = Usual(self.ppv_arguments, self.threshold, self.prevalence)
-            metrics = [define_metric(name, own, self, usual) for name, own in definitions.items()]
-            metrics = _sharing_decisions(metrics)
-        weights = self.weights
-        return sorted(metrics, key=lambda metric: metric.name not in weights)
 
     @property
     def outputs(self) -> list[Output]:
         """What the metrics need, each once. The first is the ranked metric's."""
-        needed = (output for metric in self.reported for output in metric.targets.values())
+        needed = (output for metric in self.plan.metrics for output in metric.targets.values())
         return list(dict.fromkeys(needed))
 
     @property
     def all_targets(self) -> list[Target]:
         """The targets of all metrics, each once. The first is the ranked metric's."""
-        return list(dict.fromkeys(target for metric in self.reported for target in metric.targets))
+        return list(
+            dict.fromkeys(target for metric in self.plan.metrics for target in metric.targets)
+        )
 
     @property
     def target_names(self) -> list[str]:
@@ -137,33 +122,35 @@ class DetectionSettings(ScoringSettings, Rare25Settings, CaseSettings):
     @property
     def draws_patients(self) -> bool:
         """Whether RARE25's draws are made, of a set number of patients."""
-        return self.implied_estimate == "draws" and self.resample == "patient"
+        return self.plan.estimate == "draws" and self.resample == "patient"
 
     @property
-    def idle(self) -> dict[str, str]:
+    def ignored_keys(self) -> dict[str, str]:
         """The keys that can have no effect, each with the setting that causes this."""
-        idle: dict[str, str] = {}
-        if self.implied_estimate == "full-set":
+        ignored_keys: dict[str, str] = {}
+        if self.plan.estimate == "full-set":
             cause = 'estimate = "full-set"'
             if self.estimate == "auto":
                 cause = 'metrics of your own, unless estimate = "draws" is given beside them'
-            idle |= dict.fromkeys(DRAW_KEYS, cause)
+            ignored_keys |= dict.fromkeys(DRAW_KEYS, cause)
         kinds = [definition.get("kind") for definition in (self.definitions or {}).values()]
         if kinds and "ppv" not in kinds:
-            idle |= dict.fromkeys(["recall", "ppv_rule"], "metrics that hold no ppv")
-        elif self.threshold is not None and all("rule" not in m.arguments for m in self.reported):
-            idle |= dict.fromkeys(["recall", "ppv_rule"], "a threshold")
+            ignored_keys |= dict.fromkeys(["recall", "ppv_rule"], "metrics that hold no ppv")
+        elif self.threshold is not None and all(
+            "rule" not in m.arguments for m in self.plan.metrics
+        ):
+            ignored_keys |= dict.fromkeys(["recall", "ppv_rule"], "a threshold")
         if not any(kind in KINDS_WITH_PREVALENCE for kind in kinds):
-            idle["prevalence"] = "no threshold, and no ppv or npv among metrics of your own"
+            ignored_keys["prevalence"] = "no threshold, and no ppv or npv among metrics of your own"
         if self.targets:
-            idle |= dict.fromkeys(["positive", "negatives", "score_column"], "targets")
+            ignored_keys |= dict.fromkeys(["positive", "negatives", "score_column"], "targets")
         if self.submission == "file":
-            idle["stack_size"] = 'submission = "file"'
-        return idle
+            ignored_keys["stack_size"] = 'submission = "file"'
+        return ignored_keys
 
     def to_values(self) -> dict[str, Any]:
         """Every key that has an effect, as a settings file holds it."""
-        return super().to_values() | {"estimate": self.implied_estimate}
+        return super().to_values() | {"estimate": self.plan.estimate}
 
     def implied_by(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """A threshold brings its own metrics. New metrics do not inherit the draws of others."""
@@ -173,12 +160,10 @@ class DetectionSettings(ScoringSettings, Rare25Settings, CaseSettings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        metrics = self.reported
-        self.check_score(metrics)
+        metrics = self.plan.metrics
         require_distinct_keys("targets", self.target_names)
         if self.threshold is not None and self.estimate == "draws":
             raise ValueError('A threshold is tested on the full set. Leave out estimate = "draws".')
-        self.check_cohort_column()
         for metric in metrics:
             if clash := self._clash(metric):
                 raise ValueError(f"the metric {quoted(metric.name)} {clash}.")
@@ -205,23 +190,13 @@ class DetectionSettings(ScoringSettings, Rare25Settings, CaseSettings):
         return None
 
 
-class _ByIdentity:
-    """Settings as a key of a cache. They are frozen, but hold dicts, which have no hash."""
-
-    def __init__(self, settings: DetectionSettings) -> None:
-        self.settings = settings
-
-    def __hash__(self) -> int:
-        return id(self.settings)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _ByIdentity) and other.settings is self.settings
-
-
-@lru_cache(maxsize=4)
-def _metrics_of(key: _ByIdentity) -> list[DetectionMetric]:
-    """Kept apart from the settings, which must stay fit to copy and to pickle."""
-    return key.settings.define_metrics()
+def _metrics_of_each_target(metrics: Sequence[DetectionMetric]) -> dict[str, list[str]]:
+    """A metric of the top target has no value for any one of them."""
+    names_of: dict[str, list[str]] = {}
+    for metric in metrics:
+        for name in filter(None, (target.name for target in metric.targets)):
+            names_of.setdefault(name, []).extend([] if metric.kind.of_top_target else [metric.name])
+    return names_of
 
 
 def _sharing_decisions(metrics: list[DetectionMetric]) -> list[DetectionMetric]:

@@ -2,17 +2,18 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
+from rarescore.challenge.challenge import Challenge
 from rarescore.challenge.opening import choose_task, open_as_task
-from rarescore.errors import LabelsError, SubmissionError, blame
 from rarescore.files.sources import open_files
-from rarescore.remarks import Remarks
+from rarescore.messages import LabelsError, Messages, SubmissionError, blame
 from rarescore.tasks.events.inputs.documents import read_document
-from rarescore.tasks.events.inputs.reading import Side, on_videos, unique_videos
+from rarescore.tasks.events.inputs.reading import EventFile, on_videos, unique_videos
 from rarescore.tasks.events.model import Events
 from rarescore.tasks.events.result import EventResult
-from rarescore.tasks.events.task import EventTask, require_labels
+from rarescore.tasks.events.task import TASK, EventChallenge
+from rarescore.tasks.events.truth import EventTruth
 
 EventSource = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -59,33 +60,36 @@ def score_events(
         "seed": seed,
         "iterations": iterations,
     }
-    challenge, remarks = as_challenge(truth, changes, Remarks()), Remarks()
-    return challenge.score(as_predicted(predicted, "predicted", challenge, remarks), remarks)
+    messages = Messages()
+    challenge = as_challenge(truth, changes, messages)
+    matched = challenge.match(as_predicted(predicted, "predicted", challenge, messages))
+    return cast(EventResult, challenge.score(matched, messages))
 
 
-def as_challenge(truth: EventSource, changes: Mapping[str, Any], remarks: Remarks) -> EventTask:
+def as_challenge(
+    truth: EventSource, changes: Mapping[str, Any], messages: Messages
+) -> EventChallenge:
     """Checked labels, and their settings with the changes made."""
     with blame(LabelsError):
         if isinstance(truth, str | os.PathLike):
-            challenge = open_as_task("events", open_files(truth), changes, remarks)
-            assert isinstance(challenge, EventTask)
-            return challenge
+            return open_as_task("events", open_files(truth), changes, messages)
         chosen = choose_task({"task": "events"}, "settings", None, changes, flags=False)[1]
-        return EventTask(chosen, require_labels(_parsed(truth, "truth", chosen.labels), remarks))
+        labels = EventTruth.of(_parsed(truth, "truth", chosen.labels), chosen, messages)
+        return Challenge.of(TASK, chosen, labels)
 
 
 def as_predicted(
-    predicted: EventSource, name: str, challenge: EventTask, remarks: Remarks
+    predicted: EventSource, name: str, challenge: EventChallenge, messages: Messages
 ) -> Events:
     """Checked predictions on the videos of the labels."""
     if isinstance(predicted, str | os.PathLike):
-        return challenge.read(predicted, remarks)
+        return challenge.read(predicted, messages)
     with blame(SubmissionError):
         guessed, truth = _parsed(predicted, name, challenge.settings.labels), challenge.truth
-        return on_videos(guessed, truth.events.videos, truth.anonymous, remarks)
+        return on_videos(guessed, truth.events.videos, truth.anonymous, messages)
 
 
-def _parsed(document: Mapping[str, Any], name: str, label_names: Sequence[str]) -> Side:
+def _parsed(document: Mapping[str, Any], name: str, label_names: Sequence[str]) -> EventFile:
     return unique_videos(
-        Side(name, read_document(document, name, label_names, Remarks())), Remarks()
+        EventFile(name, read_document(document, name, label_names, Messages())), Messages()
     )

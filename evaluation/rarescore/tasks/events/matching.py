@@ -1,19 +1,27 @@
-"""Matching predicted events to the true ones, in the form that the engine scores."""
+"""Matching predicted events to the true ones, and the signs of a mismatch that costs points."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from rarescore.arrays import Ints
-from rarescore.scoring.bootstrap import StratifiedBootstrap
-from rarescore.scoring.matched import FEWEST_CASES, Matched, Term
-from rarescore.scoring.units import Units, number_units
-from rarescore.tasks.events.metrics import precision
-from rarescore.tasks.events.metrics.matching import match
-from rarescore.tasks.events.metrics.mean_ap import MatchedVideos
-from rarescore.tasks.events.model import Events
+from rarescore.arrays import Floats, Ints
+from rarescore.display import counted, first_few
+from rarescore.messages import Message
+from rarescore.metrics.events import (
+    MatchedVideos,
+    Spans,
+    average_precision,
+    extents,
+    frame_counts,
+    match,
+    matched_ap,
+    merged,
+    share,
+)
+from rarescore.tasks.events.model import Events, apparent_cut
 from rarescore.tasks.events.settings import EventSettings
+from rarescore.tasks.events.truth import EventTruth
 
 HIT_IOU = 0.5
 """Where events are counted as found, missed or false."""
@@ -32,17 +40,22 @@ class EventCounts:
 class MatchedEvents:
     """One submission's events beside the true ones."""
 
+    truth: Events
+    predicted: Events
+    """Both list the videos that count, in the order of the cases."""
     videos: MatchedVideos
     counts: EventCounts
 
 
-def match_events(truth: Events, predicted: Events, settings: EventSettings) -> MatchedEvents:
-    """Match at every IoU threshold. Both sides list the same videos, in the same order."""
+def match_events(labels: EventTruth, predicted: Events, settings: EventSettings) -> MatchedEvents:
+    """Match at every IoU threshold."""
+    truth = labels.scored_events
+    predicted = predicted.of_videos(truth.videos)
     true, guessed, cells = truth.spans, predicted.spans, truth.cells
     shape = len(truth.videos), len(truth.label_names)
     is_hit = {iou: match(true, guessed, iou) >= 0 for iou in {*settings.iou_thresholds, HIT_IOU}}
     ap = {
-        iou: precision.average_precision(true, guessed, is_hit[iou], cells).reshape(shape)
+        iou: average_precision(true, guessed, is_hit[iou], cells).reshape(shape)
         for iou in settings.iou_thresholds
     }
 
@@ -54,29 +67,66 @@ def match_events(truth: Events, predicted: Events, settings: EventSettings) -> M
         predicted=per_cell(guessed.cell),
         hits=per_cell(guessed.cell[is_hit[HIT_IOU]]),
     )
-    return MatchedEvents(MatchedVideos(rows=np.arange(len(truth.videos)), ap=ap), counts)
+    return MatchedEvents(truth, predicted, MatchedVideos(labels.whole.rows, ap), counts)
 
 
-def video_units(count: int) -> Units:
-    """A sample draws videos, from one stratum."""
-    return number_units("video", np.arange(count))
+def ap_table(truth: Events, predicted: Events, threshold: float) -> Floats:
+    """AP with one row per video and one column per label. Both sides list the same videos."""
+    ap = matched_ap(truth.spans, predicted.spans, threshold, truth.cells)
+    return ap.reshape(len(truth.videos), len(truth.label_names))
 
 
-def for_engine(
-    events: MatchedEvents, cohorts: Mapping[str, Ints], settings: EventSettings
-) -> Matched:
-    """Each mAP on all videos, and within each cohort."""
+def about_cut(truth: Events, predicted: Events) -> list[str]:
+    """A warning when the two sides seem to be cut differently."""
+    theirs, ours = apparent_cut(truth), apparent_cut(predicted)
+    if theirs is None or ours is None or theirs == ours:
+        return []
+    return [
+        f"The submission seems to use the {ours} cut and the labels the {theirs} cut, which "
+        f"lowers the score. Re-cut it with `rarescore convert --cut {theirs}`."
+    ]
 
-    def part(places: Ints, least: int) -> Matched:
-        videos, metrics = events.videos.only(places), settings.reported
-        bootstrap = StratifiedBootstrap(
-            video_units(len(places)), settings.iterations, settings.seed
+
+def off_axis(truth: Events, predicted: Events) -> list[str]:
+    """The videos whose predicted range of frames is far from the true one.
+
+    A range is off when it overshoots by half the true length. It is also off when it is under half
+    as long as the true range of the labels that it predicts, if those span most of the video, and
+    the prediction fits better once it is stretched over them. One that merely ends early does not.
+    """
+    width, videos = len(truth.label_names), len(truth.videos)
+    true, guessed = merged(truth.spans), merged(predicted.spans)
+    first, last = extents(true, true.cell // width, videos)
+    begins, ends = extents(guessed, guessed.cell // width, videos)
+    used = np.isin(true.cell, guessed.cell)
+    from_, to = extents(true, np.where(used, true.cell // width, videos), videos + 1)
+    expected = (to - from_ + 1)[:-1]
+    length = last - first + 1
+    beyond = (ends > last + length / 2) | (begins < first - length / 2)
+    short = (expected > 0.9 * length) & (ends - begins + 1 < expected / 2)
+    video = guessed.cell // width
+    scale = np.where(short, share(expected, ends - begins + 1), 1)[video]
+    origin = np.where(short, from_[:-1], begins)[video]
+    start, stop = (
+        origin + ((edge - begins[video]) * scale).astype(np.int64)
+        for edge in (guessed.start, guessed.end + 1)
+    )
+
+    def right(spans: Spans) -> Floats:
+        counts = np.reshape(frame_counts(true, spans, truth.cells), (3, videos, width)).sum(axis=2)
+        return share(counts[2], counts[1])
+
+    short &= right(Spans(guessed.cell, start, stop - 1)) > right(guessed)
+    off = (last >= 0) & (ends >= 0) & (beyond | short)
+    return [truth.videos[video] for video in np.flatnonzero(off)]
+
+
+def about_axis(truth: Events, predicted: Events) -> Iterator[Message]:
+    """A warning that counts the videos which are off the axis. Only its local text names them."""
+    if off := off_axis(truth, predicted):
+        videos = f"In {counted(len(off), 'video')}"
+        fault = (
+            "the predicted range of frames is far from the true one. Check that frames are "
+            "numbered on the same axis as the labels."
         )
-        if len(places) < least:
-            too_few = f"There are under {least} videos."
-            return Matched([], bootstrap, shortfalls={metric.name: too_few for metric in metrics})
-        of_empty_submission = float(np.mean(events.counts.true[places] == 0))
-        return Matched([Term(m, videos, chance=of_empty_submission) for m in metrics], bootstrap)
-
-    parts = {name: part(places, FEWEST_CASES) for name, places in cohorts.items()}
-    return replace(part(events.videos.rows, least=1), cohorts=parts)
+        yield Message("warning", f"{videos} ({first_few(off, 10)}) {fault}", f"{videos} {fault}")

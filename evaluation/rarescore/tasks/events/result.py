@@ -1,19 +1,22 @@
 """The result of scoring an event submission, as a document and as text."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from rarescore.arrays import Floats
+import numpy as np
+
 from rarescore.display import aligned, counted, figure, printable, span
-from rarescore.scoring.documents import Keys
-from rarescore.scoring.estimates import Figures
-from rarescore.scoring.results import Document, Estimate, Result, closing_lines, rounded
-from rarescore.scoring.text import cohorts_table
+from rarescore.files.output import Document
+from rarescore.metrics.events import frame_counts, matched_ap, merged, share
+from rarescore.scoring.result import Result, rounded
+from rarescore.tasks.events.matching import MatchedEvents
 from rarescore.tasks.events.settings import EventSettings, map_name
+
+_ALL = slice(None)
 
 
 @dataclass(frozen=True)
-class Row:
+class EventRow:
     """One video or one label. Tuples follow the settings' IoU thresholds."""
 
     name: str
@@ -25,7 +28,7 @@ class Row:
     """At IoU 0.5."""
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class EventResult(Result):
     """The leaderboard's figures. Tuples follow the settings' IoU thresholds.
 
@@ -37,6 +40,8 @@ class EventResult(Result):
         Each mAP under its key, the Score first.
     per_video, per_label : tuple
         Each row has `name`, `mean_ap`, `true_events`, `predicted_events` and `hits`.
+    warnings, notes : tuple of str
+        What could mislead, and what was chosen or passed over in reading.
 
     Examples
     --------
@@ -47,7 +52,6 @@ class EventResult(Result):
     (1.0, 1)
     """
 
-    mean_ap: tuple[float, ...]
     empty_baseline: float
     present_only: tuple[float, ...]
     per_label_cut: tuple[float, ...]
@@ -55,16 +59,9 @@ class EventResult(Result):
     event_recall: float
     event_f1: float
     frame_f1: float
-    per_video: tuple[Row, ...]
-    per_label: tuple[Row, ...]
+    per_video: tuple[EventRow, ...]
+    per_label: tuple[EventRow, ...]
     settings: EventSettings
-    signature: str
-    warnings: tuple[str, ...]
-    estimates: Mapping[str, Estimate]
-    draws: Mapping[str, Floats] = field(compare=False)
-    overall: Figures = field(default_factory=Figures)
-    """The mAPs on all videos, whichever cohort gives the Score."""
-    cohorts: Mapping[str, Figures] = field(default_factory=dict)
 
     @property
     def map_names(self) -> list[str]:
@@ -72,39 +69,39 @@ class EventResult(Result):
         return [map_name(threshold) for threshold in self.settings.iou_thresholds]
 
     @property
-    def intervals(self) -> tuple[tuple[float, float], ...] | None:
-        """95% intervals of `mean_ap` over all videos; `None` with a single video."""
-        if len(self.per_video) == 1:
-            return None
-        return tuple(filter(None, (self.overall.estimates[n].interval for n in self.map_names)))
+    def mean_ap(self) -> tuple[float, ...]:
+        """The mAPs on all videos, whichever cohort gives the Score."""
+        return tuple(self.overall[name].value for name in self.map_names)
 
-    def to_metrics(self) -> Document:
-        """The public metrics.json."""
-        return self._document(self._tables() if self.settings.publish_tables else {})
+    @property
+    def intervals(self) -> list[tuple[float, float]]:
+        """The 95% intervals of `mean_ap`. A single video gives none."""
+        return list(filter(None, (self.overall[name].interval for name in self.map_names)))
 
-    def to_dict(self) -> Document:
-        """The document of `score --json`: metrics.json, the intervals and both tables."""
-        interval = self.intervals and self._named([list(pair) for pair in self.intervals])
-        return self._document({"interval": interval, **self._tables()})
+    def metric_keys(self) -> Document:
+        """RARE-VISION publishes its mAPs without their intervals."""
+        return self._named(self.mean_ap)
+
+    def public_details(self) -> Document:
+        """The diagnostics, and the tables if the settings publish them."""
+        singles = "event_precision", "event_recall", "event_f1", "frame_f1"
+        return {
+            "empty_baseline": self.empty_baseline,
+            **{key: self._named(getattr(self, key)) for key in ("present_only", "per_label_cut")},
+            **{key: getattr(self, key) for key in singles},
+            **(self._tables() if self.settings.publish_tables else {}),
+        }
+
+    def local_details(self) -> Document:
+        """The intervals and both tables."""
+        interval = self._named(list(map(list, self.intervals))) if self.intervals else None
+        return dict(rounded({"interval": interval, **self._tables()}, self.settings.decimals))
 
     def _named(self, values: Sequence[object]) -> Document:
         return dict(zip(self.map_names, values, strict=True))
 
-    def _document(self, extra: Document) -> Document:
-        singles = "event_precision", "event_recall", "event_f1", "frame_f1", "signature"
-        figures = {
-            "Score": self.score,
-            **self._named(self.mean_ap),
-            **Keys(self.map_names).cohorts_document(self.cohorts),
-            "empty_baseline": self.empty_baseline,
-            **{key: self._named(getattr(self, key)) for key in ("present_only", "per_label_cut")},
-            **{key: getattr(self, key) for key in singles},
-            "warnings": list(self.warnings),
-        }
-        return dict(rounded({**figures, **extra}, self.settings.decimals))
-
     def _tables(self) -> Document:
-        def entry(row: Row) -> Document:
+        def entry(row: EventRow) -> Document:
             return {
                 **self._named(row.mean_ap),
                 "present_only": row.present_only and self._named(row.present_only),
@@ -119,10 +116,8 @@ class EventResult(Result):
             "per_label": {row.name: entry(row) for row in self.per_label},
         }
 
-    def __repr__(self) -> str:
-        return f"EventResult(score={self.score:.4f}, warnings={len(self.warnings)})"
-
-    def __str__(self) -> str:
+    def paragraphs(self) -> list[str]:
+        """The tables per video and per label, the Score, and the diagnostics."""
         names = self.map_names
         summary = [["", *names], ["official", *map(figure, self.mean_ap)]]
         if self.intervals:
@@ -136,7 +131,7 @@ class EventResult(Result):
             aligned([[title, *names, "true", "predicted", "hits"], *map(_cells, rows)])
             for title, rows in (("video", self.per_video), ("label", self.per_label))
         ]
-        score, cohort = self.settings.weighted_score, self.settings.score_cohort
+        score, cohort = self.settings.plan.score, self.settings.score_cohort
         what = score.title if score.is_sum else self.settings.ranked_name
         videos = f"the videos of {cohort}" if cohort else counted(len(self.per_video), "video")
         headline = (
@@ -148,14 +143,64 @@ class EventResult(Result):
             f"{figure(self.event_recall)}, F1 {figure(self.event_f1)}. "
             f"Frames: F1 {figure(self.frame_f1)}."
         )
-        closing = closing_lines(self.warnings, self.signature)
-        cohorts = cohorts_table(self.cohorts, self.overall)
         if cohort:
             headline += "\nEvery other figure counts all videos, unless its row names a part."
-        paragraphs = [*tables, headline, aligned(summary), cohorts, overlap, closing]
-        return "\n\n".join(filter(None, paragraphs))
+        return [*tables, headline, aligned(summary), self.cohorts_text(), overlap]
 
 
-def _cells(row: Row) -> list[str]:
+def _cells(row: EventRow) -> list[str]:
     counts = row.true_events, row.predicted_events, row.hits
     return [row.name, *map(figure, row.mean_ap), *(f"{count:,}" for count in counts)]
+
+
+def event_result(result: Result, events: MatchedEvents) -> EventResult:
+    """The figures with the diagnostics, which pool the videos and average over the labels.
+
+    A label that occurs on neither side is left out of those.
+    """
+    truth, predicted, counts = events.truth, events.predicted, events.counts
+    overall = result.overall
+    if len(truth.videos) == 1:  # every sample is that video, which gives no interval
+        overall = {name: replace(each, lower=None, upper=None) for name, each in overall.items()}
+    occurs = (counts.true + counts.predicted).any(axis=0)
+    true, guessed, hits = (
+        each.sum(axis=0)[occurs] for each in (counts.true, counts.predicted, counts.hits)
+    )
+    true_runs, guessed_runs = merged(truth.spans), merged(predicted.spans)
+    true_frames, guessed_frames, shared_frames = (
+        each.reshape(counts.true.shape).sum(axis=0)[occurs]
+        for each in frame_counts(true_runs, guessed_runs, truth.cells)
+    )
+    recut = [matched_ap(true_runs, guessed_runs, iou, truth.cells) for iou in events.videos.ap]
+    return result.with_details(
+        EventResult,
+        overall=overall,
+        empty_baseline=float(np.mean(counts.true == 0)),
+        present_only=_row("all", events).present_only or (),
+        per_label_cut=tuple(np.mean(recut, axis=1).tolist()),
+        event_precision=float(share(hits, guessed).mean()),
+        event_recall=float(share(hits, true).mean()),
+        event_f1=float(share(2 * hits, true + guessed).mean()),
+        frame_f1=float(share(2 * shared_frames, true_frames + guessed_frames).mean()),
+        per_video=tuple(_row(name, events, video=n) for n, name in enumerate(truth.videos)),
+        per_label=tuple(_row(name, events, label=n) for n, name in enumerate(truth.label_names)),
+    )
+
+
+def _row(
+    name: str, events: MatchedEvents, video: int | slice = _ALL, label: int | slice = _ALL
+) -> EventRow:
+    """The figures of one video, of one label, or of all."""
+    ap, counts = (
+        np.array([table[video, label] for table in events.videos.ap.values()]),
+        events.counts,
+    )
+    present = counts.true[video, label] > 0
+    return EventRow(
+        name=name,
+        mean_ap=tuple(ap.reshape(len(ap), -1).mean(axis=1).tolist()),
+        present_only=tuple(ap[:, present].mean(axis=1).tolist()) if present.any() else None,
+        true_events=int(counts.true[video, label].sum()),
+        predicted_events=int(counts.predicted[video, label].sum()),
+        hits=int(counts.hits[video, label].sum()),
+    )

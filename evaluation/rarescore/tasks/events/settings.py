@@ -6,10 +6,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from rarescore.metrics.events import MEAN_AP
 from rarescore.metrics.metric import Metric
-from rarescore.scoring.results import percent_name
-from rarescore.scoring.settings import ScoringSettings
-from rarescore.tasks.events.metrics.mean_ap import MEAN_AP
+from rarescore.scoring.plan import ScoringPlan, ScoringSettings, percent_name
 
 Cut = Literal["tuple", "per-label"]
 
@@ -66,27 +65,27 @@ class EventSettings(ScoringSettings):
         """Whether the labels are RARE-VISION's."""
         return set(self.labels) == set(LABELS)
 
-    @property
-    def default_score(self) -> str:
-        """The mAP at `score_iou`, or else at the first threshold."""
-        return map_name(self.iou_thresholds[0] if self.score_iou is None else self.score_iou)
-
-    @property
-    def reported(self) -> list[Metric]:
-        """The mAP at each threshold, those of the Score first."""
+    def make_plan(self) -> ScoringPlan[Metric]:
+        """The mAP at each threshold. By default the Score is that at `score_iou`, or the first."""
         metrics = [Metric(map_name(iou), MEAN_AP, {"iou": iou}) for iou in self.iou_thresholds]
-        weights = self.weights
-        return sorted(metrics, key=lambda metric: metric.name not in weights)
+        return self.plan_for(metrics, None if self.score_iou is None else map_name(self.score_iou))
+
+    def check_cohorts(self) -> None:
+        """Videos have no columns, so the settings list them."""
+        if self.cohort_column is not None:
+            raise ValueError("Events have no cohort_column. List each cohort's videos in cohorts.")
+        if self.score_cohort is not None and self.cohorts is None:
+            raise ValueError("score_cohort needs cohorts. List each cohort's videos there.")
 
     @property
-    def idle(self) -> dict[str, str]:
+    def ignored_keys(self) -> dict[str, str]:
         """The keys that can have no effect, each with the setting that causes this."""
         return {"score_iou": "score"} if self.score else {}
 
     @property
     def ranked_threshold(self) -> float:
         """The IoU threshold of the Score's mAP, or of its first if it sums several."""
-        return float(self.reported[0].arguments["iou"])
+        return float(self.plan.metrics[0].arguments["iou"])
 
     @property
     def ranked_name(self) -> str:
@@ -100,13 +99,8 @@ class EventSettings(ScoringSettings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        self.check_score(self.reported)
         if self.by_mean_rank:
             raise ValueError("Events are ranked on the Score. Remove ranking.")
-        if self.cohort_column is not None:
-            raise ValueError("Events have no cohort_column. List each cohort's videos in cohorts.")
-        if self.score_cohort is not None and self.cohorts is None:
-            raise ValueError("score_cohort needs cohorts. List each cohort's videos there.")
         return self
 
     @field_validator("labels")

@@ -1,148 +1,188 @@
-"""The event task as shared code sees it: files in, results out."""
+"""The event task as shared code sees it: labelled spans of frames in videos."""
 
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Iterator, Mapping, Sequence
+from typing import cast
 
 import numpy as np
 
-from rarescore.challenge.task import Listed, Task
-from rarescore.display import first_few
-from rarescore.errors import InputError, LabelsError, UsageError, blame
+from rarescore.challenge.challenge import Challenge
+from rarescore.challenge.task import Listed, Resemblance, Task
+from rarescore.files.columns import Column
+from rarescore.files.reader import read_tables
 from rarescore.files.sources import FileSet
-from rarescore.files.tables.reader import read_tables
-from rarescore.grand_challenge.cases import CaseList
-from rarescore.grand_challenge.ground_truth import find_document
-from rarescore.remarks import Remarks
-from rarescore.scoring.paired import PairedDraws
-from rarescore.tasks.events import paired
-from rarescore.tasks.events.cohorts import cohorts_of
+from rarescore.grand_challenge.ground_truth import CaseList, find_document
+from rarescore.inputs.cases import Subset
+from rarescore.messages import (
+    InputError,
+    LabelsError,
+    Message,
+    Messages,
+    UsageError,
+    blame,
+    public_warning,
+)
+from rarescore.metrics.metric import Metric
+from rarescore.scoring.resampling import MetricInput
+from rarescore.scoring.result import Result
 from rarescore.tasks.events.inputs import tables
 from rarescore.tasks.events.inputs.documents import is_event_document
-from rarescore.tasks.events.inputs.reading import Side, on_videos, read_side
-from rarescore.tasks.events.metrics.cuts import apparent_cut
-from rarescore.tasks.events.model import Events
-from rarescore.tasks.events.result import EventResult
-from rarescore.tasks.events.scoring import score_checked, scored_videos
+from rarescore.tasks.events.inputs.reading import EventFile, on_videos, read_side
+from rarescore.tasks.events.matching import MatchedEvents, about_axis, about_cut, match_events
+from rarescore.tasks.events.model import Events, apparent_cut
+from rarescore.tasks.events.result import EventResult, event_result
 from rarescore.tasks.events.settings import LABELS, EventSettings
+from rarescore.tasks.events.truth import EventTruth
 
 
-class EventTask(Task[EventSettings, Side, Events, EventResult]):
-    """Labelled spans of frames in videos."""
+class EventTask(Task[EventSettings, EventTruth, Events, MatchedEvents]):
+    """A case is a video, and a submission lists its events."""
 
     settings_type = EventSettings
 
-    @classmethod
-    def claims(cls, files: FileSet) -> bool:
-        """Whether the files hold an event document, or start with an event or frame table."""
-        sources = files.data()
-        if any(is_event_document(source.json) for source in sources):
-            return True
-        if isinstance(sources[0].json, dict):
-            return False
-        try:
-            found = read_tables(sources[0], tables.WORDS, Remarks(), peek=True)
-        except InputError:
-            return False  # whichever task reads the file will say what is wrong with it
-        return any(tables.is_event_table(t) or tables.is_frame_table(t, LABELS) for t in found)
+    def resemblance(self, files: FileSet) -> Resemblance:
+        """Certain if the files hold an event document, or start with an event or frame table."""
+        return Resemblance.CERTAIN if _are_events(files) else Resemblance.NONE
 
-    def describe(self) -> str:
-        """The labels in a few words, for the organiser."""
-        return self.truth.events.describe()
-
-    def upload_bytes(self) -> int:
-        """Room for a row of a frame table, or an event, at every frame of a long video."""
-        truth, settings = self.truth, self.settings
-        last = np.zeros(len(truth.events.videos))
-        np.maximum.at(last, truth.events.video, truth.events.end)
-        return 128 * (len(settings.labels) + 4) * int(np.maximum(last, 20_000).sum())
-
-    @classmethod
-    def open(cls, files: FileSet, settings: EventSettings, remarks: Remarks) -> Self:
+    def read_labels(
+        self, files: FileSet, settings: EventSettings, messages: Messages
+    ) -> EventTruth:
         """One event document among whatever else, or tables, or a document for each video."""
         whole = find_document(
             files, lambda document: isinstance(document, dict) and "videos" in document
         )
-        side = read_side(
-            files.only(whole) if whole else files, settings, settings.cut or "tuple", remarks
-        )
-        truth = require_labels(side, remarks)
-        cohorts_of(scored_videos(truth.events), settings)  # so that their faults show at once
-        return cls(settings, truth)
+        files = files.only(whole) if whole else files
+        file = read_side(files, settings, settings.cut or "tuple", messages)
+        return EventTruth.of(file, settings, messages)
 
-    def read_submission(self, files: FileSet, remarks: Remarks) -> Events:
+    def upload_bytes(self, truth: EventTruth, settings: EventSettings) -> int:
+        """Room for a row of a frame table, or an event, at every frame of a long video."""
+        last = np.zeros(truth.cases.count)
+        np.maximum.at(last, truth.events.video, truth.events.end)
+        return 128 * (len(settings.labels) + 4) * int(np.maximum(last, 20_000).sum())
+
+    def read_predictions(
+        self,
+        files: FileSet,
+        truth: EventTruth,
+        settings: EventSettings,
+        messages: Messages,
+        *,
+        public: bool,
+    ) -> Events:
         """The predicted events. Frame tables take the cut of the labels, unless one is set."""
-        truth, settings = self.truth, self.settings
         cut = settings.cut or apparent_cut(truth.events) or "tuple"
-        side = read_side(files, settings, cut, remarks)
+        side = read_side(files, settings, cut, messages)
         if settings.cut and "frames" not in (side.form, truth.form):
-            remarks.note(
+            messages.note(
                 "The cut applies to frame tables only; `rarescore convert` re-cuts events."
             )
-        return on_videos(side, truth.events.videos, truth.anonymous, remarks)
+        return on_videos(side, truth.events.videos, truth.anonymous, messages)
 
-    def score(self, submission: Events, remarks: Remarks) -> EventResult:
-        """The result that the leaderboard gets."""
-        return score_checked(self.truth.events, submission, self.settings, remarks.warnings)
-
-    def score_locally(
-        self, submission: Events, remarks: Remarks, by: Sequence[str] | None = None
-    ) -> EventResult:
-        """Name the videos that a warning only counts."""
-        if by:
-            raise UsageError("--by does not apply to events, which always get a table per video.")
-        return score_checked(
-            self.truth.events, submission, self.settings, remarks.warnings, named=True
-        )
-
-    def paired_draws(
-        self, submissions: Sequence[Events], results: Sequence[EventResult]
-    ) -> PairedDraws:
-        """Draws of the videos."""
-        return paired.paired_draws(results)
-
-    @classmethod
-    def _videos(cls, listed: CaseList | FileSet, settings: EventSettings) -> list[str]:
-        """The videos that a submission must name, from cases.json, any events or a list of ids."""
-        if isinstance(listed, CaseList):
-            return listed.ids or []
-        if cls.claims(listed):
-            return list(read_side(listed, settings, "tuple", Remarks()).events.videos)
-        table = read_tables(listed.data()[0], tables.WORDS, Remarks(), settings.sheet)[0]
-        return list(dict.fromkeys((table.find(tables.VIDEO) or table.columns)[0].text()))
-
-    @classmethod
     def check(
-        cls, files: FileSet, listed: Listed, settings: EventSettings, remarks: Remarks
+        self, files: FileSet, listed: Listed, settings: EventSettings, messages: Messages
     ) -> str:
         """Read a submission without labels, and say what it holds."""
         with blame(LabelsError):
-            cases = None if listed is None else cls._videos(listed, settings)
-        side = read_side(files, settings, settings.cut or "tuple", remarks)
+            cases = None if listed is None else _listed_videos(listed, settings)
+        side = read_side(files, settings, settings.cut or "tuple", messages)
         if cases is not None:
-            on_videos(side, cases, False, remarks)
-        if not remarks.problems:
+            on_videos(side, cases, False, messages)
+        if not messages.problems:
             if not side.events.active.any():
-                remarks.warn("The submission has no event with a label.")
+                messages.warn("The submission has no event with a label.")
             elif apparent_cut(side.events) == "per-label" and tuple(settings.labels) == LABELS:
-                remarks.note(
+                messages.note(
                     "The events are cut per label, and RARE-VISION's labels as tuples. "
                     "`rarescore convert --cut tuple` re-cuts them."
                 )
         return side.events.describe()
 
+    def match(
+        self, truth: EventTruth, predictions: Events, settings: EventSettings
+    ) -> MatchedEvents:
+        """By the official greedy rule."""
+        return match_events(truth, predictions, settings)
 
-def require_labels(truth: Side, remarks: Remarks) -> Side:
-    """The labels, once some video has one."""
-    scored = set(scored_videos(truth.events))
-    if not scored:
-        raise LabelsError(
-            f"{truth.name}: no video has a labelled event, so there is nothing to score. Check "
-            "that these are the labels.",
-            public="The hidden labels hold no event.",
-        )
-    if bare := [video for video in truth.events.videos if video not in scored]:
-        remarks.note(f"{truth.name}: videos with no label are left out: {first_few(bare)}.")
-    return truth
+    def metric_inputs(
+        self, matched: MatchedEvents, subset: Subset, metrics: Sequence[Metric]
+    ) -> list[MetricInput]:
+        """Chance is what an empty submission earns."""
+        true_counts = matched.counts.true[np.searchsorted(matched.videos.rows, subset.rows)]
+        videos, chance = matched.videos.only(subset.rows), float(np.mean(true_counts == 0))
+        return [MetricInput(metric, videos, chance=chance) for metric in metrics]
+
+    def group_columns(
+        self, truth: EventTruth, matched: MatchedEvents, by: Sequence[str]
+    ) -> list[Column]:
+        """Videos have no columns."""
+        raise UsageError("--by does not apply to events, which always get a table per video.")
+
+    def add_details(
+        self, result: Result, matched: MatchedEvents, pooled: Result | None
+    ) -> EventResult:
+        """The diagnostics, and the tables per video and per label."""
+        return event_result(result, matched)
+
+    def messages(
+        self, result: EventResult, matched: MatchedEvents, *, public: bool
+    ) -> Iterator[Message]:
+        """The signs that valid events were made in a way that costs points."""
+        yield from map(public_warning, about_cut(matched.truth, matched.predicted))
+        yield from about_axis(matched.truth, matched.predicted)
+
+    def signature(self, result: Result, truth: EventTruth) -> Mapping[str, object]:
+        """Every setting that affects a number."""
+        settings = result.settings
+        assert isinstance(settings, EventSettings)
+        return {
+            "task": settings.task,
+            "labels": "rare-vision" if settings.has_official_labels else ",".join(settings.labels),
+            "iou": ",".join(map(str, settings.iou_thresholds)),
+            "score_iou": settings.ranked_threshold,
+            "cohorts": ",".join(settings.cohorts or ()) or None,
+            "score_cohort": settings.score_cohort,
+            "score": settings.plan.score.signature if settings.plan.score.is_sum else None,
+            "cut": settings.cut,
+            "seed": settings.seed,
+            "iterations": settings.iterations,
+            "decimals": settings.decimals,
+            "tag": settings.tag,
+        }
 
 
-TASK = EventTask
+def _are_events(files: FileSet) -> bool:
+    sources = files.data()
+    if any(is_event_document(source.json) for source in sources):
+        return True
+    if isinstance(sources[0].json, dict):
+        return False
+    try:
+        found = read_tables(sources[0], tables.WORDS, Messages(), peek=True)
+    except InputError:
+        return False  # whichever task reads the file will say what is wrong with it
+    return any(tables.is_event_table(t) or tables.is_frame_table(t, LABELS) for t in found)
+
+
+def _listed_videos(listed: CaseList | FileSet, settings: EventSettings) -> list[str]:
+    """The videos that a submission must name, from cases.json, any events or a list of ids."""
+    if isinstance(listed, CaseList):
+        return listed.ids or []
+    if _are_events(listed):
+        return list(read_side(listed, settings, "tuple", Messages()).events.videos)
+    table = read_tables(listed.data()[0], tables.WORDS, Messages(), settings.sheet)[0]
+    return list(dict.fromkeys((table.find(tables.VIDEO) or table.columns)[0].text()))
+
+
+TASK = EventTask()
+EventChallenge = Challenge[EventSettings, EventTruth, Events, MatchedEvents]
+
+
+def challenge_of_events(events: Events, settings: EventSettings) -> EventChallenge:
+    """A challenge with these checked events as its labels."""
+    truth = EventTruth.of(EventFile("The labels", events), settings, Messages())
+    return Challenge.of(TASK, settings, truth)
+
+
+def score_checked(truth: Events, predicted: Events, settings: EventSettings) -> EventResult:
+    """The leaderboard's result for two sides that are checked, and name the same videos."""
+    return cast(EventResult, challenge_of_events(truth, settings).leaderboard_result(predicted))

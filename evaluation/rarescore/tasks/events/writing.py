@@ -8,10 +8,9 @@ import numpy as np
 
 from rarescore import limits
 from rarescore.display import quoted
-from rarescore.errors import UsageError
 from rarescore.files.output import csv_text, new_file, new_folder, to_json, write_file
-from rarescore.tasks.events.metrics.cuts import merged
-from rarescore.tasks.events.metrics.precision import extents
+from rarescore.messages import UsageError
+from rarescore.metrics.events import extents, merged
 from rarescore.tasks.events.model import Events
 
 EVENT_SUFFIXES = (".json", ".csv", ".tsv", ".xlsx")

@@ -2,16 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
-from rarescore.cases.groups import as_column_names
 from rarescore.challenge.opening import open_as_task
-from rarescore.errors import LabelsError, SubmissionError, blame
-from rarescore.files.memory import as_files
-from rarescore.remarks import Remarks
+from rarescore.files.sources import as_files
+from rarescore.inputs.groups import as_column_names
+from rarescore.messages import LabelsError, Messages, SubmissionError, blame
 from rarescore.tasks.lesions.result import LesionResult
-from rarescore.tasks.lesions.task import LesionTask
 
 
 def score_lesions(
@@ -64,11 +61,9 @@ def score_lesions(
         "seed": seed,
         "iterations": iterations,
     }
-    of_labels, of_marks = Remarks(), Remarks()
+    messages = Messages()
     with blame(LabelsError):
-        challenge = open_as_task("lesions", as_files(truth, "truth"), changes, of_labels)
-    assert isinstance(challenge, LesionTask)
+        challenge = open_as_task("lesions", as_files(truth, "truth"), changes, messages)
     with blame(SubmissionError):
-        submission = challenge.read(as_files(marks, "marks"), of_marks)
-    result = challenge.score_locally(submission, of_marks, as_column_names(by))
-    return replace(result, notes=(*of_labels.notes, *of_marks.notes))
+        matches = challenge.match(challenge.read(as_files(marks, "marks"), messages))
+    return cast(LesionResult, challenge.score(matches, messages, as_column_names(by)))

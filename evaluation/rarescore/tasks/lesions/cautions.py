@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rarescore.display import counted, quoted
-from rarescore.tasks.lesions import hits
-from rarescore.tasks.lesions.matching import Matches
-from rarescore.tasks.lesions.model import Marks, Truth
+from rarescore.messages import Message
+from rarescore.tasks.lesions.matching import Matches, by_distance, by_iou
+from rarescore.tasks.lesions.model import LesionTruth, Marks
 from rarescore.tasks.lesions.settings import LesionSettings
 
 _FEW_FOUND = 0.1
@@ -27,17 +27,18 @@ def public_warnings(matches: Matches, settings: LesionSettings) -> Iterator[str]
         yield "All marks have the same score, so no threshold tells them apart."
 
 
-def about_cut(matches: Matches, settings: LesionSettings) -> Iterator[str]:
+def about_cut(matches: Matches, settings: LesionSettings) -> Iterator[Message]:
     """A note on the marks that `most_marks` took away."""
-    cut = matches.marks.case[~matches.is_kept & matches.truth.scored[matches.marks.case]]
+    cut = matches.marks.case[~matches.is_kept & matches.truth.counted[matches.marks.case]]
     if len(cut):
-        yield (
+        yield Message(
+            "note",
             f"most_marks = {settings.most_marks} cut {counted(len(cut), 'mark')} from "
-            f"{counted(len(np.unique(cut)), 'case')}."
+            f"{counted(len(np.unique(cut)), 'case')}.",
         )
 
 
-def about_axes(matches: Matches, settings: LesionSettings) -> Iterator[str]:
+def about_axes(matches: Matches, settings: LesionSettings) -> Iterator[Message]:
     """A local warning where few marks hit, with a slip in the axes that would explain it."""
     truth, marks, found = matches.truth, matches.marks, len(matches.pairs.lesion)
     lesions = truth.lesions_per_case.sum()
@@ -47,12 +48,15 @@ def about_axes(matches: Matches, settings: LesionSettings) -> Iterator[str]:
     would_hit = {slip: _lesions_hit(truth, own, settings) for slip, own in _undone(marks, truth)}
     slip = max(would_hit, key=would_hit.__getitem__)
     if would_hit[slip] > _FEW_FOUND * lesions and would_hit[slip] >= _FAR_MORE * as_given:
-        yield (
+        yield Message(
+            "warning",
             f"The marks find {counted(found, 'lesion')}, but with {slip.change} they would hit "
-            f"{would_hit[slip]:,}. {slip.remedy}"
+            f"{would_hit[slip]:,}. {slip.remedy}",
         )
     elif not as_given:
-        yield "No mark hits a lesion. Check that both have the same unit, origin and axes."
+        yield Message(
+            "warning", "No mark hits a lesion. Check that both have the same unit, origin and axes."
+        )
 
 
 class _Slip(NamedTuple):
@@ -60,7 +64,7 @@ class _Slip(NamedTuple):
     remedy: str
 
 
-def _undone(marks: Marks, truth: Truth) -> Iterator[tuple[_Slip, Marks]]:
+def _undone(marks: Marks, truth: LesionTruth) -> Iterator[tuple[_Slip, Marks]]:
     """Each usual slip, and the marks as they would be without it."""
     for first, second in combinations(range(truth.axes), 2):
         change = f"{'xyz'[first]} and {'xyz'[second]} swapped"
@@ -71,7 +75,7 @@ def _undone(marks: Marks, truth: Truth) -> Iterator[tuple[_Slip, Marks]]:
         yield _Slip("x and y negated", remedy), marks._replace(place=marks.place * [-1, -1, 1])
 
 
-def _swapped(marks: Marks, truth: Truth, first: int, second: int) -> Marks:
+def _swapped(marks: Marks, truth: LesionTruth, first: int, second: int) -> Marks:
     """The marks with two axes changed over, in a point or in both corners of a box."""
     place = marks.place.copy()
     corner_starts = [0] if truth.shape == "points" else [0, place.shape[1] // 2]
@@ -80,10 +84,10 @@ def _swapped(marks: Marks, truth: Truth, first: int, second: int) -> Marks:
     return marks._replace(place=place)
 
 
-def _lesions_hit(truth: Truth, marks: Marks, settings: LesionSettings) -> int:
+def _lesions_hit(truth: LesionTruth, marks: Marks, settings: LesionSettings) -> int:
     """A map's regions are judged by the boxes around them, since their voxels are not kept."""
     if truth.shape == "points":
-        found = hits.by_distance(truth.lesions, marks, settings.radius)
+        found = by_distance(truth.lesions, marks, settings.radius)
     else:
-        found = hits.by_iou(truth.lesions, marks, settings.least_iou(truth.shape))
+        found = by_iou(truth.lesions, marks, settings.least_iou(truth.shape))
     return int(np.count_nonzero(~truth.lesions.excluded[np.unique(found.lesion)]))

@@ -1,23 +1,32 @@
-"""From hits to true positives, false positives, missed lesions and marks that count for nothing."""
+"""Which marks hit which findings, and from that the true positives, false positives and misses."""
 
 from dataclasses import dataclass
-from typing import Literal
+from itertools import chain
 
 import numpy as np
 
 from rarescore.arrays import Bools, Floats, Ints
+from rarescore.inputs.outputs import Values
 from rarescore.metrics.lesions import Detections
-from rarescore.tasks.lesions.model import Hits, Marks, Truth
+from rarescore.tasks.lesions.model import (
+    Hits,
+    LesionCounts,
+    LesionPredictions,
+    Lesions,
+    LesionTruth,
+    Marks,
+)
+from rarescore.tasks.lesions.settings import Duplicates, LesionSettings, Matching
 
-Matching = Literal["score", "any", "nearest", "overlap"]
-Duplicates = Literal["drop", "false"]
+_MARGIN = 1 + 1e-6
+"""The search for neighbours reaches a little too far, so that only the exact rule decides."""
 
 
 @dataclass(frozen=True)
 class Matches:
     """What became of each finding and each mark."""
 
-    truth: Truth
+    truth: LesionTruth
     marks: Marks
     pairs: Hits
     """Each lesion that was found, with its mark."""
@@ -48,9 +57,30 @@ class Matches:
             lesions_per_case=self.truth.lesions_per_case[case_numbers],
         )
 
+    def counts(self, case_numbers: Ints) -> LesionCounts:
+        """What the matching gave in some cases."""
+        detections = self.detections(case_numbers)
+        lesions, found = int(detections.lesions_per_case.sum()), int(detections.is_true.sum())
+        return LesionCounts(
+            lesions=lesions,
+            true_positives=found,
+            false_positives=len(detections.is_true) - found,
+            missed=lesions - found,
+        )
+
+    def score_of_each_case(self, values: Values) -> Floats:
+        """Each case's own score, or else its highest mark's. A case with no mark ranks lowest."""
+        if self.case_scores is not None:
+            return self.case_scores
+        lowest = 0.0 if values in ("probabilities", "decisions") else np.finfo(np.float64).min
+        scores = np.full(self.truth.cases.count, lowest)
+        is_counted = self.is_kept & ~self.is_excused
+        np.maximum.at(scores, self.marks.case[is_counted], self.marks.score[is_counted])
+        return scores
+
 
 def match(
-    truth: Truth,
+    truth: LesionTruth,
     marks: Marks,
     hits: Hits,
     matching: Matching,
@@ -63,7 +93,7 @@ def match(
     A mark that is no lesion's match is a false positive, unless it hits an excluded finding, or
     hits a lesion while `duplicates` is "drop".
     """
-    is_kept = truth.scored[marks.case] & _within_most(marks, most_marks)
+    is_kept = truth.counted[marks.case] & _within_most(marks, most_marks)
     hits = hits.take(is_kept[hits.mark])
     on_excluded = truth.lesions.excluded[hits.lesion]
     candidates = hits.take(~on_excluded)
@@ -142,3 +172,68 @@ def _greatest_overlap(hits: Hits, case_of_mark: Ints) -> Hits:
         assigned[linear_sum_assignment(gains, maximize=True)] = True
         chosen[own] = assigned[row, column]
     return hits.take(chosen)
+
+
+def by_distance(lesions: Lesions, marks: Marks, radius: float | None) -> Hits:
+    """The points within `radius`, that distance included, or else strictly inside the lesion."""
+    reach = lesions.diameter / 2 if radius is None else np.full(len(lesions.case), radius)
+    lesion, mark = _neighbours(lesions.case, lesions.place, reach, marks.case, marks.place)
+    squared = ((lesions.place[lesion] - marks.place[mark]) ** 2).sum(axis=1)
+    within = np.less if radius is None else np.less_equal
+    return Hits(lesion, mark, -squared).take(within(squared, reach[lesion] ** 2))
+
+
+def by_iou(lesions: Lesions, marks: Marks, at_least: float) -> Hits:
+    """The boxes whose intersection over union is at least this. No pixel is added to a side."""
+    lower, upper = np.hsplit(lesions.place, 2)
+    mark_lower, mark_upper = np.hsplit(marks.place, 2)
+    # No side of a box that hits is longer than the lesion's own, divided by `at_least`. The two
+    # overlap, so their centres are at most (side + side / at_least) / 2 apart.
+    reach = (upper - lower).max(axis=1) * (1 + 1 / at_least) / 2
+    lesion, mark = _neighbours(
+        lesions.case, (lower + upper) / 2, reach, marks.case, (mark_lower + mark_upper) / 2
+    )
+    sides = np.minimum(upper[lesion], mark_upper[mark]) - np.maximum(
+        lower[lesion], mark_lower[mark]
+    )
+    shared = np.maximum(sides, 0).prod(axis=1)
+    areas = (upper - lower).prod(axis=1)[lesion] + (mark_upper - mark_lower).prod(axis=1)[mark]
+    iou = shared / (areas - shared)
+    return Hits(lesion, mark, iou).take(iou >= at_least)
+
+
+def _neighbours(
+    lesion_case: Ints, lesion_centre: Floats, reach: Floats, mark_case: Ints, mark_centre: Floats
+) -> tuple[Ints, Ints]:
+    """Each lesion with each mark of its case that is within its reach along every axis."""
+    from scipy.spatial import KDTree
+
+    # One tree serves all cases: an extra axis sets them further apart than any lesion reaches.
+    apart = 2 * reach.max(initial=0) + 1
+    tree = KDTree(np.column_stack([mark_case * apart, mark_centre]), balanced_tree=False)
+    centres = np.column_stack([lesion_case * apart, lesion_centre])
+    near = tree.query_ball_point(centres, reach * _MARGIN, p=np.inf)
+    lesion = np.repeat(np.arange(len(near)), np.fromiter(map(len, near), np.int64))
+    return lesion, np.fromiter(chain.from_iterable(near), np.int64)
+
+
+def match_submission(
+    truth: LesionTruth, submission: LesionPredictions, settings: LesionSettings
+) -> Matches:
+    """Find the hits, and match them by the rules of the settings."""
+    marks, overlaps = submission.marks, submission.overlaps
+    if overlaps is not None:
+        found = overlaps.take(overlaps.closeness >= settings.least_iou("maps"))
+    elif truth.shape == "boxes":
+        found = by_iou(truth.lesions, marks, settings.least_iou("boxes"))
+    else:
+        found = by_distance(truth.lesions, marks, settings.radius)
+    return match(
+        truth,
+        marks,
+        found,
+        matching=settings.matching,
+        duplicates=settings.duplicates,
+        most_marks=settings.most_marks,
+        case_scores=submission.case_scores,
+    )

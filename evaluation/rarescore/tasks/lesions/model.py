@@ -18,8 +18,9 @@ from pydantic import Field
 
 from rarescore.arrays import Bools, Floats, Ints
 from rarescore.display import counted
+from rarescore.files.columns import Column
 from rarescore.files.stored import Checked
-from rarescore.files.tables.columns import Column
+from rarescore.inputs.cases import CaseTable, GroundTruth
 
 Shape = Literal["points", "boxes", "maps"]
 Size = tuple[int, int, int]
@@ -52,7 +53,7 @@ class Lesion(Checked):
         return sum(map(int, (self.runs or "").split()[1::2]))
 
 
-class Case(Checked):
+class CaseRecord(Checked):
     """One image or scan."""
 
     id: str
@@ -95,15 +96,36 @@ class Lesions(NamedTuple):
     excluded: Bools
 
 
-@dataclass(frozen=True)
-class Truth:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LesionTruth(GroundTruth):
     """The labels. The cases are sorted by id, so that the order of a file changes no sample."""
 
-    name: str
     shape: Shape
     axes: int
     """2 or 3."""
-    cases: Sequence[Case]
+    records: Sequence[CaseRecord]
+    """Each case with its lesions, as the labels are stored."""
+
+    @classmethod
+    def of(cls, name: str, shape: Shape, axes: int, records: Sequence[CaseRecord]) -> "LesionTruth":
+        """The labels, with the table of cases that the records describe."""
+        columns = [
+            Column(heading, [case.columns.get(heading, "") for case in records]).in_one_spelling()
+            for heading in dict.fromkeys(heading for case in records for heading in case.columns)
+        ]
+        is_renamed = any(case.public_id for case in records)
+        cases = CaseTable(
+            count=len(records),
+            ids=[case.id for case in records],
+            public_ids=[case.public_name for case in records] if is_renamed else None,
+            excluded=np.array([case.left_out for case in records], dtype=np.bool_),
+            columns=columns,
+        ).with_patients(next((column for column in columns if column.name == PATIENT), None))
+        return cls(name=name, cases=cases, shape=shape, axes=axes, records=records)
+
+    def with_records(self, records: Sequence[CaseRecord]) -> "LesionTruth":
+        """Labels of the same form for other cases, which have no cohorts."""
+        return self.of(self.name, self.shape, self.axes, records)
 
     @property
     def form(self) -> Form:
@@ -113,24 +135,14 @@ class Truth:
     @cached_property
     def lesions(self) -> Lesions:
         """Every finding. Those of a case that is left out count as excluded."""
-        found = [lesion for case in self.cases for lesion in case.lesions]
-        case = np.repeat(np.arange(len(self.cases)), [len(case.lesions) for case in self.cases])
+        found = [lesion for case in self.records for lesion in case.lesions]
+        case = np.repeat(np.arange(len(self.records)), [len(case.lesions) for case in self.records])
         return Lesions(
             case=case,
             place=as_places([lesion.place for lesion in found], self.shape, self.axes),
             diameter=np.array([lesion.diameter or np.nan for lesion in found]),
-            excluded=np.array([lesion.excluded for lesion in found], bool) | ~self.scored[case],
+            excluded=np.array([lesion.excluded for lesion in found], bool) | ~self.counted[case],
         )
-
-    @cached_property
-    def scored(self) -> Bools:
-        """Which cases count."""
-        return np.array([not case.left_out for case in self.cases], dtype=np.bool_)
-
-    @property
-    def scored_cases(self) -> Ints:
-        """The numbers of the cases that count."""
-        return np.flatnonzero(self.scored)
 
     @property
     def has_lesion(self) -> Bools:
@@ -140,36 +152,11 @@ class Truth:
     @cached_property
     def lesions_per_case(self) -> Ints:
         """How many lesions a submission should find in each case."""
-        return np.array([case.lesion_count for case in self.cases], dtype=np.int64)
-
-    @cached_property
-    def columns(self) -> list[Column]:
-        """What else the labels say, with a cell for each case."""
-        names = dict.fromkeys(name for case in self.cases for name in case.columns)
-        return [
-            Column(name, [case.columns.get(name, "") for case in self.cases]).in_one_spelling()
-            for name in names
-        ]
-
-    @property
-    def patient_column(self) -> Column | None:
-        """The column of the patients, in which some cells may be blank."""
-        return next((column for column in self.columns if column.name == PATIENT), None)
-
-    @cached_property
-    def patients(self) -> Column | None:
-        """Each case's patient, where every case has one."""
-        column = self.patient_column
-        return column if column and all(column.text()) else None
-
-    @cached_property
-    def patient_numbers(self) -> Ints:
-        """Each case's patient as a number. Where patients are unknown, a case is its own."""
-        return self.patients.sorted_codes().codes if self.patients else np.arange(len(self.cases))
+        return np.array([case.lesion_count for case in self.records], dtype=np.int64)
 
     def describe(self) -> str:
         """The labels in a few words."""
-        counts = self.lesions_per_case[self.scored]
+        counts = self.lesions_per_case[self.counted]
         return (
             f"{counted(int(counts.sum()), 'lesion')} in {np.count_nonzero(counts):,} of "
             f"{counted(len(counts), 'case')}"
@@ -198,7 +185,7 @@ class Hits(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Submission:
+class LesionPredictions:
     """Checked marks on the cases of the labels."""
 
     marks: Marks
@@ -226,6 +213,22 @@ def joined_hits(parts: Iterable[Hits]) -> Hits:
     return Hits(*map(np.concatenate, zip(empty, *parts, strict=True)))
 
 
-def in_id_order(cases: Iterable[Case]) -> list[Case]:
-    """The cases as a `Truth` holds them."""
+def in_id_order(cases: Iterable[CaseRecord]) -> list[CaseRecord]:
+    """The cases as a `LesionTruth` holds them."""
     return sorted(cases, key=lambda case: case.id)
+
+
+@dataclass(frozen=True)
+class LesionCounts:
+    """What the matching gave, over all marks whatever their scores."""
+
+    lesions: int
+    true_positives: int
+    false_positives: int
+    missed: int
+
+    def __str__(self) -> str:
+        return (
+            f"The marks find {self.true_positives:,} of {counted(self.lesions, 'lesion')} and miss "
+            f"{self.missed:,}, with {counted(self.false_positives, 'false positive')}."
+        )

@@ -4,17 +4,18 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from rarescore.cases.settings import SLUG, Output, Values
-from rarescore.cases.values import any_output
 from rarescore.grand_challenge import PLAIN_PATH
+from rarescore.inputs.outputs import SLUG, Output, Values, any_output
 from rarescore.metrics.kinds import KINDS
 from rarescore.metrics.lesions import LESION_F1, LESION_KINDS
 from rarescore.metrics.metric import Metric
 from rarescore.scoring.definitions import CommonKeys, define
-from rarescore.scoring.settings import ScoringSettings
+from rarescore.scoring.plan import ScoringPlan, ScoringSettings
 from rarescore.settings import Settings
-from rarescore.tasks.lesions.matching import Duplicates, Matching
 from rarescore.tasks.lesions.model import Shape
+
+Matching = Literal["score", "any", "nearest", "overlap"]
+Duplicates = Literal["drop", "false"]
 
 _USUAL_METRICS = {"CPM": {"kind": "froc"}, "AP": {"kind": "lesion_ap"}, "F1": {"kind": "lesion_f1"}}
 _USUAL_IOU = {"boxes": 0.5, "maps": 0.1}
@@ -68,24 +69,17 @@ class LesionSettings(ScoringSettings):
 
     SCORING = ScoringSettings.SCORING | {"hit", "matching", "duplicates", "most_marks", "metrics"}
 
-    @property
-    def default_score(self) -> str:
-        """The first metric."""
-        return next(iter(self.metrics or _USUAL_METRICS))
-
-    @property
-    def reported(self) -> list[Metric]:
-        """The metrics, those of the Score first."""
+    def make_plan(self) -> ScoringPlan[Metric]:
+        """The metrics of lesions, and those of whole cases that need no grades or targets."""
         for_cases = (kind for kind in KINDS if kind.values != "grades" and not kind.of_top_target)
         kinds = [*LESION_KINDS, *for_cases]
         definitions = (self.metrics or _USUAL_METRICS).items()
-        metrics = [define(name, keys, kinds, CommonKeys).metric for name, keys in definitions]
-        return sorted(metrics, key=lambda metric: metric.name not in self.weights)
+        return self.plan_for([define(n, keys, kinds, CommonKeys).metric for n, keys in definitions])
 
     @property
     def case_metrics(self) -> list[Metric]:
         """The metrics that ask whether a case has a lesion, and not where."""
-        return [metric for metric in self.reported if metric.kind not in LESION_KINDS]
+        return [metric for metric in self.plan.metrics if metric.kind not in LESION_KINDS]
 
     @property
     def case_output(self) -> Output:
@@ -99,7 +93,7 @@ class LesionSettings(ScoringSettings):
         """Whether each mark must have a score. The F1 of all marks does without."""
         return self.most_marks is not None or any(
             metric.kind is not LESION_F1 or metric.arguments["threshold"] is not None
-            for metric in self.reported
+            for metric in self.plan.metrics
         )
 
     @property
@@ -120,8 +114,6 @@ class LesionSettings(ScoringSettings):
     def _metrics_fit(self) -> Self:
         if "counts" in (self.metrics or ()):
             raise ValueError("the metric 'counts' has a name that the results use. Rename it.")
-        self.check_score(self.reported)
-        self.check_cohort_column()
         if self.further_inputs and self.input_socket in (None, *self.further_inputs):
             raise ValueError("further_inputs needs an input_socket besides its own. Set one.")
         return self

@@ -1,58 +1,64 @@
-"""The lesion task as the commands see it: files in, results out."""
+"""The lesion task as shared code sees it: marks that say where the disease is."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Self
+from functools import cache
 
 from rarescore import limits
-from rarescore.cases.values import invalid, wanted
-from rarescore.challenge.task import Listed, Task
+from rarescore.challenge.task import Listed, Resemblance, Task, signature_parts
 from rarescore.display import counted
-from rarescore.errors import InputError, LabelsError, RarescoreError, UsageError, blame
 from rarescore.files.sources import FileSet
 from rarescore.grand_challenge.jobs import find_job_list
-from rarescore.remarks import Remarks
-from rarescore.scoring.paired import PairedDraws
-from rarescore.tasks.lesions import cautions, scoring
-from rarescore.tasks.lesions.fit import check_fit
+from rarescore.inputs.cases import Subset
+from rarescore.inputs.outputs import Values, invalid, wanted
+from rarescore.messages import (
+    InputError,
+    LabelsError,
+    Message,
+    Messages,
+    RarescoreError,
+    UsageError,
+    blame,
+    public_warning,
+)
+from rarescore.metrics.lesions import LESION_KINDS
+from rarescore.metrics.metric import BinaryCases, Metric
+from rarescore.scoring.resampling import MetricInput, Units, number_units
+from rarescore.scoring.result import Result
+from rarescore.tasks.lesions import cautions
+from rarescore.tasks.lesions.fit import fitted, shortfall
 from rarescore.tasks.lesions.inputs import images, jobs, recognition, tables
 from rarescore.tasks.lesions.inputs.case_lists import truth_for_check
 from rarescore.tasks.lesions.inputs.labels import read_labels
 from rarescore.tasks.lesions.inputs.roster import Roster
 from rarescore.tasks.lesions.inputs.uploads import read_upload
-from rarescore.tasks.lesions.model import Submission, Truth
+from rarescore.tasks.lesions.matching import Matches, match_submission
+from rarescore.tasks.lesions.model import LesionPredictions, LesionTruth
 from rarescore.tasks.lesions.result import LesionResult
 from rarescore.tasks.lesions.settings import LesionSettings
 
 
-class LesionTask(Task[LesionSettings, Truth, Submission, LesionResult]):
-    """Lesions in images or scans, and marks that say where they are."""
+class LesionTask(Task[LesionSettings, LesionTruth, LesionPredictions, Matches]):
+    """Lesions in images or scans, as points, boxes or masks."""
 
     settings_type = LesionSettings
-    defers = True
-    """A table with a label or a score for each case may have coordinates too. So where no setting
-    names the task, detection gets the first try."""
+    reader_remedy = (
+        "To compare fairly, keep the model's marks from a threshold that was fixed on other data, "
+        "and give --metric lesion_f1."
+    )
 
-    @classmethod
-    def claims(cls, files: FileSet) -> bool:
-        """Whether the files are masks, maps, lesions or marks."""
-        return recognition.are_lesion_files(files)
+    def resemblance(self, files: FileSet) -> Resemblance:
+        """Never certain, since a table with a label for each case may have coordinates too.
 
-    @classmethod
-    def suits(cls, files: FileSet) -> bool:
-        """Whether a flag may ask for this task. It may, unless the files are a table of cases.
-
-        Such a table has no coordinates, and is no job list or stored ground truth.
+        Only a table of cases is ruled out. It has no coordinates, and is no list of jobs.
         """
-        if images.images_are_the_data(files):
-            return True
-        table = recognition.first_table(files)
-        if table is None or tables.shape_of(table):
-            return True
-        return bool(find_job_list(files, None)) or cls.claims(files)
+        if recognition.are_lesion_files(files):
+            return Resemblance.LIKELY
+        table = None if images.images_are_the_data(files) else recognition.first_table(files)
+        is_of_cases = table and not tables.shape_of(table) and not find_job_list(files, None)
+        return Resemblance.NONE if is_of_cases else Resemblance.POSSIBLE
 
-    @classmethod
-    def explain(cls, files: FileSet, error: RarescoreError) -> RarescoreError:
+    def explain(self, files: FileSet, error: RarescoreError) -> RarescoreError:
         """Another task's refusal, naming this task if the files look like its own."""
         advice = (
             "Those belong to the lesions task: give labels that place each lesion, with task = "
@@ -61,70 +67,53 @@ class LesionTask(Task[LesionSettings, Truth, Submission, LesionResult]):
         if recognition.look_like_masks_or_maps(files):
             advice = f"These look like masks or detection maps. {advice}"
             if images.without_images(files).sources:
-                return error.with_hint(advice)
+                return error.with_remedy(advice)
             return type(error)(f"{files.name}: there are only images in it. {advice}")
         if files.sources and not images.without_images(files).sources:
-            return error.with_hint(f"Are these masks or detection maps? {advice}")
+            return error.with_remedy(f"Are these masks or detection maps? {advice}")
         table = recognition.first_table(files)
-        if cls.claims(files) or (table is not None and tables.shape_of(table)):
-            return error.with_hint(f"These look like points or boxes. {advice}")
+        if recognition.are_lesion_files(files) or (table is not None and tables.shape_of(table)):
+            return error.with_remedy(f"These look like points or boxes. {advice}")
         return error
 
-    @classmethod
-    def open(cls, files: FileSet, settings: LesionSettings, remarks: Remarks) -> Self:
-        """The challenge of these labels, once they are checked against the settings."""
-        truth = read_labels(files, settings, remarks)
-        check_fit(truth, settings)
-        return cls(settings, truth)
+    def read_labels(
+        self, files: FileSet, settings: LesionSettings, messages: Messages
+    ) -> LesionTruth:
+        """The labels, once they are checked against the settings."""
+        return fitted(read_labels(files, settings, messages), settings)
 
-    @classmethod
-    def open_both(
-        cls, files: FileSet, settings: LesionSettings, remarks: Remarks
-    ) -> tuple[Self, Submission]:
-        """Masks and maps that share a folder."""
+    def labels_beside_predictions(
+        self, files: FileSet, settings: LesionSettings, messages: Messages
+    ) -> LesionTruth:
+        """Masks that share a folder with the maps."""
         if not images.holds_masks_and_maps(files):
             raise UsageError(f"{files.name}: this does not hold lesions and marks. Give --labels.")
         with blame(LabelsError):
-            challenge = cls.open(files, settings, remarks)
-        return challenge, challenge.read(files, remarks)
+            return self.read_labels(files, settings, messages)
 
-    @classmethod
-    def check(
-        cls, files: FileSet, listed: Listed, settings: LesionSettings, remarks: Remarks
-    ) -> str:
-        """Read a submission without scoring it, and say what it holds."""
-        known = truth_for_check(files, listed, settings)
-        submission = cls(settings, known).read_submission(files, remarks)
-        marks, marked = len(submission.marks.case), len(set(submission.marks.case))
-        if not marks and not remarks.problems:
-            remarks.warn("The submission has no mark.")
-        if known.has_lesion.any() and not remarks.problems:
-            with suppress(RarescoreError):  # `check` may lack the settings that these labels need
-                check_fit(known, settings)
-                matches = scoring.match_submission(known, submission, settings)
-                for warning in cautions.about_axes(matches, settings):
-                    remarks.warn(warning)
-        others = f" and none in {len(known.cases) - marked:,}" if len(known.cases) > marked else ""
-        return f"{counted(marks, 'mark')} in {counted(marked, 'case')}{others}"
-
-    def describe(self) -> str:
-        """The labels in a few words, for the organiser."""
-        return self.truth.describe()
-
-    def upload_bytes(self) -> int:
+    def upload_bytes(self, truth: LesionTruth, settings: LesionSettings) -> int:
         """Room for over a thousand marks in every case, or for maps."""
-        if self.truth.shape == "maps":
+        if truth.shape == "maps":
             return limits.UNPACKED_BYTES
-        return (16 << 20) + (256 << 10) * len(self.truth.cases)
+        return (16 << 20) + (256 << 10) * truth.cases.count
 
-    def read_submission(self, files: FileSet, remarks: Remarks) -> Submission:
+    def read_predictions(
+        self,
+        files: FileSet,
+        truth: LesionTruth,
+        settings: LesionSettings,
+        messages: Messages,
+        *,
+        public: bool,
+    ) -> LesionPredictions:
         """Checked marks on the cases of the labels."""
-        truth, settings = self.truth, self.settings
-        if job_list := find_job_list(files, settings.submission):
-            submission = jobs.read_job_marks(files, job_list, truth, settings, remarks)
+        if job_list := find_job_list(files, self.phase(truth, settings) if public else None):
+            submission = jobs.read_job_marks(
+                files, job_list, truth, settings, messages, public=public
+            )
         else:
-            roster = Roster(truth.cases, on_platform=settings.submission is not None)
-            submission = read_upload(files, truth, roster, settings, remarks)
+            roster = Roster(truth.records, public=public)
+            submission = read_upload(files, truth, roster, settings, messages)
         output = settings.case_output
         if submission.case_scores is None and invalid(submission.marks.score, output).any():
             raise InputError(
@@ -132,36 +121,92 @@ class LesionTask(Task[LesionSettings, Truth, Submission, LesionResult]):
                 f"that to be {wanted(output)}. Write each mark's score as such."
             )
         if submission.case_scores is None and settings.case_metrics:
-            remarks.note("No scores were given for the cases, so each has its highest mark's.")
+            messages.note("No scores were given for the cases, so each has its highest mark's.")
         return submission
 
-    def score(self, submission: Submission, remarks: Remarks) -> LesionResult:
-        """The result that the leaderboard gets."""
-        matches = scoring.match_submission(self.truth, submission, self.settings)
-        warnings = [*remarks.warnings, *cautions.public_warnings(matches, self.settings)]
-        return scoring.score_matches(matches, self.settings, warnings)
+    def check(
+        self, files: FileSet, listed: Listed, settings: LesionSettings, messages: Messages
+    ) -> str:
+        """Read a submission without scoring it, and say what it holds."""
+        known = truth_for_check(files, listed, settings)
+        submission = self.read_predictions(files, known, settings, messages, public=False)
+        marks, marked = len(submission.marks.case), len(set(submission.marks.case))
+        if not marks and not messages.problems:
+            messages.warn("The submission has no mark.")
+        if known.has_lesion.any() and not messages.problems:
+            with suppress(RarescoreError):  # `check` may lack the settings that these labels need
+                matches = self.match(fitted(known, settings), submission, settings)
+                messages.add(*cautions.about_axes(matches, settings))
+        unmarked = known.cases.count - marked
+        others = f" and none in {unmarked:,}" if unmarked > 0 else ""
+        return f"{counted(marks, 'mark')} in {counted(marked, 'case')}{others}"
 
-    def score_locally(
-        self, submission: Submission, remarks: Remarks, by: Sequence[str] | None = None
-    ) -> LesionResult:
-        """That result, with the groups of `--by` and a check on the order of the axes."""
-        settings = self.settings
-        matches = scoring.match_submission(self.truth, submission, settings)
-        for note in cautions.about_cut(matches, settings):
-            remarks.note(note)
-        warnings = [*remarks.warnings, *cautions.public_warnings(matches, settings)]
-        warnings += cautions.about_axes(matches, settings)
-        result = scoring.score_matches(matches, settings, warnings)
-        return scoring.with_groups(result, matches, by) if by else result
+    def match(
+        self, truth: LesionTruth, predictions: LesionPredictions, settings: LesionSettings
+    ) -> Matches:
+        """By the rules of the settings."""
+        return match_submission(truth, predictions, settings)
 
-    def paired_draws(
-        self, submissions: Sequence[Submission], results: Sequence[LesionResult]
-    ) -> PairedDraws:
-        """The leaderboard's own samples of the cases or patients."""
-        from rarescore.tasks.lesions.paired import paired_draws
+    def metric_inputs(
+        self, matched: Matches, subset: Subset, metrics: Sequence[Metric]
+    ) -> list[MetricInput]:
+        """The detections, or for a metric such as AUROC a score for each whole case."""
+        rows, detections = subset.rows, matched.detections(subset.rows)
 
-        matches = [scoring.match_submission(self.truth, own, self.settings) for own in submissions]
-        return paired_draws(matches, results)
+        @cache  # metrics that get the same object share the counting
+        def whole_cases(values: Values) -> BinaryCases:
+            scores = matched.score_of_each_case(values)
+            return BinaryCases(rows, matched.truth.has_lesion[rows], scores[rows])
+
+        return [
+            MetricInput(m, detections if m.kind in LESION_KINDS else whole_cases(m.kind.values))
+            for m in metrics
+        ]
+
+    def shortfall(
+        self, truth: LesionTruth, subset: Subset, metric: Metric, fewest: int
+    ) -> str | None:
+        """A metric needs cases with a lesion, and one such as AUROC as many without."""
+        return shortfall(metric, truth.has_lesion[subset.rows], fewest)
+
+    def units(self, truth: LesionTruth, subset: Subset, settings: LesionSettings) -> Units:
+        """Patients or cases. Those with a lesion are drawn apart from the others."""
+        cases, chosen = truth.cases, subset.mask(truth.cases.count)
+        name, key = "case", cases.case_numbers
+        if cases.patients and settings.resample != "image":
+            name, key = "patient", cases.unit_numbers
+        return number_units(name, key, [chosen & truth.has_lesion], chosen)
+
+    def add_details(self, result: Result, matched: Matches, pooled: Result | None) -> LesionResult:
+        """The counts."""
+        return result.with_details(LesionResult, counts=matched.counts(result.subset.rows))
+
+    def messages(
+        self, result: LesionResult, matched: Matches, *, public: bool
+    ) -> Iterator[Message]:
+        """Locally, also the marks that were cut, and a check on the order of the axes."""
+        yield from map(public_warning, cautions.public_warnings(matched, result.settings))
+        if not public:
+            yield from cautions.about_cut(matched, result.settings)
+            yield from cautions.about_axes(matched, result.settings)
+
+    def signature(self, result: Result, truth: LesionTruth) -> Mapping[str, object]:
+        """The settings of matching and scoring. Those of reading are not in it."""
+        settings = result.settings
+        assert isinstance(settings, LesionSettings)
+        if truth.shape == "points":
+            hit = f"distance<={settings.radius}" if settings.radius else "distance<radius"
+        else:
+            hit = f"iou>={settings.least_iou(truth.shape)}"
+        return signature_parts(
+            result,
+            shape=f"{truth.axes}D {truth.shape}",
+            hit=hit,
+            matching=settings.matching,
+            duplicates=settings.duplicates,
+            most_marks=settings.most_marks,
+            mark_name=settings.mark_name,
+        )
 
 
-TASK = LesionTask
+TASK = LesionTask()

@@ -5,37 +5,36 @@ from dataclasses import replace
 from pathlib import Path
 
 from rarescore.arrays import Bools
-from rarescore.cases.ids import stem
+from rarescore.challenge.challenge import AnyChallenge, Challenge
 from rarescore.challenge.opening import Flags, choose_task
-from rarescore.challenge.task import AnyTask
-from rarescore.errors import UsageError
 from rarescore.files.images import list_images
+from rarescore.files.output import Document
 from rarescore.grand_challenge import SETTINGS
+from rarescore.inputs.ids import stem
+from rarescore.messages import Messages, UsageError, public_warning
 from rarescore.organiser.base import Amended, Layout, Organiser, Strata
 from rarescore.organiser.bundle import Bundle
 from rarescore.organiser.findings import Audit, Finding, Resolution
 from rarescore.organiser.leaderboard import Leaderboard
 from rarescore.organiser.leaks import Labelled
-from rarescore.remarks import Remarks
-from rarescore.scoring.matched import EstimateMethod
-from rarescore.scoring.results import Document
-from rarescore.tasks.detection.inputs.stills import truth_of_folders
-from rarescore.tasks.detection.model import Truth
+from rarescore.scoring.resampling import EstimateMethod
+from rarescore.tasks.detection.fitting import truth_of_folders
 from rarescore.tasks.detection.organiser import phase, sheets
 from rarescore.tasks.detection.organiser.amend import amend_cases
 from rarescore.tasks.detection.organiser.audit import audit_detection, cohort_sizes, free_scores
 from rarescore.tasks.detection.organiser.leaks import find_leaks, labelled_cases
 from rarescore.tasks.detection.organiser.pack import about_change, pack_cases
 from rarescore.tasks.detection.organiser.records import split_rows
-from rarescore.tasks.detection.organiser.resolution import ranked_estimator, resolve
+from rarescore.tasks.detection.organiser.resolution import resolve, score_resampling
 from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.truth import DetectionTruth
 
 
-class DetectionOrganiser(Organiser[DetectionSettings, Truth]):
+class DetectionOrganiser(Organiser[DetectionSettings, DetectionTruth]):
     """Labelled images, in stacks for algorithms or under ids for an uploaded file."""
 
     @classmethod
-    def open_folders(cls, folder: Path, flags: Flags, remarks: Remarks) -> AnyTask | None:
+    def open_folders(cls, folder: Path, flags: Flags, messages: Messages) -> AnyChallenge | None:
         if not (paths := list_images(folder)):
             return None
         task, settings = choose_task({"task": "detection"}, SETTINGS, None, flags)
@@ -43,13 +42,13 @@ class DetectionOrganiser(Organiser[DetectionSettings, Truth]):
             return None
         if settings.draws_patients:
             raise UsageError("--resample patient needs a label table that names the patients.")
-        return task(settings, truth_of_folders(folder, paths, settings, remarks))
+        return Challenge.of(task, settings, truth_of_folders(folder, paths, settings, messages))
 
-    def pack(self, layout: Layout, folder: Path, remarks: Remarks) -> Bundle:
+    def pack(self, layout: Layout, folder: Path, messages: Messages) -> Bundle:
         usual = "algorithm" if layout.images else self.challenge.phase
         layout = replace(layout, phase=layout.phase or self.settings.submission or usual)
-        bundle = pack_cases(self.truth, self.source, self.settings, layout, folder, remarks)
-        remarks.warnings += about_change(self.truth, self.settings, bundle.cases)
+        bundle = pack_cases(self.truth, self.source, self.settings, layout, folder, messages)
+        messages.add(*map(public_warning, about_change(self.truth, self.settings, bundle.cases)))
         return bundle
 
     def audit(self) -> Audit:
@@ -62,7 +61,7 @@ class DetectionOrganiser(Organiser[DetectionSettings, Truth]):
         return free_scores(self.truth, self.settings)
 
     def method(self) -> EstimateMethod:
-        return ranked_estimator(self.truth, self.settings).method
+        return score_resampling(self.truth, self.settings).method
 
     def cohort_sizes(self) -> Mapping[str, int]:
         return cohort_sizes(self.truth, self.settings)
@@ -86,19 +85,19 @@ class DetectionOrganiser(Organiser[DetectionSettings, Truth]):
         return {name: [cases[row] for row in rows] for name, rows in stacks.items()}
 
     def members(self) -> Mapping[str, Sequence[str]]:
-        if self.truth.patients is None:
+        if self.truth.cases.patients is None:
             raise self.patients_unknown()
         names = list(map(stem, self.truth.cases.ids or ()))
-        return {"patient": self.truth.patients.text(), "name": names}
+        return {"patient": self.truth.cases.patients.text(), "name": names}
 
-    def strata(self, remarks: Remarks) -> Strata:
-        return sheets.strata_of(self.truth, self.settings, self.source, remarks)
+    def strata(self, messages: Messages) -> Strata:
+        return sheets.strata_of(self.truth, self.settings, self.source, messages)
 
     def write_sheet(self, units: Bools, path: Path) -> None:
         sheets.write_sheet(self.truth, self.settings, units, path)
 
-    def amend(self, exclude: Path | None, relabel: Path | None, remarks: Remarks) -> Amended:
-        return amend_cases(self.truth, self.settings, exclude, relabel, remarks)
+    def amend(self, exclude: Path | None, relabel: Path | None, messages: Messages) -> Amended:
+        return amend_cases(self.truth, self.settings, exclude, relabel, messages)
 
 
 ORGANISER = DetectionOrganiser

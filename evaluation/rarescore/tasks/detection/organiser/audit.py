@@ -13,16 +13,16 @@ from rarescore.organiser.findings import Audit, Baseline, Finding
 from rarescore.organiser.flaws import about_free_scores
 from rarescore.organiser.gaps import PAIRS
 from rarescore.progress import track
-from rarescore.tasks.detection.estimators import Estimator, estimator_of
-from rarescore.tasks.detection.model import Truth
+from rarescore.scoring.resampling import Resampling
 from rarescore.tasks.detection.organiser import blind
+from rarescore.tasks.detection.organiser.blind import score_checked, without_intervals
 from rarescore.tasks.detection.organiser.leaks import public_order
 from rarescore.tasks.detection.organiser.resolution import resolve
 from rarescore.tasks.detection.organiser.sheets import centres_of, units_of
+from rarescore.tasks.detection.rare25 import resampling_of
 from rarescore.tasks.detection.result import DetectionResult
-from rarescore.tasks.detection.scoring import score_checked
-from rarescore.tasks.detection.selection import labels_for
 from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.truth import DetectionTruth, labels_for
 
 _TRIALS = 11
 _CENTRE_AUROC = 0.55
@@ -32,14 +32,14 @@ _TOO_MANY_FOR_LUCK = 10_000
 _NO_PAY_FOR_TIES = 'Use the rule "interpolated" in place of "official", so that ties earn nothing.'
 
 
-def audit_detection(truth: Truth, settings: DetectionSettings) -> Audit:
+def audit_detection(truth: DetectionTruth, settings: DetectionSettings) -> Audit:
     """Score blind submissions, and look for what is wrong."""
     centres = centres_of(truth)
     results = dict(_blind_results(truth, centres, settings))
     resolution, unsteady = resolve(truth, settings)
     findings = [*_about_constant(results["constant"], settings)]
     findings += [] if centres is None else _about_centres(truth, centres)
-    findings += [_about_size(unsteady, estimator_of(settings, truth))] if unsteady else []
+    findings += [_about_size(unsteady, resampling_of(truth, settings))] if unsteady else []
     where = "in the stack" if public_order(truth)[1].any() else "among the cases"
     descriptions = {
         **_constants_in_words(results),
@@ -53,19 +53,19 @@ def audit_detection(truth: Truth, settings: DetectionSettings) -> Audit:
     labels += "" if chance is None else f"; chance is {chance:.4f}"
     answers = [labels_for(target, truth).truth.positive for target in settings.all_targets]
     sizes = list(cohort_sizes(truth, settings).values())
-    disclosure = Disclosure.of(results["random"], settings.reported, answers, sizes)
+    disclosure = Disclosure.of(results["random"], settings.plan.metrics, answers, sizes)
     return Audit(labels, baselines, findings, *resolution, disclosure)
 
 
-def free_scores(truth: Truth, settings: DetectionSettings) -> Iterator[Finding]:
+def free_scores(truth: DetectionTruth, settings: DetectionSettings) -> Iterator[Finding]:
     """The ranked metrics on which a constant output does as well as the simulated models."""
-    settings = estimator_of(settings, truth).without_intervals()
+    settings = without_intervals(truth, settings)
     constants = dict(_constant_results(truth, settings))
     words = _constants_in_words(constants)
     seeds = range(PAIRS if truth.cases.count < _TOO_MANY_FOR_LUCK else 1)
     models = (model for seed in seeds for model in blind.equal_models(truth, settings, seed))
     remedy = "Rank on a metric that counts both classes, such as auroc or balanced_accuracy."
-    if any(metric.arguments.get("rule") == "official" for metric in settings.reported):
+    if any(metric.arguments.get("rule") == "official" for metric in settings.plan.metrics):
         remedy = _NO_PAY_FOR_TIES
     return about_free_scores(
         {words[name]: result for name, result in constants.items()},
@@ -75,22 +75,22 @@ def free_scores(truth: Truth, settings: DetectionSettings) -> Iterator[Finding]:
     )
 
 
-def cohort_sizes(truth: Truth, settings: DetectionSettings) -> dict[str, int]:
+def cohort_sizes(truth: DetectionTruth, settings: DetectionSettings) -> dict[str, int]:
     """The cases of each cohort, for the target that counts the fewest."""
     return {
-        name: min(labels_for(t, part.truth).truth.cases.count for t in settings.all_targets)
-        for name, part in (truth.groups(truth.cohorts) if truth.cohorts else {}).items()
+        name: min(labels_for(t, truth.part(own)).truth.cases.count for t in settings.all_targets)
+        for name, own in truth.cohorts.items()
     }
 
 
 def _constant_results(
-    truth: Truth, settings: DetectionSettings
+    truth: DetectionTruth, settings: DetectionSettings
 ) -> Iterator[tuple[str, DetectionResult]]:
     scored = partial(score_checked, truth, settings=settings)
     yield "constant", scored(blind.constant(truth, settings))
     if any(output.takes_decisions for output in settings.outputs):
         yield "never", scored(blind.constant(truth, settings, 0))
-    if any(metric.kind.name == "npv" for metric in settings.reported):
+    if any(metric.kind.name == "npv" for metric in settings.plan.metrics):
         yield "all-but-one", scored(blind.alarms_but_one(truth, settings))
     if blind.judged_by_loss(settings):
         yield "prevalence", scored(blind.prevalence(truth, settings))
@@ -108,13 +108,16 @@ def _constants_in_words(names: Container[str]) -> dict[str, str]:
 
 
 def _row(result: DetectionResult) -> dict[str, float]:
-    return {"Score": result.score} | result.settings.published.summary(result.estimates)
+    """The Score and the metrics. Where those are at RARE25's ratio, the plain AUROC tells more."""
+    if result.settings.plan.with_full_set:
+        return {"Score": result.score, "AUROC": result.estimates["AUROC"].full}
+    return {"Score": result.score} | {name: each.value for name, each in result.estimates.items()}
 
 
 def _blind_results(
-    truth: Truth, centres: Ints | None, settings: DetectionSettings
+    truth: DetectionTruth, centres: Ints | None, settings: DetectionSettings
 ) -> Iterator[tuple[str, DetectionResult]]:
-    settings = estimator_of(settings, truth).without_intervals()
+    settings = without_intervals(truth, settings)
     scored, random = partial(score_checked, truth, settings=settings), np.random.RandomState(0)
     yield from _constant_results(truth, settings)
     trials = (blind.at_random(truth, settings, random) for _ in range(_TRIALS))
@@ -133,7 +136,7 @@ def _blind_results(
 
 
 def _about_constant(result: DetectionResult, settings: DetectionSettings) -> Iterator[Finding]:
-    for metric in settings.reported:
+    for metric in settings.plan.metrics:
         each = result.estimates.get(metric.name)
         if not (
             each and each.chance and each.higher_is_better and each.value > each.chance * (1 + 1e-6)
@@ -155,7 +158,7 @@ def _about_constant(result: DetectionResult, settings: DetectionSettings) -> Ite
             yield Finding("constant", "warning", fault, remedy)
 
 
-def _about_centres(truth: Truth, centres: Ints) -> Iterator[Finding]:
+def _about_centres(truth: DetectionTruth, centres: Ints) -> Iterator[Finding]:
     rows = truth.counted
     positive, centres = truth.positive[rows], centres[rows]
     scores = blind.by_group(centres, np.zeros(len(centres)), positive)
@@ -186,6 +189,8 @@ def _centres_differ(positive: Bools, centres: Ints, patients: Ints) -> bool:
     return len(list(islice((value for value in shuffles if value >= seen), 2))) < 2
 
 
-def _about_size(faults: list[str], estimator: Estimator) -> Finding:
-    remedy = f"{estimator.size_remedy()} Let `rarescore compare` say which ranks differ."
+def _about_size(faults: list[str], resampling: Resampling) -> Finding:
+    of_draws = resampling.method == "draws"
+    more = "Add cases or lower ratio. Fix the seed before launch." if of_draws else "Add cases."
+    remedy = f"{more} Let `rarescore compare` say which ranks differ."
     return Finding("small-sample", "warning", " ".join(faults), remedy)

@@ -3,15 +3,19 @@
 from collections.abc import Callable
 from itertools import product
 from statistics import NormalDist
+from typing import cast
 
 import numpy as np
 from scipy.optimize import isotonic_regression
 
 from rarescore.arrays import Bools, Floats, Ints
-from rarescore.cases.settings import Output
-from rarescore.tasks.detection.model import Part, Truth
-from rarescore.tasks.detection.selection import labels_for, positive_rows
+from rarescore.challenge.challenge import Challenge
+from rarescore.inputs.outputs import CaseScores, Output
+from rarescore.tasks.detection.rare25 import resampling_of
+from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.task import TASK
+from rarescore.tasks.detection.truth import DetectionTruth, labels_for, positives_of_target
 
 Outputs = dict[Output, Floats]
 MODEL_AUROC = 0.92
@@ -19,15 +23,15 @@ _HUGE = 1e200
 
 
 def answered(
-    truth: Truth, settings: DetectionSettings, guess: Callable[[Bools], Floats]
+    truth: DetectionTruth, settings: DetectionSettings, guess: Callable[[Bools], Floats]
 ) -> Outputs:
     """Each output, from a guess at its positives: scores that are higher for those."""
     outputs: Outputs = {}
-    for metric in settings.reported:
+    for metric in settings.plan.metrics:
         for target, output in metric.targets.items():
             if output in outputs:
                 continue
-            positive = positive_rows(target, truth)
+            positive = positives_of_target(target, truth)
             scores = guess(positive) if positive.any() else np.zeros(len(positive))
             if output in judged_by_loss(settings):
                 scores = _calibrated(scores, positive, labels_for(target, truth).rows)
@@ -42,7 +46,7 @@ def answered(
 
 def judged_by_loss(settings: DetectionSettings) -> set[Output]:
     """The outputs that hold probabilities for a loss, which punishes a wrong 0 or 1 hardest."""
-    losses = (metric for metric in settings.reported if not metric.higher_is_better)
+    losses = (metric for metric in settings.plan.metrics if not metric.higher_is_better)
     return {o for loss in losses for o in loss.targets.values() if o.values == "probabilities"}
 
 
@@ -54,7 +58,9 @@ def _dealt_out(true: Bools | Ints, scores: Floats) -> Floats:
 
 def _around_thresholds(scores: Floats, alarm: Bools, settings: DetectionSettings) -> Floats:
     """Scores in the same order, which give these alarms at each of the metrics' thresholds."""
-    thresholds = [m.arguments["threshold"] for m in settings.reported if "threshold" in m.arguments]
+    thresholds = [
+        m.arguments["threshold"] for m in settings.plan.metrics if "threshold" in m.arguments
+    ]
     rank = np.searchsorted(np.sort(scores), scores)
     moved: Floats = rank + np.where(alarm, max(thresholds) + 1.0, min(thresholds) - len(scores))
     return moved
@@ -71,7 +77,7 @@ def _calibrated(scores: Floats, positive: Bools, counted_rows: Ints) -> Floats:
     return probabilities
 
 
-def constant(truth: Truth, settings: DetectionSettings, value: float = 1) -> Outputs:
+def constant(truth: DetectionTruth, settings: DetectionSettings, value: float = 1) -> Outputs:
     """One value for every case. 1 stands for an alarm at any threshold, and 0 for none."""
     past_any_threshold = _HUGE if value else -_HUGE
     return {
@@ -83,27 +89,29 @@ def constant(truth: Truth, settings: DetectionSettings, value: float = 1) -> Out
     }
 
 
-def alarms_but_one(truth: Truth, settings: DetectionSettings) -> Outputs:
+def alarms_but_one(truth: DetectionTruth, settings: DetectionSettings) -> Outputs:
     """An alarm for every case but one negative, for each target and in each cohort.
 
     A blind guess nearly always finds a negative, and the NPV is then 1.
     """
     outputs, quiet = constant(truth, settings), constant(truth, settings, 0)
     case_of_row = truth.rows if truth.merged_by is None else truth.merged_by.codes().codes
-    parts = truth.groups(truth.cohorts).values() if truth.cohorts else [Part(truth.rows, truth)]
-    asked = [pair for metric in settings.reported for pair in metric.targets.items()]
-    for (target, output), part in product(asked, parts):
-        labels = labels_for(target, part.truth)
-        first_negative = part.rows[labels.first_rows[~labels.truth.positive][:1]]
+    parts = [(each.rows, truth.part(each)) for each in truth.cohorts.values()] or [
+        (truth.rows, truth)
+    ]
+    asked = [pair for metric in settings.plan.metrics for pair in metric.targets.items()]
+    for (target, output), (rows_of_part, part) in product(asked, parts):
+        labels = labels_for(target, part)
+        first_negative = rows_of_part[labels.first_rows[~labels.truth.positive][:1]]
         rows = np.isin(case_of_row, case_of_row[first_negative])
         outputs[output][rows] = quiet[output][rows]
     return outputs
 
 
-def prevalence(truth: Truth, settings: DetectionSettings) -> Outputs:
+def prevalence(truth: DetectionTruth, settings: DetectionSettings) -> Outputs:
     """Where probabilities are wanted, the share of positives for every case, and elsewhere 0."""
     outputs = constant(truth, settings, 0)
-    for metric in settings.reported:
+    for metric in settings.plan.metrics:
         for target, output in metric.targets.items():
             if output.values == "probabilities":
                 share = labels_for(target, truth).truth.positive.mean()
@@ -111,9 +119,11 @@ def prevalence(truth: Truth, settings: DetectionSettings) -> Outputs:
     return outputs
 
 
-def at_random(truth: Truth, settings: DetectionSettings, random: np.random.RandomState) -> Outputs:
+def at_random(
+    truth: DetectionTruth, settings: DetectionSettings, random: np.random.RandomState
+) -> Outputs:
     """Uniform scores, or decisions by a coin, or grades by a die."""
-    by_id, outputs = np.argsort(truth.rows_in_draw_order), {}
+    by_id, outputs = truth.cases.case_numbers, {}
     for output in settings.outputs:
         outputs[output] = uniform = random.rand(truth.cases.count)[by_id]
         if output.takes_classes:
@@ -134,18 +144,18 @@ def by_group(group: Ints, jitter: Floats, positive: Bools) -> Floats:
     return scores
 
 
-def equal_models(truth: Truth, settings: DetectionSettings, seed: int) -> list[Outputs]:
+def equal_models(truth: DetectionTruth, settings: DetectionSettings, seed: int) -> list[Outputs]:
     """Two models. Half of their noise is shared, and half goes with the patient."""
     count, gap = truth.cases.count, NormalDist().inv_cdf(MODEL_AUROC) * np.sqrt(2)
-    by_id = np.argsort(truth.rows_in_draw_order)  # a sheet and its shuffled stacks must agree
+    by_id = truth.cases.case_numbers  # a sheet and its shuffled stacks must agree
 
     def model(own: int) -> Outputs:
         random = np.random.RandomState(seed)
 
         def scores(positive: Bools) -> Floats:
             noise = random.normal(size=(3, count))[:, by_id]
-            if truth.patient_numbers is not None:
-                noise += random.normal(size=(3, count))[:, truth.patient_numbers]
+            if truth.cases.patient_numbers is not None:
+                noise += random.normal(size=(3, count))[:, truth.cases.patient_numbers]
                 noise /= np.sqrt(2)
             simulated: Floats = gap * positive + (noise[0] + noise[own]) / np.sqrt(2)
             return simulated
@@ -153,3 +163,17 @@ def equal_models(truth: Truth, settings: DetectionSettings, seed: int) -> list[O
         return answered(truth, settings, scores)
 
     return [model(1), model(2)]
+
+
+def score_checked(
+    truth: DetectionTruth, outputs: Outputs, settings: DetectionSettings
+) -> DetectionResult:
+    """The leaderboard's result for a simulated submission."""
+    result = Challenge(TASK, settings, truth).leaderboard_result(CaseScores(outputs))
+    return cast(DetectionResult, result)
+
+
+def without_intervals(truth: DetectionTruth, settings: DetectionSettings) -> DetectionSettings:
+    """Settings that give the same estimates as quickly as can be."""
+    needs_samples = resampling_of(truth, settings).method == "draws"
+    return settings if needs_samples else settings.model_copy(update={"iterations": 1})

@@ -12,13 +12,12 @@ from PIL import Image
 
 from rarescore.arrays import Bools, Ints, Pixels
 from rarescore.display import counted, first_few
-from rarescore.errors import InputError, LabelsError, UsageError
 from rarescore.files.images import Size, image_size, read_image
 from rarescore.files.stacks import write_pixels, write_stack
+from rarescore.messages import InputError, LabelsError, Messages, UsageError
 from rarescore.organiser.findings import Finding
 from rarescore.organiser.leaks import Labelled, about_copies, digest_of
 from rarescore.progress import track
-from rarescore.remarks import Remarks
 
 Outcome = TypeVar("Outcome")
 
@@ -68,12 +67,12 @@ class Frames:
         folder.mkdir()
         list(track(self._delivered(rows, save), "Writing images", len(rows)))
 
-    def report(self, ids: Sequence[str], positive: Bools, remarks: Remarks) -> None:
+    def report(self, ids: Sequence[str], positive: Bools, messages: Messages) -> None:
         """Say which images were changed."""
         for change, rows in self._changed.items():
             if rows:
                 what = _CHANGES[change].format(*self.size)
-                remarks.note(
+                messages.note(
                     f"{counted(len(rows), 'image')} ({positive[rows].sum():,} positive) {what}: "
                     f"{first_few(sorted(ids[row] for row in rows))}."
                 )

@@ -6,11 +6,11 @@ import numpy as np
 from natsort import index_natsorted
 
 from rarescore.arrays import Bools, Ints
-from rarescore.cases import patterns
+from rarescore.inputs.order import LEVEL, imbalance, order_faults
 from rarescore.organiser.findings import Finding
 from rarescore.organiser.leaks import Labelled, about_names, about_order
-from rarescore.tasks.detection.model import Truth
-from rarescore.tasks.detection.organiser.sheets import included, positives_of
+from rarescore.tasks.detection.organiser.sheets import positives_of
+from rarescore.tasks.detection.truth import DetectionTruth
 
 REPACK = (
     "Let `rarescore pack` shuffle and rename the cases: give it the --images for an algorithm "
@@ -18,14 +18,14 @@ REPACK = (
 )
 
 
-def labelled_cases(truth: Truth) -> list[Labelled | None]:
+def labelled_cases(truth: DetectionTruth) -> list[Labelled | None]:
     """Each row's case, or `None` where it is excluded."""
     labels = zip(truth.positive, *truth.answers.values(), *truth.grades.values(), strict=True)
-    rows = zip(truth.cases.names, labels, included(truth), strict=True)
+    rows = zip(truth.cases.names, labels, truth.cases.included, strict=True)
     return [Labelled(name, label) if is_included else None for name, label, is_included in rows]
 
 
-def public_order(truth: Truth) -> tuple[Ints, Ints, Ints]:
+def public_order(truth: DetectionTruth) -> tuple[Ints, Ints, Ints]:
     """The rows as a participant meets them, and each one's stack and position in it."""
     cases = truth.cases
     rows = np.arange(cases.count)
@@ -38,7 +38,7 @@ def public_order(truth: Truth) -> tuple[Ints, Ints, Ints]:
     return rows, np.zeros_like(rows), rows
 
 
-def find_leaks(truth: Truth) -> Iterator[Finding]:
+def find_leaks(truth: DetectionTruth) -> Iterator[Finding]:
     """Everything that tells a label without an image. Of several targets, the first will do."""
     found: dict[tuple[str, str], Finding] = {}
     for positive in positives_of(truth):
@@ -48,14 +48,14 @@ def find_leaks(truth: Truth) -> Iterator[Finding]:
     yield from _in_names(truth)
 
 
-def _in_order(truth: Truth, in_rows: Bools) -> Iterator[Finding]:
+def _in_order(truth: DetectionTruth, in_rows: Bools) -> Iterator[Finding]:
     rows, stack, position = public_order(truth)
     positive = in_rows[rows]
     ids = None if truth.cases.stacks else truth.cases.public_ids or truth.cases.ids
     where = "In the stacks" if truth.cases.stacks else "Sorted by id" if ids else "In the rows"
     if finding := about_order(positive, position, where, REPACK):
         yield finding
-    elif ids and (faults := patterns.order_faults(in_rows, position)):
+    elif ids and (faults := order_faults(in_rows, position)):
         yield Finding(
             "order",
             "warning",
@@ -63,7 +63,7 @@ def _in_order(truth: Truth, in_rows: Bools) -> Iterator[Finding]:
             "the same order gives labels away.",
             REPACK,
         )
-    if stack.any() and patterns.imbalance(positive, stack) < patterns.LEVEL:
+    if stack.any() and imbalance(positive, stack) < LEVEL:
         shares = np.bincount(stack, weights=positive) / np.bincount(stack)
         yield Finding(
             "stack",
@@ -74,11 +74,11 @@ def _in_order(truth: Truth, in_rows: Bools) -> Iterator[Finding]:
         )
 
 
-def _in_names(truth: Truth) -> Iterator[Finding]:
+def _in_names(truth: DetectionTruth) -> Iterator[Finding]:
     cases = truth.cases
     if cases.stacks:
         names = [name for name, size in cases.stacks.items() for _ in range(size)]
     else:
         names = list(cases.public_ids or cases.ids or ())
     classes = truth.classes.codes().values if truth.classes else []
-    return about_names(names, classes, truth.patients, REPACK)
+    return about_names(names, classes, truth.cases.patients, REPACK)

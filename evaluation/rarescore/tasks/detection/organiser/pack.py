@@ -7,23 +7,22 @@ from pathlib import Path
 import numpy as np
 
 from rarescore.arrays import Ints
-from rarescore.cases.ids import repeated
-from rarescore.cases.image_files import find_images
 from rarescore.display import first_few
-from rarescore.errors import InputError, UsageError
 from rarescore.files.images import list_images
 from rarescore.files.output import csv_text
-from rarescore.grand_challenge.cases import CaseList
+from rarescore.grand_challenge.ground_truth import CaseList
+from rarescore.inputs.ids import repeated
+from rarescore.inputs.image_files import find_images
+from rarescore.messages import InputError, Messages, UsageError
 from rarescore.organiser import shuffling
 from rarescore.organiser.base import FRAMES, Layout
 from rarescore.organiser.bundle import Bundle
-from rarescore.remarks import Remarks
-from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.organiser import sheets
 from rarescore.tasks.detection.organiser.frames import Frames
 from rarescore.tasks.detection.organiser.leaks import labelled_cases
 from rarescore.tasks.detection.organiser.records import Records, by_stack, records_of, split_rows
 from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.truth import DetectionTruth
 
 # What `check` and `rehearse` need to know of a submission's outputs and columns.
 _PUBLIC = {"positive", "targets", "metrics", "score", "id_column", "label_name", "score_column"}
@@ -32,12 +31,12 @@ _PUBLIC_OF_JOBS = {"input_socket", "output_socket", "stack_size", "unscored_outp
 
 
 def pack_cases(
-    truth: Truth,
+    truth: DetectionTruth,
     source: Path,
     settings: DetectionSettings,
     layout: Layout,
     folder: Path,
-    remarks: Remarks,
+    messages: Messages,
 ) -> Bundle:
     """Write the images, if there are any, and give the labels that go with them."""
     if not (ids := list(truth.cases.ids or ())):
@@ -50,7 +49,7 @@ def pack_cases(
     packed = packed.model_copy(update={"submission": phase})
     if phase == "algorithm" and layout.images is None:
         if truth.cases.stacks:
-            remarks.note("Without --images the stacks keep their names and their order.")
+            messages.note("Without --images the stacks keep their names and their order.")
             stacks = split_rows(np.arange(len(ids)), truth.cases.stacks)
             return _stack_bundle(records, stacks, packed)
         if not layout.keep_ids and settings.submission != "algorithm":
@@ -58,7 +57,7 @@ def pack_cases(
                 "An algorithm phase needs stacks. Give --images; or --keep-ids, if the archive "
                 "holds images of your own."
             )
-        remarks.note("The cases keep their ids, which cases.json makes public.")
+        messages.note("The cases keep their ids, which cases.json makes public.")
         return _flat_bundle(records, None, packed)
 
     length = layout.frames or settings.stack_size or FRAMES
@@ -71,13 +70,13 @@ def pack_cases(
     names = None if layout.keep_ids else shuffling.public_names("case", len(ids), ids, seed, length)
     if layout.images is None:
         if names:
-            remarks.note(
+            messages.note(
                 "The cases have opaque ids. Rename the images as ground-truth/ids.csv says, or add "
                 "--images and --phase file to have that done. --keep-ids publishes your own ids."
             )
         return _flat_bundle([records[row] for row in order], names, packed)
 
-    frames = _frames(ids, truth, layout.images, layout, remarks)
+    frames = _frames(ids, truth, layout.images, layout, messages)
     assert names
     if phase == "file":
         frames.write_images(folder / "images", order, [f"{name}.png" for name in names])
@@ -87,15 +86,15 @@ def pack_cases(
         frames.write_images(folder / "stacks", order, names)
         bundle = _stack_bundle(records, dict(zip(names, order[:, None], strict=True)), packed)
     else:
-        sizes = _stack_sizes(ids, seed, length, layout.format or "tiff", remarks)
+        sizes = _stack_sizes(ids, seed, length, layout.format or "tiff", messages)
         stacks = split_rows(order, sizes)
         frames.write_stacks(folder / "stacks", stacks)
         bundle = _stack_bundle(records, stacks, packed)
-    frames.report(ids, truth.positive, remarks)
+    frames.report(ids, truth.positive, messages)
     return replace(bundle, findings=list(frames.copies(labelled_cases(truth))))
 
 
-def about_change(truth: Truth, settings: DetectionSettings, cases: CaseList) -> list[str]:
+def about_change(truth: DetectionTruth, settings: DetectionSettings, cases: CaseList) -> list[str]:
     """A warning if the labels had public names, and the new phase has others."""
     was = truth.cases
     before = (
@@ -109,7 +108,7 @@ def about_change(truth: Truth, settings: DetectionSettings, cases: CaseList) -> 
     ]
 
 
-def _as_before(truth: Truth, settings: DetectionSettings, layout: Layout) -> Layout:
+def _as_before(truth: DetectionTruth, settings: DetectionSettings, layout: Layout) -> Layout:
     """Labels that stand in the order of their seed were packed, and keep the layout they got."""
     ids, seed = list(truth.cases.ids or ()), settings.shuffle_seed
     if seed is None or settings.submission != layout.phase:
@@ -128,7 +127,7 @@ def _as_before(truth: Truth, settings: DetectionSettings, layout: Layout) -> Lay
     )
 
 
-def _check_layout(truth: Truth, layout: Layout) -> None:
+def _check_layout(truth: DetectionTruth, layout: Layout) -> None:
     """Refuse choices that do not fit together."""
     if layout.images is None:
         layout.refuse("labels without --images", "frames", "format", "size", "single_images")
@@ -143,23 +142,23 @@ def _check_layout(truth: Truth, layout: Layout) -> None:
 
 
 def _frames(
-    ids: Sequence[str], truth: Truth, folder: Path, layout: Layout, remarks: Remarks
+    ids: Sequence[str], truth: DetectionTruth, folder: Path, layout: Layout, messages: Messages
 ) -> Frames:
     """An excluded case keeps its place, but its image is not read."""
-    found = find_images(ids, folder, list_images(folder), remarks)
-    kept = sheets.included(truth)
+    found = find_images(ids, folder, list_images(folder), messages)
+    kept = truth.cases.included
     if not kept.all():
-        remarks.note("The excluded cases got black images.")
+        messages.note("The excluded cases got black images.")
     return Frames([each if kept[row] else None for row, each in enumerate(found)], layout.size)
 
 
 def _stack_sizes(
-    ids: Sequence[str], seed: int, length: int, suffix: str, remarks: Remarks
+    ids: Sequence[str], seed: int, length: int, suffix: str, messages: Messages
 ) -> dict[str, int]:
     sizes = [min(length, len(ids) - first) for first in range(0, len(ids), length)]
     names = shuffling.public_names("stack", len(sizes), ids, seed, length)
     if suffix == "tiff" and 1 in sizes:
-        remarks.note(
+        messages.note(
             "A stack of one frame is written as MHA: SimpleITK reads a one-page TIFF without its "
             "frame axis, which would break participants' loops."
         )

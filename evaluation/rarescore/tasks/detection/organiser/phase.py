@@ -2,31 +2,32 @@
 
 from collections import defaultdict
 
-from rarescore.cases.settings import Output
+from rarescore.files.output import Document
+from rarescore.inputs.outputs import Output
 from rarescore.organiser.leaderboard import ExtraColumn, Leaderboard, metric_columns
-from rarescore.scoring.results import Document
-from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.organiser import blind
-from rarescore.tasks.detection.scoring import score_checked
+from rarescore.tasks.detection.organiser.blind import score_checked
+from rarescore.tasks.detection.rare25 import operating_point
 from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.truth import DetectionTruth
 
 
-def leaderboard(truth: Truth, settings: DetectionSettings) -> Leaderboard:
+def leaderboard(truth: DetectionTruth, settings: DetectionSettings) -> Leaderboard:
     """Columns for the figures that a result has."""
     quick = settings.model_copy(update={"iterations": 1})
     result = score_checked(truth, blind.constant(truth, settings), quick)
     own_columns = []
-    if result.operating_point is not None:
+    if operating_point(result) is not None:
         alarms = "operating_point.false_alarms_per_detection"
         own_columns.append(ExtraColumn("False alarms per detection", alarms, "asc"))
-    short = settings.published.short_name
+    short = settings.plan.short_name
     board = metric_columns(settings, result.cohorts, own_columns, short, result.estimates)
-    ranked = settings.reported[0]
-    label = settings.published.label(ranked.name, ranked.title)
+    ranked = settings.plan.metrics[0]
+    label = settings.plan.label(ranked.name)
     return board._replace(title=label) if board.title == ranked.name else board
 
 
-def output_schemas(truth: Truth, settings: DetectionSettings) -> dict[str, Document]:
+def output_schemas(truth: DetectionTruth, settings: DetectionSettings) -> dict[str, Document]:
     """A socket's schema holds for the whole site, so it says nothing of this phase's sizes."""
     sockets: dict[str, list[Output]] = defaultdict(list)
     for output in settings.job_outputs:

@@ -5,22 +5,24 @@ from collections.abc import Mapping
 import numpy as np
 
 from rarescore.arrays import Ints
-from rarescore.cases import roles
-from rarescore.cases.values import with_other_class
 from rarescore.display import quoted
-from rarescore.errors import InputError
-from rarescore.files.tables.columns import Column
+from rarescore.files.columns import Column
+from rarescore.inputs import roles
+from rarescore.inputs.outputs import with_other_class
+from rarescore.messages import InputError
 from rarescore.organiser.bundle import for_bundle
-from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.organiser import sheets
 from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.truth import DetectionTruth
 
 Records = list[dict[str, str]]
 _OWN_KEYS = {"filename", "index", "class", "patient_id", "public_id", "stack"}
 _GENERIC_LABELS = ("", "class", "label")
 
 
-def records_of(truth: Truth, settings: DetectionSettings) -> tuple[Records, DetectionSettings]:
+def records_of(
+    truth: DetectionTruth, settings: DetectionSettings
+) -> tuple[Records, DetectionSettings]:
     """Each case in the organisers' shape, with the sheet's other columns."""
     cells, changes = {"filename": list(truth.cases.ids or ())}, dict[str, object]()
     if truth.classes is not None:
@@ -41,8 +43,8 @@ def records_of(truth: Truth, settings: DetectionSettings) -> tuple[Records, Dete
         )
         if others := [name for output in outputs for name in output.negatives or ()]:
             changes["negatives"] = list(dict.fromkeys(others))
-    if truth.patients is not None:
-        cells["patient_id"] = truth.patients.text()
+    if truth.cases.patients is not None:
+        cells["patient_id"] = truth.cases.patients.text()
     written = [*cells.values(), truth.classes.text() if truth.classes else []]
 
     targets = sheets.target_columns(truth, settings)

@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from rarescore.cases import roles
-from rarescore.cases.classes import (
+from rarescore.display import first_few, quoted, suggestion
+from rarescore.files.columns import Column, Table, columns_named, name_key
+from rarescore.inputs import roles
+from rarescore.inputs.classes import (
     NEGATIVE_WORDS,
     POSITIVE_WORDS,
     all_class_words,
@@ -13,14 +15,11 @@ from rarescore.cases.classes import (
     classes_named,
     same_classes,
 )
-from rarescore.display import first_few, quoted, suggestion
-from rarescore.errors import InputError
-from rarescore.files.tables.columns import Column, Table, columns_named, name_key
+from rarescore.messages import InputError, Messages
 from rarescore.organiser.changes import Names, note_unused
-from rarescore.remarks import Remarks
-from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.organiser import sheets
 from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.truth import DetectionTruth
 
 
 class NewLabel(NamedTuple):
@@ -32,7 +31,7 @@ class NewLabel(NamedTuple):
 
 
 def new_labels(
-    table: Table, truth: Truth, settings: DetectionSettings, remarks: Remarks
+    table: Table, truth: DetectionTruth, settings: DetectionSettings, messages: Messages
 ) -> list[NewLabel]:
     """Every label that the table gives. A column that might be meant as a change is never lost."""
     ids = sheets.listed_ids(table, truth) or table.columns[0]
@@ -40,7 +39,7 @@ def new_labels(
     # Each further column of the table, with the column of the labels that has its name.
     namesakes = {c: _namesake(c, sheet, table) for c in table.columns if c is not ids}
     sources = _sources(namesakes, truth, settings)
-    rows = _rows_of_cases(table, ids, truth, remarks)
+    rows = _rows_of_cases(table, ids, truth, messages)
     labels = []
     for column, source in sources.items():
         twins = _twins(column, sheet) if column is truth.classes else {}
@@ -61,7 +60,7 @@ def new_labels(
             _require_no_labels(table, column, sheets.label_columns(truth, settings), settings)
     if not sources:
         raise InputError(f"{table.name}: no column holds the new labels. Head them id and label.")
-    note_unused(table, unused, remarks)
+    note_unused(table, unused, messages)
     return labels
 
 
@@ -76,7 +75,7 @@ def _namesake(column: Column, sheet: Sequence[Column], table: Table) -> Column |
 
 
 def _sources(
-    namesakes: Mapping[Column, Column | None], truth: Truth, settings: DetectionSettings
+    namesakes: Mapping[Column, Column | None], truth: DetectionTruth, settings: DetectionSettings
 ) -> dict[Column, Column]:
     """For each column of labels that is to change, the column of the table with the new cells."""
     label_columns, sources = sheets.label_columns(truth, settings), dict[Column, Column]()
@@ -94,7 +93,9 @@ def _sources(
     return sources
 
 
-def _rows_of_cases(table: Table, ids: Column, truth: Truth, remarks: Remarks) -> list[int]:
+def _rows_of_cases(
+    table: Table, ids: Column, truth: DetectionTruth, messages: Messages
+) -> list[int]:
     """For each line of the table, its case's row in the labels."""
     cases, rows = Names(truth.cases.ids, truth.cases.public_ids), dict[int, None]()
     for line, name in enumerate(ids.text()):
@@ -105,7 +106,7 @@ def _rows_of_cases(table: Table, ids: Column, truth: Truth, remarks: Remarks) ->
         if (row := fits.pop()) in rows:
             raise InputError(f"{place}: {quoted(name)} is listed twice. Give each case once.")
         rows[row] = None
-    cases.note(table, remarks)
+    cases.note(table, messages)
     return list(rows)
 
 
@@ -164,7 +165,7 @@ def _require_unchanged(
 def _require_no_labels(
     table: Table, column: Column, label_columns: Sequence[Column], settings: DetectionSettings
 ) -> None:
-    """A column of an unknown name may hold remarks. If it holds a class, its name is misspelt."""
+    """A column of an unknown name may hold messages. If it holds a class, its name is misspelt."""
     if any(any(_as_spelt_in(each, column, settings).values()) for each in label_columns):
         names = [each.name or "label" for each in label_columns]
         raise InputError(

@@ -4,17 +4,14 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import cached_property
 
-from rarescore.cases.groups import find_group_column
-from rarescore.cases.model import Submission
 from rarescore.display import figure, listed
+from rarescore.inputs.groups import find_group_column
+from rarescore.inputs.outputs import CaseScores
 from rarescore.metrics.kinds import PPV_AT_RECALL
 from rarescore.report.base import Reporter
 from rarescore.report.breakdowns import breakdown_sections, by_part
 from rarescore.report.parts import Figure, Item, Section, Table, slug
-from rarescore.tasks.detection.groups import with_groups
-from rarescore.tasks.detection.matching import Answered
-from rarescore.tasks.detection.model import Truth
-from rarescore.tasks.detection.operating import ThresholdedCases, thresholded
+from rarescore.tasks.detection.matching import ThresholdedCases, thresholded
 from rarescore.tasks.detection.report import operating
 from rarescore.tasks.detection.report.answers import Answers
 from rarescore.tasks.detection.report.cases import own_errors, who_found_what
@@ -25,11 +22,12 @@ from rarescore.tasks.detection.report.reliability import calibration
 from rarescore.tasks.detection.report.thumbnails import Thumbnails
 from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.truth import DetectionTruth
 
 _IN_A_FIGURE, _IN_ALL_TARGETS = 12, 60
 
 
-class DetectionReporter(Reporter[DetectionSettings, Truth, Submission, DetectionResult]):
+class DetectionReporter(Reporter[DetectionSettings, DetectionTruth, CaseScores, DetectionResult]):
     """Operating points, single cases, curves, groups and calibration."""
 
     shows_images = True
@@ -37,12 +35,9 @@ class DetectionReporter(Reporter[DetectionSettings, Truth, Submission, Detection
     @cached_property
     def _thresholded(self) -> list[tuple[ThresholdedCases, ...]]:
         """Each target with all submissions: the Score's first, then scores before decisions."""
-        first, *rest = self.settings.reported
+        first, *rest = self.settings.plan.metrics
         metrics = [first, *sorted(rest, key=lambda each: each.kind.values == "decisions")]
-        by_team = [
-            thresholded(Answered(self.truth, submission.outputs, self.settings), metrics)
-            for submission in self.submissions
-        ]
+        by_team = [thresholded(own, metrics) for own in self.matched]
         return list(zip(*by_team, strict=True))
 
     @cached_property
@@ -66,7 +61,7 @@ class DetectionReporter(Reporter[DetectionSettings, Truth, Submission, Detection
 
     def about_the_score(self) -> list[Item]:
         """Why the page has more than one PPV for a submission."""
-        metric, settings = self.settings.reported[0], self.settings
+        metric, settings = self.settings.plan.metrics[0], self.settings
         if not self.shows_full_set or metric.kind is not PPV_AT_RECALL:
             return []
         if self.results[0].method == "weighted":
@@ -86,7 +81,7 @@ class DetectionReporter(Reporter[DetectionSettings, Truth, Submission, Detection
         sections = breakdown_sections(self, "cohort", cohorts, "cohorts")
         sections += [grades_section(self.teams, each) for each in graded]
         if self.options.images and not self.targets:
-            self.options.remarks.note("--images: a report on grades shows no pictures.")
+            self.options.messages.note("--images: a report on grades shows no pictures.")
         named = [answers for answers in self.targets if answers.target.name]
         unnamed = [answers for answers in self.targets if not answers.target.name]
         ranked = unnamed.pop(0) if self.settings.has_one_threshold else None
@@ -127,7 +122,7 @@ class DetectionReporter(Reporter[DetectionSettings, Truth, Submission, Detection
                     _about(answers, i) if several else i for i in section.items
                 )
         if thumbnails:
-            thumbnails.tell_of_gaps(self.options.remarks)
+            thumbnails.tell_of_gaps(self.options.messages)
         ending = ", per target" if several else ""
         return [Section(title + ending, own) for title, own in items.items()]
 
@@ -144,14 +139,14 @@ class DetectionReporter(Reporter[DetectionSettings, Truth, Submission, Detection
     def _groups(self) -> list[Section]:
         results, truth = self.results, self.truth
         if results[0].grouped_by is None:
-            if (centres := find_group_column(truth.columns, "centre")) is None:
+            if (centres := find_group_column(truth.cases.columns, "centre")) is None:
                 why = "Left out: the labels name no centre. Choose another column with --by."
                 return [Section("Results per centre", [why])]
-            if truth.cohorts is not None and centres.name == truth.cohorts.name:
+            if truth.cases.cohorts is not None and centres.name == truth.cases.cohorts.name:
                 return []
             results = [
-                with_groups(result, truth, submission.outputs, truth.columns, "centre")
-                for result, submission in zip(results, self.submissions, strict=True)
+                self.challenge.with_groups(result, own, ["centre"])
+                for result, own in zip(results, self.matched, strict=True)
             ]
         return [by_group(self, results)]
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from rarescore.arrays import Ints
 from rarescore.display import percent
-from rarescore.tasks.detection.model import Truth
-from rarescore.tasks.detection.operating import ThresholdedCases
+from rarescore.tasks.detection.matching import ThresholdedCases
 from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.truth import DetectionTruth
 
 
 class Answers:
@@ -28,9 +28,9 @@ class Answers:
 
         # The sensitivity has no prevalence, but the PPV beside it may have been given one.
         assumed = next(
-            (m for m in settings.reported if m.prevalence and self.target in m.targets), None
+            (m for m in settings.plan.metrics if m.prevalence and self.target in m.targets), None
         )
-        of_estimate = None if settings.implied_estimate == "full-set" else settings.ratio
+        of_estimate = None if settings.plan.estimate == "full-set" else settings.ratio
         ratio = of_estimate or metric.ratio or (assumed and assumed.ratio)
         self.odds = ratio or float((~self.positive).sum() / self.positive.sum())
         """The negatives per positive, once weighted."""
@@ -50,7 +50,7 @@ class Answers:
         ids = self.labels.truth.cases.ids
         return f"row {self.labels.first_rows[case] + 1}" if ids is None else ids[case]
 
-    def rows_to_show(self, cases: Ints, truth: Truth) -> Ints:
+    def rows_to_show(self, cases: Ints, truth: DetectionTruth) -> Ints:
         """For each case, the row of the labels whose image shows it: a positive one, if any."""
         rows, starts = self.labels.rows, self.labels.starts
         if starts is None:

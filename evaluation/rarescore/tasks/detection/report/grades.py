@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rarescore.metrics.samples import GradedCases
+from rarescore.metrics.metric import GradedCases
 from rarescore.report.parts import Cell, Section, Table
-from rarescore.tasks.detection.operating import ThresholdedCases
+from rarescore.tasks.detection.matching import ThresholdedCases
 
 
 def grades_section(teams: Sequence[str], submissions: Sequence[ThresholdedCases]) -> Section:

@@ -7,9 +7,8 @@ from rarescore.display import listed
 from rarescore.report.base import AnyReporter
 from rarescore.report.breakdowns import estimate_cells, heatmap_of, reasons_of
 from rarescore.report.parts import Row, Section, Table, slug
-from rarescore.scoring.text import estimates_in_words
-from rarescore.tasks.detection.outcome import figures_of_groups
-from rarescore.tasks.detection.result import DetectionResult
+from rarescore.scoring.result import by_name, estimates_in_words
+from rarescore.tasks.detection.result import DetectionResult, rates_at
 
 T = TypeVar("T")
 _MOST_COLUMNS = 11
@@ -25,10 +24,10 @@ def by_group(reporter: AnyReporter, results: Sequence[DetectionResult]) -> Secti
         for group in result.groups:
             own = group.estimates
             score, *rest = (estimate_cells(reporter, own.get(name)) for name in (ranked, *others))
-            rates = group.recall_at_threshold, group.false_positive_rate_at_threshold
+            rates = rates_at(group.group_counts if group.settings.has_one_threshold else None)
             counts = group.positives, group.negatives
             rows.append([team, group.name, *counts, *score, *rates, *(each[0] for each in rest)])
-    estimator = estimates_in_words(figures_of_groups(results[0].groups))
+    estimator = estimates_in_words(by_name(results[0].groups))
     how = f"as {estimator}"
     at = "at each submission's operating point on the full set"
     drawn = {4: how, 7: at, 8: at} | ({9: how} if others else {})

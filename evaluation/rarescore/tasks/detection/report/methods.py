@@ -2,9 +2,7 @@
 
 from rarescore.display import counted, first_few, listed
 from rarescore.metrics.kinds import AUPRC, PPV_AT_RECALL
-from rarescore.scoring.estimates import names_by_method
-from rarescore.tasks.detection.estimators import estimator_named
-from rarescore.tasks.detection.outcome import figures_of_groups
+from rarescore.scoring.result import by_name, names_by_method
 from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.detection.targets import DetectionMetric
 
@@ -30,7 +28,7 @@ _OTHERWISE = {
 def methods(result: DetectionResult) -> str:
     """The cases, the metrics and the bootstrap, from the settings."""
     settings = result.settings
-    estimator = estimator_named(result.method, settings)
+    resampling = result.of_score.resampling
     cases = f"{counted(result.positives, 'positive')} and {counted(result.negatives, 'negative')}"
     if not settings.has_one_threshold:
         cases = counted(result.positives + result.negatives, "case")
@@ -47,10 +45,12 @@ def methods(result: DetectionResult) -> str:
             f"Rows with the same {merge.by} made one case, which took their {how} score and was "
             "positive if any of them was."
         )
-    sentences += (_defined(estimator.as_measured(metric), targets) for metric in settings.reported)
+    sentences += (
+        _defined(resampling.as_measured(metric), targets) for metric in settings.plan.metrics
+    )
     sentences.append(f"The Score was {result.ranked.title}.")
-    sentences.append(estimator.methods(result.unit, result.of_score.positives_drawn))
-    parts = {**result.cohorts, **figures_of_groups(result.groups)}
+    sentences.append(resampling.methods(settings.plan.metrics, result.of_score.positives_drawn))
+    parts = {**result.cohorts, **by_name(result.groups)}
     for method, names in names_by_method(parts).items():
         if method != result.method:
             sentences.append(f"The figures for {first_few(names, 12)} were {_OTHERWISE[method]}.")

@@ -4,22 +4,21 @@ from itertools import chain
 from pathlib import Path
 
 from rarescore.arrays import Ints, Pixels
-from rarescore.cases.ids import stem
-from rarescore.cases.image_files import find_images
 from rarescore.display import counted
-from rarescore.errors import InputError, UsageError, blame
 from rarescore.files.images import list_images, read_image
 from rarescore.files.stacks import read_stack
-from rarescore.remarks import Remarks
+from rarescore.inputs.ids import stem
+from rarescore.inputs.image_files import find_images
+from rarescore.messages import InputError, Messages, UsageError, blame
 from rarescore.report.gallery import thumbnail
-from rarescore.tasks.detection.model import Truth
 from rarescore.tasks.detection.report.answers import Answers
+from rarescore.tasks.detection.truth import DetectionTruth
 
 
 class Thumbnails:
     """Only the images that are shown are read. One that cannot be read leaves a gap."""
 
-    def __init__(self, folder: Path, truth: Truth, most: int) -> None:
+    def __init__(self, folder: Path, truth: DetectionTruth, most: int) -> None:
         self.folder, self.truth, self.cases, self.most = folder, truth, truth.cases, most
         with blame(UsageError):
             self._paths = list_images(folder)
@@ -33,7 +32,7 @@ class Thumbnails:
         self._read |= self._from_stacks(rows) if in_stacks else self._from_images(rows)
         return [each if isinstance(each := self._read[row], bytes) else None for row in rows]
 
-    def tell_of_gaps(self, remarks: Remarks) -> None:
+    def tell_of_gaps(self, messages: Messages) -> None:
         """Note the images that could not be read. Refuse a folder with no labelled image."""
         faults = [each for each in self._read.values() if isinstance(each, InputError)]
         if not faults:
@@ -43,7 +42,7 @@ class Thumbnails:
             raise UsageError(
                 f"--images: {faults[0]} Give the folder with the labelled images or their stacks."
             )
-        remarks.note(
+        messages.note(
             f"--images: the report has a gap in place of {counted(len(faults), 'image')}. "
             f"The first: {faults[0]}"
         )
@@ -62,7 +61,7 @@ class Thumbnails:
         return found
 
     def _frames(self, name: str, size: int) -> Pixels:
-        (path,) = find_images([name], self.folder, self._paths, Remarks())
+        (path,) = find_images([name], self.folder, self._paths, Messages())
         if isinstance(path, InputError):
             raise path
         if len(frames := read_stack(path)) != size:
@@ -76,7 +75,7 @@ class Thumbnails:
         paths: dict[int, Path | InputError] = dict.fromkeys(rows, no_ids)
         for ids in filter(None, (self.cases.public_ids, self.cases.ids)):
             sought = [row for row in rows if isinstance(paths[row], InputError)]
-            found = find_images([ids[row] for row in sought], self.folder, self._paths, Remarks())
+            found = find_images([ids[row] for row in sought], self.folder, self._paths, Messages())
             paths |= zip(sought, found, strict=True)
         return {row: _read(path) if isinstance(path, Path) else path for row, path in paths.items()}
 

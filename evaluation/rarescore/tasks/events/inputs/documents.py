@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from rarescore.display import quoted
-from rarescore.errors import InputError
-from rarescore.files.tables.numbers import as_float, as_text
-from rarescore.remarks import Remarks
+from rarescore.files.columns import as_float, as_text
+from rarescore.messages import InputError, Messages
 from rarescore.tasks.events.inputs.fields import fault_at, note_unused, read_bounds, read_label_sets
 from rarescore.tasks.events.model import Events
 
@@ -21,7 +20,9 @@ def is_event_document(document: Any) -> bool:
     return isinstance(first, dict) and ("events" in first or "videos" in document)
 
 
-def read_document(document: Any, name: str, label_names: Sequence[str], remarks: Remarks) -> Events:
+def read_document(
+    document: Any, name: str, label_names: Sequence[str], messages: Messages
+) -> Events:
     """The events of a parsed document. Video ids are not yet checked for repeats."""
     videos = document.get("videos", [document]) if isinstance(document, dict) else document
     if not is_event_document(document) or not isinstance(videos, list) or not videos:
@@ -36,7 +37,7 @@ def read_document(document: Any, name: str, label_names: Sequence[str], remarks:
         )
         named = isinstance(video_id, str | int | float | np.integer) and type(video_id) is not bool
         if not named or not isinstance(events, list):
-            remarks.problem(
+            messages.problem(
                 InputError(
                     f'{name}, video number {number}: it needs a "video_id" and a list of '
                     '"events". Give an empty list for a video without events.'
@@ -62,15 +63,15 @@ def read_document(document: Any, name: str, label_names: Sequence[str], remarks:
             keys.update(event)
         except (KeyError, TypeError):
             fault = f"it needs a start, an end and a label that is text or a list. Write {_EVENT}."
-            remarks.problem(fault_at(place(row), fault))
+            messages.problem(fault_at(place(row), fault))
             start, end, words = 0, 0, ()
         starts.append(start)
         ends.append(end)
         sets.append(words)
-    note_unused(sorted(map(str, keys - {"start", "end", "label"})), remarks)
+    note_unused(sorted(map(str, keys - {"start", "end", "label"})), messages)
     bounds = (np.array(list(map(_frame, values)), dtype=np.float64) for values in (starts, ends))
-    first, last = read_bounds(next(bounds), next(bounds), place, remarks)
-    active = read_label_sets(sets, label_names, place, remarks)
+    first, last = read_bounds(next(bounds), next(bounds), place, messages)
+    active = read_label_sets(sets, label_names, place, messages)
     return Events(tuple(ids), tuple(label_names), video, first, last, active)
 
 

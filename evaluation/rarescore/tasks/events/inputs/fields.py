@@ -8,8 +8,7 @@ import numpy as np
 from rarescore import limits
 from rarescore.arrays import Bools, Floats, Ints
 from rarescore.display import first_few, quoted, suggestion
-from rarescore.errors import InputError
-from rarescore.remarks import Remarks
+from rarescore.messages import InputError, Messages
 from rarescore.tasks.events.settings import label_key
 
 Place = Callable[[int], tuple[str, str]]
@@ -21,13 +20,13 @@ def fault_at(place: tuple[str, str], fault: str) -> InputError:
     return InputError(f"{place[0]}: {fault}", public=f"{place[1]}: {fault}")
 
 
-def note_unused(fields: Sequence[str], remarks: Remarks) -> None:
+def note_unused(fields: Sequence[str], messages: Messages) -> None:
     """Say which columns or keys have no effect, since a score looks as if it should."""
     if not fields:
         return
     scored = any(re.search("score|conf|prob", str(field).casefold()) for field in fields)
     advice = " Events count in file order, so put the surest first." if scored else ""
-    remarks.note(f"Fields that were not used: {first_few(fields)}.{advice}")
+    messages.note(f"Fields that were not used: {first_few(fields)}.{advice}")
 
 
 def unknown_label(word: str, label_names: Sequence[str]) -> str:
@@ -37,7 +36,7 @@ def unknown_label(word: str, label_names: Sequence[str]) -> str:
 
 
 def read_label_sets(
-    sets: Sequence[tuple[str, ...]], label_names: Sequence[str], place: Place, remarks: Remarks
+    sets: Sequence[tuple[str, ...]], label_names: Sequence[str], place: Place, messages: Messages
 ) -> Bools:
     """One row per event and one column per label."""
     column = {label_key(label): number for number, label in enumerate(label_names)}
@@ -50,7 +49,7 @@ def read_label_sets(
                 rows[number, column[key]] = True
                 continue
             for row in np.flatnonzero(codes == number).tolist():
-                remarks.problem(fault_at(place(row), unknown_label(word, label_names)))
+                messages.problem(fault_at(place(row), unknown_label(word, label_names)))
     return rows[codes]
 
 
@@ -65,7 +64,7 @@ def split_labels(cell: str, label_names: Sequence[str]) -> tuple[str, ...]:
     return tuple(word for word in words if word)
 
 
-def read_frames(values: Floats, what: str, place: Place, remarks: Remarks) -> Ints:
+def read_frames(values: Floats, what: str, place: Place, messages: Messages) -> Ints:
     """Whole frame numbers from 0 up. NaN stands for anything that is no number."""
     valid = (values >= 0) & (values <= limits.LAST_FRAME) & (values == np.floor(values))
     for row in np.flatnonzero(~valid).tolist():
@@ -79,18 +78,18 @@ def read_frames(values: Floats, what: str, place: Place, remarks: Remarks) -> In
         else:
             fault = f"is fractional ({value:.15g})"
         remedy = "Give a whole frame number, 0 or more, with no thousands separator."
-        remarks.problem(fault_at(place(row), f"the {what} {fault}. {remedy}"))
+        messages.problem(fault_at(place(row), f"the {what} {fault}. {remedy}"))
     return np.where(valid, values, -1).astype(np.int64)
 
 
-def read_bounds(start: Floats, end: Floats, place: Place, remarks: Remarks) -> tuple[Ints, Ints]:
+def read_bounds(start: Floats, end: Floats, place: Place, messages: Messages) -> tuple[Ints, Ints]:
     """Each event's first and last frame."""
-    first = read_frames(start, "start", place, remarks)
-    last = read_frames(end, "end", place, remarks)
+    first = read_frames(start, "start", place, messages)
+    last = read_frames(end, "end", place, messages)
     for row in np.flatnonzero((last < first) & (last >= 0)).tolist():
         fault = (
             f"the end ({last[row]}) is before the start ({first[row]}). Both are inclusive, so "
             "one frame has them equal."
         )
-        remarks.problem(fault_at(place(row), fault))
+        messages.problem(fault_at(place(row), fault))
     return first, last

@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from rarescore.arrays import Bools, Floats, Ints
-from rarescore.cases.ids import stem
 from rarescore.display import counted, first_few, quoted
-from rarescore.errors import InputError
+from rarescore.files.columns import Column, Table, Vocabulary
 from rarescore.files.output import unguarded
-from rarescore.files.tables.columns import Column, Table, Vocabulary
-from rarescore.remarks import Remarks
+from rarescore.inputs.ids import stem
+from rarescore.messages import InputError, Messages
 from rarescore.tasks.events.inputs.fields import (
     Place,
     fault_at,
@@ -23,8 +22,7 @@ from rarescore.tasks.events.inputs.fields import (
     split_labels,
     unknown_label,
 )
-from rarescore.tasks.events.metrics.cuts import from_frames
-from rarescore.tasks.events.model import Events, join_videos
+from rarescore.tasks.events.model import Events, from_frames, join_videos
 from rarescore.tasks.events.settings import Cut, label_key
 
 VIDEO = ("video_id", "videoid", "video", "video_name", "vid", "recording")
@@ -58,12 +56,12 @@ def is_frame_table(table: Table, label_names: Sequence[str]) -> bool:
     return _frame_column(table) is not None and (named > 1 or named == len(table.columns) - 1 > 0)
 
 
-def read_table(table: Table, label_names: Sequence[str], cut: Cut, remarks: Remarks) -> Events:
+def read_table(table: Table, label_names: Sequence[str], cut: Cut, messages: Messages) -> Events:
     """The events of either kind of table. `cut` applies to frame tables."""
     if is_event_table(table):
-        return _read_event_table(table, label_names, remarks)
-    videos = list(video_rows(table, remarks))
-    active = _marks(table, label_names, remarks)
+        return _read_event_table(table, label_names, messages)
+    videos = list(video_rows(table, messages))
+    active = _marks(table, label_names, messages)
     return join_videos(
         [from_frames(v.name, label_names, v.frames, active[v.rows], cut) for v in videos]
     )
@@ -73,19 +71,19 @@ def _place(table: Table) -> Place:
     return lambda row: (table.place(row),) * 2
 
 
-def _videos(table: Table, remarks: Remarks) -> tuple[list[str], Ints]:
+def _videos(table: Table, messages: Messages) -> tuple[list[str], Ints]:
     """Each row's video: from a column, or else the name of the sheet or file."""
     if not (found := table.find(VIDEO)):
         return [stem(table.part)], np.zeros(len(table.rows), dtype=np.int64)
     names, codes = found[0].codes()
     if "" in names:
         row = int(np.argmax(codes == names.index("")))
-        remarks.problem(InputError(f"{table.place(row)}: the video is blank. Fill it in."))
+        messages.problem(InputError(f"{table.place(row)}: the video is blank. Fill it in."))
     return list(map(unguarded, names)), codes
 
 
-def _read_event_table(table: Table, label_names: Sequence[str], remarks: Remarks) -> Events:
-    names, video = _videos(table, remarks)
+def _read_event_table(table: Table, label_names: Sequence[str], messages: Messages) -> Events:
+    names, video = _videos(table, messages)
     start, end = table.find(START)[0], table.find(END)[0]
     # A row with nothing but a video says that the video has no events.
     blank = np.array([not (a or b) for a, b in zip(start.text(), end.text(), strict=True)])
@@ -99,19 +97,19 @@ def _read_event_table(table: Table, label_names: Sequence[str], remarks: Remarks
                 f"{quoted(found[0].name)} is blank in every row of this video. Remove the row if "
                 "it is a total; write [] for an event that is meant to have no label."
             )
-            remarks.problem(fault_at(_place(table)(row), fault))
-        note_unused([c.name for c in table.columns if c.key and c.key not in WORDS.names], remarks)
+            messages.problem(fault_at(_place(table)(row), fault))
+        note_unused([c.name for c in table.columns if c.key and c.key not in WORDS.names], messages)
         active = read_label_sets(
-            [sets[code] for code in codes], label_names, _place(table), remarks
+            [sets[code] for code in codes], label_names, _place(table), messages
         )
     else:
-        active = _marks(table, label_names, remarks)
+        active = _marks(table, label_names, messages)
     kept = np.flatnonzero(~blank | active.any(axis=1))
     first, last = read_bounds(
         _frame_numbers(start)[kept],
         _frame_numbers(end)[kept],
         lambda row: _place(table)(kept[row]),
-        remarks,
+        messages,
     )
     return Events(tuple(names), tuple(label_names), video[kept], first, last, active[kept])
 
@@ -130,7 +128,7 @@ def _frame_column(table: Table) -> Column | None:
     return next(iter(table.find(FRAME) + unnamed), None)
 
 
-def video_rows(table: Table, remarks: Remarks) -> Iterator[VideoRows]:
+def video_rows(table: Table, messages: Messages) -> Iterator[VideoRows]:
     """Each video of a frame table."""
     column = _frame_column(table)
     if column is None or not any(column.key for column in table.columns):
@@ -145,18 +143,20 @@ def video_rows(table: Table, remarks: Remarks) -> Iterator[VideoRows]:
         ends = (re.search(r"([0-9]{1,18})\D*$", stem(cell)) for cell in column.text())
         values = np.array([float(end[1]) if end else np.nan for end in ends])
     if column.key != "index":
-        remarks.note(f"Frame numbers come from column {quoted(table.title(column))}.")
-    frames = read_frames(values, "frame", _place(table), remarks)
-    names, video = _videos(table, remarks)
+        messages.note(f"Frame numbers come from column {quoted(table.title(column))}.")
+    frames = read_frames(values, "frame", _place(table), messages)
+    names, video = _videos(table, messages)
     groups = np.split(np.lexsort((frames, video)), np.cumsum(np.bincount(video))[:-1])
     for name, rows in zip(names, groups, strict=True):
         for row in rows[1:][(np.diff(frames[rows]) == 0) & (frames[rows[1:]] >= 0)].tolist():
             fault = f"frame {frames[row]} comes twice. Give each frame of a video one row."
-            remarks.problem(fault_at(_place(table)(row), fault))
+            messages.problem(fault_at(_place(table)(row), fault))
         yield VideoRows(name, frames[rows], rows)
 
 
-def label_columns(table: Table, label_names: Sequence[str], remarks: Remarks) -> dict[int, Column]:
+def label_columns(
+    table: Table, label_names: Sequence[str], messages: Messages
+) -> dict[int, Column]:
     """The column of each label that has one. A misspelt label is refused, not taken as absent."""
     place = {label_key(label): number for number, label in enumerate(label_names)}
     found: dict[int, Column] = {}
@@ -171,7 +171,7 @@ def label_columns(table: Table, label_names: Sequence[str], remarks: Remarks) ->
     absent = [label for number, label in enumerate(label_names) if number not in found]
     for column in others if absent else ():
         if column.numeric or {cell.casefold() for cell in column.sample()} <= _MARKS.keys():
-            remarks.problem(
+            messages.problem(
                 InputError(f"{table.name}: column with {unknown_label(column.name, absent)}")
             )
     if not found:
@@ -180,14 +180,14 @@ def label_columns(table: Table, label_names: Sequence[str], remarks: Remarks) ->
             f"label, such as {quoted(label_names[0])}, for frames."
         )
     if absent:
-        remarks.note(f"No column, so never active: {first_few(absent)}.")
-    note_unused([column.name for column in others], remarks)
+        messages.note(f"No column, so never active: {first_few(absent)}.")
+    note_unused([column.name for column in others], messages)
     return found
 
 
-def _marks(table: Table, label_names: Sequence[str], remarks: Remarks) -> Bools:
+def _marks(table: Table, label_names: Sequence[str], messages: Messages) -> Bools:
     active = np.zeros((len(table.rows), len(label_names)), dtype=np.bool_)
-    for number, column in label_columns(table, label_names, remarks).items():
+    for number, column in label_columns(table, label_names, messages).items():
         cells, codes = column.codes()
         values = Column("", cells).numbers()
         marks = np.array([_MARKS.get(c.casefold(), v) for c, v in zip(cells, values, strict=True)])
@@ -199,5 +199,5 @@ def _marks(table: Table, label_names: Sequence[str], remarks: Remarks) -> Bools:
                 f"({counted(len(wrong), 'such row')}). Write 0 or 1; `rarescore baseline predict` "
                 "turns probabilities into events."
             )
-            remarks.problem(fault_at(_place(table)(int(wrong[0])), fault))
+            messages.problem(fault_at(_place(table)(int(wrong[0])), fault))
     return active

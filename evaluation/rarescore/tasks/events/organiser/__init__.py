@@ -8,26 +8,23 @@ import numpy as np
 
 from rarescore.arrays import Bools
 from rarescore.display import natural, quoted
-from rarescore.errors import InputError, UsageError
-from rarescore.grand_challenge.cases import CaseList
+from rarescore.files.output import Document
+from rarescore.grand_challenge.ground_truth import CaseList
+from rarescore.messages import InputError, Messages, UsageError
 from rarescore.organiser.base import Amended, Layout, Organiser, Strata
 from rarescore.organiser.bundle import Bundle, for_bundle
 from rarescore.organiser.changes import Names, note_unused, read_list, refuse_second_name
 from rarescore.organiser.findings import Audit, Finding, Resolution
 from rarescore.organiser.leaderboard import ExtraColumn, Leaderboard
-from rarescore.remarks import Remarks
-from rarescore.scoring.results import Document
-from rarescore.tasks.events.cohorts import cohorts_of
-from rarescore.tasks.events.inputs.reading import Side
 from rarescore.tasks.events.inputs.tables import VIDEO
 from rarescore.tasks.events.organiser.audit import about_tables, audit_events, describe, free_scores
 from rarescore.tasks.events.organiser.resolution import resolve
-from rarescore.tasks.events.scoring import scored_videos
 from rarescore.tasks.events.settings import EventSettings, map_name
+from rarescore.tasks.events.truth import EventTruth
 from rarescore.tasks.events.writing import write_events
 
 
-class EventOrganiser(Organiser[EventSettings, Side]):
+class EventOrganiser(Organiser[EventSettings, EventTruth]):
     """Labelled videos, for a phase that takes an uploaded file."""
 
     noun = "video"
@@ -35,9 +32,9 @@ class EventOrganiser(Organiser[EventSettings, Side]):
     def describe(self) -> str:
         return describe(self.truth.events)
 
-    def pack(self, layout: Layout, folder: Path, remarks: Remarks) -> Bundle:
+    def pack(self, layout: Layout, folder: Path, messages: Messages) -> Bundle:
         layout.refuse("events")
-        remarks.note("The videos keep their ids, which cases.json makes public.")
+        messages.note("The videos keep their ids, which cases.json makes public.")
         events, settings = self.truth.events, self.settings
         public = settings.model_dump(include={"labels", "cut"}, exclude_none=True)
         ids = sorted(events.videos, key=natural)
@@ -54,8 +51,7 @@ class EventOrganiser(Organiser[EventSettings, Side]):
         return free_scores(self.truth.events, self.settings)
 
     def cohort_sizes(self) -> Mapping[str, int]:
-        cohorts = cohorts_of(scored_videos(self.truth.events), self.settings)
-        return {name: len(videos) for name, videos in cohorts.items()}
+        return {name: len(cohort.rows) for name, cohort in self.truth.cohorts.items()}
 
     def resolution(self) -> Resolution:
         return resolve(self.truth.events, self.settings)
@@ -68,7 +64,7 @@ class EventOrganiser(Organiser[EventSettings, Side]):
             ExtraColumn("Event F1", "event_f1"),
             ExtraColumn("Frame F1", "frame_f1"),
         ]
-        if not self.settings.weighted_score.is_sum:
+        if not self.settings.plan.score.is_sum:
             return Leaderboard(f"mAP at IoU {ranked:g}", columns)
         return Leaderboard(
             "Score", [ExtraColumn(f"mAP at IoU {ranked:g}", map_name(ranked)), *columns]
@@ -83,7 +79,7 @@ class EventOrganiser(Organiser[EventSettings, Side]):
     def members(self) -> Mapping[str, Sequence[str]]:
         return {"video": self.truth.events.videos}
 
-    def strata(self, remarks: Remarks) -> Strata:
+    def strata(self, messages: Messages) -> Strata:
         """A video counts once for each label that it has, and once for being a video."""
         events = self.truth.events
         has = np.ones((len(events.videos), len(events.label_names) + 1), dtype=np.bool_)
@@ -95,11 +91,11 @@ class EventOrganiser(Organiser[EventSettings, Side]):
         videos = compress(sorted(self.truth.events.videos), units)
         write_events(self.truth.events.of_videos(list(videos)), path, force=False)
 
-    def amend(self, exclude: Path | None, relabel: Path | None, remarks: Remarks) -> Amended:
+    def amend(self, exclude: Path | None, relabel: Path | None, messages: Messages) -> Amended:
         """A video with no event is not scored, though a submission still names it."""
         if exclude is None or relabel is not None:
             raise UsageError("--relabel does not apply to events. Edit them, and pack them again.")
-        table, labels = read_list(exclude, VIDEO, remarks), self.truth.events.to_document()
+        table, labels = read_list(exclude, VIDEO, messages), self.truth.events.to_document()
         names, excluded = Names(self.truth.events.videos), []
         listed = (table.find(VIDEO) or table.columns)[0]
         others = [column for column in table.columns if column is not listed]
@@ -111,8 +107,8 @@ class EventOrganiser(Organiser[EventSettings, Side]):
             if (video := labels["videos"][rows.pop()])["events"]:
                 video["events"] = []
                 excluded.append(video["video_id"])
-        names.note(table, remarks)
-        note_unused(table, others, remarks)
+        names.note(table, messages)
+        note_unused(table, others, messages)
         return Amended(for_bundle(self.settings), labels, excluded, [], {})
 
 

@@ -10,14 +10,13 @@ from rarescore.display import span
 from rarescore.organiser.disclosure import Disclosure
 from rarescore.organiser.findings import Audit, Baseline, Finding
 from rarescore.organiser.flaws import about_free_scores
-from rarescore.scoring.paired import FEWEST_UNITS
-from rarescore.tasks.events.inputs.reading import Side
-from rarescore.tasks.events.metrics.cuts import recut
-from rarescore.tasks.events.model import Events
+from rarescore.scoring.resampling import FEWEST_UNITS
+from rarescore.tasks.events.model import Events, recut, scored_videos
 from rarescore.tasks.events.organiser.resolution import resolve, simulated_results
 from rarescore.tasks.events.result import EventResult
-from rarescore.tasks.events.scoring import score_checked, scored_videos
 from rarescore.tasks.events.settings import EventSettings, are_regions
+from rarescore.tasks.events.task import score_checked
+from rarescore.tasks.events.truth import EventTruth
 
 _NOTABLE = 0.05
 
@@ -29,7 +28,7 @@ def describe(events: Events) -> str:
     return scored.describe() + (f" ({left_out:,} more left out)" if left_out else "")
 
 
-def audit_events(truth: Side, settings: EventSettings) -> Audit:
+def audit_events(truth: EventTruth, settings: EventSettings) -> Audit:
     """Score an empty submission and the regions alone, and look for what is wrong."""
     events, name = truth.events, settings.ranked_name
     is_region = np.array(are_regions(events.label_names))
@@ -53,7 +52,7 @@ def audit_events(truth: Side, settings: EventSettings) -> Audit:
     figures, gap = resolve(events, settings)
     if not figures["gaps"]:
         findings.append(Finding("small-sample", "warning", gap, f"Use {FEWEST_UNITS} or more."))
-    interval = last.interval_of(name)
+    interval = last.estimates[name].interval
     text = f"Over draws of the videos, the last row's 95% interval is {span(interval)}. "
     return Audit(
         describe(events),
@@ -61,7 +60,7 @@ def audit_events(truth: Side, settings: EventSettings) -> Audit:
         findings,
         {**figures, "baseline_interval": interval},
         (text if interval else "") + gap,
-        Disclosure.of(empty, settings.reported, _labels_present(events), cohort_sizes=()),
+        Disclosure.of(empty, settings.plan.metrics, _labels_present(events), cohort_sizes=()),
     )
 
 

@@ -5,15 +5,14 @@ from functools import partial
 from pathlib import Path
 
 from rarescore.display import counted, first_few, quoted
-from rarescore.errors import UsageError
+from rarescore.messages import UsageError
 from rarescore.report.assemble import cautions_of
 from rarescore.report.base import Reporter
 from rarescore.report.drawing import convert, render
 from rarescore.report.opening import opening
 from rarescore.report.page import page_bytes
 from rarescore.report.parts import Item, Section
-from rarescore.scoring import intervals
-from rarescore.tasks.events.inputs.reading import Side
+from rarescore.scoring.bootstrap import UNSEEN_METHOD
 from rarescore.tasks.events.model import Events
 from rarescore.tasks.events.report.timeline import (
     CAPTION,
@@ -25,11 +24,12 @@ from rarescore.tasks.events.report.timeline import (
 from rarescore.tasks.events.report.videos import breakdowns, counts_of
 from rarescore.tasks.events.result import EventResult
 from rarescore.tasks.events.settings import EventSettings
+from rarescore.tasks.events.truth import EventTruth
 
 _MOST_IN_A_PICTURE = 10
 
 
-class EventReporter(Reporter[EventSettings, Side, Events, EventResult]):
+class EventReporter(Reporter[EventSettings, EventTruth, Events, EventResult]):
     """Results per label and per video, and timelines."""
 
     chance_name = "an empty submission"
@@ -67,9 +67,10 @@ class EventReporter(Reporter[EventSettings, Side, Events, EventResult]):
             title = f"Timelines of {own.team}"
             return page_bytes(title, opening(self), cautions_of(self), sections, {}, {})
         if not videos and len(rows) > _MOST_IN_A_PICTURE:
-            self.options.remarks.note(
-                f"{path}: it shows the {_MOST_IN_A_PICTURE} lowest-scoring of "
-                f"{counted(len(rows), 'video')}. Choose others with --video; .html has all."
+            self.options.messages.note_on(
+                path,
+                f"it shows the {_MOST_IN_A_PICTURE} lowest-scoring of "
+                f"{counted(len(rows), 'video')}. Choose others with --video; .html has all.",
             )
             rows = rows[:_MOST_IN_A_PICTURE]
         draw = partial(chart, [(own, row) for row in rows])
@@ -94,7 +95,7 @@ class EventReporter(Reporter[EventSettings, Side, Events, EventResult]):
             f"both sides of a video scored 1. The ranked metric was {ranked}. "
             "Intervals are the 2.5th and 97.5th percentiles of "
             f"{counted(settings.iterations, 'bootstrap sample')} of the videos (seed "
-            f"{settings.seed}). {intervals.METHOD}"
+            f"{settings.seed}). {UNSEEN_METHOD}"
         )
 
 

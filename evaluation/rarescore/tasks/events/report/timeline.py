@@ -9,6 +9,7 @@ import numpy as np
 
 from rarescore.arrays import Ints
 from rarescore.display import figure, printable
+from rarescore.metrics.events import Spans, match, merged
 from rarescore.report.charts import (
     BLUE,
     ORANGE,
@@ -21,13 +22,10 @@ from rarescore.report.charts import (
 )
 from rarescore.report.labels import shortened
 from rarescore.report.parts import Figure, Section, Spec, Viewer
-from rarescore.tasks.events.cautions import off_axis
-from rarescore.tasks.events.matching import HIT_IOU
-from rarescore.tasks.events.metrics.cuts import merged
-from rarescore.tasks.events.metrics.matching import match
-from rarescore.tasks.events.model import Events, Spans
+from rarescore.tasks.events.matching import HIT_IOU, off_axis
+from rarescore.tasks.events.model import Events
 from rarescore.tasks.events.report.videos import counts_of
-from rarescore.tasks.events.result import EventResult, Row
+from rarescore.tasks.events.result import EventResult, EventRow
 
 CAPTION = (
     "For each label, the truth is the upper lane and the prediction the lower. A true event is "
@@ -55,7 +53,7 @@ class Timelines:
     result: EventResult
 
     @property
-    def worst_first(self) -> list[Row]:
+    def worst_first(self) -> list[EventRow]:
         """The videos by the ranked mAP."""
         place = self.result.settings.ranked_place
         return sorted(self.result.per_video, key=lambda row: row.mean_ap[place])
@@ -88,10 +86,10 @@ def timeline_section(teams: Sequence[Timelines]) -> Section:
     return Section("Timelines", [lead, viewer(leaders), *figures])
 
 
-def viewer(teams: Sequence[tuple[Timelines, Sequence[Row]]]) -> Viewer:
+def viewer(teams: Sequence[tuple[Timelines, Sequence[EventRow]]]) -> Viewer:
     """Every event of each submission's listed videos, to be zoomed into and listed."""
 
-    def described(own: Timelines, rows: Sequence[Row]) -> list[Spec]:
+    def described(own: Timelines, rows: Sequence[EventRow]) -> list[Spec]:
         off = off_axis(own.truth, own.predicted)
         return [
             {
@@ -115,12 +113,12 @@ def viewer(teams: Sequence[tuple[Timelines, Sequence[Row]]]) -> Viewer:
     return Viewer(markup.read_text("utf-8"), script.read_text("utf-8"), data)
 
 
-def chart(videos: Sequence[tuple[Timelines, Row]], width: float) -> Spec:
+def chart(videos: Sequence[tuple[Timelines, EventRow]], width: float) -> Spec:
     """Videos one below the other."""
     return {"vconcat": [_panel(own, row, width) for own, row in videos], "spacing": 12}
 
 
-def _panel(own: Timelines, row: Row, width: float) -> Spec:
+def _panel(own: Timelines, row: EventRow, width: float) -> Spec:
     """One video. Labels that neither side has are left out."""
     spans, state = own.events(row.name)
     labels, lane = np.unique(spans.cell, return_inverse=True)

@@ -7,11 +7,11 @@ from operator import attrgetter
 from rarescore.display import natural
 from rarescore.report.charts import heatmap
 from rarescore.report.parts import Cell, Figure, Section, Table
-from rarescore.scoring.results import rounded
-from rarescore.tasks.events.result import EventResult, Row
+from rarescore.scoring.result import rounded
+from rarescore.tasks.events.result import EventResult, EventRow
 
 
-def counts_of(row: Row) -> tuple[int, int, int]:
+def counts_of(row: EventRow) -> tuple[int, int, int]:
     """The true events, those that were missed, and the false ones."""
     return row.true_events, row.true_events - row.hits, row.predicted_events - row.hits
 
@@ -40,14 +40,14 @@ def breakdowns(teams: list[str], results: Sequence[EventResult]) -> list[Section
 
 
 def _breakdown(
-    noun: str, teams: list[str], parts: list[tuple[Row, ...]], first: EventResult
+    noun: str, teams: list[str], parts: list[tuple[EventRow, ...]], first: EventResult
 ) -> Section:
     ranked, place = first.settings.ranked_name, first.settings.ranked_place
     if noun == "video":  # numbers in their own order
         parts = [tuple(sorted(rows, key=lambda row: natural(row.name))) for rows in parts]
     values = [[row.mean_ap[place] for row in rows] for rows in parts]
 
-    def present(row: Row) -> float | None:
+    def present(row: EventRow) -> float | None:
         return row.present_only[place] if row.present_only else None
 
     table: list[list[Cell]] = [

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from rarescore.cases.ids import without_extension
-from rarescore.cases.image_files import find_images
 from rarescore.display import quoted
-from rarescore.errors import InputError
-from rarescore.remarks import Remarks
+from rarescore.inputs.ids import without_extension
+from rarescore.inputs.image_files import find_images
+from rarescore.messages import InputError, Messages
 from rarescore.tasks.lesions.inputs.formats import size_of
-from rarescore.tasks.lesions.model import Case, Size
+from rarescore.tasks.lesions.model import CaseRecord, Size
 from rarescore.tasks.lesions.settings import LesionSettings
 
 
@@ -31,7 +30,7 @@ def geometry_of(path: Path) -> Geometry:
 
 
 def find_case_images(
-    cases: Sequence[Case], folder: Path, paths: Sequence[Path], settings: LesionSettings
+    cases: Sequence[CaseRecord], folder: Path, paths: Sequence[Path], settings: LesionSettings
 ) -> list[Path]:
     """Each case's file among the folder's `paths`, named after its id or else its public id."""
     ending = settings.image_ending
@@ -42,15 +41,15 @@ def find_case_images(
         return _require_all(_best_found(spellings, folder, paths))
     except InputError as error:
         hint = "If the images' names end in a word such as _t2w, set image_ending to it."
-        raise error if ending else error.with_hint(hint) from None
+        raise error if ending else error.with_remedy(hint) from None
 
 
 def find_further_images(
-    cases: Sequence[Case],
+    cases: Sequence[CaseRecord],
     folder: Path,
     paths: Sequence[Path],
     settings: LesionSettings,
-    remarks: Remarks,
+    messages: Messages,
 ) -> dict[str, list[Path]]:
     """Each case's file for each socket of `further_inputs`. All cases have one, or none has."""
     paths_of_socket = {}
@@ -63,7 +62,7 @@ def find_further_images(
         if any(isinstance(each, Path) for each in found):
             paths_of_socket[slug] = _require_all(found)
         else:
-            remarks.warn(
+            messages.warn(
                 f"No image's name ends in {quoted(ending)}, so the phase has none for {slug}."
             )
     return paths_of_socket
@@ -75,7 +74,7 @@ def _best_found(
     """Each case's file or fault, under the first spelling of the names that finds the most."""
     tries = []
     for names in spellings:
-        found = find_images(names, folder, paths, Remarks())
+        found = find_images(names, folder, paths, Messages())
         if all(isinstance(each, Path) for each in found):
             return found
         tries.append(found)

@@ -1,25 +1,24 @@
 """What `check` holds a submission against: whole labels, a list of ids, or nothing."""
 
 from rarescore.challenge.task import Listed
-from rarescore.errors import LabelsError, blame
 from rarescore.files.sources import FileSet
-from rarescore.grand_challenge.cases import CaseList
+from rarescore.grand_challenge.ground_truth import CaseList
 from rarescore.grand_challenge.jobs import find_job_list
-from rarescore.remarks import Remarks
+from rarescore.messages import LabelsError, Messages, blame
 from rarescore.tasks.lesions.inputs import documents, images, jobs, recognition, sheets, tables
 from rarescore.tasks.lesions.inputs.labels import read_labels
-from rarescore.tasks.lesions.model import Case, Form, Truth
+from rarescore.tasks.lesions.model import CaseRecord, Form, LesionTruth
 from rarescore.tasks.lesions.settings import LesionSettings
 
 
-def truth_for_check(submission: FileSet, listed: Listed, settings: LesionSettings) -> Truth:
+def truth_for_check(submission: FileSet, listed: Listed, settings: LesionSettings) -> LesionTruth:
     """The labels that `--cases` gave, or else its cases without lesions, in the marks' own form."""
     with blame(LabelsError):
         if isinstance(listed, FileSet) and _are_whole_labels(listed):
-            return read_labels(listed, settings, Remarks())
-        cases = [Case(id=name) for name in _listed_ids(listed, settings)]
+            return read_labels(listed, settings, Messages())
+        cases = [CaseRecord(id=name) for name in _listed_ids(listed, settings)]
     form = _apparent_form(submission, settings)
-    return Truth("The list of cases", form.shape, settings.axes or form.axes, cases)
+    return LesionTruth.of("The list of cases", form.shape, settings.axes or form.axes, cases)
 
 
 def _is_list_of_scans(files: FileSet) -> bool:
@@ -40,10 +39,10 @@ def _listed_ids(listed: Listed, settings: LesionSettings) -> list[str]:
         return listed.ids or []
     if _is_list_of_scans(listed):
         return sheets.listed_scans(listed.sources[0])
-    table = sheets.only_table(listed.data(), settings, Remarks())
+    table = sheets.only_table(listed.data(), settings, Messages())
     if len(table.columns) == 1:
         return table.columns[0].codes().values
-    return tables.id_column(table, settings, Remarks()).codes().values
+    return tables.id_column(table, settings, Messages()).codes().values
 
 
 def _apparent_form(submission: FileSet, settings: LesionSettings) -> Form:

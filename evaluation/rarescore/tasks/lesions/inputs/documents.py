@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from rarescore.arrays import Bools, Floats
-from rarescore.errors import InputError
-from rarescore.files.tables.numbers import as_float
-from rarescore.remarks import Remarks
+from rarescore.files.columns import as_float
+from rarescore.messages import InputError, Messages
 from rarescore.tasks.lesions.inputs.checks import (
     check_places,
     check_scores,
@@ -49,7 +48,7 @@ def numbered(title: str, noun: str) -> Callable[[int], str]:
 
 
 def read_document(
-    document: Any, title: str, case: int, form: Form, settings: LesionSettings, remarks: Remarks
+    document: Any, title: str, case: int, form: Form, settings: LesionSettings, messages: Messages
 ) -> Marks:
     """One case's marks. Where the labels are 2D, z plays no part."""
     entries = document.get(form.shape) if isinstance(document, dict) else None
@@ -61,24 +60,24 @@ def read_document(
     refuse_too_many(len(entries), title)
     if form.shape == "boxes":
         where = numbered(title, "box")
-        place, sound = _boxes(entries, where, remarks)
+        place, sound = _boxes(entries, where, messages)
     else:
         where = numbered(title, "point")
         points = [coordinates(entry.get("point"), form.axes) for entry in entries]
         place = as_places(points, "points", 3)[:, : form.axes]
-        sound = check_places(place, "points", where, remarks)
+        sound = check_places(place, "points", where, messages)
     if settings.mark_name is not None:
         names = [name if isinstance(name := entry.get("name"), str) else "" for entry in entries]
-        sound &= of_the_wanted_class(names, where, settings.mark_name, remarks)
+        sound &= of_the_wanted_class(names, where, settings.mark_name, messages)
     absent = math.nan if settings.needs_scores else 1.0
     written = [entry.get("probability") for entry in entries]
     scores = np.array([absent if score is None else as_float(score) for score in written])
-    sound &= check_scores(np.where(sound, scores, 0), where, remarks)
+    sound &= check_scores(np.where(sound, scores, 0), where, messages)
     return Marks(np.full(sound.sum(), case), place[sound], scores[sound])
 
 
 def _boxes(
-    entries: list[dict[str, Any]], where: Callable[[int], str], remarks: Remarks
+    entries: list[dict[str, Any]], where: Callable[[int], str], messages: Messages
 ) -> tuple[Floats, Bools]:
     """The lower and upper corner of each box, whose four corners may come in any order."""
     corners = np.full((len(entries), 4, 2), np.nan)
@@ -87,9 +86,9 @@ def _boxes(
             corners[number] = [coordinates(corner, 2)[:2] for corner in given]
     lower, upper = corners.min(axis=1), corners.max(axis=1)
     place = np.hstack([lower, upper])
-    sound = check_places(place, "boxes", where, remarks)
+    sound = check_places(place, "boxes", where, messages)
     on_an_edge = (corners == lower[:, None]) | (corners == upper[:, None])
     turned = sound & ~on_an_edge.all(axis=(1, 2))
     fault = "the corners are not those of an upright box. Give its sides along x and y."
-    refuse_each(turned, where, fault, remarks)
+    refuse_each(turned, where, fault, messages)
     return place, sound & ~turned

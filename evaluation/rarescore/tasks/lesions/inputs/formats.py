@@ -19,9 +19,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarescore import limits
-from rarescore.errors import InputError
 from rarescore.files.first_use import first_use_alone
 from rarescore.files.sources import Source
+from rarescore.messages import InputError
 from rarescore.tasks.lesions.inputs.images import READERS, image_suffix
 from rarescore.tasks.lesions.inputs.isolated_copy import IsolatedCopy
 from rarescore.tasks.lesions.model import Size

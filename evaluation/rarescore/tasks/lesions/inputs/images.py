@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from rarescore.files.columns import Table
+from rarescore.files.reader import read_tables
 from rarescore.files.sources import FileSet, Source
-from rarescore.files.tables.columns import Table
-from rarescore.files.tables.reader import read_tables
-from rarescore.remarks import Remarks
+from rarescore.messages import Messages
 from rarescore.tasks.lesions.inputs import tables
 
 MASK_ENDING, MAP_ENDING = "_label", "_detection_map"
@@ -82,7 +82,7 @@ def images_are_the_data(files: FileSet) -> bool:
     stems = [image_stem(source).lower() for source in files.sources if image_suffix(source)]
     if not stems or any(stem.endswith(ENDINGS) for stem in stems):
         return bool(stems)
-    return not any(map(tables.shape_of, tables_beside(files, None, Remarks())))
+    return not any(map(tables.shape_of, tables_beside(files, None, Messages())))
 
 
 def holds_masks_and_maps(files: FileSet) -> bool:
@@ -91,7 +91,7 @@ def holds_masks_and_maps(files: FileSet) -> bool:
     return bool(masks and maps) and masks != maps  # with no endings, both lists hold every image
 
 
-def tables_beside(files: FileSet, sheet: str | None, remarks: Remarks) -> list[Table]:
+def tables_beside(files: FileSet, sheet: str | None, messages: Messages) -> list[Table]:
     """The tables in a folder of images."""
     sources = [each for each in files.sources if each.path.suffix.lower() in _TABLE_SUFFIXES]
-    return [table for each in sources for table in read_tables(each, tables.WORDS, remarks, sheet)]
+    return [table for each in sources for table in read_tables(each, tables.WORDS, messages, sheet)]

@@ -8,10 +8,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from rarescore.errors import InputError
-from rarescore.files.allowance import Allowance
-from rarescore.files.archives import unpack
+from rarescore.files.archives import Allowance, unpack
 from rarescore.files.sources import Source
+from rarescore.messages import InputError
 from rarescore.tasks.lesions.inputs.images import (
     READERS,
     VOXELS_OF_HEADER,

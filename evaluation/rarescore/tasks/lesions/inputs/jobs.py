@@ -7,19 +7,25 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from rarescore.cases.ids import without_extension
-from rarescore.cases.job_joining import match_jobs
-from rarescore.cases.model import Cases
-from rarescore.cases.values import invalid, wanted
-from rarescore.errors import InputError, LabelsError
+from rarescore.files.columns import as_float
 from rarescore.files.sources import FileSet, Source
-from rarescore.files.tables.numbers import as_float
 from rarescore.grand_challenge.jobs import Job, SocketValue, read_jobs
-from rarescore.remarks import Remarks
+from rarescore.inputs.cases import CaseTable
+from rarescore.inputs.ids import without_extension
+from rarescore.inputs.jobs import match_jobs
+from rarescore.inputs.outputs import invalid, wanted
+from rarescore.messages import InputError, LabelsError, Messages
 from rarescore.tasks.lesions.inputs import documents, images
 from rarescore.tasks.lesions.inputs.checks import refuse_too_many
 from rarescore.tasks.lesions.inputs.maps import MapFile, read_maps
-from rarescore.tasks.lesions.model import Case, Marks, Shape, Submission, Truth, joined_marks
+from rarescore.tasks.lesions.model import (
+    CaseRecord,
+    LesionPredictions,
+    LesionTruth,
+    Marks,
+    Shape,
+    joined_marks,
+)
 from rarescore.tasks.lesions.settings import LesionSettings
 
 MARKS_SOCKET, CASE_SCORE_SOCKET = "marks", "case-score"
@@ -27,12 +33,18 @@ MARKS_SOCKET, CASE_SCORE_SOCKET = "marks", "case-score"
 
 
 def read_job_marks(
-    files: FileSet, job_list: Source, truth: Truth, settings: LesionSettings, remarks: Remarks
-) -> Submission:
+    files: FileSet,
+    job_list: Source,
+    truth: LesionTruth,
+    settings: LesionSettings,
+    messages: Messages,
+    *,
+    public: bool,
+) -> LesionPredictions:
     """Every job's marks and case score. Without labels, each job's image is a case."""
     if not (jobs := read_jobs(job_list)):
         raise InputError(f"{job_list.name}: the list of jobs is empty. Run the algorithm first.")
-    cases, scored_jobs = _cases_of_jobs(jobs, truth, job_list, settings, remarks)
+    cases, scored_jobs = _cases_of_jobs(jobs, truth, job_list, settings, messages)
     images_in = _images_by_folder(files)
     marks: list[Marks] = []
     maps: list[MapFile] = []
@@ -43,34 +55,38 @@ def read_job_marks(
                 folder = job_list.path.parent / job.output_path(_marks_slug(job, settings))
                 maps.append(MapFile(case, _only_map(job, images_in[folder]), job.title))
             else:
-                document = _output(job, _marks_slug(job, settings), job_list, settings)
+                document = _output(job, _marks_slug(job, settings), job_list, public=public)
                 own = documents.read_document(
-                    document, job.title, case, truth.form, settings, remarks
+                    document, job.title, case, truth.form, settings, messages
                 )
                 mark_count += len(own.case)
                 refuse_too_many(mark_count, job.title)
                 marks.append(own)
             if settings.jobs_give_case_scores:
-                document = _output(job, _case_score_slug(job, settings), job_list, settings)
+                document = _output(job, _case_score_slug(job, settings), job_list, public=public)
                 case_scores[case] = read_case_score(document, job.title, settings)
         except InputError as error:
-            remarks.problem(error)
+            messages.problem(error)
     if truth.shape == "maps":
-        submission = read_maps(maps, cases, remarks)
+        submission = read_maps(maps, cases, messages)
     else:
-        submission = Submission(joined_marks(marks, truth.shape, truth.axes))
+        submission = LesionPredictions(joined_marks(marks, truth.shape, truth.axes))
     return replace(submission, case_scores=case_scores if settings.jobs_give_case_scores else None)
 
 
 def _cases_of_jobs(
-    jobs: Sequence[Job], truth: Truth, job_list: Source, settings: LesionSettings, remarks: Remarks
-) -> tuple[Sequence[Case], list[tuple[int, Job]]]:
+    jobs: Sequence[Job],
+    truth: LesionTruth,
+    job_list: Source,
+    settings: LesionSettings,
+    messages: Messages,
+) -> tuple[Sequence[CaseRecord], list[tuple[int, Job]]]:
     """All cases, and the number of each one that is scored with its job."""
     image_names = [_case_name(job, settings) for job in jobs]
-    cases = truth.cases or [Case(id=name) for name in dict.fromkeys(image_names)]
+    cases = truth.records or [CaseRecord(id=name) for name in dict.fromkeys(image_names)]
     public_ids = [case.public_name for case in cases]
-    listed = Cases(len(cases), [case.id for case in cases], public_ids=public_ids)
-    case_ids = match_jobs(jobs, image_names, listed, job_list.name, remarks)
+    listed = CaseTable(len(cases), [case.id for case in cases], public_ids=public_ids)
+    case_ids = match_jobs(jobs, image_names, listed, job_list.name, messages)
     number_of = {case.id: number for number, case in enumerate(cases) if not case.left_out}
     pairs = zip(case_ids, jobs, strict=True)
     return cases, [(number_of[case_id], job) for case_id, job in pairs if case_id in number_of]
@@ -99,7 +115,7 @@ def apparent_shape(job_list: Source, settings: LesionSettings) -> Shape:
     for job in read_jobs(job_list)[:1]:
         if any(output.image for output in job.outputs):
             return "maps"
-        document = _output(job, _marks_slug(job, settings), job_list, settings)
+        document = _output(job, _marks_slug(job, settings), job_list, public=False)
         return documents.shape_of(document) or "points"
     return "points"
 
@@ -147,8 +163,8 @@ def _only(slugs: Sequence[str], job: Job, setting: str) -> str:
     return slugs[0]
 
 
-def _output(job: Job, slug: str, job_list: Source, settings: LesionSettings) -> object:
-    if settings.submission is None and job.only_links(slug, job_list):
+def _output(job: Job, slug: str, job_list: Source, *, public: bool) -> object:
+    if not public and job.only_links(slug, job_list):
         raise InputError(
             f"{job.title}: the list of jobs holds only a link to the output, as the platform "
             "gives it. Download the outputs with `rarescore collect`, and give that folder."
@@ -161,6 +177,6 @@ def _only_map(job: Job, found: Sequence[Source]) -> Source:
         raise InputError(
             f"{job.title}: there is {'more than one' if found else 'no'} detection map in the "
             "output's folder. Write one .mha file there, also where you find no lesion.",
-            hint="If you downloaded the list of jobs, get the maps with `rarescore collect`.",
+            remedy="If you downloaded the list of jobs, get the maps with `rarescore collect`.",
         )
     return found[0]

@@ -1,72 +1,77 @@
-"""Labels in any form as a checked `Truth`: a sheet, LUNA16's folder, MIDOG's JSON or masks."""
+"""Checked labels from any form: a sheet, LUNA16's folder, MIDOG's JSON or masks."""
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from rarescore.cases import roles
 from rarescore.display import first_few, quoted
-from rarescore.errors import InputError
+from rarescore.files.columns import as_text, name_key
 from rarescore.files.sources import FileSet, Source
-from rarescore.files.tables.columns import name_key
-from rarescore.files.tables.numbers import as_text
 from rarescore.grand_challenge.ground_truth import find_document
-from rarescore.remarks import Remarks
+from rarescore.inputs import roles
+from rarescore.messages import InputError, Messages
 from rarescore.tasks.lesions.inputs import images, sheets
 from rarescore.tasks.lesions.inputs.checks import check_places
 from rarescore.tasks.lesions.inputs.documents import coordinates, numbered
 from rarescore.tasks.lesions.inputs.masks import read_masks
 from rarescore.tasks.lesions.inputs.stored import StoredLabels, is_stored
-from rarescore.tasks.lesions.model import PATIENT, Case, Lesion, Truth, as_places, in_id_order
+from rarescore.tasks.lesions.model import (
+    PATIENT,
+    CaseRecord,
+    Lesion,
+    LesionTruth,
+    as_places,
+    in_id_order,
+)
 from rarescore.tasks.lesions.settings import LesionSettings
 
 _CASES_AT_A_PLACEHOLDER = 5
 
 
-def read_labels(files: FileSet, settings: LesionSettings, remarks: Remarks) -> Truth:
+def read_labels(files: FileSet, settings: LesionSettings, messages: Messages) -> LesionTruth:
     """The cases in the order of their ids, with their patients where those are known."""
-    truth = _read_any_form(files, settings, remarks)
-    truth = _with_patients(replace(truth, cases=in_id_order(truth.cases)), settings, remarks)
-    if twice := [case.id for case in truth.cases if _repeats_a_lesion(case)]:
-        remarks.note(
-            f"{truth.name}: a lesion is listed twice, and counts twice, in {first_few(twice)}."
+    truth = _read_any_form(files, settings, messages)
+    truth = _with_patients(truth.with_records(in_id_order(truth.records)), settings, messages)
+    if twice := [case.id for case in truth.records if _repeats_a_lesion(case)]:
+        messages.note_on(
+            truth.name, f"a lesion is listed twice, and counts twice, in {first_few(twice)}."
         )
     if truth.shape == "points":
-        _note_placeholder(truth, remarks)
+        _note_placeholder(truth, messages)
     return truth
 
 
-def _note_placeholder(truth: Truth, remarks: Remarks) -> None:
+def _note_placeholder(truth: LesionTruth, messages: Messages) -> None:
     cases_at = Counter(
-        place for case in truth.cases for place in {each.place for each in case.lesions}
+        place for case in truth.records for place in {each.place for each in case.lesions}
     )
     for place, cases in cases_at.most_common(1):
         if cases >= _CASES_AT_A_PLACEHOLDER:
-            remarks.note(
-                f"{truth.name}: {cases:,} cases have a lesion at the very same place, {place}. If "
-                "that stands for no lesion, leave the coordinates blank."
+            messages.note_on(
+                truth.name,
+                f"{cases:,} cases have a lesion at the very same place, {place}. If "
+                "that stands for no lesion, leave the coordinates blank.",
             )
 
 
-def _repeats_a_lesion(case: Case) -> bool:
+def _repeats_a_lesion(case: CaseRecord) -> bool:
     return len({lesion for lesion in case.lesions if not lesion.excluded}) < case.lesion_count
 
 
-def _read_any_form(files: FileSet, settings: LesionSettings, remarks: Remarks) -> Truth:
+def _read_any_form(files: FileSet, settings: LesionSettings, messages: Messages) -> LesionTruth:
     if "seriesuids.csv" in sheets.luna16_files(files):
-        return sheets.read_luna16(files, settings, remarks)
+        return sheets.read_luna16(files, settings, messages)
     if (source := _json_labels(files)) is not None:
         if is_annotations(source.json):
-            return _read_annotations(source.json, source.name, settings, remarks)
+            return _read_annotations(source.json, source.name, settings, messages)
         stored = StoredLabels.parse(source.json, source.name, "rarescore pack")
-        return Truth(source.name, stored.shape, stored.axes, stored.cases)
+        return LesionTruth.of(source.name, stored.shape, stored.axes, stored.cases)
     if images.images_are_the_data(files):
-        return read_masks(files, settings, remarks)
-    table = sheets.only_table(images.without_images(files).data(remarks), settings, remarks)
-    return sheets.read_sheet(table, settings, remarks)
+        return read_masks(files, settings, messages)
+    table = sheets.only_table(images.without_images(files).data(messages), settings, messages)
+    return sheets.read_sheet(table, settings, messages)
 
 
 def _json_labels(files: FileSet) -> Source | None:
@@ -85,8 +90,8 @@ def is_annotations(document: object) -> bool:
 
 
 def _read_annotations(
-    document: Mapping[str, Any], name: str, settings: LesionSettings, remarks: Remarks
-) -> Truth:
+    document: Mapping[str, Any], name: str, settings: LesionSettings, messages: Messages
+) -> LesionTruth:
     places = {}
     for image, entry in document.items():
         title = f"{name}, {quoted(image)}"
@@ -94,10 +99,10 @@ def _read_annotations(
         if not isinstance(points, list):
             raise InputError(f'{title}: "annotations" is no list. Give a list of [x, y, z].')
         places[image] = as_places([coordinates(point, 2) for point in points], "points", 3)
-        check_places(places[image], "points", numbered(title, "annotation"), remarks)
+        check_places(places[image], "points", numbered(title, "annotation"), messages)
     axes = settings.axes or (3 if any(np.any(each[:, 2]) for each in places.values()) else 2)
     cases = [
-        Case(
+        CaseRecord(
             id=image,
             columns={
                 key: as_text(value)
@@ -108,17 +113,17 @@ def _read_annotations(
         )
         for image, entry in document.items()
     ]
-    return Truth(name, "points", axes, cases)
+    return LesionTruth.of(name, "points", axes, cases)
 
 
-def _with_patients(truth: Truth, settings: LesionSettings, remarks: Remarks) -> Truth:
+def _with_patients(truth: LesionTruth, settings: LesionSettings, messages: Messages) -> LesionTruth:
     """The same labels, with the patients under the one name that the rest of the task reads."""
-    column = roles.find_patients(truth.columns, settings.patient_column, truth.name)
+    column = roles.find_patients(truth.cases.columns, settings.patient_column, truth.name)
     if column is None:
         return truth
-    roles.note_unknown_patients(column, truth.name, remarks)
+    roles.note_unknown_patients(column, truth.name, messages)
     cases = []
-    for case, patient in zip(truth.cases, column.text(), strict=True):
+    for case, patient in zip(truth.records, column.text(), strict=True):
         others = {key: cell for key, cell in case.columns.items() if name_key(key) != PATIENT}
         cases.append(case.model_copy(update={"columns": {PATIENT: patient, **others}}))
-    return replace(truth, cases=cases)
+    return truth.with_records(cases)

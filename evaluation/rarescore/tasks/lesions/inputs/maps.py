@@ -7,12 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from rarescore.display import first_few
-from rarescore.errors import InputError
 from rarescore.files.sources import Source
-from rarescore.remarks import Remarks
+from rarescore.messages import InputError, Messages
 from rarescore.tasks.lesions.inputs import voxels
 from rarescore.tasks.lesions.inputs.checks import refuse_too_many
-from rarescore.tasks.lesions.model import Case, Hits, Marks, Submission, joined_hits, joined_marks
+from rarescore.tasks.lesions.model import (
+    CaseRecord,
+    Hits,
+    LesionPredictions,
+    Marks,
+    joined_hits,
+    joined_marks,
+)
 from rarescore.tasks.lesions.regions import overlaps
 
 
@@ -33,7 +39,9 @@ class CaseMarks(NamedTuple):
     overlaps: Hits
 
 
-def read_maps(files: Sequence[MapFile], cases: Sequence[Case], remarks: Remarks) -> Submission:
+def read_maps(
+    files: Sequence[MapFile], cases: Sequence[CaseRecord], messages: Messages
+) -> LesionPredictions:
     """Only a few maps are in memory at a time. That of a case that is left out is not read."""
     turned: list[MapFile] = []
 
@@ -51,17 +59,17 @@ def read_maps(files: Sequence[MapFile], cases: Sequence[Case], remarks: Remarks)
     wanted = [file for file in files if not cases[file.case].left_out]
     for file, part in zip(wanted, voxels.map_in_threads(read, wanted), strict=True):
         if isinstance(part, InputError):
-            remarks.problem(part)
+            messages.problem(part)
         else:
             total += len(part.marks.case)
             refuse_too_many(total, file.title)
             parts.append(part)
     if turned:
-        remarks.warn(
+        messages.warn(
             "The axes of some maps point another way than those of their masks. Maps are matched "
             "by array index, so write each in the orientation of its case's own image."
         )
-        remarks.note(f"The turned maps are {first_few(sorted(file.title for file in turned))}.")
+        messages.note(f"The turned maps are {first_few(sorted(file.title for file in turned))}.")
     return joined_maps(parts, cases)
 
 
@@ -70,17 +78,19 @@ def _is_identity(direction: Sequence[float]) -> bool:
     return np.allclose(direction, np.eye(math.isqrt(len(direction))).ravel())
 
 
-def of_one_map(found: voxels.DetectionMap, number: int, case: Case) -> CaseMarks:
+def of_one_map(found: voxels.DetectionMap, number: int, case: CaseRecord) -> CaseMarks:
     """A mark for each region of the map of the case with this number."""
     marks = Marks(np.full(len(found.scores), number), found.regions.boxes(found.size), found.scores)
     return CaseMarks(number, marks, overlaps(case.lesions, found.regions))
 
 
-def joined_maps(parts: Sequence[CaseMarks], cases: Sequence[Case]) -> Submission:
+def joined_maps(parts: Sequence[CaseMarks], cases: Sequence[CaseRecord]) -> LesionPredictions:
     """The marks of several maps, with the lesions and marks numbered throughout."""
     first_lesion = np.cumsum([0, *(len(case.lesions) for case in cases)])
     first_mark, hits = 0, []
     for case, marks, own in parts:
         hits.append(Hits(own.lesion + first_lesion[case], own.mark + first_mark, own.closeness))
         first_mark += len(marks.case)
-    return Submission(joined_marks((part.marks for part in parts), "maps", 3), joined_hits(hits))
+    return LesionPredictions(
+        joined_marks((part.marks for part in parts), "maps", 3), joined_hits(hits)
+    )

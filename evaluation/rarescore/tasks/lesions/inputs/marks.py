@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from rarescore.arrays import Floats, Ints
-from rarescore.cases import roles
-from rarescore.cases.values import invalid, wanted
 from rarescore.display import quoted
-from rarescore.errors import InputError
-from rarescore.files.tables.columns import Column, Table
-from rarescore.remarks import Remarks
+from rarescore.files.columns import Column, Table
+from rarescore.inputs import roles
+from rarescore.inputs.outputs import invalid, wanted
+from rarescore.messages import InputError, Messages
 from rarescore.tasks.lesions.inputs import tables
 from rarescore.tasks.lesions.inputs.checks import (
     check_scores,
@@ -26,36 +25,36 @@ _SCORE = (*roles.SCORE, "conf")
 
 
 def read_marks(
-    table: Table, form: Form, roster: Roster, settings: LesionSettings, remarks: Remarks
+    table: Table, form: Form, roster: Roster, settings: LesionSettings, messages: Messages
 ) -> Marks:
     """A row for each mark. A row with no coordinates says that its case has none."""
     refuse_too_many(len(table.rows), table.name)
-    ids = tables.id_column(table, settings, remarks)
+    ids = tables.id_column(table, settings, messages)
     columns = tables.coordinate_columns(table, form.shape, form.axes)
     if form.axes == 2:
         tables.require_one_plane(table, ids)
-    rows, place = tables.read_places(table, columns, form.shape, remarks)
+    rows, place = tables.read_places(table, columns, form.shape, messages)
 
     def where(number: int) -> str:
         return table.place(rows[number])
 
     score_column, classes = _score_column(table, settings), _class_column(table, ids, settings)
     used = {ids, *columns, score_column, classes, *table.find(tables.CASE_SCORE)}
-    tables.note_unused(table, [each for each in table.columns if each not in used], remarks)
-    scores = _mark_scores(table, score_column, columns, rows, settings, remarks)
+    tables.note_unused(table, [each for each in table.columns if each not in used], messages)
+    scores = _mark_scores(table, score_column, columns, rows, settings, messages)
     names, codes = ids.codes()
-    case = roster.numbers(names, table.name, remarks)[codes[rows]]
+    case = roster.numbers(names, table.name, messages)[codes[rows]]
     sound = case != UNKNOWN
     if settings.mark_name is not None:
         if classes:
             given = classes.take(rows).text()
-            sound &= of_the_wanted_class(given, where, settings.mark_name, remarks)
+            sound &= of_the_wanted_class(given, where, settings.mark_name, messages)
         elif len(rows):
-            remarks.warn(
+            messages.warn(
                 f"No column is called name, so every row counts as {quoted(settings.mark_name)}."
             )
     # A row of another class or of an unknown case needs no score.
-    sound &= check_scores(np.where(sound, scores, 0), where, remarks)
+    sound &= check_scores(np.where(sound, scores, 0), where, messages)
     return Marks(case[sound], place[sound], scores[sound])
 
 
@@ -79,20 +78,20 @@ def _mark_scores(
     coordinates: Sequence[Column],
     rows: Ints,
     settings: LesionSettings,
-    remarks: Remarks,
+    messages: Messages,
 ) -> Floats:
     """The score in each of the `rows` that have a place. Where none is needed, it may be 1."""
     if column is None:
         if settings.needs_scores and len(rows):
             raise InputError(
                 f"{table.name}: no column holds the marks' scores. Call that column score.",
-                hint="Or choose it with --score-column.",
+                remedy="Or choose it with --score-column.",
             )
         return np.ones(len(rows))
     scores = column.numbers()
     has_no_place = np.isnan([each.numbers() for each in coordinates]).all(axis=0)
     fault = "there is a score but no place. Give the coordinates, or clear the score."
-    refuse_each(has_no_place & (np.nan_to_num(scores) != 0), table.place, fault, remarks)
+    refuse_each(has_no_place & (np.nan_to_num(scores) != 0), table.place, fault, messages)
     return scores[rows]
 
 
@@ -116,32 +115,32 @@ def is_of_case_scores(table: Table, settings: LesionSettings) -> bool:
 
 
 def read_case_scores(
-    all_tables: Sequence[Table], roster: Roster, settings: LesionSettings, remarks: Remarks
+    all_tables: Sequence[Table], roster: Roster, settings: LesionSettings, messages: Messages
 ) -> Floats | None:
     """A score for every case, if any of these tables gives the cases scores of their own."""
     given: list[tuple[int, float]] = []
     titles = []
     for table in all_tables:
         if (column := case_score_column(table, settings)) is not None:
-            given += _case_scores_in(table, column, roster, settings, remarks)
+            given += _case_scores_in(table, column, roster, settings, messages)
             titles.append(table.name)
     if not titles:
         return None
     cases = np.array([case for case, _ in given], dtype=np.int64)
-    roster.require_all(cases, " and ".join(titles), "case score", remarks)
+    roster.require_all(cases, " and ".join(titles), "case score", messages)
     score_of_case = np.zeros(len(roster.cases))
     score_of_case[cases] = [score for _, score in given]
     return score_of_case
 
 
 def _case_scores_in(
-    table: Table, column: Column, roster: Roster, settings: LesionSettings, remarks: Remarks
+    table: Table, column: Column, roster: Roster, settings: LesionSettings, messages: Messages
 ) -> set[tuple[int, float]]:
     """Each distinct pair of a case and a score. A case's score may stand in each of its rows."""
     is_given, scores = ~tables.blank_cells(column), column.numbers()
     fault = f"the case's score is not {wanted(settings.case_output)}. Correct it."
-    refuse_each(is_given & invalid(scores, settings.case_output), table.place, fault, remarks)
-    names, codes = tables.id_column(table, settings, remarks).codes()
-    cases = roster.numbers(names, table.name, remarks)[codes]
+    refuse_each(is_given & invalid(scores, settings.case_output), table.place, fault, messages)
+    names, codes = tables.id_column(table, settings, messages).codes()
+    cases = roster.numbers(names, table.name, messages)[codes]
     rows = is_given & (cases != UNKNOWN)
     return set(zip(cases[rows].tolist(), np.nan_to_num(scores[rows]).tolist(), strict=True))

@@ -9,13 +9,12 @@ The less that is settled, the more evidence a test asks for:
   a sheet of lesions lies beside them.
 """
 
-from rarescore.cases import roles
-from rarescore.cases.classes import all_class_words
-from rarescore.errors import InputError
+from rarescore.files.columns import Table
+from rarescore.files.reader import read_tables
 from rarescore.files.sources import FileSet
-from rarescore.files.tables.columns import Table
-from rarescore.files.tables.reader import read_tables
-from rarescore.remarks import Remarks
+from rarescore.inputs import roles
+from rarescore.inputs.classes import all_class_words
+from rarescore.messages import InputError, Messages
 from rarescore.tasks.lesions.inputs import documents, images, tables
 from rarescore.tasks.lesions.inputs.labels import is_annotations
 from rarescore.tasks.lesions.inputs.sheets import luna16_files
@@ -49,7 +48,7 @@ def look_like_masks_or_maps(files: FileSet) -> bool:
     if in_class_folders or any(source.path.suffix.lower() == ".json" for source in files.sources):
         return False
     try:
-        beside = images.tables_beside(files, None, Remarks())
+        beside = images.tables_beside(files, None, Messages())
     except InputError:
         return False
     return all(column.key in _OF_A_CASE for table in beside for column in table.columns)
@@ -62,7 +61,7 @@ def first_table(files: FileSet) -> Table | None:
         first = next(iter(source.json.values()), None) if isinstance(source.json, dict) else None
         if isinstance(first, list) and first and isinstance(first[0], dict):
             return None  # stacks or videos, which can be large and are no sheet
-        return read_tables(source, tables.WORDS, Remarks(), peek=True)[0]
+        return read_tables(source, tables.WORDS, Messages(), peek=True)[0]
     except InputError:
         return None
 

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from rarescore.arrays import Ints
-from rarescore.cases.ids import as_path, stem
 from rarescore.display import counted, first_few, quoted
-from rarescore.errors import InputError
 from rarescore.files.output import unguarded
-from rarescore.remarks import Remarks
-from rarescore.tasks.lesions.model import Case
+from rarescore.inputs.ids import as_path, stem
+from rarescore.messages import InputError, Messages
+from rarescore.tasks.lesions.model import CaseRecord
 
 UNKNOWN = -1
 
@@ -22,7 +21,7 @@ class Roster:
     With no cases, as for `check` without a list, every new name becomes one.
     """
 
-    def __init__(self, cases: Sequence[Case], *, on_platform: bool) -> None:
+    def __init__(self, cases: Sequence[CaseRecord], *, public: bool) -> None:
         self.cases, self._takes_any = list(cases), not cases
         self._exact: dict[str, int] = {}
         self._example = ""
@@ -30,17 +29,17 @@ class Roster:
         self._by_stem: dict[str, set[int]] = defaultdict(set)
         for number, case in enumerate(cases):
             # If the platform took a hidden name, a participant could test guesses at it.
-            names = {case.public_name} | (set() if on_platform else {case.id})
+            names = {case.public_name} | (set() if public else {case.id})
             for name in names:
                 self._exact[name] = number
                 self._by_stem[stem(as_path(name))].add(number)
 
-    def numbers(self, names: Sequence[str], title: str, remarks: Remarks) -> Ints:
+    def numbers(self, names: Sequence[str], title: str, messages: Messages) -> Ints:
         """The case of each name, or `UNKNOWN` after a problem.
 
         A name may differ from the labels' own by its folder or extension, where that is one-to-one.
         """
-        numbers = [self._find(name, remarks) for name in names]
+        numbers = [self._find(name, messages) for name in names]
         name_of = dict(zip(numbers, names, strict=True))
         for name, number in zip(names, numbers, strict=True):
             if number != UNKNOWN and name != name_of[number]:
@@ -52,18 +51,18 @@ class Roster:
                 )
         if unknown := [name for name, n in zip(names, numbers, strict=True) if n == UNKNOWN]:
             remedy = "Use the ids of the test set alone."
-            remarks.problem(
+            messages.problem(
                 InputError(
                     f"{title}: the labels do not have {counted(len(unknown), 'case')}: "
                     f"{first_few(unknown)}. {remedy}",
                     public=f"{title}: a case in it is not in the test set. {remedy}",
-                    hint="Ids are text, so 007 is not 7. In a sheet of lesions, a case that has "
+                    remedy="Ids are text, so 007 is not 7. In a sheet of lesions, a case that has "
                     "none needs a row with no coordinates.",
                 )
             )
         return np.array(numbers, dtype=np.int64)
 
-    def require_all(self, numbers: Ints, title: str, noun: str, remarks: Remarks) -> None:
+    def require_all(self, numbers: Ints, title: str, noun: str, messages: Messages) -> None:
         """Refuse a scored case that is not among these, and one that is there twice."""
         counts = np.bincount(numbers[numbers != UNKNOWN], minlength=len(self.cases))
         scored = np.array([not case.left_out for case in self.cases], dtype=np.bool_)
@@ -72,14 +71,14 @@ class Roster:
             if names := [self.cases[number].id for number in np.flatnonzero(faulty)]:
                 what = f"{title}: there is {fault} for {counted(len(names), 'case')}"
                 remedy = f"Give one {noun} for every case, also where you find no lesion."
-                remarks.problem(
+                messages.problem(
                     InputError(f"{what}: {first_few(names)}. {remedy}", public=f"{what}. {remedy}")
                 )
 
-    def _find(self, name: str, remarks: Remarks) -> int:
+    def _find(self, name: str, messages: Messages) -> int:
         if self._takes_any and name not in self._exact:
             self._exact[name] = len(self.cases)
-            self.cases.append(Case(id=name))
+            self.cases.append(CaseRecord(id=name))
         number = self._exact.get(name, self._exact.get(unguarded(name)))
         if number is None:
             alike = self._by_stem.get(stem(as_path(name)), ())
@@ -87,7 +86,7 @@ class Roster:
                 return UNKNOWN
             (number,) = alike
             self._example = self._example or f"{quoted(name)} with {quoted(self.cases[number].id)}"
-            remarks.note(
+            messages.note(
                 "Some ids were matched one-to-one without regard to folder or extension, such as "
                 f"{self._example}."
             )

@@ -6,25 +6,24 @@ import numpy as np
 
 from rarescore import limits
 from rarescore.arrays import Bools, Floats
-from rarescore.cases import roles
-from rarescore.cases.classes import (
+from rarescore.display import counted, first_few, quoted
+from rarescore.files.columns import Column, Table, columns_named
+from rarescore.files.output import unguarded
+from rarescore.files.reader import read_tables
+from rarescore.files.sources import FileSet, Source
+from rarescore.files.text import decode
+from rarescore.inputs import roles
+from rarescore.inputs.classes import (
     NEGATIVE_WORDS,
     POSITIVE_WORDS,
     all_class_words,
     class_word,
     read_yes_or_no,
 )
-from rarescore.display import counted, first_few, quoted
-from rarescore.errors import InputError
-from rarescore.files.output import unguarded
-from rarescore.files.sources import FileSet, Source
-from rarescore.files.tables.columns import Column, Table, columns_named
-from rarescore.files.tables.reader import read_tables
-from rarescore.files.text import decode
-from rarescore.remarks import Remarks
+from rarescore.messages import InputError, Messages
 from rarescore.tasks.lesions.inputs import tables
 from rarescore.tasks.lesions.inputs.checks import refuse_each
-from rarescore.tasks.lesions.model import Case, Lesion, Shape, Truth
+from rarescore.tasks.lesions.model import CaseRecord, Lesion, LesionTruth, Shape
 from rarescore.tasks.lesions.settings import LesionSettings
 
 LUNA16_FILES = "seriesuids.csv", "annotations.csv", "annotations_excluded.csv"
@@ -32,12 +31,12 @@ _LUNA16_UNKNOWN_DIAMETER = 10.0
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
-def only_table(sources: Sequence[Source], settings: LesionSettings, remarks: Remarks) -> Table:
+def only_table(sources: Sequence[Source], settings: LesionSettings, messages: Messages) -> Table:
     """The one table in these files."""
     found = [
         table
         for source in sources
-        for table in read_tables(source, tables.WORDS, remarks, settings.sheet)
+        for table in read_tables(source, tables.WORDS, messages, settings.sheet)
     ]
     if len(found) > 1:
         raise InputError(
@@ -47,7 +46,7 @@ def only_table(sources: Sequence[Source], settings: LesionSettings, remarks: Rem
     return found[0]
 
 
-def read_sheet(table: Table, settings: LesionSettings, remarks: Remarks) -> Truth:
+def read_sheet(table: Table, settings: LesionSettings, messages: Messages) -> LesionTruth:
     """A row for each lesion, and a row with no coordinates for a case that has none."""
     shape = tables.shape_of(table)
     if shape is None:
@@ -56,29 +55,30 @@ def read_sheet(table: Table, settings: LesionSettings, remarks: Remarks) -> Trut
             "id,x,y[,z][,diameter] or id,x1,y1,x2,y2."
         )
     axes = 2 if shape == "boxes" else settings.axes or tables.axes_of_points(table)
-    ids = tables.id_column(table, settings, remarks)
+    ids = tables.id_column(table, settings, messages)
     if (last := ids.text()[-1]).casefold() in _SUMMARIES:
         raise InputError(f"{table.place(-1)}: {quoted(last)} sums up other rows. Remove this row.")
     if axes == 2:
         tables.require_one_plane(table, ids)
-        tables.note_unused(table, _possible_third_axes(table, ids), remarks)
-    lesions = _lesions_by_case(table, ids, shape, axes, remarks)
+        tables.note_unused(table, _possible_third_axes(table, ids), messages)
+    lesions = _lesions_by_case(table, ids, shape, axes, messages)
     with_a_lesion = {
         name for name, own in lesions.items() if any(not each.excluded for each in own)
     }
-    refuse_contradicting_labels(table, [name in with_a_lesion for name in ids.text()], remarks)
+    refuse_contradicting_labels(table, [name in with_a_lesion for name in ids.text()], messages)
     for column in table.find((*tables.CLASS_OF_A_MARK, *tables.LIKE_EXCLUDED)):
         if column is not ids and len(set(column.text())) > 1:
-            remarks.note(
-                f"{table.name}: every row with coordinates is a lesion, whatever its "
-                f"{quoted(column.name)}. Only a column called excluded sets a finding aside."
+            messages.note_on(
+                table.name,
+                f"every row with coordinates is a lesion, whatever its "
+                f"{quoted(column.name)}. Only a column called excluded sets a finding aside.",
             )
     columns = case_columns(table, ids, settings)
     cases = [
-        Case(id=unguarded(name), columns=columns[name], lesions=tuple(own))
+        CaseRecord(id=unguarded(name), columns=columns[name], lesions=tuple(own))
         for name, own in lesions.items()
     ]
-    return Truth(table.name, shape, axes, cases)
+    return LesionTruth.of(table.name, shape, axes, cases)
 
 
 def _possible_third_axes(table: Table, ids: Column) -> list[Column]:
@@ -93,7 +93,7 @@ def _possible_third_axes(table: Table, ids: Column) -> list[Column]:
 
 
 def refuse_contradicting_labels(
-    table: Table, case_has_lesion: Sequence[bool], remarks: Remarks
+    table: Table, case_has_lesion: Sequence[bool], messages: Messages
 ) -> None:
     """Refuse a row that calls its case positive without a lesion, or negative with one.
 
@@ -108,14 +108,14 @@ def refuse_contradicting_labels(
             f"{quoted(column.name)} says that the case is positive, but no lesion is placed in it. "
             "Add its lesion, or remove that column if it has none."
         )
-        refuse_each(says_positive & ~has_lesion, table.place, fault, remarks)
+        refuse_each(says_positive & ~has_lesion, table.place, fault, messages)
         if says_positive.any() and all_class_words(column.text()):
             says_negative = np.array([word in NEGATIVE_WORDS for word in words])
             fault = (
                 f"{quoted(column.name)} says that the case is negative, but a lesion is placed in "
                 "it. Remove that lesion, or that column if it holds the kind of lesion."
             )
-            refuse_each(says_negative & has_lesion, table.place, fault, remarks)
+            refuse_each(says_negative & has_lesion, table.place, fault, messages)
 
 
 def case_columns(table: Table, ids: Column, settings: LesionSettings) -> dict[str, dict[str, str]]:
@@ -146,32 +146,33 @@ def listed_scans(source: Source) -> list[str]:
     return [name for name in dict.fromkeys(names) if name and name.lower() not in tables.ID]
 
 
-def read_luna16(files: FileSet, settings: LesionSettings, remarks: Remarks) -> Truth:
+def read_luna16(files: FileSet, settings: LesionSettings, messages: Messages) -> LesionTruth:
     """The listed scans, with their nodules and their excluded findings."""
     found = luna16_files(files)
     if missing := [name for name in LUNA16_FILES if name not in found]:
         raise InputError(f"{files.name}: LUNA16's labels need {missing[0]} too. Add that file.")
     if settings.preset is None and settings.metrics is None:
-        remarks.note(f"{files.name}: for LUNA16's own rules and CPM, add --preset luna16.")
+        messages.note_on(files.name, "for LUNA16's own rules and CPM, add --preset luna16.")
     listed, nodules = found["seriesuids.csv"], found["annotations.csv"]
     excluded = found["annotations_excluded.csv"]
     scans: dict[str, list[Lesion]] = {name: [] for name in listed_scans(listed)}
     for source in (nodules, excluded):
         if source is excluded and len(decode(source.read(), source.name).strip().splitlines()) < 2:
             continue  # a header alone
-        table = only_table([source], settings, remarks)
-        ids = tables.id_column(table, settings, remarks)
-        own = _lesions_by_case(table, ids, "points", 3, remarks, _LUNA16_UNKNOWN_DIAMETER)
+        table = only_table([source], settings, messages)
+        ids = tables.id_column(table, settings, messages)
+        own = _lesions_by_case(table, ids, "points", 3, messages, _LUNA16_UNKNOWN_DIAMETER)
         if unlisted := [name for name in own if name not in scans]:
-            remarks.note(
-                f"{source.name}: left out {counted(len(unlisted), 'scan')} that {listed.path.name} "
-                f"does not list: {first_few(unlisted, 2)}."
+            messages.note_on(
+                source.name,
+                f"left out {counted(len(unlisted), 'scan')} that {listed.path.name} "
+                f"does not list: {first_few(unlisted, 2)}.",
             )
         marked = {"excluded": True} if source is excluded else {}
         for name in own.keys() & scans.keys():
             scans[name] += [lesion.model_copy(update=marked) for lesion in own[name]]
-    cases = [Case(id=name, lesions=tuple(lesions)) for name, lesions in scans.items()]
-    return Truth(files.name, "points", 3, cases)
+    cases = [CaseRecord(id=name, lesions=tuple(lesions)) for name, lesions in scans.items()]
+    return LesionTruth.of(files.name, "points", 3, cases)
 
 
 def _lesions_by_case(
@@ -179,16 +180,16 @@ def _lesions_by_case(
     ids: Column,
     shape: Shape,
     axes: int,
-    remarks: Remarks,
+    messages: Messages,
     for_negative_diameter: float | None = None,
 ) -> dict[str, list[Lesion]]:
     columns = tables.coordinate_columns(table, shape, axes)
-    rows, places = tables.read_places(table, columns, shape, remarks)
+    rows, places = tables.read_places(table, columns, shape, messages)
     has_place = np.isin(np.arange(len(table.rows)), rows)
-    diameters = _diameters(table, has_place, for_negative_diameter, remarks).tolist()
+    diameters = _diameters(table, has_place, for_negative_diameter, messages).tolist()
     excluded, names = _excluded(table), ids.text()
     fault = "a finding is excluded but has no place. To leave out a whole case, remove its rows."
-    refuse_each(np.array(excluded) & ~has_place, table.place, fault, remarks)
+    refuse_each(np.array(excluded) & ~has_place, table.place, fault, messages)
     lesions: dict[str, list[Lesion]] = {name: [] for name in names}
     for row, place in zip(rows.tolist(), places.tolist(), strict=True):
         diameter = diameters[row] if diameters[row] > 0 else None
@@ -197,7 +198,7 @@ def _lesions_by_case(
 
 
 def _diameters(
-    table: Table, has_place: Bools, for_negative: float | None, remarks: Remarks
+    table: Table, has_place: Bools, for_negative: float | None, messages: Messages
 ) -> Floats:
     """Each row's diameter, and NaN where it has none."""
     column = tables.one_column(table, tables.DIAMETER, "diameter")
@@ -208,9 +209,9 @@ def _diameters(
         diameters = np.where(diameters < 0, for_negative, diameters)
     unsound = given & ~((diameters > 0) & (diameters <= limits.COORDINATE))
     fault = "the diameter is not a number above 0. Correct it."
-    refuse_each(unsound, table.place, fault, remarks)
+    refuse_each(unsound, table.place, fault, messages)
     fault = "there is a diameter but no place. Give the coordinates, or clear the diameter."
-    refuse_each(given & ~has_place, table.place, fault, remarks)
+    refuse_each(given & ~has_place, table.place, fault, messages)
     return diameters
 
 

@@ -4,9 +4,9 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from rarescore.files.output import Document
 from rarescore.files.stored import Stored
-from rarescore.scoring.results import Document
-from rarescore.tasks.lesions.model import Case, Shape, Truth, as_places
+from rarescore.tasks.lesions.model import CaseRecord, LesionTruth, Shape, as_places
 
 
 class StoredLabels(Stored):
@@ -15,7 +15,7 @@ class StoredLabels(Stored):
     format_version: Literal[1]
     shape: Shape
     axes: Literal[2, 3]
-    cases: list[Case] = Field(min_length=1)
+    cases: list[CaseRecord] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
@@ -36,7 +36,7 @@ def is_stored(document: object) -> bool:
     return isinstance(document, dict) and {"format_version", "shape", "cases"} <= document.keys()
 
 
-def to_document(truth: Truth) -> Document:
+def to_document(truth: LesionTruth) -> Document:
     """The labels as `StoredLabels`."""
-    cases = [case.model_dump(mode="json", exclude_defaults=True) for case in truth.cases]
+    cases = [case.model_dump(mode="json", exclude_defaults=True) for case in truth.records]
     return {"format_version": 1, "shape": truth.shape, "axes": truth.axes, "cases": cases}

@@ -7,13 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from rarescore.arrays import Bools, Floats, Ints
-from rarescore.cases import roles
-from rarescore.cases.ids import stem
 from rarescore.display import first_few, quoted
-from rarescore.errors import InputError
-from rarescore.files.tables.columns import Column, Table, Vocabulary
-from rarescore.files.tables.numbers import MISSING
-from rarescore.remarks import Remarks
+from rarescore.files.columns import MISSING, Column, Table, Vocabulary
+from rarescore.inputs import roles
+from rarescore.inputs.ids import stem
+from rarescore.messages import InputError, Messages
 from rarescore.tasks.lesions.inputs.checks import check_places
 from rarescore.tasks.lesions.model import Shape
 from rarescore.tasks.lesions.settings import LesionSettings
@@ -71,7 +69,7 @@ def one_column(table: Table, keys: Sequence[str], role: str) -> Column | None:
     return found[0] if found else None
 
 
-def id_column(table: Table, settings: LesionSettings, remarks: Remarks) -> Column:
+def id_column(table: Table, settings: LesionSettings, messages: Messages) -> Column:
     """The column that names each row's case. No cell of it is blank.
 
     The labels and the marks may call it differently, so the chosen name need not be in both.
@@ -80,9 +78,10 @@ def id_column(table: Table, settings: LesionSettings, remarks: Remarks) -> Colum
     if column is None:
         column = _usual_id_column(table, settings)
         if settings.id_column:
-            remarks.note(
-                f"{table.name}: there is no column {quoted(settings.id_column)}, so the ids come "
-                f"from {quoted(column.name)}."
+            messages.note_on(
+                table.name,
+                f"there is no column {quoted(settings.id_column)}, so the ids come "
+                f"from {quoted(column.name)}.",
             )
     if "" in column.text():
         raise InputError(f"{table.place(column.text().index(''))}: the id is blank. Fill it in.")
@@ -93,7 +92,9 @@ def _usual_id_column(table: Table, settings: LesionSettings) -> Column:
     found = list(dict.fromkeys(table.find(ID)))
     hint = "Or choose the column with --id-column."
     if not found:
-        raise InputError(f"{table.name}: no column names the case. Call that column id.", hint=hint)
+        raise InputError(
+            f"{table.name}: no column names the case. Call that column id.", remedy=hint
+        )
     first, *others = found
     # In id,name the name is a class such as polyp. But beside ids 1, 2, 3 it may be the image's.
     name_is_a_class = settings.mark_name is not None or not _numbers_the_rows(first)
@@ -104,7 +105,7 @@ def _usual_id_column(table: Table, settings: LesionSettings) -> Column:
             raise InputError(
                 f"{table.name}: both {quoted(first.name)} and {quoted(other.name)} could name the "
                 "case. Keep one.",
-                hint=hint,
+                remedy=hint,
             )
     return first
 
@@ -161,10 +162,10 @@ def require_one_plane(table: Table, ids: Column) -> None:
         per_case(table, column, ids, remedy)
 
 
-def note_unused(table: Table, columns: Sequence[Column], remarks: Remarks) -> None:
+def note_unused(table: Table, columns: Sequence[Column], messages: Messages) -> None:
     """Name the columns that a reader might expect to change the matching."""
     if names := [column.name for column in columns if column.key]:
-        remarks.note(f"{table.name}: matching takes no account of {first_few(names)}.")
+        messages.note_on(table.name, f"matching takes no account of {first_few(names)}.")
 
 
 def blank_cells(column: Column, words: Collection[str] = MISSING) -> Bools:
@@ -176,14 +177,16 @@ def blank_cells(column: Column, words: Collection[str] = MISSING) -> Bools:
     return blank
 
 
-def read_places(table: Table, columns: Sequence[Column], shape: Shape, remarks: Remarks) -> Places:
+def read_places(
+    table: Table, columns: Sequence[Column], shape: Shape, messages: Messages
+) -> Places:
     """The places in a table. A row with no coordinates at all only names its case."""
     place = np.column_stack([column.numbers() for column in columns])
     empty = np.isnan(place).all(axis=1)
     if empty.any():
         empty &= np.logical_and.reduce([blank_cells(column, _NO_COORDINATE) for column in columns])
     rows = np.flatnonzero(~empty)
-    sound = check_places(place[rows], shape, lambda number: table.place(rows[number]), remarks)
+    sound = check_places(place[rows], shape, lambda number: table.place(rows[number]), messages)
     return Places(rows[sound], place[rows[sound]])
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from rarescore import limits
 from rarescore.arrays import Floats
-from rarescore.errors import InputError
 from rarescore.files.sources import Source
+from rarescore.messages import InputError
 from rarescore.tasks.lesions.inputs.formats import read_mask_or_map, size_of, voxels_of
 from rarescore.tasks.lesions.inputs.images import image_suffix
 from rarescore.tasks.lesions.model import Size

@@ -7,9 +7,9 @@ import numpy as np
 import SimpleITK
 
 from rarescore.display import quoted
-from rarescore.errors import InputError, UsageError
+from rarescore.messages import InputError, UsageError
 from rarescore.tasks.lesions.inputs.formats import size_in_words, size_of
-from rarescore.tasks.lesions.model import Case, Truth
+from rarescore.tasks.lesions.model import CaseRecord, LesionTruth
 from rarescore.tasks.lesions.regions import as_lesions, find_regions
 
 _CHECK_THE_UNIT = (
@@ -18,7 +18,7 @@ _CHECK_THE_UNIT = (
 )
 
 
-def require_size_of_mask(image: Any, case: Case, path: Path) -> None:
+def require_size_of_mask(image: Any, case: CaseRecord, path: Path) -> None:
     """A job writes its map at the size of its image, and every such map would be refused."""
     if case.size is not None and size_of(image) != case.size:
         raise InputError(
@@ -27,7 +27,7 @@ def require_size_of_mask(image: Any, case: Case, path: Path) -> None:
         )
 
 
-def refuse_mask(image: Any, case: Case, path: Path) -> None:
+def refuse_mask(image: Any, case: CaseRecord, path: Path) -> None:
     """Masks and images often have the same names, and a slip would publish the labels."""
     if not case.lesions or case.size is None or size_of(image) != case.size:
         return
@@ -40,7 +40,7 @@ def refuse_mask(image: Any, case: Case, path: Path) -> None:
         )
 
 
-def doubt_about(image: Any, case: Case, truth: Truth) -> str | None:
+def doubt_about(image: Any, case: CaseRecord, truth: LesionTruth) -> str | None:
     """Why an algorithm that is right on this image might hit nothing, as the end of a sentence."""
     if not case.lesions:
         return None
@@ -51,7 +51,7 @@ def doubt_about(image: Any, case: Case, truth: Truth) -> str | None:
     return _about_centres(image, centres.tolist())
 
 
-def _about_direction(image: Any, case: Case) -> str | None:
+def _about_direction(image: Any, case: CaseRecord) -> str | None:
     if not case.is_turned_against(image.GetDirection()):
         return None
     return (

@@ -1,11 +1,10 @@
 """Correcting the labels of a lesion challenge: cases that are left out, and new lesions."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from rarescore.display import counted, quoted
-from rarescore.errors import InputError
 from rarescore.files.sources import open_files
+from rarescore.messages import InputError, Messages
 from rarescore.organiser.base import Amended
 from rarescore.organiser.bundle import for_bundle
 from rarescore.organiser.changes import (
@@ -14,33 +13,32 @@ from rarescore.organiser.changes import (
     read_list,
 )
 from rarescore.organiser.exclusions import Excludable, listed_rows
-from rarescore.remarks import Remarks
 from rarescore.tasks.lesions.inputs import tables
 from rarescore.tasks.lesions.inputs.labels import read_labels
 from rarescore.tasks.lesions.inputs.stored import to_document
-from rarescore.tasks.lesions.model import Case, Lesion, Truth
+from rarescore.tasks.lesions.model import CaseRecord, Lesion, LesionTruth
 from rarescore.tasks.lesions.settings import LesionSettings
 
 
 def amend_lesions(
-    truth: Truth,
+    truth: LesionTruth,
     settings: LesionSettings,
     exclude: Path | None,
     relabel: Path | None,
-    remarks: Remarks,
+    messages: Messages,
 ) -> Amended:
     """`exclude` lists cases or patients. `relabel` has all the lesions of the cases that change.
 
     Such a case keeps its excluded findings, unless `relabel` gives it new ones.
     """
-    cases = list(truth.cases)
+    cases = list(truth.records)
     names = Names([case.id for case in cases], [case.public_name for case in cases])
     left_out, relabelled = [], []
-    for number in sorted(_to_exclude(exclude, truth, names, remarks) if exclude else ()):
+    for number in sorted(_to_exclude(exclude, truth, names, messages) if exclude else ()):
         if not cases[number].left_out:
             cases[number] = cases[number].model_copy(update={"left_out": True})
             left_out.append(cases[number].id)
-    corrections = _corrections(relabel, truth, settings, names, remarks) if relabel else {}
+    corrections = _corrections(relabel, truth, settings, names, messages) if relabel else {}
     for number, new in corrections.items():
         old = cases[number]
         if old.left_out:
@@ -52,46 +50,48 @@ def amend_lesions(
             cases[number] = old.model_copy(update={"lesions": lesions})
             before, after = _in_words(old), _in_words(cases[number])
             relabelled.append(Relabelled(id=old.id, column="lesions", old=before, new=after))
-    labels = to_document(replace(truth, cases=cases))
+    labels = to_document(truth.with_records(cases))
     return Amended(for_bundle(settings), labels, left_out, relabelled, {})
 
 
-def _to_exclude(path: Path, truth: Truth, names: Names, remarks: Remarks) -> set[int]:
-    table = read_list(path, [*tables.ID, "public_id"], remarks)
+def _to_exclude(path: Path, truth: LesionTruth, names: Names, messages: Messages) -> set[int]:
+    table = read_list(path, [*tables.ID, "public_id"], messages)
     listed_ids = next(iter(table.find([*tables.ID, "public_id"])), None)
-    labels = Excludable(names, truth.patient_column, truth.columns, included=truth.scored)
-    return listed_rows(table, listed_ids, labels, remarks)
+    labels = Excludable(
+        names, truth.cases.patient_column, truth.cases.columns, included=truth.counted
+    )
+    return listed_rows(table, listed_ids, labels, messages)
 
 
 def _corrections(
-    path: Path, truth: Truth, settings: LesionSettings, names: Names, remarks: Remarks
-) -> dict[int, Case]:
+    path: Path, truth: LesionTruth, settings: LesionSettings, names: Names, messages: Messages
+) -> dict[int, CaseRecord]:
     """The new labels, under the number of the case that each replaces."""
-    new = read_labels(open_files(path), for_bundle(settings), remarks)
+    new = read_labels(open_files(path), for_bundle(settings), messages)
     if new.shape != truth.shape or (new.shape == "points" and new.axes != truth.axes):
         raise InputError(
             f"{path}: these are {new.axes}D {new.shape}, but the labels are {truth.axes}D "
             f"{truth.shape}. Give the corrected cases in the form of the labels."
         )
-    corrections: dict[int, Case] = {}
-    for case in new.cases:
+    corrections: dict[int, CaseRecord] = {}
+    for case in new.records:
         if not (numbers := names.rows(case.id, str(path))):
             raise InputError(f"{path}: the labels have no case {quoted(case.id)}. Correct it.")
         number = numbers.pop()
         if number in corrections:
             raise InputError(f"{path}: {quoted(case.id)} is there under two names. Use one.")
-        if case.size != truth.cases[number].size:
+        if case.size != truth.records[number].size:
             raise InputError(f"{path}: the mask of {quoted(case.id)} has a new size. Keep the old.")
         for name, cell in case.columns.items():
-            if cell != truth.cases[number].columns.get(name):
-                remarks.note(
-                    f"{path}: only lesions are corrected, so {quoted(name)} stays as it was."
+            if cell != truth.records[number].columns.get(name):
+                messages.note_on(
+                    path, f"only lesions are corrected, so {quoted(name)} stays as it was."
                 )
         corrections[number] = case
     return corrections
 
 
-def _in_words(case: Case) -> str:
+def _in_words(case: CaseRecord) -> str:
     """A case's findings, as the log of changes shows them."""
     places = "; ".join(map(_place_in_words, case.lesions))
     return counted(case.lesion_count, "lesion") + (f" at {places}" if places else "")

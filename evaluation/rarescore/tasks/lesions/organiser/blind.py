@@ -8,27 +8,27 @@ import numpy as np
 from rarescore.arrays import Floats
 from rarescore.tasks.lesions.inputs.maps import joined_maps, of_one_map
 from rarescore.tasks.lesions.inputs.voxels import DetectionMap
-from rarescore.tasks.lesions.model import Marks, Size, Submission, Truth, joined_marks
+from rarescore.tasks.lesions.model import LesionPredictions, LesionTruth, Marks, Size, joined_marks
 from rarescore.tasks.lesions.regions import Regions, find_regions
 
 _MOST_IN_A_CASE = 1000
 _MOST_IN_ALL = 200_000
 
 
-def nothing(truth: Truth) -> Submission:
+def nothing(truth: LesionTruth) -> LesionPredictions:
     """No mark at all."""
     if truth.shape == "maps":
-        return joined_maps([], truth.cases)
-    return Submission(joined_marks([], truth.shape, truth.axes))
+        return joined_maps([], truth.records)
+    return LesionPredictions(joined_marks([], truth.shape, truth.axes))
 
 
-def grid(truth: Truth, most_marks: int | None) -> Submission:
+def grid(truth: LesionTruth, most_marks: int | None) -> LesionPredictions:
     """The same even grid in every case, with every score 1.
 
     It covers the part of an image where lesions lie, and its boxes have a lesion's median size. A
     participant can learn both from the training set.
     """
-    most = min(most_marks or _MOST_IN_A_CASE, _MOST_IN_A_CASE, _MOST_IN_ALL // len(truth.cases))
+    most = min(most_marks or _MOST_IN_A_CASE, _MOST_IN_A_CASE, _MOST_IN_ALL // truth.cases.count)
     places = truth.lesions.place[~truth.lesions.excluded]
     lower, upper = (places, places) if truth.shape == "points" else np.hsplit(places, 2)
     sides = np.median(upper - lower, axis=0)
@@ -40,8 +40,10 @@ def grid(truth: Truth, most_marks: int | None) -> Submission:
     in_one_case = centres
     if truth.shape == "boxes":
         in_one_case = np.hstack([centres - sides / 2, centres + sides / 2])
-    case = np.repeat(np.arange(len(truth.cases)), len(in_one_case))
-    return Submission(Marks(case, np.tile(in_one_case, (len(truth.cases), 1)), np.ones(len(case))))
+    case = np.repeat(np.arange(truth.cases.count), len(in_one_case))
+    return LesionPredictions(
+        Marks(case, np.tile(in_one_case, (truth.cases.count, 1)), np.ones(len(case)))
+    )
 
 
 def _even_points(centres: Floats, most: int, least_step: Floats | int) -> Floats:
@@ -62,7 +64,7 @@ def _even_points(centres: Floats, most: int, least_step: Floats | int) -> Floats
     return points
 
 
-def _grid_of_maps(truth: Truth, centres: Floats, sides: Floats) -> Submission:
+def _grid_of_maps(truth: LesionTruth, centres: Floats, sides: Floats) -> LesionPredictions:
     first = np.maximum(np.floor(centres - sides / 2), 0).astype(np.int64)
     width, height, depth = sides.astype(np.int64)
 
@@ -74,7 +76,7 @@ def _grid_of_maps(truth: Truth, centres: Floats, sides: Floats) -> Submission:
         return find_regions(filled)
 
     parts = []
-    for number, case in enumerate(truth.cases):
+    for number, case in enumerate(truth.records):
         regions = regions_in(size := case.size or (1, 1, 1))
         parts.append(of_one_map(DetectionMap(size, regions, np.ones(regions.total)), number, case))
-    return joined_maps(parts, truth.cases)
+    return joined_maps(parts, truth.records)

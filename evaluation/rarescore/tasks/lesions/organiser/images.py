@@ -8,16 +8,15 @@ from typing import Any, NamedTuple
 import SimpleITK
 
 from rarescore.display import counted, first_few
-from rarescore.errors import InputError
 from rarescore.files.images import list_images, read_image
 from rarescore.files.stacks import read_header, write_image
+from rarescore.messages import InputError, Messages
 from rarescore.organiser.findings import Finding
 from rarescore.organiser.leaks import Labelled, about_copies, digest_of
 from rarescore.progress import track
-from rarescore.remarks import Remarks
 from rarescore.tasks.lesions.inputs.case_images import find_case_images, find_further_images
 from rarescore.tasks.lesions.inputs.images import VOLUME_SUFFIXES
-from rarescore.tasks.lesions.model import Case, Truth
+from rarescore.tasks.lesions.model import CaseRecord, LesionTruth
 from rarescore.tasks.lesions.organiser.alignment import (
     doubt_about,
     refuse_mask,
@@ -36,16 +35,16 @@ class Sources(NamedTuple):
 
 
 def find_sources(
-    cases: Sequence[Case], folder: Path, settings: LesionSettings, remarks: Remarks
+    cases: Sequence[CaseRecord], folder: Path, settings: LesionSettings, messages: Messages
 ) -> Sources:
     """Every file to be packed. One that is missing is refused before any is written."""
     paths = list_images(folder)
     labelled = find_case_images(cases, folder, paths, settings)
-    return Sources(labelled, find_further_images(cases, folder, paths, settings, remarks))
+    return Sources(labelled, find_further_images(cases, folder, paths, settings, messages))
 
 
 def write_images(
-    truth: Truth, sources: Sources, settings: LesionSettings, folder: Path, remarks: Remarks
+    truth: LesionTruth, sources: Sources, settings: LesionSettings, folder: Path, messages: Messages
 ) -> list[Finding]:
     """Each case's image as `PUBLIC_ID`, and its further ones as `PUBLIC_ID/SOCKET`.
 
@@ -54,14 +53,14 @@ def write_images(
     """
     for_jobs = settings.submission == "algorithm"
     out = folder / ("stacks" if for_jobs else "images")
-    named = sorted((str(case.public_id), number) for number, case in enumerate(truth.cases))
+    named = sorted((str(case.public_id), number) for number, case in enumerate(truth.records))
     cases_in_doubt, digests = defaultdict(list), []
     for public_id, number in track(named, "Writing images", len(named)):
-        case = truth.cases[number]
+        case = truth.records[number]
         further = {f"{public_id}/{slug}": own[number] for slug, own in sources.further.items()}
         for name, path in {public_id: sources.labelled[number], **further}.items():
             is_scan = _is_scan(path, truth, settings)
-            image = _read_scan(path, truth, settings, remarks) if is_scan else _read_picture(path)
+            image = _read_scan(path, truth, settings, messages) if is_scan else _read_picture(path)
             if name == public_id:
                 require_size_of_mask(image, case, path)
                 if own := labelled(case):
@@ -73,16 +72,16 @@ def write_images(
             target.parent.mkdir(parents=True, exist_ok=True)
             write_image(target, image, compressed=True)
     for doubt, ids in cases_in_doubt.items():
-        remarks.warn(f"In {counted(len(ids), 'case')} ({first_few(sorted(ids), 3)}), {doubt}")
+        messages.warn(f"In {counted(len(ids), 'case')} ({first_few(sorted(ids), 3)}), {doubt}")
     return list(about_copies(digests))
 
 
-def labelled(case: Case) -> Labelled | None:
+def labelled(case: CaseRecord) -> Labelled | None:
     """The case with its lesions in any order, or `None` if it is excluded."""
     return None if case.left_out else Labelled(case.id, frozenset(map(repr, case.lesions)))
 
 
-def _is_scan(path: Path, truth: Truth, settings: LesionSettings) -> bool:
+def _is_scan(path: Path, truth: LesionTruth, settings: LesionSettings) -> bool:
     """Whether an image is more than 8-bit pixels: it has a third axis, a depth or a spacing."""
     is_medical = path.name.lower().endswith((*VOLUME_SUFFIXES, ".dcm"))
     return is_medical or truth.axes == 3 or settings.coordinates == "mm" or _is_deep(path)
@@ -101,7 +100,7 @@ def _read_picture(path: Path) -> Any:
     return SimpleITK.GetImageFromArray(read_image(path).pixels, isVector=True)
 
 
-def _read_scan(path: Path, truth: Truth, settings: LesionSettings, remarks: Remarks) -> Any:
+def _read_scan(path: Path, truth: LesionTruth, settings: LesionSettings, messages: Messages) -> Any:
     """A scan keeps its spacing, origin and direction, since points in millimetres depend on them.
 
     A 2D one with points or boxes in pixels gets a spacing of 1, so that those are its millimetres.
@@ -114,7 +113,7 @@ def _read_scan(path: Path, truth: Truth, settings: LesionSettings, remarks: Rema
         scan.EraseMetaData(key)
     if truth.axes == 2 and truth.shape != "maps" and settings.coordinates == "pixels":
         scan.CopyInformation(SimpleITK.Image(scan.GetSize(), SimpleITK.sitkUInt8))
-        remarks.note(
+        messages.note(
             "The lesions are taken to be in pixels, so the images get a spacing of 1. If they "
             'are in millimetres, set coordinates = "mm" and pack again.'
         )

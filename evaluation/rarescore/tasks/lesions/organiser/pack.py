@@ -1,19 +1,17 @@
 """Laying out a lesion challenge: public ids that tell nothing, and what participants may know."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from rarescore.display import natural
-from rarescore.errors import UsageError
 from rarescore.files.output import csv_text
-from rarescore.grand_challenge.cases import CaseList
+from rarescore.grand_challenge.ground_truth import CaseList
+from rarescore.messages import Messages, UsageError
 from rarescore.organiser import shuffling
 from rarescore.organiser.base import Layout
 from rarescore.organiser.bundle import Bundle, for_bundle
-from rarescore.remarks import Remarks
 from rarescore.tasks.lesions.inputs.stored import to_document
-from rarescore.tasks.lesions.model import Case, Truth
+from rarescore.tasks.lesions.model import CaseRecord, LesionTruth
 from rarescore.tasks.lesions.organiser.images import find_sources, write_images
 from rarescore.tasks.lesions.settings import LesionSettings
 
@@ -24,7 +22,7 @@ _PUBLIC |= {"case_score_socket", "case_score_path"}
 
 
 def pack_lesions(
-    truth: Truth, settings: LesionSettings, layout: Layout, folder: Path, remarks: Remarks
+    truth: LesionTruth, settings: LesionSettings, layout: Layout, folder: Path, messages: Messages
 ) -> Bundle:
     """With images, the cases get opaque names. Without, they keep the names that they have."""
     layout.refuse("lesions, whose images stay as they are", "frames", "format", "size")
@@ -34,28 +32,28 @@ def pack_lesions(
     packed = for_bundle(settings, submission=phase, shape=truth.shape, axes=truth.axes)
     findings = []
     if layout.images:
-        sources = find_sources(truth.cases, layout.images, settings, remarks)
+        sources = find_sources(truth.records, layout.images, settings, messages)
         seed = settings.shuffle_seed
         if seed is None:
-            own_ids = [case.id for case in truth.cases]
+            own_ids = [case.id for case in truth.records]
             seed = shuffling.fresh_seed(own_ids, [truth.has_lesion], len(own_ids))
         packed = packed.model_copy(update={"shuffle_seed": seed})
-        truth = replace(truth, cases=_renamed(truth.cases, seed))
-        findings = write_images(truth, sources, packed, folder, remarks)
-    elif not any(case.public_id for case in truth.cases):
-        remarks.note(
+        truth = truth.with_records(_renamed(truth.records, seed))
+        findings = write_images(truth, sources, packed, folder, messages)
+    elif not any(case.public_id for case in truth.records):
+        messages.note(
             "The cases keep their ids, which cases.json makes public. If an id could tell of a "
             "lesion, add --images to have the images renamed."
         )
     public = {key: value for key, value in packed.to_values().items() if key in _PUBLIC}
-    ids = sorted((case.public_name for case in truth.cases), key=natural)
+    ids = sorted((case.public_name for case in truth.records), key=natural)
     listed = CaseList(format_version=1, task=settings.task, ids=ids, settings=public)
-    renamed = [(case.id, case.public_id) for case in truth.cases if case.public_id]
+    renamed = [(case.id, case.public_id) for case in truth.records if case.public_id]
     hidden = {"ids.csv": csv_text([("id", "public_id"), *renamed])} if renamed else {}
     return Bundle(packed, to_document(truth), listed, hidden, findings)
 
 
-def _renamed(cases: Sequence[Case], seed: int) -> list[Case]:
+def _renamed(cases: Sequence[CaseRecord], seed: int) -> list[CaseRecord]:
     ids = [case.id for case in cases]
     names = shuffling.public_names("case", len(ids), ids, seed, 1)
     name_of = dict(zip(shuffling.shuffled(ids, seed).tolist(), names, strict=True))

@@ -2,12 +2,11 @@
 
 from functools import partial
 
-from rarescore.errors import UsageError
+from rarescore.files.output import Document
 from rarescore.files.sources import open_files
-from rarescore.grand_challenge.annotations import check_annotations
+from rarescore.grand_challenge.validation import check_annotations
+from rarescore.messages import Messages, UsageError
 from rarescore.organiser.sockets import OutputSocket, Sockets, Written, usual_image_path
-from rarescore.remarks import Remarks
-from rarescore.scoring.results import Document
 from rarescore.tasks.lesions.inputs import jobs, voxels
 from rarescore.tasks.lesions.inputs.case_images import geometry_of
 from rarescore.tasks.lesions.inputs.documents import read_document
@@ -87,7 +86,7 @@ def _check_map(written: Written) -> None:
 
 
 def _check_marks(form: Form, settings: LesionSettings, written: Written) -> None:
-    read_document(written.document, written.name, 0, form, settings, Remarks())
+    read_document(written.document, written.name, 0, form, settings, Messages())
     check_annotations(written.document, form.shape, written.name)
 
 

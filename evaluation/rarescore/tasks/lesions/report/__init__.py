@@ -1,27 +1,25 @@
 """The lesion task's part of the report."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import zip_longest
 
 from rarescore.display import counted
-from rarescore.errors import InputError, UsageError
 from rarescore.files.images import list_images
+from rarescore.messages import InputError, UsageError
 from rarescore.report.base import Reporter
 from rarescore.report.breakdowns import breakdown_sections
 from rarescore.report.gallery import gallery, thumbnail
 from rarescore.report.labels import shortened
 from rarescore.report.parts import Figure, Item, Picture, Row, Section, Table
-from rarescore.scoring import intervals
+from rarescore.scoring.bootstrap import UNSEEN_METHOD
+from rarescore.scoring.result import by_name
 from rarescore.tasks.lesions.inputs.case_images import find_case_images
 from rarescore.tasks.lesions.matching import Matches
-from rarescore.tasks.lesions.model import Submission, Truth
+from rarescore.tasks.lesions.model import LesionPredictions, LesionTruth
 from rarescore.tasks.lesions.report import places
 from rarescore.tasks.lesions.report.froc import froc_items
 from rarescore.tasks.lesions.report.pictures import LEGEND, Scene, draw_scene
 from rarescore.tasks.lesions.result import LesionResult
-from rarescore.tasks.lesions.sampling import unit_name
-from rarescore.tasks.lesions.scoring import match_submission
 from rarescore.tasks.lesions.settings import LesionSettings
 
 _MOST_PICTURES = 12
@@ -34,15 +32,15 @@ _MATCHING = {
 }
 
 
-class LesionReporter(Reporter[LesionSettings, Truth, Submission, LesionResult]):
+class LesionReporter(Reporter[LesionSettings, LesionTruth, LesionPredictions, LesionResult]):
     """FROC curves, missed lesions and false positives."""
 
     shows_images = True
 
-    @cached_property
+    @property
     def matches(self) -> list[Matches]:
         """Each submission's, in the order of the leaderboard."""
-        return [match_submission(self.truth, own, self.settings) for own in self.submissions]
+        return self.matched
 
     def opening(self) -> list[Item]:
         """How many lesions were found and missed."""
@@ -74,7 +72,7 @@ class LesionReporter(Reporter[LesionSettings, Truth, Submission, LesionResult]):
         else:
             hit = "it lay strictly within half the lesion's diameter of its centre"
         fate = "for nothing" if settings.duplicates == "drop" else "as false positives"
-        unit = unit_name(truth, settings)
+        unit = self.challenge.task.units(truth, truth.whole, settings).name
         sentences = [f"Submissions were scored on {truth.describe()}."]
         if truth.shape == "maps":
             sentences.append(
@@ -90,13 +88,13 @@ class LesionReporter(Reporter[LesionSettings, Truth, Submission, LesionResult]):
             _MATCHING[settings.matching],
             f"Marks that hit a lesion without being its match counted {fate}.",
         ]
-        if any(lesion.excluded for case in truth.cases for lesion in case.lesions):
+        if any(lesion.excluded for case in truth.records for lesion in case.lesions):
             sentences.append("A remaining mark on an excluded finding counted for nothing.")
-        sentences += [f"{metric.name}: {metric.title}." for metric in settings.reported]
+        sentences += [f"{metric.name}: {metric.title}." for metric in settings.plan.metrics]
         sentences.append(
             "Intervals are the 2.5th and 97.5th percentiles of "
             f"{counted(settings.iterations, 'bootstrap sample')} of the {unit}s, in which those "
-            f"with and without a lesion were drawn apart (seed {settings.seed}). {intervals.METHOD}"
+            f"with and without a lesion were drawn apart (seed {settings.seed}). {UNSEEN_METHOD}"
         )
         return " ".join(sentences)
 
@@ -111,7 +109,7 @@ class LesionReporter(Reporter[LesionSettings, Truth, Submission, LesionResult]):
     def _breakdowns(self) -> list[Section]:
         """A section for the cohorts, and one for the groups of `--by`."""
         cohorts = [own.cohorts for own in self.results]
-        groups = [{name: g.figures for name, g in own.groups.items()} for own in self.results]
+        groups = [by_name(own.groups) for own in self.results]
         return [
             *breakdown_sections(self, "cohort", cohorts, "cohorts"),
             *breakdown_sections(self, self.results[0].grouped_by or "group", groups, "groups"),
@@ -147,7 +145,7 @@ class LesionReporter(Reporter[LesionSettings, Truth, Submission, LesionResult]):
         if self.truth.axes != 2:
             raise UsageError("Only 2D lesions are drawn on their images. Leave out --images.")
         scenes, pictures = scenes[:_MOST_PICTURES], []
-        cases = {scene.case: self.truth.cases[scene.case] for scene in scenes}
+        cases = {scene.case: self.truth.records[scene.case] for scene in scenes}
         try:
             folder = self.options.images
             found = find_case_images([*cases.values()], folder, list_images(folder), self.settings)

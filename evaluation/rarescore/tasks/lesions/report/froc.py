@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from rarescore.arrays import Floats
+from rarescore.challenge.task import full_set_bootstrap
+from rarescore.metrics.kernel import values_with_unseen
 from rarescore.metrics.lesions import FROC, USUAL_RATES, FrocRule, sensitivities
-from rarescore.metrics.unseen import values_with_unseen
 from rarescore.report.charts import layer, number, records, team_colour
 from rarescore.report.curves import curves
 from rarescore.report.parts import Figure, Item, Row, Spec, Table
-from rarescore.scoring.estimates import CONFIDENCE
-from rarescore.scoring.intervals import bounds
+from rarescore.scoring.bootstrap import bounds
+from rarescore.scoring.resampling import CONFIDENCE
 from rarescore.tasks.lesions.matching import Matches
-from rarescore.tasks.lesions.sampling import bootstrap_of, ranked_cases
 from rarescore.tasks.lesions.settings import LesionSettings
+from rarescore.tasks.lesions.task import TASK
 
 _STEPS = 96
 
@@ -36,7 +37,7 @@ def froc_items(
 ) -> list[Item]:
     """The figure and its table. They follow the first FROC metric of the settings, if any."""
     usual: Mapping[str, Any] = {"false_positives": USUAL_RATES, "rule": "threshold"}
-    arguments = next((m.arguments for m in settings.reported if m.kind is FROC), usual)
+    arguments = next((m.arguments for m in settings.plan.metrics if m.kind is FROC), usual)
     marked, rule = sorted(set(arguments["false_positives"])), arguments["rule"]
     shown = [rate for rate in marked if rate > 0]
     low, high = min([USUAL_RATES[0], *shown]), max([USUAL_RATES[-1], *shown])
@@ -62,12 +63,13 @@ def froc_items(
 
 def _band(matches: Matches, rates: Floats, rule: FrocRule, settings: LesionSettings) -> Band:
     """On the leaderboard's own bootstrap samples."""
-    case_numbers = ranked_cases(matches.truth, settings)
+    subset = matches.truth.cohort_or_whole(settings.score_cohort)
+    case_numbers = subset.rows
     detections = matches.detections(case_numbers)
     at_rates = sensitivities(detections, rates.tolist(), rule)
-    bootstrap = bootstrap_of(matches.truth, case_numbers, settings)
+    bootstrap = full_set_bootstrap(TASK.units(matches.truth, subset, settings), settings)
     samples = np.concatenate(list(map(at_rates, bootstrap.case_weights(detections)))).T
-    (units,) = bootstrap.units_per_class(detections).values()
+    (units,) = bootstrap.units.per_class(detections).values()
     with_unseen = values_with_unseen(samples, bootstrap.unseen_weights()[:, 0], units, 0, 1)
     (on_full_set,) = at_rates(np.ones((1, len(case_numbers))))
     return Band(on_full_set, *bounds(on_full_set, *with_unseen))

@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from rarescore.arrays import Floats, Pixels
-from rarescore.errors import InputError
 from rarescore.files.images import read_image
+from rarescore.messages import InputError
 from rarescore.tasks.lesions.inputs.case_images import geometry_of
 from rarescore.tasks.lesions.matching import Matches
 from rarescore.tasks.lesions.settings import LesionSettings
@@ -63,7 +63,7 @@ def draw_scene(scene: Scene, matches: Matches, path: Path, settings: LesionSetti
 
     lesions = np.flatnonzero((truth.lesions.case == scene.case) & ~truth.lesions.excluded)
     outlines = [in_pixels(truth.lesions.place[lesion]) for lesion in lesions]
-    size = truth.cases[scene.case].size
+    size = truth.records[scene.case].size
     if (size and size[:2] != image.size) or any((box[:2] > image.size).any() for box in outlines):
         raise InputError(f"{path}: it has another size than the image that was labelled.")
     scale = _LONGEST_SIDE / max(image.size)

@@ -8,7 +8,7 @@ import numpy as np
 from rarescore.arrays import Floats, Ints
 from rarescore.report.parts import Cell, Exact, Row, Table
 from rarescore.tasks.lesions.matching import Matches
-from rarescore.tasks.lesions.model import Truth
+from rarescore.tasks.lesions.model import LesionTruth
 
 _WORST = 20
 
@@ -38,14 +38,14 @@ def worst_false_positives(matches: Matches) -> Ints:
     return false[order[:_WORST]]
 
 
-def missed_table(truth: Truth, missed: Sequence[Missed], teams: Sequence[str]) -> Table:
+def missed_table(truth: LesionTruth, missed: Sequence[Missed], teams: Sequence[str]) -> Table:
     """A row for each missed lesion."""
     lesions, several = truth.lesions, len(teams) > 1
     sized = not np.isnan(lesions.diameter).all()
     rows: list[Row] = []
     for lesion, missers in missed:
         diameter = float(lesions.diameter[lesion])
-        row: list[Cell] = [truth.cases[lesions.case[lesion]].id]
+        row: list[Cell] = [truth.records[lesions.case[lesion]].id]
         row += _cells(truth, lesions.place[lesion])
         if sized:
             row.append(None if np.isnan(diameter) else Exact(diameter))
@@ -67,7 +67,7 @@ def false_table(matches: Sequence[Matches], teams: Sequence[str]) -> Table:
     rows: list[Row] = [
         [
             team,
-            truth.cases[own.marks.case[mark]].id,
+            truth.records[own.marks.case[mark]].id,
             *_cells(truth, own.marks.place[mark]),
             Exact(own.marks.score[mark]),
         ]
@@ -80,16 +80,16 @@ def false_table(matches: Sequence[Matches], teams: Sequence[str]) -> Table:
     return Table("false-positives", caption, header, rows, grouped=1)
 
 
-def _header(truth: Truth) -> list[str]:
+def _header(truth: LesionTruth) -> list[str]:
     return ["x1", "y1", "x2", "y2"] if truth.shape == "boxes" else list("xyz"[: truth.axes])
 
 
-def _cells(truth: Truth, place: Floats) -> list[Exact]:
+def _cells(truth: LesionTruth, place: Floats) -> list[Exact]:
     if truth.shape == "maps":
         place = ((place[:3] + place[3:] - 1) / 2)[: truth.axes]
     return list(map(Exact, place))
 
 
-def _about_places(truth: Truth) -> str:
+def _about_places(truth: LesionTruth) -> str:
     is_region = truth.shape == "maps"
     return "A place is the middle of the region, as an index from 0." if is_region else ""

@@ -1,1 +1,0 @@
-"""Every form of table, read into columns of text."""

@@ -1,0 +1,1 @@
+"""The table of cases, ids, the roles of columns, and how predictions join the labels."""

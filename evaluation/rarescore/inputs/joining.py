@@ -1,0 +1,257 @@
+"""Putting a table's scores in the order of the labels: by id, by stack, or last by position."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from rarescore.arrays import Ints
+from rarescore.display import counted, first_few, quoted
+from rarescore.files.columns import Column, Table
+from rarescore.inputs import roles
+from rarescore.inputs.cases import CaseTable
+from rarescore.inputs.ids import check_unique, match_cases, match_ids, repeated, stem
+from rarescore.inputs.jobs import require_frames
+from rarescore.inputs.outputs import CaseScores, CaseSettings
+from rarescore.inputs.rows import Rows
+from rarescore.messages import InputError, LabelsError, Messages, UsageError
+from rarescore.spelling import value_key
+
+_PARTIAL_HINT = "`rarescore score --partial` scores only the cases that have a prediction."
+
+
+def align(
+    rows: Rows,
+    cases: CaseTable | None,
+    settings: CaseSettings,
+    messages: Messages,
+    *,
+    label_columns: Sequence[Column] = (),
+    needs_ids: Callable[[], bool] = lambda: False,
+    partial: bool = False,
+) -> CaseScores:
+    """The submission in the order of `cases`, or without cases, in its own order.
+
+    `label_columns` can show that a join by position is wrong, and `needs_ids` can bar one.
+    With `partial`, cases may lack a prediction.
+    """
+    if settings.id_column and not (cases and cases.chose_ids):
+        rows.parts[0].table.require(settings.id_column, "--id-column")
+    if cases is not None and (partial or rows.repeats_cases):
+        return _align_study(rows, cases, messages, partial=partial)
+    stacks = _find_stacks(rows, cases)
+    order = None
+    if cases is not None and cases.stacks and stacks:
+        _refuse_without_ids(rows, needs_ids)
+        order = _order_by_stack(rows, stacks, cases.stacks, messages)
+    elif cases is not None and rows.ids and (cases.ids or cases.public_ids):
+        _require_distinct_ids(cases)
+        order = match_cases(rows.ids, cases, rows.name, "id", messages, if_missing=_PARTIAL_HINT)
+    elif cases is not None and _index_holds_ids(rows, cases):
+        order = _order_by_index(rows, cases, messages)
+    elif cases is not None:
+        _refuse_without_ids(rows, needs_ids)
+        order = _order_by_position(rows, cases, label_columns, messages)
+    by_stack = {f"stack {quoted(name)}": rows.scores[members] for name, members in stacks.items()}
+    if order is None:
+        return CaseScores(
+            rows.outputs,
+            scores_by_stack=by_stack if len(by_stack) > 1 else {},
+            columns=rows.columns,
+        )
+    return CaseScores(
+        outputs={output: values[order] for output, values in rows.outputs.items()},
+        scores_by_stack=by_stack,
+        columns=[column.take(order) for column in rows.columns],
+    )
+
+
+def _align_study(rows: Rows, cases: CaseTable, messages: Messages, *, partial: bool) -> CaseScores:
+    """Join by id where a case may come in several groups, or with `partial`, in none."""
+    if rows.id_column is None or not (cases.ids or cases.public_ids):
+        raise UsageError(
+            f"{rows.name}: the cases are not each here once, so both the predictions and the "
+            "labels need ids. Name the id column with --id-column, or leave out --partial."
+        )
+    _require_distinct_ids(cases)
+    ids, id_of_row = rows.id_column.codes()
+    id_of_case = match_cases(
+        ids, cases, rows.name, "id", messages, if_missing=_PARTIAL_HINT, partial=partial
+    )
+    assert id_of_case is not None, "only `check` goes on after a problem, and it takes no study"
+    predicted = np.flatnonzero(id_of_case >= 0)
+    if left_out := cases.count - len(predicted):
+        messages.warn(
+            f"Left out {counted(left_out, 'case')} with no prediction, of {cases.count:,} "
+            "(--partial). The figures hold for the other cases alone."
+        )
+    # `id_of_row` and `id_of_case` both point into the distinct `ids`. Turning the second round
+    # gives each row's case, and the rows are sorted by that.
+    case_of_id = predicted[np.argsort(id_of_case[predicted])]
+    order = np.argsort(case_of_id[id_of_row], kind="stable")
+    return CaseScores(
+        outputs={output: values[order] for output, values in rows.outputs.items()},
+        columns=[column.take(order) for column in rows.columns],
+        label_rows=case_of_id[id_of_row][order] if left_out or rows.repeats_cases else None,
+        repeats_cases=rows.repeats_cases,
+        left_out=max(left_out, rows.unscored),  # a case may be blank in only some groups
+    )
+
+
+def _require_distinct_ids(cases: CaseTable) -> None:
+    """Stack labels may repeat a file name. Labels from a table were checked as they were read."""
+    if cases.stacks and (twice := repeated(cases.ids or ())):
+        raise LabelsError(
+            f"The labels repeat file names ({first_few(twice)}), so a table cannot be joined "
+            "to them. Give the scores per stack, or make the names unique.",
+            public="The hidden labels repeat an id.",
+        )
+
+
+def _refuse_without_ids(rows: Rows, needs_ids: Callable[[], bool]) -> None:
+    if needs_ids():
+        raise InputError(f"{rows.name}: ids are needed. Write each case's id beside its score.")
+
+
+def _find_stacks(rows: Rows, cases: CaseTable | None) -> dict[str, Ints]:
+    """The rows of each stack, if the table has no ids and gives its scores stack by stack."""
+    table = rows.parts[0].table
+    if rows.ids is not None:
+        return {}
+    if (len(rows.parts) > 1 or table.find(roles.STACK)) and (cases is None or cases.stacks):
+        return _rows_of_stacks(rows)
+    if cases and len(cases.stacks or ()) == 1 and table.find(roles.FRAME):
+        # The file's name plays no part, or it would confirm a guess at the stack's.
+        return dict(zip(cases.stacks or (), _rows_of_stacks(rows).values(), strict=True))
+    return {}
+
+
+def _rows_of_stacks(rows: Rows) -> dict[str, Ints]:
+    """The rows of each stack in frame order, from a stack column or else from the files."""
+    if column := next(iter(rows.table.find(roles.STACK)), None):
+        names, stack_of_row = column.codes()
+    else:
+        names = [part.table.part for part in rows.parts]
+        sizes = [len(part.table.rows) for part in rows.parts]
+        stack_of_row = np.repeat(np.arange(len(names)), sizes)
+    if twice := repeated(names):
+        raise InputError(f"{rows.name}: two parts are called {quoted(twice[0])}. Keep one.")
+    frame_column = next(iter(rows.table.find(roles.FRAME)), None)
+    frames = frame_column.numbers() if frame_column else np.arange(rows.count)
+    ends = np.cumsum(np.bincount(stack_of_row))
+    stacks = np.split(np.lexsort((frames, stack_of_row)), ends[:-1])
+    for members in stacks if frame_column and len(stacks) > 1 else ():
+        first_frame = 1 if frames[members[0]] == 1 else 0
+        if (wrong := frames[members] != first_frame + np.arange(len(members))).any():
+            raise InputError(
+                f"{rows.place(members[np.argmax(wrong)])}: the stack's frame numbers have a gap "
+                "or a repeat. Number its frames 0, 1, 2 and so on."
+            )
+    return dict(zip(names, stacks, strict=True))
+
+
+def _order_by_stack(
+    rows: Rows, given: Mapping[str, Ints], frames_in: Mapping[str, int], messages: Messages
+) -> Ints | None:
+    """The rows stack by stack. `given` has each stack's rows, and `frames_in` its right length."""
+    names = list(given)
+    places = match_ids(names, list(frames_in), rows.name, "stack", messages)
+    if places is None:  # `check` goes on, and still tests the stacks that it can tell
+        by_stem = {stem(name): frames for name, frames in frames_in.items()}
+        expected = {name: by_stem.get(stem(name)) for name in names}
+    else:
+        expected = dict(zip([names[place] for place in places], frames_in.values(), strict=True))
+    for name, frames in expected.items():
+        try:
+            subject = f"{rows.place(given[name][0])}: the list that starts here"
+            require_frames(len(given[name]), frames or len(given[name]), subject)
+        except InputError as error:
+            messages.problem(error)
+    return None if places is None else np.concatenate([given[name] for name in expected])
+
+
+def _keys(side: Rows | CaseTable) -> list[str]:
+    """The ids, or else the saved pandas index."""
+    return list(side.ids or side.row_numbers or ())
+
+
+def _index_holds_ids(rows: Rows, cases: CaseTable) -> bool:
+    """Whether a saved pandas index joins the two sides, where at most one has an id column.
+
+    An index that only counts the rows says nothing, and any other is taken for ids. The join is
+    refused where the two readings would give different results.
+    """
+    ours, theirs = _keys(rows), _keys(cases)
+    if ours and ours == theirs:
+        return True
+    same_keys = bool(ours) and set(ours) == set(theirs)
+    index = rows.row_numbers
+    in_number_order = sorted(index or (), key=lambda number: (len(number), number))
+    if index and not counts_rows(index) and counts_rows(in_number_order) and not same_keys:
+        raise _unclear_join(rows.name, "its index column shows that the rows were reordered")
+    either_counts = any(each and counts_rows(each) for each in (index, cases.row_numbers))
+    if same_keys and either_counts and (rows.ids or cases.ids):
+        raise _unclear_join(rows.name, "an index column could hold ids or only count the rows")
+    return same_keys or bool(ours and theirs and not either_counts)
+
+
+def _order_by_index(rows: Rows, cases: CaseTable, messages: Messages) -> Ints | None:
+    ours, theirs = _keys(rows), _keys(cases)
+    if ours == theirs:
+        return np.arange(rows.count)
+    check_unique(ours, rows.name, "id", rows.place, messages)
+    if repeated(theirs):
+        raise _unclear_join(rows.name, "the labels' index column repeats a number")
+    messages.note_on(rows.name, "joined to the labels by the index column.")
+    return match_ids(ours, theirs, rows.name, "id", messages)
+
+
+def counts_rows(index: Sequence[str]) -> bool:
+    """Whether a saved pandas index only counts the rows, from 0 or 1, and so holds no ids."""
+    first = int(index[0] == "1")
+    return all(cell == str(number) for number, cell in enumerate(index, first))
+
+
+def _unclear_join(name: str, cause: str) -> InputError:
+    return InputError(
+        f"{name}: it is unclear which row belongs to which label, since {cause}. Write each "
+        "case's id in a column called id.",
+        remedy="Both sides need one; --id-column takes any other name.",
+    )
+
+
+def _order_by_position(
+    rows: Rows, cases: CaseTable, label_columns: Sequence[Column], messages: Messages
+) -> Ints | None:
+    """The rows as they stand, unless a column that both sides have shows another order."""
+    table = rows.parts[0].table
+    if len(rows.parts) > 1:
+        if rows.ids is None and table.unit == "index":
+            raise InputError(
+                f"{rows.name}: there are several lists of scores, but the labels have no stacks. "
+                "Write one number for each id; of [p0, p1] write p1 alone."
+            )
+        raise _unclear_join(rows.name, "there are several lists and the two sides share no ids")
+    if rows.count != cases.count:
+        may_have_ids = len(table.columns) > 1 and rows.ids is None
+        messages.problem(
+            InputError(
+                f"{rows.name}: there are {counted(rows.count, 'score')} for "
+                f"{counted(cases.count, 'case')}. Write one score per case, best with its id.",
+                remedy="If a column holds ids, name it with --id-column." if may_have_ids else "",
+            )
+        )
+        return None
+    frame_numbers = [key for key in roles.FRAME if key != "index"]  # pandas uses that name too
+    telling = [*roles.PATIENT, *roles.CENTRE, *roles.FOLD, *roles.STACK, *frame_numbers]
+    for theirs in Table("", label_columns, ()).find(telling):
+        for ours in table.find([theirs.key]):
+            if list(map(value_key, ours.text())) != list(map(value_key, theirs.text())):
+                cause = f"their columns {quoted(ours.name)} differ row by row"
+                raise _unclear_join(rows.name, cause)
+    messages.note_on(rows.name, "joined to the labels by position, since one side has no ids.")
+    if cases.ids or rows.ids or len(cases.stacks or ()) > 1:
+        messages.warn(
+            "Only one side has ids, so scores were joined to labels by position. The result is "
+            "right only if both are in the same order."
+        )
+    return np.arange(rows.count)

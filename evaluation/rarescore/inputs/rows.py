@@ -1,0 +1,313 @@
+"""Ids, labels and scores from one table, or from several that continue one another."""
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+
+from rarescore.arrays import Floats
+from rarescore.display import counted, first_few, quoted
+from rarescore.files.columns import Column, Table, columns_named, joined
+from rarescore.files.reader import read_tables
+from rarescore.files.sources import FileSet, Source
+from rarescore.inputs import roles
+from rarescore.inputs.cases import EACH_CASE_ONCE, CaseTable, LabelSheet, Study
+from rarescore.inputs.classes import flag_with
+from rarescore.inputs.contradictions import refuse_predicted_label, scores_of_positive_class
+from rarescore.inputs.groups import (
+    advice_on_groups,
+    advice_on_labels,
+    explain_repeats,
+    find_group_column,
+    group_columns,
+    once_in_each_group,
+)
+from rarescore.inputs.ids import check_unique, stem
+from rarescore.inputs.outputs import CaseSettings, Output
+from rarescore.inputs.parts import Holds, TablePart, TableRequest, read_part
+from rarescore.inputs.score_columns import NO_LABELS, KnownLabels
+from rarescore.messages import InputError, Messages, UsageError
+from rarescore.spelling import value_key
+
+_LEAST_SHARE_SEEN_BY_ALL = 0.8
+"""Each reader sees nearly every case, while the lesions of a scan vary in number."""
+
+
+class Rows:
+    """The rows of all parts of an input, one below the other."""
+
+    def __init__(self, name: str, parts: Sequence[TablePart]) -> None:
+        self.name = name
+        self.parts = parts
+        self.outputs: Mapping[Output, Floats] = {}
+        """The values of each output, in row order."""
+        self.repeats_cases = False
+        """Whether a case comes in several groups of `--by`."""
+        self._starts = [0, *accumulate(len(part.table.rows) for part in parts)]
+
+    @property
+    def count(self) -> int:
+        """The number of rows."""
+        return self._starts[-1]
+
+    @property
+    def unscored(self) -> int:
+        """The number of rows that `--partial` left out because their scores are blank."""
+        return sum(part.unscored for part in self.parts)
+
+    def place(self, row: int) -> str:
+        """Where a row is, for a message."""
+        part = bisect_right(self._starts, row) - 1
+        return self.parts[part].table.place(row - self._starts[part])
+
+    @cached_property
+    def id_column(self) -> Column | None:
+        """The id column, where the parts have one."""
+        columns = [part.ids for part in self.parts if part.ids]
+        return joined(columns) if columns else None
+
+    @property
+    def ids(self) -> Sequence[str] | None:
+        """The ids, where the parts have them."""
+        return self.id_column.ids() if self.id_column else None
+
+    @property
+    def row_numbers(self) -> list[str] | None:
+        """A saved pandas index, where that is all there is to join by."""
+        if self.id_column or len(self.parts) > 1:
+            return None
+        index = roles.find_row_numbers(self.parts[0].table)
+        return index.text() if index else None
+
+    @property
+    def scores(self) -> Floats:
+        """The first output."""
+        return next(iter(self.outputs.values()))
+
+    @cached_property
+    def label(self) -> Column | None:
+        """The label column, where every part has one."""
+        columns = [part.label for part in self.parts if part.label]
+        return joined(columns) if len(columns) == len(self.parts) else None
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        """The columns that all parts share, and `file` where there are several parts."""
+        tables = [part.table for part in self.parts]
+        if len(tables) == 1:
+            return list(tables[0].columns)
+        shared = []
+        for column in tables[0].columns:
+            alike = [table.find([column.key]) for table in tables]
+            if all(alike):
+                shared.append(joined([(columns_named(a, column.name) or a)[0] for a in alike]))
+        names = [stem(table.part) for table in tables]
+        if len(set(map(value_key, names))) < len(names):
+            names = [table.part for table in tables]
+        sizes = [len(table.rows) for table in tables]
+        return [*shared, Column("file", lambda: np.repeat(names, sizes).tolist(), derived=True)]
+
+    @property
+    def table(self) -> Table:
+        """The shared columns as one table, to look columns up in."""
+        return Table(self.name, self.columns, ())
+
+    @property
+    def score_columns(self) -> list[Column]:
+        """Those of the shared columns that hold an output."""
+        names = {choice.column.name for choice in self.parts[0].choices.values()}
+        return [column for column in self.columns if column.name in names and not column.derived]
+
+    def sheet(self, settings: CaseSettings, messages: Messages) -> LabelSheet:
+        """The labels, from rows that were read with them."""
+        public_ids = None
+        if settings.public_id_column:
+            public_ids = self.table.require(settings.public_id_column, "public_id_column").text()
+            check_unique(public_ids, self.name, "public id", self.place, messages)
+        stacks = None
+        if size := settings.stack_size:
+            firsts = range(0, self.count, size)
+            stacks = {str(first // size): min(size, self.count - first) for first in firsts}
+        cases = CaseTable(
+            count=self.count,
+            ids=self.ids,
+            stacks=stacks,
+            row_numbers=self.row_numbers,
+            chose_ids=bool(settings.id_column and self.parts[0].table.lookup(settings.id_column)),
+            public_ids=public_ids,
+            repeats=self.repeats_cases,
+            unpredicted=self.unscored,
+        )
+        # A column of scores may have a target's name, and must not pass for its labels.
+        scores = set(self.score_columns)
+        columns = [column for column in self.columns if column not in scores]
+        return roles.make_sheet(
+            cases,
+            self.label,
+            columns,
+            name=self.name,
+            place=self.place,
+            settings=settings,
+            messages=messages,
+        )
+
+
+def read_rows(
+    files: FileSet,
+    holds: Holds,
+    settings: CaseSettings,
+    messages: Messages,
+    labels: KnownLabels = NO_LABELS,
+    study: Study = EACH_CASE_ONCE,
+) -> Rows:
+    """Read every table under a path. `holds` says what each must have."""
+    request = TableRequest(
+        name=files.name, holds=holds, settings=settings, labels=labels, study=study
+    )
+
+    def read(source: Source) -> list[TablePart]:
+        tables = read_tables(source, roles.WORDS, messages, settings.sheet)
+        if len(tables) > 1 and tables[0].sheet is not None:
+            raise InputError(
+                f"{source.name}: more than one sheet holds a table: "
+                f"{first_few([table.sheet for table in tables])}. Keep one.",
+                remedy="Or choose with --sheet.",
+            )
+        if not request.outputs:
+            tables = [
+                replace(table, columns=roles.with_packed_targets_renamed(table.columns, settings))
+                for table in tables
+            ]
+        return [read_part(table, request, messages) for table in tables]
+
+    rows = Rows(files.name, files.read_each(read, messages))
+    if rows.id_column:
+        _require_ids_in_every_part(rows)
+        rows.repeats_cases = _repeats_across_groups(rows, rows.id_column, study)
+        if not rows.repeats_cases:
+            _require_distinct_ids(rows, rows.id_column, request, messages)
+        elif study.needs_pooling:
+            raise UsageError(
+                f"{rows.name}: cases come in several groups, which cannot be pooled for a "
+                "picture. Leave out --report and --timeline, or give each group as a submission "
+                "to `rarescore compare`."
+            )
+    if holds == "both" and not (rows.repeats_cases or settings.id_column or settings.merges_rows):
+        _warn_of_pooled_repeats(rows, messages)
+    rows.outputs = _gather_outputs(rows, messages)
+    if rows.label and not settings.label_column:
+        _check_label_is_no_prediction(rows, rows.label, holds)
+    if rows.unscored and (holds == "both" or rows.repeats_cases):  # else the join counts them
+        messages.warn(
+            f"Left out {counted(rows.unscored, 'row')} with no score, of "
+            f"{rows.count + rows.unscored:,} (--partial). The figures hold for the others alone."
+        )
+    return rows
+
+
+def _require_ids_in_every_part(rows: Rows) -> None:
+    for part in rows.parts:
+        if part.ids is None:
+            raise InputError(
+                f"{part.table.name}: this has no id column, but other files do. Give all files "
+                "the same columns."
+            )
+
+
+def _repeats_across_groups(rows: Rows, ids: Column, study: Study) -> bool:
+    """Whether ids repeat, but never within one group of `--by`."""
+    grouping = group_columns(rows.columns, study.by)
+    return bool(grouping) and ids.repeats() and all(ids.ids()) and once_in_each_group(ids, grouping)
+
+
+def _require_distinct_ids(
+    rows: Rows, ids: Column, request: TableRequest, messages: Messages
+) -> None:
+    """Refuse blank and repeated ids, and name the columns that explain the repeats."""
+
+    def advice() -> str:
+        if not (explaining := explain_repeats(ids, _could_group(rows))):
+            return ""
+        return advice_on_groups(explaining) if request.outputs else advice_on_labels(explaining)
+
+    checked = request.labels.ids
+    check_unique(ids.ids(), rows.name, "id", rows.place, messages, checked=checked, advice=advice)
+
+
+def _could_group(rows: Rows) -> list[Column]:
+    """The columns that `--by` could name, and that hold neither the label nor a prediction."""
+    first = rows.parts[0]
+    with_role = {column.name for column in (first.ids, first.label, *rows.score_columns) if column}
+    return [
+        column
+        for column in rows.columns
+        if column.key
+        and column.name not in with_role
+        and column.key not in roles.LABEL
+        and not roles.score_words(column)
+        and column is find_group_column(rows.table.find([column.key]), column.name)  # no namesake
+    ]
+
+
+def _warn_of_pooled_repeats(rows: Rows, messages: Messages) -> None:
+    """Warn if a column that was not taken as the id comes once for each reader, or the like.
+
+    That is a known id column that was passed over because it repeats, or where there are no ids,
+    a column such as 'Case number' or that of the patients.
+    """
+    passed_over = rows.table.find(roles.ID)[:1]
+    if rows.id_column is None:
+        passed_over = [
+            column
+            for column in roles.unassigned(rows.table, ())
+            if roles.named_as_id(column) or column.key.endswith("index")
+        ]
+        passed_over += rows.table.find(roles.PATIENT)
+        passed_over += filter(None, [roles.find_row_numbers(rows.table)])
+    candidates = _could_group(rows)
+    for column in (column for column in passed_over if column in candidates):
+        counts = np.bincount(column.codes().codes)
+        seen_by_all = np.mean(counts == counts.max())
+        if not len(counts) > counts.max() > 1 or seen_by_all < _LEAST_SHARE_SEEN_BY_ALL:
+            continue
+        if explaining := explain_repeats(column, [c for c in candidates if c is not column]):
+            messages.warn(
+                f"The values of {quoted(column.name)} repeat. If they name the cases, pooled "
+                "figures count each case several times. "
+                + advice_on_groups(explaining, f"{flag_with('--id-column', column.name)} ")
+            )
+            return
+
+
+def _gather_outputs(rows: Rows, messages: Messages) -> dict[Output, Floats]:
+    """Each output over all parts. Whether a score is a confidence is judged on all rows at once."""
+    outputs = {}
+    for output, choice in rows.parts[0].choices.items():
+        scores = np.concatenate([part.outputs[output] for part in rows.parts])
+        if not (output.column or choice.other_logits or output.values in ("decisions", "grades")):
+            scores = scores_of_positive_class(
+                rows.table,
+                choice.column,
+                scores,
+                messages,
+                positives=output.positives,
+                label=rows.label,
+            )
+        outputs[output] = scores
+    return outputs
+
+
+def _check_label_is_no_prediction(rows: Rows, label: Column, holds: Holds) -> None:
+    """Test the label against the scores as typed. Even a label file may hold a model's scores."""
+    scores = None
+    if rows.outputs:
+        first = next(iter(rows.outputs))
+        scores = np.concatenate([part.outputs[first] for part in rows.parts])
+    elif holds == "labels":
+        spare = (c for c in rows.table.find(roles.SCORE) if roles.holds_fractions(c))
+        scores = next((column.numbers() for column in spare), None)
+    if scores is not None:
+        refuse_predicted_label(rows.table, label, scores, rows.score_columns)

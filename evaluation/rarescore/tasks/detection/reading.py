@@ -1,0 +1,288 @@
+"""Files to label sheets and submissions: the organisers' stack labels, tables and jobs."""
+
+from bisect import bisect_right
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate, starmap
+from operator import itemgetter
+from typing import Any, Literal
+
+import numpy as np
+
+from rarescore.arrays import Floats
+from rarescore.challenge.task import Listed
+from rarescore.display import capitalised, counted, first_few, quoted
+from rarescore.files.columns import Column, as_text, columns_named
+from rarescore.files.sources import FileSet
+from rarescore.grand_challenge.ground_truth import CaseList, find_document
+from rarescore.grand_challenge.jobs import find_job_list
+from rarescore.inputs import roles
+from rarescore.inputs.cases import EACH_CASE_ONCE, CaseTable, LabelSheet, Study
+from rarescore.inputs.jobs import read_job_scores
+from rarescore.inputs.outputs import CaseScores
+from rarescore.messages import LabelsError, Messages, SubmissionError, UsageError, blame
+from rarescore.tasks.detection import cautions
+from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.truth import DetectionTruth, shortfall
+
+_MOST_CLASSES_TESTED = 50
+_FEWEST_TO_BE_PROBABILITIES = 20
+"""A few logits may all fall within 0 to 1 by chance, but this many will not."""
+
+
+def read_sheet(
+    files: FileSet,
+    settings: DetectionSettings,
+    messages: Messages,
+    holds: Literal["labels", "ids"] = "labels",
+) -> LabelSheet:
+    """Stack labels if there are any, and otherwise tables."""
+    if source := find_document(files, is_stack_labels):
+        return read_stack_labels(source.json, source.name, settings, messages)
+    # The readers of tables, like all that RARE25's own phase does not use, load on demand.
+    from rarescore.inputs.rows import read_rows
+
+    return read_rows(files, holds, settings, messages).sheet(settings, messages)
+
+
+def read_submission(
+    files: FileSet,
+    cases: CaseTable | None,
+    truth: DetectionTruth | LabelSheet | None,
+    settings: DetectionSettings,
+    messages: Messages,
+    study: Study = EACH_CASE_ONCE,
+    public_phase: str | None = None,
+) -> CaseScores:
+    """Jobs or tables, in the order of the cases. On the platform, `public_phase` is its phase."""
+    job_list = find_job_list(files, public_phase)
+    if job_list and study.partial:
+        raise UsageError(f"{files.name}: --partial takes tables with ids, not jobs. Leave it out.")
+    if job_list:
+        classes = truth.classes if truth else None
+        submission = read_job_scores(
+            job_list, cases, settings, messages, classes, public=bool(public_phase)
+        )
+    else:
+        submission = _read_tables(files, cases, truth, settings, messages, study, public_phase)
+    warn_of_mixed_scales(submission.scores_by_stack, messages)
+    return submission
+
+
+def _read_tables(
+    files: FileSet,
+    cases: CaseTable | None,
+    truth: DetectionTruth | LabelSheet | None,
+    settings: DetectionSettings,
+    messages: Messages,
+    study: Study,
+    public_phase: str | None,
+) -> CaseScores:
+    from rarescore.inputs.joining import align
+    from rarescore.inputs.rows import read_rows
+    from rarescore.inputs.score_columns import NO_LABELS, KnownLabels
+
+    labels = NO_LABELS
+    if truth:
+        labels = KnownLabels(
+            classes=truth.classes,
+            columns=truth.cases.columns,
+            ids=truth.cases.ids or (),
+            hidden=public_phase is not None,
+        )
+    return align(
+        read_rows(files, "scores", settings, messages, labels, study),
+        cases,
+        settings,
+        messages,
+        label_columns=labels.columns,
+        needs_ids=lambda: (
+            public_phase == "file"
+            and isinstance(truth, DetectionTruth)
+            and _order_tells_classes(truth, settings)
+        ),
+        partial=study.partial,
+    )
+
+
+def _order_tells_classes(truth: DetectionTruth, settings: DetectionSettings) -> bool:
+    """Whether an upload to the platform could earn a score by the order of the labels alone."""
+    from rarescore.inputs.joining import counts_rows
+    from rarescore.inputs.order import tells_classes
+
+    if settings.shuffle_seed is not None:
+        return False
+    if not truth.cases.ids and counts_rows(truth.cases.row_numbers or ["0"]):
+        return False  # these labels can be joined by position only
+    names = [*settings.target_names, *settings.own_label_columns]
+    targets = [c for name in names for c in columns_named(truth.cases.columns, name)]
+    classes = [truth.positive]
+    for column in filter(None, [truth.classes, *targets]):
+        values, codes = column.codes()
+        tested = [1] if len(values) == 2 else range(min(len(values), _MOST_CLASSES_TESTED))
+        classes += [codes == code for code in tested]
+    sizes = truth.cases.stacks.values() if truth.cases.stacks else [truth.cases.count]
+    return tells_classes(classes, np.concatenate(list(map(np.arange, sizes))))
+
+
+def read_both(
+    files: FileSet, settings: DetectionSettings, messages: Messages, study: Study
+) -> tuple[LabelSheet, CaseScores]:
+    """Tables that hold labels and scores side by side."""
+    if find_job_list(files, None):
+        raise UsageError(f"{files.name}: algorithm jobs hold no labels. Give --labels.")
+    from rarescore.inputs.rows import read_rows
+
+    rows = read_rows(files, "both", settings, messages, study=study)
+    if settings.id_column:
+        rows.parts[0].table.require(settings.id_column, "--id-column")
+    submission = CaseScores(rows.outputs)
+    return rows.sheet(settings, messages), submission
+
+
+def check_scores(
+    files: FileSet, listed: Listed, settings: DetectionSettings, messages: Messages
+) -> str:
+    """Read a submission against cases.json, labels or any table of ids, and say what it holds."""
+    sheet, cases = None, None
+    if isinstance(listed, CaseList):
+        count = sum(listed.stacks.values()) if listed.stacks else len(listed.ids or ())
+        cases = CaseTable(
+            count, ids=listed.ids, stacks=listed.stacks, chose_ids="id_column" in listed.settings
+        )
+    elif listed is not None:
+        with blame(LabelsError):
+            sheet = read_sheet(listed, settings, Messages(), "ids")
+        cases = sheet.cases
+        if not (cases.ids or cases.stacks):
+            raise LabelsError(f"{listed.name}: no column holds ids. Name it with --id-column.")
+    submission = read_submission(files, cases, sheet, settings, messages)
+    scores = np.empty(0) if settings.outputs[0].takes_classes else submission.scores
+    for warning in cautions.about_values(scores[np.isfinite(scores)]):
+        messages.warn(warning)
+    within = (
+        f" in {counted(len(submission.scores_by_stack), 'stack')}"
+        if submission.scores_by_stack
+        else ""
+    )
+    return f"{counted(len(submission.scores), 'score')}{within}"
+
+
+def labels_of_predictions(
+    truth: DetectionTruth, predictions: CaseScores, settings: DetectionSettings
+) -> DetectionTruth:
+    """The labels with a row for each prediction, where those leave out or repeat cases."""
+    if predictions.label_rows is None and not predictions.left_out:
+        return truth
+    part = truth if predictions.label_rows is None else truth.take(predictions.label_rows)
+    cases = replace(part.cases, repeats=predictions.repeats_cases, unpredicted=predictions.left_out)
+    part = replace(part, cases=cases)
+    reasons = [shortfall(part, metric, fewest=1) for metric in settings.plan.metrics]
+    if (cohort := settings.score_cohort) is not None and cohort not in part.cohorts:
+        reasons.append(f"none is of the cohort {quoted(cohort)}")
+    if reason := next(filter(None, reasons), None):
+        raise SubmissionError(
+            f"The cases that have a prediction cannot be scored. {capitalised(reason)}. Predict "
+            "more cases."
+        )
+    return part
+
+
+def is_stack_labels(document: Any) -> bool:
+    """Whether a JSON document is meant as stack labels, valid or not."""
+    return isinstance(document, dict) and any(starmap(_is_stack, document.items()))
+
+
+def _is_stack(name: str, records: Any) -> bool:
+    """Whether the first record is a frame's, or has a class under the name of a file."""
+    first = records[0] if isinstance(records, list) and records else None
+    if not isinstance(first, dict):
+        return False
+    return ("index" in first and "filename" in first) or ("class" in first and "." in name)
+
+
+def read_stack_labels(
+    document: dict[str, Any], name: str, settings: DetectionSettings, messages: Messages
+) -> LabelSheet:
+    """The labels, stack by stack. `index` gives a frame's position; list order does not."""
+    records = [
+        record
+        for stack, listed in document.items()
+        for record in _in_frame_order(listed, f"{name}, stack {quoted(stack)}")
+    ]
+    stacks = {stack: len(listed) for stack, listed in document.items()}
+    starts = [0, *accumulate(stacks.values())]
+
+    def place(row: int) -> str:
+        stack = bisect_right(starts, row) - 1
+        return f"{name}, stack {quoted(list(stacks)[stack])}, index {row - starts[stack]}"
+
+    def cells(key: str) -> list[str]:
+        try:  # much faster, where every frame has text under this key
+            return list(map(str.strip, map(itemgetter(key), records)))
+        except (KeyError, TypeError):
+            return [as_text(record.get(key)).strip() for record in records]
+
+    def stack_names() -> list[str]:
+        return [stack for stack, size in stacks.items() for _ in range(size)]
+
+    keys = set().union(*records)
+    classes = None
+    if (
+        "class" in keys or settings.needs_label_column
+    ):  # each target may have a key of its own instead
+        classes = Column("class", partial(cells, "class"))
+    columns = [classes] if classes else []
+    columns += [Column(key, partial(cells, key)) for key in sorted(keys - {"class"})]
+    columns = roles.with_packed_targets_renamed(columns, settings)
+    columns.append(Column("stack", stack_names, derived=True))
+    cases = CaseTable(
+        len(records), ids=cells("filename") if "filename" in keys else None, stacks=stacks
+    )
+    return roles.make_sheet(
+        cases, classes, columns, name=name, place=place, settings=settings, messages=messages
+    )
+
+
+def _in_frame_order(records: Any, place: str) -> list[dict[str, Any]]:
+    """The records of one stack, sorted by `index`, which must count from 0 with no gap."""
+    public = "A stack in the hidden labels is empty, or its frames are numbered wrongly."
+    if not isinstance(records, list) or set(map(type, records)) != {dict}:
+        raise LabelsError(
+            f"{place}: this is not a list of frames. List one object per frame, with filename, "
+            "index and class.",
+            public=public,
+        )
+    given = [record.get("index") for record in records]
+    if given == list(range(len(given))) and set(map(type, given)) == {int}:
+        return records
+    slots: list[Any] = [None] * len(records)
+    for number, record in enumerate(records, 1):
+        index = record.get("index")
+        if type(index) is not int or not 0 <= index < len(slots) or slots[index] is not None:
+            raise LabelsError(
+                f"{place}, entry {number}: the index is {quoted(index)}. Number the stack's "
+                f"frames 0 to {len(slots) - 1}, each once, with no gap.",
+                public=public,
+            )
+        slots[index] = record
+    return slots
+
+
+def warn_of_mixed_scales(stacks: Mapping[str, Floats], messages: Messages) -> None:
+    """Warn of the stacks on the less common scale. Only the local note names them."""
+    # A job that wrote one number has no scale of its own.
+    stacks = {name: scores for name, scores in stacks.items() if len(scores) > 1}
+    probabilities = [name for name, s in stacks.items() if s.min() >= 0 and s.max() <= 1]
+    logits = [name for name, s in stacks.items() if s.min() < -0.5 or s.max() > 2]
+    odd = logits
+    if len(logits) > len(probabilities):
+        odd = [name for name in probabilities if len(stacks[name]) >= _FEWEST_TO_BE_PROBABILITIES]
+    if odd:
+        messages.warn(
+            f"The scale of the scores differs in {len(odd):,} of {len(stacks):,} stacks: some lie "
+            "within 0 to 1 and others look like logits. Scores are pooled as they are, so write "
+            "all stacks on one scale."
+        )
+        messages.note(f"On another scale: {first_few(odd)}.")

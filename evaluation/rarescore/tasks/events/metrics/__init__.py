@@ -1,1 +1,0 @@
-"""The metrics of the event task. Pure array functions."""
