@@ -16,7 +16,7 @@ from rarescore.challenge.opening import open_pair
 from rarescore.messages import Messages
 from rarescore.tasks.lesions.matching import match_submission
 from rarescore.tasks.lesions.model import LesionPredictions, Marks
-from rarescore.tasks.lesions.organiser.simulation import score_matches
+from rarescore.tasks.lesions.organiser.audit import score_matches
 from support import lesion_reference
 from support.lesion_files import simulated_scan, write_image
 

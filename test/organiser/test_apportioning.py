@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rarescore.organiser.apportioning import assign_phases
 from rarescore.organiser.base import Strata
+from rarescore.organiser.splitting import assign_phases
 from support import simulate
 
 # Each makes numpy and OpenBLAS compute as on an older x86 processor, and is ignored on others.

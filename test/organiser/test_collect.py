@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from rarescore.organiser import site
-from rarescore.organiser.downloads import Download
+from rarescore.organiser.collecting import Download
 from support import mock_platform, reference, simulate
 from support.commands import assert_holds, run
 from support.mock_platform import TOKEN

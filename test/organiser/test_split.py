@@ -13,8 +13,8 @@ from rarescore.messages import Messages
 from rarescore.organiser.base import open_ground_truth
 from rarescore.ranking.pairing import paired_metrics
 from rarescore.ranking.significance import paired_test
-from rarescore.tasks.detection.organiser import resolution
-from rarescore.tasks.events.organiser import resolution as event_resolution
+from rarescore.tasks.detection.organiser import audit as resolution
+from rarescore.tasks.events import organiser as event_resolution
 from support import simulate
 from support.commands import run
 

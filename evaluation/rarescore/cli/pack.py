@@ -9,7 +9,7 @@ from rarescore.cli import options
 from rarescore.display import aligned, printable
 from rarescore.files.images import Size
 from rarescore.messages import Messages
-from rarescore.organiser.base import FRAMES, Layout
+from rarescore.organiser.base import FRAMES, PhaseLayout
 from rarescore.organiser.packing import pack
 
 _USES = {
@@ -69,7 +69,7 @@ def _size(text: str) -> Size:
 def run(arguments: Namespace) -> int:
     """Pack, and say what each file is for."""
     messages, out = Messages(), arguments.out
-    layout = Layout(*(getattr(arguments, field.name) for field in fields(Layout)))
+    layout = PhaseLayout(*(getattr(arguments, field.name) for field in fields(PhaseLayout)))
     flags = options.settings_of(arguments)
     packed = pack(arguments.labels, out, layout, flags, arguments.allow, messages)
     rows = [[path.name, *use] for name, use in _USES.items() for path in sorted(out.glob(name))]

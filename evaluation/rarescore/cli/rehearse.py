@@ -17,7 +17,7 @@ from rarescore.grand_challenge.ground_truth import read_case_list
 from rarescore.messages import LabelsError, SubmissionError, UsageError, blame
 from rarescore.organiser.algorithms import Command, ContainerImage
 from rarescore.organiser.engines import ENGINES, find_engine
-from rarescore.organiser.rehearsing import Rehearsal, Run
+from rarescore.organiser.rehearsing import JobRun, Rehearsal
 from rarescore.organiser.sockets import Sockets
 
 
@@ -80,7 +80,7 @@ def run(arguments: Namespace) -> int:
     rehearsal = Rehearsal(_algorithm(arguments), out, sockets, arguments.model, limit)
     numbers = iter(range(1, len(stacks) + 1))
 
-    def tell(run: Run, earlier: bool) -> None:
+    def tell(run: JobRun, earlier: bool) -> None:
         outcome = "done earlier" if earlier else run.fault or "done"
         line = f"[{next(numbers)}/{len(stacks)}] {run.stack}, {run.seconds:.1f} s: {outcome}"
         print(printable(line), file=sys.stderr if arguments.json else sys.stdout, flush=True)

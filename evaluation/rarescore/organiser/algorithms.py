@@ -1,15 +1,20 @@
-"""A participant's algorithm: an image in a container engine, or a plain command."""
+"""A participant's algorithm, as a container image or a plain command, and what runs its jobs."""
 
 import hashlib
 import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import signal
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from enum import Enum, auto
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from rarescore import grand_challenge as platform
 from rarescore.display import printable, quoted
@@ -19,6 +24,12 @@ from rarescore.organiser.engines import LocalImage
 
 _METHOD = "org.grand-challenge.api-method"
 _SCRIPTS = (".py", ".sh", ".r", ".jl")
+_SECONDS_FOR_ENGINE = 60
+"""What a container engine may take to start a container, before the server's own time runs."""
+_NEVER_HEALTHY = (
+    f"the server ended, or GET /health gave no 200 on port {invoke.PORT} within "
+    f"{invoke.SECONDS_TO_START} s. Read the log of the first job that failed so."
+)
 
 
 class Folders(NamedTuple):
@@ -124,3 +135,141 @@ def fingerprint(paths: Iterable[Path], *, by_content: bool = False) -> str:
             path.read_bytes() if by_content else b"%d %d " % (stat.st_size, stat.st_mtime_ns)
         )
     return digest.hexdigest()[:16]
+
+
+class Runner(ExitStack):
+    """Gives each job new folders and a new process. Call `prepare`, fill the input, then `run`."""
+
+    def __init__(
+        self, algorithm: Command | ContainerImage, model: Callable[[], Path | None]
+    ) -> None:
+        super().__init__()
+        self._algorithm, self._model = algorithm, model
+
+    def prepare(self, log: BinaryIO) -> Folders:
+        """The next job's folders, with an empty input. Those of the last job are gone.
+
+        `log` is for a runner that starts something before the job, as `ServerRunner` does.
+        """
+        self.close()
+        work = Path(self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+        self._folders = folders = Folders(work / "input", work / "output", self._model())
+        for folder, rights in ((work, 0o755), (folders.input, 0o755), (folders.output, 0o777)):
+            folder.mkdir(exist_ok=True)
+            folder.chmod(rights)
+        return folders
+
+    def run(self, log: BinaryIO, seconds: float) -> str | None:
+        """Do the job. The result says how it failed, and is `None` if it did not."""
+        process = self._start(subprocess.DEVNULL, log)
+        try:
+            code = process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            return _too_slow(seconds)
+        finally:
+            _kill(process)
+        return f"it failed with exit code {code}. Read its log." if code else None
+
+    def _start(self, stdin: int, stdout: int | BinaryIO) -> subprocess.Popen[bytes]:
+        launch = self.enter_context(self._algorithm.launch(self._folders))
+        try:
+            process = subprocess.Popen(
+                launch.words,
+                stdin=stdin,
+                stdout=stdout,
+                stderr=subprocess.STDOUT,
+                env=launch.environment,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise UsageError(
+                f"{quoted(launch.words[0])}: cannot be started ({error.strerror}). Check the "
+                "command."
+            ) from None
+        self.enter_context(process)
+        self.callback(_kill, process)
+        return process
+
+
+class ServerRunner(Runner):
+    """Starts an `invoke` server on an empty input, and keeps it for as long as it answers well."""
+
+    _server: subprocess.Popen[bytes] | None = None
+    _start_failed = False
+    """Such a server is not started again, since each try may take five minutes."""
+
+    def prepare(self, log: BinaryIO) -> Folders:
+        """The running server's folders, or else those of a new one, once it is healthy."""
+        has_ended = self._server is None or self._server.returncode is not None
+        if has_ended and not self._start_failed:
+            super().prepare(log)
+            self._server = self._start(subprocess.PIPE, subprocess.PIPE)
+            seconds = invoke.SECONDS_TO_START + _SECONDS_FOR_ENGINE
+            self._start_failed = _wait_until_ready(self._server, log, seconds) is not _State.READY
+        for path in self._folders.input.iterdir():
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+        return self._folders
+
+    def run(self, log: BinaryIO, seconds: float) -> str | None:
+        """Ask for the job. The result says how it failed, and is `None` if it did not."""
+        if self._start_failed:
+            return _NEVER_HEALTHY
+        assert self._server is not None and self._server.stdin is not None
+        with suppress(OSError):  # a server that has ended takes no job
+            os.write(self._server.stdin.fileno(), b"job\n")
+        state = _wait_until_ready(self._server, log, seconds)
+        if state is _State.ENDED:
+            return "the server ended, or POST /invoke did not give 201. Read its log."
+        return _too_slow(seconds) if state is _State.LATE else None
+
+
+def runner_for(algorithm: Command | ContainerImage, model: Callable[[], Path | None]) -> Runner:
+    """The runner that calls an algorithm as the platform would. `model` gives its model folder."""
+    return (ServerRunner if algorithm.is_server else Runner)(algorithm, model)
+
+
+def _too_slow(seconds: float) -> str:
+    return (
+        f"it was stopped at the time limit of {seconds:g} s. Make the algorithm faster, or raise "
+        "--timeout."
+    )
+
+
+class _State(Enum):
+    READY = auto()
+    ENDED = auto()
+    LATE = auto()
+
+
+def _wait_until_ready(server: subprocess.Popen[bytes], log: BinaryIO, seconds: float) -> _State:
+    """Copy what the server prints to the log, until it is ready, has ended or is too late."""
+    late = threading.Event()
+
+    def stop() -> None:
+        late.set()
+        _kill(server)
+
+    timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), stop)
+    timer.start()
+    try:
+        for line in server.stdout or ():
+            log.write(line.removesuffix(invoke.READY))
+            log.flush()
+            if line.endswith(invoke.READY) and not late.is_set():
+                return _State.READY
+        server.wait()
+        return _State.LATE if late.is_set() else _State.ENDED
+    finally:
+        timer.cancel()
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    """End a process and all that it started, which must not write into a later job."""
+    with suppress(OSError):
+        if hasattr(os, "killpg"):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+    process.wait()

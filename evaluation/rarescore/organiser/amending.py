@@ -13,9 +13,8 @@ from rarescore.files.stacks import count_frames, list_stacks
 from rarescore.messages import InputError, LabelsError, Message, Messages, UsageError, blame
 from rarescore.organiser.base import AnyOrganiser, open_ground_truth
 from rarescore.organiser.bundle import TARBALL, kept_file, write_ground_truth
-from rarescore.organiser.changes import RECORD, Amendment, Record
-from rarescore.organiser.findings import refuse_errors, with_allowed
-from rarescore.organiser.flaws import about_cohorts
+from rarescore.organiser.changes import RECORD, Amendment, AmendmentLog
+from rarescore.organiser.findings import about_cohorts, refuse_errors, with_allowed
 from rarescore.progress import track
 from rarescore.scoring.estimate import WORDING
 from rarescore.settings import ErrorKind
@@ -48,7 +47,7 @@ def amend(
     amendment = Amendment(date=now, excluded=new.excluded, relabelled=new.relabelled)
     with new_folder(out) as draft:
         earlier = _amendments(hidden[RECORD], old.source) if RECORD in hidden else []
-        hidden[RECORD] = Record(format_version=1, amendments=[*earlier, amendment]).to_json()
+        hidden[RECORD] = AmendmentLog(format_version=1, amendments=[*earlier, amendment]).to_json()
         passed = sorted({*(old.settings.allow or ()), *allow}) or None
         # Every setting is written out, and the kind of phase must not follow from that.
         spelt_out = {"submission": old.challenge.phase, "allow": passed}
@@ -85,7 +84,7 @@ def _check(old: AnyOrganiser, new: AnyOrganiser, messages: Messages) -> None:
 
 def _amendments(text: str, source: Path) -> list[Amendment]:
     try:
-        return Record.model_validate_json(text).amendments
+        return AmendmentLog.model_validate_json(text).amendments
     except ValueError:
         raise LabelsError(
             f"{source}: {RECORD} is damaged, or from a newer release. Restore it, or upgrade "

@@ -12,7 +12,7 @@ from rarescore.messages import InputError, LabelsError, Messages, UsageError, bl
 from rarescore.organiser.base import AnyOrganiser, open_ground_truth
 from rarescore.organiser.bundle import LABELS_FILE, TARBALL, kept_file
 from rarescore.organiser.findings import Audit, Finding, about_digits, with_allowed
-from rarescore.organiser.leaks import Labelled, about_copies, digest_of
+from rarescore.organiser.leaks import LabelledCase, about_copies, digest_of
 from rarescore.progress import track
 from rarescore.spelling import value_key
 
@@ -52,8 +52,8 @@ def _about_tarball(folder: Path) -> Iterator[Finding]:
 
 
 def _digests(
-    labels: Mapping[str, Sequence[Labelled | None]], paths: Mapping[str, Path]
-) -> Iterator[tuple[bytes, Labelled]]:
+    labels: Mapping[str, Sequence[LabelledCase | None]], paths: Mapping[str, Path]
+) -> Iterator[tuple[bytes, LabelledCase]]:
     """Each scored case, after the digest of its pixels."""
     for name, cases in track(labels.items(), "Comparing images", len(labels)):
         with blame(LabelsError):

@@ -19,12 +19,10 @@ from rarescore.files.output import Document
 from rarescore.grand_challenge.ground_truth import CaseList
 from rarescore.inputs.outputs import CaseSettings
 from rarescore.messages import InputError, LabelsError, Messages, UsageError
-from rarescore.organiser.bundle import TARBALL, Bundle
+from rarescore.organiser.bundle import TARBALL, Bundle, Leaderboard
 from rarescore.organiser.changes import Relabelled
-from rarescore.organiser.findings import Audit, Finding, Resolution
-from rarescore.organiser.flaws import FREE_SCORES, about_cohorts
-from rarescore.organiser.leaderboard import Leaderboard
-from rarescore.organiser.leaks import Labelled
+from rarescore.organiser.findings import FREE_SCORES, Audit, Finding, Resolution, about_cohorts
+from rarescore.organiser.leaks import LabelledCase
 from rarescore.organiser.sockets import Sockets, score_sockets
 from rarescore.scoring.resampling import EstimateMethod
 from rarescore.settings import ErrorKind, Settings
@@ -33,7 +31,7 @@ FRAMES = 384
 
 
 @dataclass(frozen=True)
-class Layout:
+class PhaseLayout:
     """How the cases reach the participants. `None` is the default of each."""
 
     images: Path | None = None
@@ -116,7 +114,7 @@ class Organiser(ABC, Generic[S, T]):
         return self.challenge.truth.describe()
 
     @abstractmethod
-    def pack(self, layout: Layout, folder: Path, messages: Messages) -> Bundle:
+    def pack(self, layout: PhaseLayout, folder: Path, messages: Messages) -> Bundle:
         """Write any images into the folder, and give the labels that go with them."""
 
     @abstractmethod
@@ -169,7 +167,7 @@ class Organiser(ABC, Generic[S, T]):
         """What the folder `stacks` must hold: each name, with its frames if those are labelled."""
         return self.stacks()
 
-    def job_labels(self) -> Mapping[str, Sequence[Labelled | None]]:
+    def job_labels(self) -> Mapping[str, Sequence[LabelledCase | None]]:
         """For each of `job_inputs`, the case of each frame or of the whole, unless excluded."""
         return {}
 

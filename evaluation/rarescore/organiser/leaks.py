@@ -1,7 +1,13 @@
-"""What the public names of the cases, their order and copies of their images give away."""
+"""What names, order and copies of images give away, and the shuffle that hides the first two.
+
+The hidden order and the public names come from a hash of the shuffle seed and the hidden ids. So
+they do not depend on the order of the label sheet or on a library's version, and a guessed seed is
+of no use without those ids.
+"""
 
 import hashlib
 import re
+import secrets
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -13,14 +19,14 @@ from rarescore.arrays import Bools, Ints
 from rarescore.display import counted, first_few
 from rarescore.files.columns import Column, name_key
 from rarescore.inputs.classes import CLASS_WORDS
-from rarescore.inputs.order import order_faults
+from rarescore.inputs.order import LEVEL, imbalance, order_faults
 from rarescore.organiser.findings import Finding
 from rarescore.spelling import value_key
 
 _MOST_COPIES = 20
 
 
-class Labelled(NamedTuple):
+class LabelledCase(NamedTuple):
     """A case's id, and all that the labels say of it."""
 
     id: str
@@ -32,9 +38,9 @@ def digest_of(pixels: NDArray[Any]) -> bytes:
     return hashlib.sha256(np.ascontiguousarray(pixels).data).digest()
 
 
-def about_copies(images: Iterable[tuple[bytes, Labelled]]) -> Iterator[Finding]:
+def about_copies(images: Iterable[tuple[bytes, LabelledCase]]) -> Iterator[Finding]:
     """The findings on identical images, from the digest of each case's pixels."""
-    cases_of: dict[bytes, list[Labelled]] = defaultdict(list)
+    cases_of: dict[bytes, list[LabelledCase]] = defaultdict(list)
     for digest, case in images:
         cases_of[digest].append(case)
     copies = [cases for cases in cases_of.values() if len(cases) > 1]
@@ -48,7 +54,7 @@ def about_copies(images: Iterable[tuple[bytes, Labelled]]) -> Iterator[Finding]:
         yield Finding("copies", "warning", fault, "Keep one of each.")
 
 
-def _listed(copies: Sequence[Sequence[Labelled]]) -> str:
+def _listed(copies: Sequence[Sequence[LabelledCase]]) -> str:
     groups = sorted(first_few(sorted(case.id for case in cases), 20) for cases in copies)
     further = len(groups[_MOST_COPIES:])
     return "; ".join(groups[:_MOST_COPIES]) + (f"; and {further:,} more" if further else "")
@@ -89,3 +95,31 @@ def about_names(
 def _words(text: str) -> str:
     """Text in which `in` finds whole words alone, so that patient 1 is not in stack_001."""
     return "_" + re.sub(r"[\W_]+", "_", value_key(text)) + "_"
+
+
+def _digest(seed: int, text: str) -> str:
+    return hashlib.sha256(f"{seed}:{text}".encode(errors="surrogatepass")).hexdigest()
+
+
+def shuffled(ids: Sequence[str], seed: int) -> Ints:
+    """The rows in their hidden order."""
+    return np.argsort([_digest(seed, name) for name in ids], kind="stable")
+
+
+def fresh_seed(ids: Sequence[str], positives: Sequence[Bools], frames: int) -> int:
+    """A random seed whose order does not, by bad luck, look unshuffled."""
+    stack, position = np.divmod(np.arange(len(ids)), frames)
+    while True:
+        seed = secrets.randbits(63)  # the largest integer of TOML
+        if all(
+            imbalance(labels, stack) >= LEVEL and not order_faults(labels, position)
+            for labels in np.array(positives)[:, shuffled(ids, seed)]
+        ):
+            return seed
+
+
+def public_names(word: str, count: int, ids: Sequence[str], seed: int, frames: int) -> list[str]:
+    """Numbered names that share a tag, so that one packing cannot pass for another."""
+    tag = _digest(seed, "\n".join([f"tag {frames}", *sorted(ids)]))[:6]
+    width = max(3, len(str(count)))
+    return [f"{word}_{tag}_{number:0{width}}" for number in range(1, count + 1)]

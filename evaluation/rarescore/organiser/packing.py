@@ -13,7 +13,7 @@ from rarescore.grand_challenge import SETTINGS
 from rarescore.messages import InputError, LabelsError, Message, Messages, blame
 from rarescore.organiser.base import (
     AnyOrganiser,
-    Layout,
+    PhaseLayout,
     ground_truth_in,
     open_ground_truth,
     organiser_of,
@@ -29,7 +29,7 @@ _DRAFT = "http://json-schema.org/draft-07/schema#"
 def pack(
     labels: Path,
     out: Path,
-    layout: Layout,
+    layout: PhaseLayout,
     flags: Flags,
     allow: Collection[ErrorKind],
     messages: Messages,

@@ -1,8 +1,12 @@
 """`rehearse`: one job per stack, and the input folder that the platform would make of them."""
 
+import contextlib
 import shutil
+import tarfile
+import tempfile
 import time
 import uuid
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -14,19 +18,18 @@ from pydantic import BaseModel
 
 from rarescore.display import counted, quoted
 from rarescore.files.output import Document, require_empty, to_json, write_file
+from rarescore.files.sources import is_within
 from rarescore.files.stacks import count_frames
 from rarescore.files.stored import Stored
 from rarescore.grand_challenge import INPUT_LIST, JOB_LIST, REHEARSAL
 from rarescore.messages import InputError, LabelsError, UsageError, blame
-from rarescore.organiser import weights
-from rarescore.organiser.algorithms import Command, ContainerImage, fingerprint
-from rarescore.organiser.runners import Runner, runner_for
+from rarescore.organiser.algorithms import Command, ContainerImage, Runner, fingerprint, runner_for
 from rarescore.organiser.sockets import Sockets
 
 _LOCK = ".rehearsal.lock"
 
 
-class Run(BaseModel, frozen=True):
+class JobRun(BaseModel, frozen=True):
     """How the job on one stack went."""
 
     stack: str
@@ -39,11 +42,11 @@ class Run(BaseModel, frozen=True):
     log: str
 
 
-class Record(Stored):
+class RehearsalRecord(Stored):
     """What a folder holds so far, so that a rehearsal can resume."""
 
     algorithm: str
-    runs: list[Run]
+    runs: list[JobRun]
 
 
 @dataclass(frozen=True)
@@ -57,8 +60,8 @@ class Rehearsal:
     seconds: float
 
     def run(
-        self, stacks: Sequence[Path], force: bool, tell: Callable[[Run, bool], None]
-    ) -> list[Run]:
+        self, stacks: Sequence[Path], force: bool, tell: Callable[[JobRun, bool], None]
+    ) -> list[JobRun]:
         """Run or resume the jobs. `tell` hears of each, and whether it was done before.
 
         The job list exists only while every job has succeeded, as on the platform.
@@ -66,7 +69,7 @@ class Rehearsal:
         with blame(LabelsError):
             frames = [count_frames(stack) for stack in stacks]
         version = f"{self.algorithm.version()} "
-        version += weights.version(self.model) if self.model else fingerprint([])
+        version += model_version(self.model) if self.model else fingerprint([])
         try:
             with (
                 self._alone(),
@@ -115,13 +118,13 @@ class Rehearsal:
         if self.model is None or (self.model.is_dir() and isinstance(self.algorithm, Command)):
             yield lambda: self.model and self.model.resolve()
         else:
-            with weights.WorkingCopy(self.model) as copy:
+            with WorkingCopy(self.model) as copy:
                 yield copy.folder
 
-    def _earlier_runs(self, force: bool) -> dict[str, Run]:
+    def _earlier_runs(self, force: bool) -> dict[str, JobRun]:
         if not (self.out / REHEARSAL).is_file():
             return {}
-        record = Record.read(self.out / REHEARSAL, "rarescore rehearse")
+        record = RehearsalRecord.read(self.out / REHEARSAL, "rarescore rehearse")
         done = sum(run.fault is None for run in record.runs)
         if record.algorithm == self.algorithm.name and not force:
             # No fingerprint sees all that an algorithm imports, so only an unfinished one resumes.
@@ -136,19 +139,21 @@ class Rehearsal:
             )
         return {}
 
-    def _save(self, runs: dict[str, Run]) -> None:
-        record = Record(format_version=1, algorithm=self.algorithm.name, runs=list(runs.values()))
+    def _save(self, runs: dict[str, JobRun]) -> None:
+        record = RehearsalRecord(
+            format_version=1, algorithm=self.algorithm.name, runs=list(runs.values())
+        )
         write_file(self.out / REHEARSAL, record.to_json(), force=True)
 
     def _kept(self, stack: str) -> Path:
         return self.out / _pk(stack) / "output"
 
-    def _still_holds(self, run: Run | None, stack: Path, version: str) -> bool:
+    def _still_holds(self, run: JobRun | None, stack: Path, version: str) -> bool:
         if run is None or run.fault or run.version != version or run.seconds > self.seconds:
             return False
         return self._fault(self._kept(run.stack), stack, run.frames) is None
 
-    def _run_job(self, stack: Path, frames: int, version: str, runner: Runner) -> Run:
+    def _run_job(self, stack: Path, frames: int, version: str, runner: Runner) -> JobRun:
         log, kept = Path("logs", f"{stack.name}.log"), self._kept(stack.name)
         (self.out / "logs").mkdir(exist_ok=True)
         if kept.exists():
@@ -164,7 +169,7 @@ class Rehearsal:
                 for socket in self.sockets.outputs:
                     file = socket.find(folders.output, self._output_name)
                     write_file(kept / file.relative_to(folders.output), file.read_bytes())
-        return Run(
+        return JobRun(
             stack=stack.name,
             frames=frames,
             version=version,
@@ -199,7 +204,7 @@ class Rehearsal:
             return str(error)
         return None
 
-    def _listed(self, run: Run, stack: Path) -> Document:
+    def _listed(self, run: JobRun, stack: Path) -> Document:
         return {
             "pk": _pk(run.stack),
             "inputs": [each.listed(each.file.name) for each in self.sockets.inputs_of(stack)],
@@ -212,3 +217,58 @@ class Rehearsal:
 
 def _pk(stack: str) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_URL, f"rarescore:{stack}"))
+
+
+def model_version(model: Path) -> str:
+    """Text that changes when the tarball does, or a file in the folder."""
+    return fingerprint(sorted(filter(Path.is_file, [model, *model.rglob("*")])))
+
+
+class WorkingCopy(contextlib.ExitStack):
+    """A copy of a folder or tarball. It may be large, so it is made again only once changed."""
+
+    def __init__(self, model: Path) -> None:
+        super().__init__()
+        self._model = model
+        self._made: tuple[Path, str] | None = None
+
+    def folder(self) -> Path:
+        """The copy, as it was uploaded."""
+        if self._made is None or model_version(self._made[0]) != self._made[1]:
+            self.close()
+            private = self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+            (copy := Path(private, "model")).mkdir()
+            if self._model.is_dir():
+                shutil.copytree(self._model, copy, dirs_exist_ok=True)
+            else:
+                _unpack(self._model, copy)
+            for path in (copy, *copy.rglob("*")):
+                if not path.is_symlink():
+                    path.chmod(0o777)
+            self._made = copy, model_version(copy)
+        return self._made[0]
+
+
+def _unpack(tarball: Path, folder: Path) -> None:
+    """Unpack the tarball, and refuse a device, or a path or link that leads out of the folder.
+
+    Python has the filter for that from 3.11.4 on. Without it, every link is refused.
+    """
+    remedy = "Pack the weights with `tar -czhf model.tar.gz -C FOLDER .`"
+
+    def refusal(member: tarfile.TarInfo) -> UsageError:
+        fault = "is a device, or a link or path that may lead out of the tarball"
+        return UsageError(f"{tarball}: {quoted(member.name)} {fault}. {remedy}")
+
+    try:
+        with tarfile.open(tarball, "r:gz") as archive:
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)
+            for member in archive if archive.extraction_filter is None else ():
+                is_plain = member.isfile() or member.isdir()
+                if not (is_plain and is_within(folder / member.name, folder)):
+                    raise refusal(member)
+            archive.extractall(folder)
+    except (tarfile.TarError, EOFError, zlib.error, KeyError) as error:  # KeyError: a broken link
+        if refused := getattr(error, "tarinfo", None):
+            raise refusal(refused) from None
+        raise UsageError(f"{tarball}: this is no whole .tar.gz file. {remedy}") from None

@@ -20,7 +20,7 @@ from rarescore.organiser import site
 from rarescore.tasks.lesions.inputs.case_images import geometry_of
 from rarescore.tasks.lesions.matching import match_submission
 from rarescore.tasks.lesions.model import CaseRecord, Lesion, LesionTruth
-from rarescore.tasks.lesions.organiser.simulation import simulated
+from rarescore.tasks.lesions.organiser.audit import simulated
 from rarescore.tasks.lesions.report.pictures import Scene, draw_scene
 from support import mock_platform
 from support.commands import ROOT, assert_holds, flat, run

@@ -9,7 +9,7 @@ from rarescore.challenge.challenge import Challenge
 from rarescore.ranking.pairing import paired_metrics
 from rarescore.ranking.significance import paired_test
 from rarescore.tasks.lesions.model import CaseRecord, Lesion, LesionTruth
-from rarescore.tasks.lesions.organiser.simulation import simulated
+from rarescore.tasks.lesions.organiser.audit import simulated
 from rarescore.tasks.lesions.settings import LesionSettings
 from rarescore.tasks.lesions.task import TASK
 from support.commands import run

@@ -1,5 +1,6 @@
 """The detection task's part of the organiser's commands."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,21 +12,28 @@ from rarescore.files.images import list_images
 from rarescore.files.output import Document
 from rarescore.grand_challenge import SETTINGS
 from rarescore.inputs.ids import stem
+from rarescore.inputs.outputs import Output
 from rarescore.messages import Messages, UsageError, public_warning
-from rarescore.organiser.base import Amended, Layout, Organiser, Strata
-from rarescore.organiser.bundle import Bundle
+from rarescore.organiser.base import Amended, Organiser, PhaseLayout, Strata
+from rarescore.organiser.bundle import Bundle, ExtraColumn, Leaderboard, metric_columns
 from rarescore.organiser.findings import Audit, Finding, Resolution
-from rarescore.organiser.leaderboard import Leaderboard
-from rarescore.organiser.leaks import Labelled
+from rarescore.organiser.leaks import LabelledCase
 from rarescore.scoring.resampling import EstimateMethod
 from rarescore.tasks.detection.fitting import truth_of_folders
-from rarescore.tasks.detection.organiser import phase, sheets
+from rarescore.tasks.detection.organiser import blind, sheets
 from rarescore.tasks.detection.organiser.amend import amend_cases
-from rarescore.tasks.detection.organiser.audit import audit_detection, cohort_sizes, free_scores
-from rarescore.tasks.detection.organiser.leaks import find_leaks, labelled_cases
+from rarescore.tasks.detection.organiser.audit import (
+    audit_detection,
+    cohort_sizes,
+    find_leaks,
+    free_scores,
+    resolve,
+    score_resampling,
+)
+from rarescore.tasks.detection.organiser.blind import score_checked
 from rarescore.tasks.detection.organiser.pack import about_change, pack_cases
-from rarescore.tasks.detection.organiser.records import split_rows
-from rarescore.tasks.detection.organiser.resolution import resolve, score_resampling
+from rarescore.tasks.detection.organiser.sheets import labelled_cases, split_rows
+from rarescore.tasks.detection.rare25 import operating_point
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.detection.truth import DetectionTruth
 
@@ -44,7 +52,7 @@ class DetectionOrganiser(Organiser[DetectionSettings, DetectionTruth]):
             raise UsageError("--resample patient needs a label table that names the patients.")
         return Challenge.of(task, settings, truth_of_folders(folder, paths, settings, messages))
 
-    def pack(self, layout: Layout, folder: Path, messages: Messages) -> Bundle:
+    def pack(self, layout: PhaseLayout, folder: Path, messages: Messages) -> Bundle:
         usual = "algorithm" if layout.images else self.challenge.phase
         layout = replace(layout, phase=layout.phase or self.settings.submission or usual)
         bundle = pack_cases(self.truth, self.source, self.settings, layout, folder, messages)
@@ -70,16 +78,16 @@ class DetectionOrganiser(Organiser[DetectionSettings, DetectionTruth]):
         return resolve(self.truth, self.settings)[0]
 
     def leaderboard(self) -> Leaderboard:
-        return phase.leaderboard(self.truth, self.settings)
+        return leaderboard(self.truth, self.settings)
 
     def output_schemas(self) -> Mapping[str, Document]:
         jobs = self.challenge.phase == "algorithm"
-        return phase.output_schemas(self.truth, self.settings) if jobs else {}
+        return output_schemas(self.truth, self.settings) if jobs else {}
 
     def stacks(self) -> Mapping[str, int] | None:
         return self.truth.cases.stacks
 
-    def job_labels(self) -> Mapping[str, Sequence[Labelled | None]]:
+    def job_labels(self) -> Mapping[str, Sequence[LabelledCase | None]]:
         cases = labelled_cases(self.truth)
         stacks = split_rows(self.truth.rows, self.truth.cases.stacks or {})
         return {name: [cases[row] for row in rows] for name, rows in stacks.items()}
@@ -101,3 +109,60 @@ class DetectionOrganiser(Organiser[DetectionSettings, DetectionTruth]):
 
 
 ORGANISER = DetectionOrganiser
+
+
+def leaderboard(truth: DetectionTruth, settings: DetectionSettings) -> Leaderboard:
+    """Columns for the figures that a result has."""
+    quick = settings.model_copy(update={"iterations": 1})
+    result = score_checked(truth, blind.constant(truth, settings), quick)
+    own_columns = []
+    if operating_point(result) is not None:
+        alarms = "operating_point.false_alarms_per_detection"
+        own_columns.append(ExtraColumn("False alarms per detection", alarms, "asc"))
+    short = settings.plan.short_name
+    board = metric_columns(settings, result.cohorts, own_columns, short, result.estimates)
+    ranked = settings.plan.metrics[0]
+    label = settings.plan.label(ranked.name)
+    return board._replace(title=label) if board.title == ranked.name else board
+
+
+def output_schemas(truth: DetectionTruth, settings: DetectionSettings) -> dict[str, Document]:
+    """A socket's schema holds for the whole site, so it says nothing of this phase's sizes."""
+    sockets: dict[str, list[Output]] = defaultdict(list)
+    for output in settings.job_outputs:
+        sockets[output.socket].append(output)
+    stacks = truth.cases.stacks
+    frames = max(stacks.values()) if stacks else None
+    return {slug: _schema(outputs, frames) for slug, outputs in sockets.items()}
+
+
+def _schema(outputs: list[Output], frames: int | None) -> Document:
+    values = [_value(output) for output in outputs]
+    value = values[0] if all(each == values[0] for each in values) else {"allOf": values}
+    shapes = [_list(value), _list({**_list(value), "maxItems": 1})]
+    what = "One value per frame, in stack order"
+    if (frames or 1) == 1:
+        shapes, what = [value, *shapes], "One value per image"
+    if any(output.column for output in outputs):
+        named = {"type": "object"}
+        shapes = [named, _list(named), *(shapes if len({o.column for o in outputs}) == 1 else ())]
+    if frames is None:
+        point = {"properties": {"probability": value}, "required": ["name", "probability"]}
+        points = {"type": "array", "items": {"type": "object", **point}}
+        shapes.append({"type": "object", "properties": {"points": points}, "required": ["points"]})
+        what += ", or named points"
+    return {"title": f"{what}. Higher means more likely positive.", "anyOf": shapes}
+
+
+def _value(output: Output) -> Document:
+    """One value. The names of classes are not listed, since their letter case does not matter."""
+    if output.values == "decisions":
+        return {"anyOf": [{"enum": [0, 1, False, True]}, {"type": "string"}]}
+    if output.takes_classes:
+        return {"type": ["number", "boolean", "string"]}
+    bounds = output.bounds or ((0, 1) if output.values == "probabilities" else None)
+    return {"type": "number"} | ({"minimum": bounds[0], "maximum": bounds[1]} if bounds else {})
+
+
+def _list(items: Document) -> Document:
+    return {"type": "array", "items": items, "minItems": 1}

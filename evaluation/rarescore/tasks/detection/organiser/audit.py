@@ -1,27 +1,45 @@
-"""The audit of a detection ground truth: what is earned without looking at an image."""
+"""The audit of detection labels: what is earned blind, what the set resolves, and what leaks."""
 
 from collections.abc import Container, Iterator
 from functools import partial
 from itertools import islice
 
 import numpy as np
+from natsort import index_natsorted
 
 from rarescore.arrays import Bools, Ints
+from rarescore.challenge.challenge import Challenge
+from rarescore.display import counted
+from rarescore.inputs.order import LEVEL, imbalance, order_faults
+from rarescore.inputs.outputs import CaseScores
 from rarescore.metrics.kinds import auroc
-from rarescore.organiser.disclosure import Disclosure
-from rarescore.organiser.findings import Audit, Baseline, Finding
-from rarescore.organiser.flaws import about_free_scores
-from rarescore.organiser.gaps import PAIRS
+from rarescore.organiser.findings import (
+    PAIRS,
+    Audit,
+    Baseline,
+    Disclosure,
+    Finding,
+    Resolution,
+    about_free_scores,
+    resolvable,
+)
+from rarescore.organiser.leaks import about_names, about_order
 from rarescore.progress import track
+from rarescore.ranking.pairing import paired_metrics
 from rarescore.scoring.resampling import Resampling
 from rarescore.tasks.detection.organiser import blind
-from rarescore.tasks.detection.organiser.blind import score_checked, without_intervals
-from rarescore.tasks.detection.organiser.leaks import public_order
-from rarescore.tasks.detection.organiser.resolution import resolve
-from rarescore.tasks.detection.organiser.sheets import centres_of, units_of
-from rarescore.tasks.detection.rare25 import resampling_of
+from rarescore.tasks.detection.organiser.blind import (
+    MODEL_AUROC,
+    Outputs,
+    equal_models,
+    score_checked,
+    without_intervals,
+)
+from rarescore.tasks.detection.organiser.sheets import centres_of, positives_of, units_of
+from rarescore.tasks.detection.rare25 import MedianOfDraws, resampling_of
 from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.task import TASK
 from rarescore.tasks.detection.truth import DetectionTruth, labels_for
 
 _TRIALS = 11
@@ -30,6 +48,12 @@ _SHUFFLES = 999
 _TOO_MANY_FOR_LUCK = 10_000
 """From this many cases, one pair of simulated models stands for all."""
 _NO_PAY_FOR_TIES = 'Use the rule "interpolated" in place of "official", so that ties earn nothing.'
+_SEEDS = 11
+_SEED_SPREAD = 0.2
+REPACK = (
+    "Let `rarescore pack` shuffle and rename the cases: give it the --images for an algorithm "
+    "phase, and neither --keep-ids nor a seed for the order."
+)
 
 
 def audit_detection(truth: DetectionTruth, settings: DetectionSettings) -> Audit:
@@ -194,3 +218,109 @@ def _about_size(faults: list[str], resampling: Resampling) -> Finding:
     more = "Add cases or lower ratio. Fix the seed before launch." if of_draws else "Add cases."
     remedy = f"{more} Let `rarescore compare` say which ranks differ."
     return Finding("small-sample", "warning", " ".join(faults), remedy)
+
+
+def resolve(truth: DetectionTruth, settings: DetectionSettings) -> tuple[Resolution, list[str]]:
+    """What simulated models show of the set, and what is wrong with that."""
+    models = [model for seed in range(PAIRS) for model in equal_models(truth, settings, seed)]
+    sentences, faults = [], list[str]()
+    # On few patients, a model's AUROC may be far from the one that it was simulated for.
+    aurocs = np.array([_auroc(truth, model, settings) for model in models])
+    nearest, usual = int(np.argmin(abs(aurocs - MODEL_AUROC))), round(float(aurocs.mean()), 2)
+    figures: dict[str, object] = {"simulated_auroc": usual}
+    resampling = score_resampling(truth, settings)
+    if isinstance(resampling, MedianOfDraws):
+        reseeded = (settings.model_copy(update={"seed": seed}) for seed in range(_SEEDS))
+        model = models[nearest]
+        results = [score_checked(truth, model, s) for s in track(reseeded, "Seeds", _SEEDS)]
+        drawn, scores = results[0].positives_drawn, [result.score for result in results]
+        low, high = min(scores), max(scores)
+        figures |= {"positives_drawn": drawn, "score_range_over_seeds": [low, high]}
+        sentences.append(
+            f"A draw holds {counted(drawn, 'positive')}. A simulated model of AUROC "
+            f"{aurocs[nearest]:.2f} scores {low:.4f} to {high:.4f} under {_SEEDS} seeds."
+        )
+        faults += resampling.about_size(drawn)
+        if high > (1 + _SEED_SPREAD) * low > 0:
+            spread = high / low - 1
+            faults.append(f"The seed alone moves a simulated model's score by {spread:.0%}.")
+    quick = Challenge(TASK, settings, truth).with_settings(iterations=100)
+    draws = paired_metrics(quick, [quick.match(CaseScores(model)) for model in models])
+    gaps, factors, text = resolvable(draws, f"simulated models of AUROC {usual:.2f}")
+    faults += [] if gaps or factors else [text]
+    first_factor = next(iter(factors.values()), None)
+    figures |= {"auroc_gap": gaps.get("AUROC"), "ppv_odds_factor": first_factor, "gaps": gaps}
+    return Resolution(figures, " ".join([*sentences, text])), faults
+
+
+def score_resampling(truth: DetectionTruth, settings: DetectionSettings) -> Resampling:
+    """The resampling of the cases that give the Score."""
+    return TASK.resampling(truth, truth.cohort_or_whole(settings.score_cohort), settings)
+
+
+def _auroc(truth: DetectionTruth, model: Outputs, settings: DetectionSettings) -> float:
+    """On the cases that the Score counts, and as a mean over any targets."""
+    matched = TASK.match(truth, CaseScores(model), settings)
+    cases = matched.part(truth.cohort_or_whole(settings.score_cohort)).cases_of(
+        settings.plan.metrics[0]
+    )
+    return float(np.mean([auroc().on_cases(each) for each in cases.values()]))
+
+
+def public_order(truth: DetectionTruth) -> tuple[Ints, Ints, Ints]:
+    """The rows as a participant meets them, and each one's stack and position in it."""
+    cases = truth.cases
+    rows = np.arange(cases.count)
+    if cases.stacks and len(cases.stacks) < cases.count:
+        sizes = list(cases.stacks.values())
+        stack = np.repeat(np.arange(len(sizes)), sizes)
+        return rows, stack, rows - (np.cumsum(sizes) - sizes)[stack]
+    if ids := cases.stacks or cases.public_ids or cases.ids:
+        return np.array(index_natsorted(ids)), np.zeros_like(rows), rows
+    return rows, np.zeros_like(rows), rows
+
+
+def find_leaks(truth: DetectionTruth) -> Iterator[Finding]:
+    """Everything that tells a label without an image. Of several targets, the first will do."""
+    found: dict[tuple[str, str], Finding] = {}
+    for positive in positives_of(truth):
+        for finding in _in_order(truth, positive):
+            found.setdefault((finding.kind, finding.severity), finding)
+    yield from found.values()
+    yield from _in_names(truth)
+
+
+def _in_order(truth: DetectionTruth, in_rows: Bools) -> Iterator[Finding]:
+    rows, stack, position = public_order(truth)
+    positive = in_rows[rows]
+    ids = None if truth.cases.stacks else truth.cases.public_ids or truth.cases.ids
+    where = "In the stacks" if truth.cases.stacks else "Sorted by id" if ids else "In the rows"
+    if finding := about_order(positive, position, where, REPACK):
+        yield finding
+    elif ids and (faults := order_faults(in_rows, position)):
+        yield Finding(
+            "order",
+            "warning",
+            f"In the rows of the labels, the positives {' and '.join(faults)}. Any public list in "
+            "the same order gives labels away.",
+            REPACK,
+        )
+    if stack.any() and imbalance(positive, stack) < LEVEL:
+        shares = np.bincount(stack, weights=positive) / np.bincount(stack)
+        yield Finding(
+            "stack",
+            "error",
+            f"The stacks hold from {shares.min():.1%} to {shares.max():.1%} positives, more uneven "
+            "than a shuffle leaves them, so a frame's stack tells its label.",
+            REPACK,
+        )
+
+
+def _in_names(truth: DetectionTruth) -> Iterator[Finding]:
+    cases = truth.cases
+    if cases.stacks:
+        names = [name for name, size in cases.stacks.items() for _ in range(size)]
+    else:
+        names = list(cases.public_ids or cases.ids or ())
+    classes = truth.classes.codes().values if truth.classes else []
+    return about_names(names, classes, truth.cases.patients, REPACK)

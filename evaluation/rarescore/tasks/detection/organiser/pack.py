@@ -1,26 +1,45 @@
-"""Laying out the cases of a detection challenge: in stacks, one to a job, or under ids."""
+"""Laying out the cases and images of a detection phase: in stacks, one to a job, or under ids."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
+from PIL import Image
 
-from rarescore.arrays import Ints
-from rarescore.display import first_few
-from rarescore.files.images import list_images
+from rarescore.arrays import Bools, Ints, Pixels
+from rarescore.display import counted, first_few
+from rarescore.files.images import Size, image_size, list_images, read_image
 from rarescore.files.output import csv_text
+from rarescore.files.stacks import write_pixels, write_stack
 from rarescore.grand_challenge.ground_truth import CaseList
 from rarescore.inputs.ids import repeated
 from rarescore.inputs.image_files import find_images
-from rarescore.messages import InputError, Messages, UsageError
-from rarescore.organiser import shuffling
-from rarescore.organiser.base import FRAMES, Layout
+from rarescore.messages import InputError, LabelsError, Messages, UsageError
+from rarescore.organiser.base import FRAMES, PhaseLayout
 from rarescore.organiser.bundle import Bundle
+from rarescore.organiser.findings import Finding
+from rarescore.organiser.leaks import (
+    LabelledCase,
+    about_copies,
+    digest_of,
+    fresh_seed,
+    public_names,
+    shuffled,
+)
+from rarescore.progress import track
 from rarescore.tasks.detection.organiser import sheets
-from rarescore.tasks.detection.organiser.frames import Frames
-from rarescore.tasks.detection.organiser.leaks import labelled_cases
-from rarescore.tasks.detection.organiser.records import Records, by_stack, records_of, split_rows
+from rarescore.tasks.detection.organiser.sheets import (
+    Records,
+    by_stack,
+    labelled_cases,
+    records_of,
+    split_rows,
+)
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.detection.truth import DetectionTruth
 
@@ -28,13 +47,122 @@ from rarescore.tasks.detection.truth import DetectionTruth
 _PUBLIC = {"positive", "targets", "metrics", "score", "id_column", "label_name", "score_column"}
 _PUBLIC |= {"score_range"}
 _PUBLIC_OF_JOBS = {"input_socket", "output_socket", "stack_size", "unscored_outputs"}
+Outcome = TypeVar("Outcome")
+
+_CHANGES = {
+    "grey": "grey, repeated in three channels",
+    "alpha": "with an alpha channel, which was dropped, so what was transparent shows",
+    "resized": "of another size, stretched to {} x {} (--size)",
+}
+
+
+class Frames:
+    """The image of each case, or black for `None`. If one cannot be read, all such are listed."""
+
+    def __init__(self, images: Sequence[Path | InputError | None], size: Size | None) -> None:
+        self._images = images
+        self._digests: dict[int, bytes] = {}
+        self._changed: dict[str, list[int]] = {change: [] for change in _CHANGES}
+        try:
+            sizes = Counter(image_size(self._path(row)) for row, each in enumerate(images) if each)
+        except InputError as error:
+            raise self._all_faults(error) from None
+        self.size = size or max(sizes, key=lambda each: (sizes[each], each))
+
+    def write_stacks(self, folder: Path, stacks: Mapping[str, Ints]) -> None:
+        """Write each stack, with one in memory at a time."""
+        longest = max(map(len, stacks.values()))
+        try:
+            frames = np.empty((longest, self.size[1], self.size[0], 3), dtype=np.uint8)
+        except MemoryError:
+            raise UsageError(
+                f"A stack of {longest:,} frames does not fit in memory. Lower --frames or --size."
+            ) from None
+        folder.mkdir()
+        for name, rows in track(stacks.items(), "Writing stacks", len(stacks)):
+            list(self._delivered(rows, frames.__setitem__))
+            write_stack(folder / name, frames[: len(rows)])
+
+    def write_images(self, folder: Path, rows: Ints, names: Sequence[str]) -> None:
+        """Write each image as its pixels alone, without what its file said of it."""
+
+        def save(place: int, pixels: Pixels) -> None:
+            if (path := folder / names[place]).suffix == ".png":
+                Image.fromarray(pixels).save(path)
+            else:  # the platform refuses a TIFF that states no resolution, as Pillow's does not
+                write_pixels(path, pixels)
+
+        folder.mkdir()
+        list(track(self._delivered(rows, save), "Writing images", len(rows)))
+
+    def report(self, ids: Sequence[str], positive: Bools, messages: Messages) -> None:
+        """Say which images were changed."""
+        for change, rows in self._changed.items():
+            if rows:
+                what = _CHANGES[change].format(*self.size)
+                messages.note(
+                    f"{counted(len(rows), 'image')} ({positive[rows].sum():,} positive) {what}: "
+                    f"{first_few(sorted(ids[row] for row in rows))}."
+                )
+
+    def copies(self, cases: Sequence[LabelledCase | None]) -> Iterator[Finding]:
+        """The findings on identical images, among those that were written."""
+        digests = self._digests.items()
+        return about_copies((digest, case) for row, digest in digests if (case := cases[row]))
+
+    def _path(self, row: int) -> Path:
+        if isinstance(image := self._images[row], InputError):
+            raise image
+        assert image is not None
+        return image
+
+    def _delivered(self, rows: Ints, take: Callable[[int, Pixels], None]) -> Iterator[None]:
+        def load(place: int) -> None:
+            row = int(rows[place])
+            if self._images[row] is None:
+                take(place, np.zeros((*self.size[::-1], 3), dtype=np.uint8))
+                return
+            picture = read_image(self._path(row), self.size)
+            self._digests[row] = digest_of(picture.pixels)
+            for change, changed in self._changed.items():
+                if getattr(picture, change):
+                    changed.append(row)
+            take(place, picture.pixels)
+
+        try:
+            yield from _side_by_side(load, len(rows))
+        except InputError as error:
+            raise self._all_faults(error) from None
+
+    def _all_faults(self, first: InputError) -> LabelsError:
+        def fault(row: int) -> str:
+            try:
+                if self._images[row] and row not in self._digests:
+                    read_image(self._path(row))
+            except InputError as error:
+                return str(error)
+            return ""
+
+        total = len(self._images)
+        found = list(filter(None, track(_side_by_side(fault, total), "Checking images", total)))
+        found = found or [str(first)]
+        return LabelsError(
+            "\n".join(found) + f"\n{len(found):,} of {counted(total, 'image')} cannot be used, "
+            "so nothing was written. Replace each with one 8-bit image, or remove its label."
+        )
+
+
+def _side_by_side(work: Callable[[int], Outcome], count: int) -> Iterator[Outcome]:
+    """`map(work, range(count))` in threads. Decoders release the interpreter's lock."""
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        yield from pool.map(work, range(count))
 
 
 def pack_cases(
     truth: DetectionTruth,
     source: Path,
     settings: DetectionSettings,
-    layout: Layout,
+    layout: PhaseLayout,
     folder: Path,
     messages: Messages,
 ) -> Bundle:
@@ -64,10 +192,10 @@ def pack_cases(
     length = len(ids) if phase == "file" or layout.single_images else length
     seed = settings.shuffle_seed
     if seed is None:
-        seed = shuffling.fresh_seed(ids, sheets.positives_of(truth), length)
+        seed = fresh_seed(ids, sheets.positives_of(truth), length)
     packed = packed.model_copy(update={"shuffle_seed": seed, "stack_size": None})
-    order = shuffling.shuffled(ids, seed)
-    names = None if layout.keep_ids else shuffling.public_names("case", len(ids), ids, seed, length)
+    order = shuffled(ids, seed)
+    names = None if layout.keep_ids else public_names("case", len(ids), ids, seed, length)
     if layout.images is None:
         if names:
             messages.note(
@@ -108,12 +236,14 @@ def about_change(truth: DetectionTruth, settings: DetectionSettings, cases: Case
     ]
 
 
-def _as_before(truth: DetectionTruth, settings: DetectionSettings, layout: Layout) -> Layout:
+def _as_before(
+    truth: DetectionTruth, settings: DetectionSettings, layout: PhaseLayout
+) -> PhaseLayout:
     """Labels that stand in the order of their seed were packed, and keep the layout they got."""
     ids, seed = list(truth.cases.ids or ()), settings.shuffle_seed
     if seed is None or settings.submission != layout.phase:
         return layout
-    if (shuffling.shuffled(ids, seed) != np.arange(len(ids))).any():
+    if (shuffled(ids, seed) != np.arange(len(ids))).any():
         return layout
     if not (stacks := truth.cases.stacks):
         own = not (truth.cases.public_ids or layout.images)
@@ -127,7 +257,7 @@ def _as_before(truth: DetectionTruth, settings: DetectionSettings, layout: Layou
     )
 
 
-def _check_layout(truth: DetectionTruth, layout: Layout) -> None:
+def _check_layout(truth: DetectionTruth, layout: PhaseLayout) -> None:
     """Refuse choices that do not fit together."""
     if layout.images is None:
         layout.refuse("labels without --images", "frames", "format", "size", "single_images")
@@ -142,7 +272,7 @@ def _check_layout(truth: DetectionTruth, layout: Layout) -> None:
 
 
 def _frames(
-    ids: Sequence[str], truth: DetectionTruth, folder: Path, layout: Layout, messages: Messages
+    ids: Sequence[str], truth: DetectionTruth, folder: Path, layout: PhaseLayout, messages: Messages
 ) -> Frames:
     """An excluded case keeps its place, but its image is not read."""
     found = find_images(ids, folder, list_images(folder), messages)
@@ -156,7 +286,7 @@ def _stack_sizes(
     ids: Sequence[str], seed: int, length: int, suffix: str, messages: Messages
 ) -> dict[str, int]:
     sizes = [min(length, len(ids) - first) for first in range(0, len(ids), length)]
-    names = shuffling.public_names("stack", len(sizes), ids, seed, length)
+    names = public_names("stack", len(sizes), ids, seed, length)
     if suffix == "tiff" and 1 in sizes:
         messages.note(
             "A stack of one frame is written as MHA: SimpleITK reads a one-page TIFF without its "

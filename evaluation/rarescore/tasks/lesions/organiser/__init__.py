@@ -7,31 +7,36 @@ import numpy as np
 
 from rarescore.arrays import Bools
 from rarescore.challenge.challenge import AnyChallenge
-from rarescore.files.output import Document, to_json, write_file
+from rarescore.files.columns import Column
+from rarescore.files.output import Document, csv_text, to_json, write_file
 from rarescore.grand_challenge.ground_truth import CaseList
 from rarescore.inputs.groups import find_group_column
 from rarescore.inputs.ids import stem
 from rarescore.messages import Messages
 from rarescore.organiser.base import (
     Amended,
-    Layout,
     Organiser,
+    PhaseLayout,
     Strata,
     require_all_patients_or_none,
 )
-from rarescore.organiser.bundle import Bundle
+from rarescore.organiser.bundle import Bundle, Leaderboard, metric_columns
 from rarescore.organiser.findings import Audit, Finding, Resolution
-from rarescore.organiser.leaderboard import Leaderboard, metric_columns
-from rarescore.organiser.leaks import Labelled
+from rarescore.organiser.leaks import LabelledCase
 from rarescore.organiser.sockets import Sockets
+from rarescore.tasks.lesions.inputs import tables
 from rarescore.tasks.lesions.inputs.stored import to_document
-from rarescore.tasks.lesions.model import LesionTruth
+from rarescore.tasks.lesions.model import CaseRecord, LesionTruth
 from rarescore.tasks.lesions.organiser.amend import amend_lesions
-from rarescore.tasks.lesions.organiser.audit import audit_lesions, find_leaks, free_scores, resolve
-from rarescore.tasks.lesions.organiser.images import labelled
-from rarescore.tasks.lesions.organiser.pack import pack_lesions
-from rarescore.tasks.lesions.organiser.sheet import to_sheet
-from rarescore.tasks.lesions.organiser.simulation import score_matches, simulated
+from rarescore.tasks.lesions.organiser.audit import (
+    audit_lesions,
+    find_leaks,
+    free_scores,
+    resolve,
+    score_matches,
+    simulated,
+)
+from rarescore.tasks.lesions.organiser.pack import labelled, pack_lesions
 from rarescore.tasks.lesions.organiser.sockets import job_sockets, output_schemas
 from rarescore.tasks.lesions.settings import LesionSettings
 
@@ -47,7 +52,7 @@ class LesionOrganiser(Organiser[LesionSettings, LesionTruth]):
     def job_sockets(cls, settings: LesionSettings, cases: CaseList | None) -> Sockets:
         return job_sockets(settings)
 
-    def pack(self, layout: Layout, folder: Path, messages: Messages) -> Bundle:
+    def pack(self, layout: PhaseLayout, folder: Path, messages: Messages) -> Bundle:
         return pack_lesions(self.truth, self.settings, layout, folder, messages)
 
     def audit(self) -> Audit:
@@ -78,7 +83,7 @@ class LesionOrganiser(Organiser[LesionSettings, LesionTruth]):
         names = [case.public_id for case in self.truth.records if case.public_id]
         return dict.fromkeys(names) if self.challenge.phase == "algorithm" else None
 
-    def job_labels(self) -> Mapping[str, Sequence[Labelled | None]]:
+    def job_labels(self) -> Mapping[str, Sequence[LabelledCase | None]]:
         return {case.public_name: [labelled(case)] for case in self.truth.records}
 
     def members(self) -> Mapping[str, Sequence[str]]:
@@ -113,3 +118,36 @@ class LesionOrganiser(Organiser[LesionSettings, LesionTruth]):
 
 
 ORGANISER = LesionOrganiser
+
+
+def to_sheet(truth: LesionTruth) -> str:
+    """CSV with a row for each lesion, and for each case without one."""
+    coordinates = list(tables.BOX if truth.shape == "boxes" else "xyz"[: truth.axes])
+    lesions = [lesion for case in truth.records for lesion in case.lesions]
+    of_lesion = list(coordinates)
+    if any(lesion.diameter for lesion in lesions):
+        of_lesion.append("diameter")
+    if any(lesion.excluded for lesion in lesions):
+        of_lesion.append("excluded")
+    rows: list[list[object]] = [["id", *of_lesion, *map(_heading, truth.cases.columns)]]
+    for case in truth.records:
+        of_case = [case.columns.get(column.name) for column in truth.cases.columns]
+        for cells in _cells_of_lesions(case, coordinates) or [{}]:
+            rows.append([case.id, *map(cells.get, of_lesion), *of_case])
+    return csv_text(rows)
+
+
+def _heading(column: Column) -> str:
+    """A column's name, unless the column could then be taken for the ids."""
+    return f"original_{column.name}" if column.key in tables.ID else column.name
+
+
+def _cells_of_lesions(case: CaseRecord, coordinates: list[str]) -> list[dict[str, object]]:
+    return [
+        {
+            **dict(zip(coordinates, lesion.place, strict=True)),
+            "diameter": lesion.diameter,
+            "excluded": int(lesion.excluded),
+        }
+        for lesion in case.lesions
+    ]

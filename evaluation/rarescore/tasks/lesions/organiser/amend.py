@@ -8,11 +8,12 @@ from rarescore.messages import InputError, Messages
 from rarescore.organiser.base import Amended
 from rarescore.organiser.bundle import for_bundle
 from rarescore.organiser.changes import (
+    Excludable,
     Names,
     Relabelled,
+    listed_rows,
     read_list,
 )
-from rarescore.organiser.exclusions import Excludable, listed_rows
 from rarescore.tasks.lesions.inputs import tables
 from rarescore.tasks.lesions.inputs.labels import read_labels
 from rarescore.tasks.lesions.inputs.stored import to_document

@@ -2,31 +2,53 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cache
+from itertools import product
+from typing import NamedTuple, cast
 
 import numpy as np
 from natsort import index_natsorted
 
+from rarescore.arrays import Floats
 from rarescore.challenge.challenge import Challenge
 from rarescore.display import counted
+from rarescore.messages import Messages
 from rarescore.metrics.lesions import FROC
-from rarescore.organiser.disclosure import Disclosure
-from rarescore.organiser.findings import Audit, Baseline, Finding, Resolution
-from rarescore.organiser.flaws import about_free_scores
-from rarescore.organiser.gaps import PAIRS, resolvable
+from rarescore.organiser.findings import (
+    PAIRS,
+    Audit,
+    Baseline,
+    Disclosure,
+    Finding,
+    Resolution,
+    about_free_scores,
+    resolvable,
+)
 from rarescore.organiser.leaks import about_names, about_order
 from rarescore.ranking.pairing import paired_metrics
 from rarescore.scoring.resampling import FEWEST_UNITS
-from rarescore.tasks.lesions.matching import Matches, match_submission
-from rarescore.tasks.lesions.model import LesionPredictions, LesionTruth
-from rarescore.tasks.lesions.organiser import blind, simulation
-from rarescore.tasks.lesions.organiser.simulation import score_matches
+from rarescore.tasks.lesions.inputs.maps import joined_maps, of_one_map
+from rarescore.tasks.lesions.inputs.voxels import DetectionMap
+from rarescore.tasks.lesions.matching import Matches, match, match_submission
+from rarescore.tasks.lesions.model import (
+    Hits,
+    LesionPredictions,
+    LesionTruth,
+    Marks,
+    Size,
+    joined_marks,
+)
+from rarescore.tasks.lesions.regions import Regions, find_regions
 from rarescore.tasks.lesions.result import LesionResult
 from rarescore.tasks.lesions.settings import LesionSettings
 from rarescore.tasks.lesions.task import TASK
 
 _NOTABLE = 0.05
 _CLASSES = ("lesion", "healthy")
+SENSITIVITY = 0.8
+"""The share of the lesions that a simulated detector finds, at one false positive per case."""
+_MOST_IN_A_CASE = 1000
+_MOST_IN_ALL = 200_000
 
 
 def audit_lesions(truth: LesionTruth, settings: LesionSettings) -> Audit:
@@ -61,14 +83,14 @@ def _blind_results(truth: LesionTruth, settings: LesionSettings) -> dict[str, _B
         matches = match_submission(truth, submission, settings)
         return score_matches(matches, settings.model_copy(update={"iterations": 1}))
 
-    tied = blind.grid(truth, settings.most_marks)
+    tied = even_grid(truth, settings.most_marks)
     scores = np.random.RandomState(settings.seed).uniform(size=len(tied.marks.case))
     if settings.case_output.values == "decisions":
         scores = scores.round()
     at_random = replace(tied, marks=tied.marks._replace(score=scores))
     grid = f"A grid of {counted(round(len(scores) / truth.cases.count), 'mark')} a case"
     return {
-        "empty": _Blind("A submission with no mark", scored(blind.nothing(truth))),
+        "empty": _Blind("A submission with no mark", scored(no_marks(truth))),
         "grid": _Blind(f"{grid} with random scores", scored(at_random)),
         "tied": _Blind(f"{grid} with tied scores", scored(tied)),
     }
@@ -76,7 +98,7 @@ def _blind_results(truth: LesionTruth, settings: LesionSettings) -> dict[str, _B
 
 def _detectors(truth: LesionTruth, settings: LesionSettings) -> list[Matches]:
     decides = settings.case_output.values == "decisions"
-    return [simulation.simulated(truth, seed, decides=decides) for seed in range(2 * PAIRS)]
+    return [simulated(truth, seed, decides=decides) for seed in range(2 * PAIRS)]
 
 
 def _harder_hits(settings: LesionSettings) -> str:
@@ -101,7 +123,7 @@ def resolve(truth: LesionTruth, settings: LesionSettings) -> Resolution:
     detectors = _detectors(truth, settings)
     results = [score_matches(matches, quick) for matches in detectors]
     who = (
-        f"simulated detectors that find {simulation.SENSITIVITY:.0%} of the lesions at one false "
+        f"simulated detectors that find {SENSITIVITY:.0%} of the lesions at one false "
         "positive per case"
     )
     gaps, _, text = resolvable(
@@ -155,3 +177,93 @@ def _findings(
         "shows whether they hit.",
         "Limit the submissions per team, and turn off display_all_metrics in a test phase.",
     )
+
+
+def simulated(truth: LesionTruth, seed: int, *, decides: bool = False) -> Matches:
+    """A detector's marks as they are matched. It has no places, since only the outcome counts.
+
+    One that `decides` gives each mark 0 or 1, and no score between.
+    """
+    random = np.random.RandomState(seed)
+    lesions = np.flatnonzero(~truth.lesions.excluded)
+    found = lesions[random.uniform(size=len(lesions)) < SENSITIVITY]
+    false = np.repeat(np.arange(truth.cases.count), random.poisson(1, truth.cases.count))
+    logits = np.r_[random.normal(1, 1, len(found)), random.normal(-1, 1, len(false))]
+    case = np.r_[truth.lesions.case[found], false]
+    scores = 1 / (1 + np.exp(-logits))
+    marks = Marks(case, np.empty((len(case), 0)), scores.round() if decides else scores)
+    hits = Hits(found, np.arange(len(found)), np.ones(len(found)))
+    return match(truth, marks, hits, matching="any", duplicates="drop", most_marks=None)
+
+
+def score_matches(matches: Matches, settings: LesionSettings) -> LesionResult:
+    """The leaderboard's result for marks that are matched already."""
+    result = Challenge(TASK, settings, matches.truth).score(matches, Messages(), public=True)
+    return cast(LesionResult, result)
+
+
+def no_marks(truth: LesionTruth) -> LesionPredictions:
+    """No mark at all."""
+    if truth.shape == "maps":
+        return joined_maps([], truth.records)
+    return LesionPredictions(joined_marks([], truth.shape, truth.axes))
+
+
+def even_grid(truth: LesionTruth, most_marks: int | None) -> LesionPredictions:
+    """The same even grid in every case, with every score 1.
+
+    It covers the part of an image where lesions lie, and its boxes have a lesion's median size. A
+    participant can learn both from the training set.
+    """
+    most = min(most_marks or _MOST_IN_A_CASE, _MOST_IN_A_CASE, _MOST_IN_ALL // truth.cases.count)
+    places = truth.lesions.place[~truth.lesions.excluded]
+    lower, upper = (places, places) if truth.shape == "points" else np.hsplit(places, 2)
+    sides = np.median(upper - lower, axis=0)
+    # Regions that touched would be one mark, but points and boxes may lie as close as they like.
+    least_step = sides + 1 if truth.shape == "maps" else 0
+    centres = _even_points((lower + upper) / 2, max(most, 1), least_step)
+    if truth.shape == "maps":
+        return _grid_of_maps(truth, centres, sides)
+    in_one_case = centres
+    if truth.shape == "boxes":
+        in_one_case = np.hstack([centres - sides / 2, centres + sides / 2])
+    case = np.repeat(np.arange(truth.cases.count), len(in_one_case))
+    return LesionPredictions(
+        Marks(case, np.tile(in_one_case, (truth.cases.count, 1)), np.ones(len(case)))
+    )
+
+
+def _even_points(centres: Floats, most: int, least_step: Floats | int) -> Floats:
+    """At most `most` points that divide the range of the centres into equal cells.
+
+    The axis with the longest cells gets one more, for as long as an axis has room for it.
+    """
+    start, extent = centres.min(axis=0), np.ptp(centres, axis=0)
+    counts = np.ones(len(extent), dtype=np.int64)
+    while True:
+        points_with_one_more = counts.prod() / counts * (counts + 1)
+        has_room = (extent / (counts + 1) > least_step) & (points_with_one_more <= most)
+        if not has_room.any():
+            break
+        counts[np.argmax(np.where(has_room, extent / counts, 0))] += 1
+    cells = np.array(list(product(*map(range, counts))))
+    points: Floats = start + (cells + 0.5) * extent / counts
+    return points
+
+
+def _grid_of_maps(truth: LesionTruth, centres: Floats, sides: Floats) -> LesionPredictions:
+    first = np.maximum(np.floor(centres - sides / 2), 0).astype(np.int64)
+    width, height, depth = sides.astype(np.int64)
+
+    @cache
+    def regions_in(size: Size) -> Regions:
+        filled = np.zeros(size[::-1], dtype=np.bool_)
+        for x, y, z in first:
+            filled[z : z + depth, y : y + height, x : x + width] = True
+        return find_regions(filled)
+
+    parts = []
+    for number, case in enumerate(truth.records):
+        regions = regions_in(size := case.size or (1, 1, 1))
+        parts.append(of_one_map(DetectionMap(size, regions, np.ones(regions.total)), number, case))
+    return joined_maps(parts, truth.records)

@@ -1,28 +1,55 @@
-"""Laying out a lesion challenge: public ids that tell nothing, and what participants may know."""
+"""Laying out a lesion phase: public ids that tell nothing, and images that fit their lesions."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from rarescore.display import natural
+import numpy as np
+import SimpleITK
+
+from rarescore.display import counted, first_few, natural, quoted
+from rarescore.files.images import list_images, read_image
 from rarescore.files.output import csv_text
+from rarescore.files.stacks import read_header, write_image
 from rarescore.grand_challenge.ground_truth import CaseList
-from rarescore.messages import Messages, UsageError
-from rarescore.organiser import shuffling
-from rarescore.organiser.base import Layout
+from rarescore.messages import InputError, Messages, UsageError
+from rarescore.organiser.base import PhaseLayout
 from rarescore.organiser.bundle import Bundle, for_bundle
+from rarescore.organiser.findings import Finding
+from rarescore.organiser.leaks import (
+    LabelledCase,
+    about_copies,
+    digest_of,
+    fresh_seed,
+    public_names,
+    shuffled,
+)
+from rarescore.progress import track
+from rarescore.tasks.lesions.inputs.case_images import find_case_images, find_further_images
+from rarescore.tasks.lesions.inputs.formats import size_in_words, size_of
+from rarescore.tasks.lesions.inputs.images import VOLUME_SUFFIXES
 from rarescore.tasks.lesions.inputs.stored import to_document
 from rarescore.tasks.lesions.model import CaseRecord, LesionTruth
-from rarescore.tasks.lesions.organiser.images import find_sources, write_images
+from rarescore.tasks.lesions.regions import as_lesions, find_regions
 from rarescore.tasks.lesions.settings import LesionSettings
 
 # What `check` and `rehearse` need to know of a submission.
 _PUBLIC = {"shape", "axes", "metrics", "score", "most_marks", "mark_name", "score_column"}
 _PUBLIC |= {"input_socket", "image_ending", "output_socket", "output_path"}
 _PUBLIC |= {"case_score_socket", "case_score_path"}
+_CHECK_THE_UNIT = (
+    'Check the unit of the labels. Millimetres need coordinates = "mm" on 2D images, and images '
+    "that state their spacing."
+)
 
 
 def pack_lesions(
-    truth: LesionTruth, settings: LesionSettings, layout: Layout, folder: Path, messages: Messages
+    truth: LesionTruth,
+    settings: LesionSettings,
+    layout: PhaseLayout,
+    folder: Path,
+    messages: Messages,
 ) -> Bundle:
     """With images, the cases get opaque names. Without, they keep the names that they have."""
     layout.refuse("lesions, whose images stay as they are", "frames", "format", "size")
@@ -36,7 +63,7 @@ def pack_lesions(
         seed = settings.shuffle_seed
         if seed is None:
             own_ids = [case.id for case in truth.records]
-            seed = shuffling.fresh_seed(own_ids, [truth.has_lesion], len(own_ids))
+            seed = fresh_seed(own_ids, [truth.has_lesion], len(own_ids))
         packed = packed.model_copy(update={"shuffle_seed": seed})
         truth = truth.with_records(_renamed(truth.records, seed))
         findings = write_images(truth, sources, packed, folder, messages)
@@ -55,6 +82,159 @@ def pack_lesions(
 
 def _renamed(cases: Sequence[CaseRecord], seed: int) -> list[CaseRecord]:
     ids = [case.id for case in cases]
-    names = shuffling.public_names("case", len(ids), ids, seed, 1)
-    name_of = dict(zip(shuffling.shuffled(ids, seed).tolist(), names, strict=True))
+    names = public_names("case", len(ids), ids, seed, 1)
+    name_of = dict(zip(shuffled(ids, seed).tolist(), names, strict=True))
     return [case.model_copy(update={"public_id": name_of[n]}) for n, case in enumerate(cases)]
+
+
+class Sources(NamedTuple):
+    """The organiser's own files. Each list has one for each case."""
+
+    labelled: list[Path]
+    """The images on which the lesions lie."""
+    further: dict[str, list[Path]]
+    """Those of each socket of `further_inputs`."""
+
+
+def find_sources(
+    cases: Sequence[CaseRecord], folder: Path, settings: LesionSettings, messages: Messages
+) -> Sources:
+    """Every file to be packed. One that is missing is refused before any is written."""
+    paths = list_images(folder)
+    labelled = find_case_images(cases, folder, paths, settings)
+    return Sources(labelled, find_further_images(cases, folder, paths, settings, messages))
+
+
+def write_images(
+    truth: LesionTruth, sources: Sources, settings: LesionSettings, folder: Path, messages: Messages
+) -> list[Finding]:
+    """Each case's image as `PUBLIC_ID`, and its further ones as `PUBLIC_ID/SOCKET`.
+
+    They are written in the order of the public ids, so that their dates tell nothing. The
+    findings are those on identical images.
+    """
+    for_jobs = settings.submission == "algorithm"
+    out = folder / ("stacks" if for_jobs else "images")
+    named = sorted((str(case.public_id), number) for number, case in enumerate(truth.records))
+    cases_in_doubt, digests = defaultdict(list), []
+    for public_id, number in track(named, "Writing images", len(named)):
+        case = truth.records[number]
+        further = {f"{public_id}/{slug}": own[number] for slug, own in sources.further.items()}
+        for name, path in {public_id: sources.labelled[number], **further}.items():
+            is_scan = _is_scan(path, truth, settings)
+            image = _read_scan(path, truth, settings, messages) if is_scan else _read_picture(path)
+            if name == public_id:
+                require_size_of_mask(image, case, path)
+                if own := labelled(case):
+                    digests.append((digest_of(SimpleITK.GetArrayViewFromImage(image)), own))
+                if doubt := doubt_about(image, case, truth):
+                    cases_in_doubt[doubt].append(case.id)
+            refuse_mask(image, case, path)
+            target = out / f"{name}.{'mha' if is_scan or for_jobs else 'png'}"
+            target.parent.mkdir(parents=True, exist_ok=True)
+            write_image(target, image, compressed=True)
+    for doubt, ids in cases_in_doubt.items():
+        messages.warn(f"In {counted(len(ids), 'case')} ({first_few(sorted(ids), 3)}), {doubt}")
+    return list(about_copies(digests))
+
+
+def labelled(case: CaseRecord) -> LabelledCase | None:
+    """The case with its lesions in any order, or `None` if it is excluded."""
+    return None if case.left_out else LabelledCase(case.id, frozenset(map(repr, case.lesions)))
+
+
+def _is_scan(path: Path, truth: LesionTruth, settings: LesionSettings) -> bool:
+    """Whether an image is more than 8-bit pixels: it has a third axis, a depth or a spacing."""
+    is_medical = path.name.lower().endswith((*VOLUME_SUFFIXES, ".dcm"))
+    return is_medical or truth.axes == 3 or settings.coordinates == "mm" or _is_deep(path)
+
+
+def _is_deep(path: Path) -> bool:
+    """Whether a picture has more than 8 bits a channel, as a radiograph in a PNG file may."""
+    try:
+        header = read_header(path)
+    except InputError:
+        return False  # Pillow reads more formats, and else says what is wrong
+    return header.GetPixelID() not in (SimpleITK.sitkUInt8, SimpleITK.sitkVectorUInt8)
+
+
+def _read_picture(path: Path) -> Any:
+    return SimpleITK.GetImageFromArray(read_image(path).pixels, isVector=True)
+
+
+def _read_scan(path: Path, truth: LesionTruth, settings: LesionSettings, messages: Messages) -> Any:
+    """A scan keeps its spacing, origin and direction, since points in millimetres depend on them.
+
+    A 2D one with points or boxes in pixels gets a spacing of 1, so that those are its millimetres.
+    """
+    try:
+        scan = SimpleITK.ReadImage(str(path))
+    except RuntimeError:
+        raise InputError(f"{path}: SimpleITK cannot read this. Check the file.") from None
+    for key in scan.GetMetaDataKeys():
+        scan.EraseMetaData(key)
+    if truth.axes == 2 and truth.shape != "maps" and settings.coordinates == "pixels":
+        scan.CopyInformation(SimpleITK.Image(scan.GetSize(), SimpleITK.sitkUInt8))
+        messages.note(
+            "The lesions are taken to be in pixels, so the images get a spacing of 1. If they "
+            'are in millimetres, set coordinates = "mm" and pack again.'
+        )
+    return scan
+
+
+def require_size_of_mask(image: Any, case: CaseRecord, path: Path) -> None:
+    """A job writes its map at the size of its image, and every such map would be refused."""
+    if case.size is not None and size_of(image) != case.size:
+        raise InputError(
+            f"{path}: the image has the size {size_in_words(size_of(image))}, but the mask of "
+            f"{quoted(case.id)} has {size_in_words(case.size)}. Resample the mask to its image."
+        )
+
+
+def refuse_mask(image: Any, case: CaseRecord, path: Path) -> None:
+    """Masks and images often have the same names, and a slip would publish the labels."""
+    if not case.lesions or case.size is None or size_of(image) != case.size:
+        return
+    filled = SimpleITK.GetArrayViewFromImage(image).reshape(*case.size[::-1], -1).any(axis=-1)
+    has_as_many = np.count_nonzero(filled) == sum(lesion.voxels for lesion in case.lesions)
+    if has_as_many and as_lesions(find_regions(filled), case.size) == case.lesions:
+        raise UsageError(
+            f"{path}: this is the case's mask, and --images are made public. Give the folder of "
+            "the images."
+        )
+
+
+def doubt_about(image: Any, case: CaseRecord, truth: LesionTruth) -> str | None:
+    """Why an algorithm that is right on this image might hit nothing, as the end of a sentence."""
+    if not case.lesions:
+        return None
+    if truth.shape == "maps":
+        return _about_direction(image, case)
+    places = np.array([lesion.place for lesion in case.lesions])
+    centres = places if truth.shape == "points" else np.mean(np.hsplit(places, 2), axis=0)
+    return _about_centres(image, centres.tolist())
+
+
+def _about_direction(image: Any, case: CaseRecord) -> str | None:
+    if not case.is_turned_against(image.GetDirection()):
+        return None
+    return (
+        "the axes of the mask point another way than those of the image. Maps are matched by "
+        "array index, so resample the mask to its image."
+    )
+
+
+def _about_centres(image: Any, centres: list[list[float]]) -> str | None:
+    axes = min(len(centres[0]), image.GetDimension())
+    rest_of_origin = image.GetOrigin()[axes:]
+    indexes = np.array(
+        [
+            image.TransformPhysicalPointToContinuousIndex([*centre[:axes], *rest_of_origin])[:axes]
+            for centre in centres
+        ]
+    )
+    if ((indexes < -1) | (indexes > image.GetSize()[:axes])).any():
+        return f"a lesion lies outside the image. {_CHECK_THE_UNIT}"
+    if (indexes < 2).all():
+        return f"every lesion lies in the image's first two pixels. {_CHECK_THE_UNIT}"
+    return None
