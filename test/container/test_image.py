@@ -187,10 +187,10 @@ def test_export_never_packs_the_sample_by_accident(words, message, tmp_path):
 def test_no_task_loads_code_that_the_image_leaves_out():
     left_out = re.findall(r"^evaluation/(\S+)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
     code = (
-        "import sys, rarescore.container, rarescore.challenge.task as registry\n"
+        "import sys, rarescore.container, rarescore.challenge.challenge as challenge\n"
         "for task in challenge.TASKS.values(): __import__(f'{task}.task')\n"
         "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).replace(".", "/")
-    assert "rarescore/tasks/lesions/scoring" in loaded.split()
+    assert "rarescore/tasks/lesions/matching" in loaded.split()
     assert [name for pattern in left_out for name in fnmatch.filter(loaded.split(), pattern)] == []

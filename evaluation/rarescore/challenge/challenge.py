@@ -127,9 +127,9 @@ class Challenge(Generic[S, T, P, M]):
     ) -> Result:
         """Every metric on all cases, in each cohort, and in each group of the columns `by`.
 
-        The result holds what `messages` held, and all that scoring has added to them.
+        Scoring adds to `messages`. The result has its own first, and then those from reading.
         """
-        truth = self.truth
+        truth, own = self.truth, []
         if truth.cases.repeats:
             result: Result = mean_of_groups(self._groups(matched, by, None), truth, messages)
         else:
@@ -143,9 +143,14 @@ class Challenge(Generic[S, T, P, M]):
             result = self._with_details(result, matched, pooled=None)
             if by:
                 result = self.with_groups(result, matched, by)
-            messages.add(*self._messages(result, matched, public=public))
+            own = self._messages(result, matched, public=public)
+        messages.add(*own)
         partial = f"|partial:-{truth.cases.unpredicted}" if truth.cases.unpredicted else ""
-        return replace(result, signature=result.signature + partial, messages=tuple(messages.said))
+        return replace(
+            result,
+            signature=result.signature + partial,
+            messages=tuple(dict.fromkeys([*own, *messages.said])),
+        )
 
     def with_groups(self, result: R, matched: M, by: Sequence[str]) -> R:
         """The result on all cases, with a group for each combination of values in some columns."""

@@ -10,6 +10,8 @@ import numpy as np
 from rarescore.arrays import Bools, Ints
 from rarescore.display import BLANK_GROUP, counted, natural
 from rarescore.files.columns import BulkText, Column
+from rarescore.inputs.ids import IdIndex, match_ids
+from rarescore.messages import Messages
 from rarescore.spelling import value_key
 
 
@@ -50,6 +52,11 @@ class CaseTable:
     def public_names(self) -> Sequence[str]:
         """What participants call the cases."""
         return self.public_ids or self.names
+
+    @cached_property
+    def index(self) -> IdIndex:
+        """The rows under their ids and their public ids. It must not serve a public upload."""
+        return IdIndex(self.ids, self.public_ids)
 
     @property
     def included(self) -> Bools:
@@ -242,3 +249,23 @@ class Study:
 
 
 EACH_CASE_ONCE = Study()
+
+
+def match_cases(
+    given: Sequence[str],
+    cases: CaseTable,
+    name: str,
+    noun: str,
+    messages: Messages,
+    *,
+    partial: bool = False,
+    if_missing: str = "",
+) -> Ints | None:
+    """As `match_ids`, with the cases' public ids, or else with their own."""
+    trial = Messages(keep_going=True, said=messages.said)
+    for wanted in [ids for ids in (cases.public_ids, cases.ids) if ids] or [()]:
+        places = match_ids(given, wanted, name, noun, trial, partial=partial, if_missing=if_missing)
+        if places is not None:
+            return places
+    messages.problem(trial.problems[0])
+    return None

@@ -1,10 +1,11 @@
-"""Joining two sides by id. Ids are text: 7, 07 and 007 are three ids."""
+"""The one index of ids, and joining two sides by it. Ids are text: 7, 07 and 007 are three."""
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from rarescore.arrays import Ints
 from rarescore.display import counted, first_few
 from rarescore.files.columns import BulkText
 from rarescore.files.output import unguarded
-from rarescore.inputs.cases import CaseTable
 from rarescore.messages import InputError, Messages
 
 _EXTENSION = re.compile(
@@ -20,7 +20,6 @@ _EXTENSION = re.compile(
     r"|jsonl?|[ct]sv|txt|np[yz]|parquet|xlsx|pt|gz)){1,3}$",
     re.IGNORECASE,
 )
-_MOST_PATH_PARTS = 6
 
 
 def without_extension(name: str) -> str:
@@ -68,18 +67,108 @@ def check_unique(
         messages.problem(InputError(local, public=f"{fault}. {remedy}"))
 
 
-class _Spelling(NamedTuple):
-    """The ids of both sides, each shortened in the same way."""
+class _Path(NamedTuple):
+    """A name, split up."""
 
-    given: Sequence[str]
-    wanted: Sequence[str]
+    parts: tuple[str, ...]
+    """Its folders, and then its stem."""
+    extension: str
 
 
-class _Mismatch(NamedTuple):
-    """The ids, as typed, that have no partner."""
+class IdIndex:
+    """The rows that go by each name. A row may have several, such as a hidden and a public id.
 
-    missing: list[str]
-    extra: list[str]
+    A name means the rows that have exactly that name. Failing that, it means those whose names
+    have the same stem and share the most folders with it, at best with the same extension.
+    A folder or extension that one side lacks is no obstacle. One that differs is passed over only
+    if `may_differ` lists it, and no two rows need it to be told apart.
+    """
+
+    def __init__(
+        self,
+        *names_of_rows: Sequence[str] | None,
+        may_differ: Collection[Literal["folder", "extension"]] = ("folder", "extension"),
+        key: Callable[[str], str] = str,
+    ) -> None:
+        """`key` gives the spelling in which inexact names are compared."""
+        self._names = [list(names) for names in names_of_rows if names]
+        self._may_differ, self._key = may_differ, key
+        self._exact: dict[str, list[int]] = {}
+        for names in self._names:
+            for row, name in enumerate(names):
+                if row not in (rows := self._exact.setdefault(name, []))[-1:]:
+                    rows.append(row)
+        self._by_depth: dict[int, dict[tuple[str, ...], list[tuple[_Path, int]]]] = {}
+        self._collisions: dict[tuple[int, bool], bool] = {}
+
+    def is_exact(self, name: str) -> bool:
+        """Whether some row has this very name, but for a guard against spreadsheets."""
+        return name in self._exact or unguarded(name) in self._exact
+
+    def rows(self, name: str) -> list[int]:
+        """The rows that a name may mean, in rising order. Several mean that it is unclear."""
+        if exact := self._exact.get(name) or self._exact.get(unguarded(name)):
+            return sorted(set(exact))
+        path = self._split(name)
+        for depth in range(min(len(path.parts), self._deepest), 0, -1):
+            ending = path.parts[-depth:]
+            # Where both names go on, their next folders differ. Unless that may be, the ending
+            # must be the whole of one of the two.
+            skips_folders = "folder" in self._may_differ and not self._collide(depth, True)
+            longer = depth == len(path.parts) or skips_folders
+            alike = self._ending_with(depth if longer else self._deepest).get(ending, ())
+            fits = [(own, row) for own, row in alike if self._extensions_agree(path, own, depth)]
+            if fits := [(own, row) for own, row in fits if own.extension == path.extension] or fits:
+                return sorted({row for _, row in fits})
+        return []
+
+    def row(self, name: str) -> int | None:
+        """The only row that a name may mean, if there is just one."""
+        rows = self.rows(name)
+        return rows[0] if len(rows) == 1 else None
+
+    def _split(self, name: str) -> _Path:
+        name = self._key(unicodedata.normalize("NFC", unguarded(name))).replace("\\", "/")
+        bare = without_extension(name)
+        *folders, last = bare.split("/")
+        return _Path(
+            (*(each for each in folders if each not in ("", ".")), last), name[len(bare) :]
+        )
+
+    @cached_property
+    def _paths(self) -> list[tuple[_Path, int]]:
+        return [(self._split(n), row) for names in self._names for row, n in enumerate(names)]
+
+    @cached_property
+    def _deepest(self) -> int:
+        return max((len(path.parts) for path, _ in self._paths), default=0)
+
+    def _ending_with(self, depth: int) -> Mapping[tuple[str, ...], list[tuple[_Path, int]]]:
+        """Each name and its row, under its stem and the last folders: `depth` parts in all."""
+        if depth not in self._by_depth:
+            found = self._by_depth[depth] = {}
+            for entry in self._paths:
+                found.setdefault(entry[0].parts[-depth:], []).append(entry)
+        return self._by_depth[depth]
+
+    def _extensions_agree(self, one: _Path, other: _Path, depth: int) -> bool:
+        """Whether two names that share their last `depth` parts may be the same."""
+        if len({one.extension, other.extension} - {""}) < 2:
+            return True
+        folders_differ = min(len(one.parts), len(other.parts)) > depth
+        kept = depth if folders_differ else self._deepest
+        return "extension" in self._may_differ and not self._collide(kept, False)
+
+    def _collide(self, depth: int, with_extension: bool) -> bool:
+        """Whether two rows have the same name once all but its last `depth` parts are dropped."""
+        if (depth, with_extension) not in self._collisions:
+            row_of: dict[object, int] = {}
+            self._collisions[depth, with_extension] = any(
+                row_of.setdefault((path.parts[-depth:], with_extension and path.extension), row)
+                != row
+                for path, row in self._paths
+            )
+        return self._collisions[depth, with_extension]
 
 
 def match_ids(
@@ -103,74 +192,42 @@ def match_ids(
     given, wanted = list(given), list(wanted)
     if given == wanted:
         return np.arange(len(given))
-    closest: _Mismatch | None = None
-    distinct = len(set(given))
-    for spelling in _spellings(given, wanted):
-        as_typed = spelling.given is given
-        place_of = dict(zip(spelling.given, range(len(given)), strict=True))
-        if not as_typed and (len(place_of) < distinct or repeated(spelling.wanted)):
-            continue  # shortening made two ids alike
-        places = np.fromiter((place_of.get(key, -1) for key in spelling.wanted), np.int64)
-        matched = np.flatnonzero(places >= 0)
-        if len(matched) == len(place_of) and (partial or len(matched) == len(wanted)):
-            if not as_typed:
-                messages.note_on(
-                    name,
-                    f"{noun}s were matched one-to-one without regard to folder or "
-                    f"extension, such as {given[places[matched[0]]]!r} with "
-                    f"{wanted[matched[0]]!r}.",
-                )
-            return places
-        missing = [wanted[row] for row in np.flatnonzero(places < 0).tolist()]
-        if closest is None or len(missing) < len(closest.missing):
-            known = set(spelling.wanted)
-            extra = [given[place] for key, place in place_of.items() if key not in known]
-            closest = _Mismatch(missing=missing, extra=extra)
-    assert closest is not None
-    messages.problem(_mismatch_error(closest, name, noun, if_missing))
-    return None
+    place_of = dict(zip(given, range(len(given)), strict=True))
+    places = np.fromiter((place_of.get(name, -1) for name in wanted), np.int64, len(wanted))
+    inexact = []
+    if np.count_nonzero(places >= 0) < len(place_of):
+        inexact = _match_loosely(place_of, wanted, places)
+    missing = [wanted[row] for row in np.flatnonzero(places < 0).tolist()]
+    if np.count_nonzero(places >= 0) != len(place_of) or (missing and not partial):
+        taken = set(places.tolist())
+        extra = [own for own, place in place_of.items() if place not in taken]
+        messages.problem(_mismatch_error(missing, extra, name, noun, if_missing))
+        return None
+    if inexact:
+        messages.note_on(
+            name,
+            f"{noun}s were matched one-to-one without regard to folder or extension, such as "
+            f"{given[places[min(inexact)]]!r} with {wanted[min(inexact)]!r}.",
+        )
+    return places
 
 
-def match_cases(
-    given: Sequence[str],
-    cases: CaseTable,
-    name: str,
-    noun: str,
-    messages: Messages,
-    *,
-    partial: bool = False,
-    if_missing: str = "",
-) -> Ints | None:
-    """As `match_ids`, with the cases' public ids, or else with their own."""
-    trial = Messages(keep_going=True, said=messages.said)
-    for wanted in [ids for ids in (cases.public_ids, cases.ids) if ids] or [()]:
-        places = match_ids(given, wanted, name, noun, trial, partial=partial, if_missing=if_missing)
-        if places is not None:
-            return places
-    messages.problem(trial.problems[0])
-    return None
+def _match_loosely(place_of: Mapping[str, int], wanted: Sequence[str], places: Ints) -> list[int]:
+    """Fill in `places` for each wanted id that just one other name means, and list those."""
+    index, meant_by = IdIndex(wanted), defaultdict(list)
+    taken = set(places.tolist())
+    for name, place in place_of.items():
+        if place not in taken and (row := index.row(name)) is not None and places[row] < 0:
+            meant_by[row].append(place)
+    found = {row: own[0] for row, own in meant_by.items() if len(own) == 1}
+    places[list(found)] = list(found.values())
+    return list(found)
 
 
-def _spellings(given: Sequence[str], wanted: Sequence[str]) -> Iterator[_Spelling]:
-    """Both sides as typed, and then with ever fewer folders, with and without the extension."""
-    yield _Spelling(given, wanted)
-    given, wanted = list(map(as_path, given)), list(map(as_path, wanted))
-    deepest = max((path.count("/") for path in [*given, *wanted]), default=0)
-    for parts_kept in [deepest + 1, *range(min(deepest, _MOST_PATH_PARTS), 0, -1)]:
-        given = ["/".join(path.split("/")[-parts_kept:]) for path in given]
-        wanted = ["/".join(path.split("/")[-parts_kept:]) for path in wanted]
-        yield _Spelling(given, wanted)
-        yield _Spelling(list(map(without_extension, given)), list(map(without_extension, wanted)))
-
-
-def as_path(name: str) -> str:
-    """A name in one Unicode form, with forward slashes and no guard against spreadsheets."""
-    return unicodedata.normalize("NFC", unguarded(name)).replace("\\", "/")
-
-
-def _mismatch_error(mismatch: _Mismatch, name: str, noun: str, if_missing: str) -> InputError:
+def _mismatch_error(
+    missing: Sequence[str], extra: Sequence[str], name: str, noun: str, if_missing: str
+) -> InputError:
     """The public message is always the same: even a count would confirm a guessed name."""
-    missing, extra = mismatch.missing, mismatch.extra
     details = [
         f"{counted(len(ids), f'{kind} {noun}')} ({first_few(ids)})"
         for kind, ids in {"missing": missing, "extra": extra}.items()

@@ -4,7 +4,7 @@ An output is told by its shape. No public message repeats what an algorithm wrot
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -16,9 +16,9 @@ from rarescore.display import counted, first_few, quoted
 from rarescore.files.columns import Column, as_float, as_text, columns_named
 from rarescore.files.sources import Source
 from rarescore.grand_challenge.jobs import Job, read_jobs
-from rarescore.inputs.cases import CaseTable
+from rarescore.inputs.cases import CaseTable, match_cases
 from rarescore.inputs.classes import same_classes
-from rarescore.inputs.ids import check_unique, match_cases, stem
+from rarescore.inputs.ids import check_unique
 from rarescore.inputs.outputs import (
     CaseScores,
     CaseSettings,
@@ -228,10 +228,7 @@ def _case_namer(cases: CaseTable, stack_size: int | None) -> Callable[[str], str
 
         return stack_name
     ids = list(cases.ids or ())
-    id_of = dict(zip(ids, ids, strict=True)) | dict(zip(cases.public_ids or ids, ids, strict=True))
-    stems = Counter(map(stem, id_of))
-    id_of_stem = {stem(name): case for name, case in id_of.items() if stems[stem(name)] == 1}
-    return lambda image: id_of.get(image) or id_of_stem.get(stem(image), image)
+    return lambda image: image if (row := cases.index.row(image)) is None else ids[row]
 
 
 def match_jobs(

@@ -8,8 +8,8 @@ from rarescore.arrays import Ints
 from rarescore.display import counted, first_few, quoted
 from rarescore.files.columns import Column, Table
 from rarescore.inputs import roles
-from rarescore.inputs.cases import CaseTable
-from rarescore.inputs.ids import check_unique, match_cases, match_ids, repeated, stem
+from rarescore.inputs.cases import CaseTable, match_cases
+from rarescore.inputs.ids import check_unique, match_ids, repeated, stem
 from rarescore.inputs.jobs import require_frames
 from rarescore.inputs.outputs import CaseScores, CaseSettings
 from rarescore.inputs.rows import Rows

@@ -1,7 +1,6 @@
 """The files that say what `amend` must change, and the record that it keeps."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -10,12 +9,11 @@ from pathlib import Path
 
 from rarescore.display import counted, first_few, quoted
 from rarescore.files.columns import Column, Table, name_key
-from rarescore.files.output import unguarded
 from rarescore.files.reader import read_tables
 from rarescore.files.sources import open_files
 from rarescore.files.stored import Checked, Stored
 from rarescore.inputs import roles
-from rarescore.inputs.ids import without_extension
+from rarescore.inputs.ids import IdIndex
 from rarescore.messages import InputError, Messages
 from rarescore.spelling import value_key
 
@@ -103,26 +101,22 @@ class Names:
     """The rows that go by each name. One side may lack folders or the extension, but not differ."""
 
     def __init__(self, *lists: Sequence[str] | None) -> None:
-        self._exact: dict[str, set[int]] = defaultdict(set)
-        self._by_stem: dict[str, set[str]] = defaultdict(set)
+        self._names = next(filter(None, lists), ())
+        self._index = IdIndex(*lists, may_differ=(), key=value_key)
         self._taken: dict[str, str] = {}
-        for names in filter(None, lists):
-            for row, name in enumerate(names):
-                self._exact[name].add(row)
-                self._by_stem[_parts(name)[0][0]].add(name)
 
     def rows(self, name: str, place: str) -> set[int]:
         """The rows, of which there may be none."""
-        if name in self._exact:
-            return set(self._exact[name])
-        fits = sorted(each for each in self._by_stem[_parts(name)[0][0]] if _agree(name, each))
-        if len(fits) > 1:
-            raise InputError(
-                f"{place}: {quoted(name)} could be {' or '.join(map(quoted, fits[:3]))}. "
-                "Write it as the labels do."
-            )
-        self._taken.update((name, each) for each in fits)
-        return {row for each in fits for row in self._exact[each]}
+        rows = self._index.rows(name)
+        if not self._index.is_exact(name):
+            fits = sorted({self._names[row] for row in rows})
+            if len(fits) > 1:
+                raise InputError(
+                    f"{place}: {quoted(name)} could be {' or '.join(map(quoted, fits[:3]))}. "
+                    "Write it as the labels do."
+                )
+            self._taken.update((name, each) for each in fits)
+        return set(rows)
 
     def note(self, table: Table, messages: Messages) -> None:
         """Say which names were not written as the labels write them."""
@@ -133,16 +127,3 @@ class Names:
                 f"letter case or a missing folder or extension: {first_few(list(self._taken))} "
                 f"as {first_few(list(self._taken.values()))}.",
             )
-
-
-def _parts(name: str) -> tuple[list[str], str]:
-    """A name's stem and its folders from the inside out, and its extension."""
-    name = value_key(unguarded(name)).replace("\\", "/")
-    bare = without_extension(name)
-    return bare.split("/")[::-1], name[len(bare) :]
-
-
-def _agree(one: str, other: str) -> bool:
-    (ours, ending), (theirs, other_ending) = _parts(one), _parts(other)
-    pairs = [*zip(ours, theirs, strict=False), (ending, other_ending)]
-    return all(a == b or not {a, b}.isdisjoint(("", ".")) for a, b in pairs)

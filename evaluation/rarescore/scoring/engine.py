@@ -133,8 +133,8 @@ def _interval_of_parts(total: float, parts: Sequence[tuple[Estimate, float]]) ->
 
 
 def _interval_of(estimate: Estimate) -> Interval:
-    assert estimate.interval is not None, "every estimate that is made here has one"
-    return Interval(*estimate.interval)
+    assert estimate.lower is not None and estimate.upper is not None, "all that are made here"
+    return Interval(estimate.lower, estimate.upper)
 
 
 def _about_undefined(inputs: Sequence[MetricInput]) -> list[str]:

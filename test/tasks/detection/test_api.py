@@ -152,7 +152,7 @@ def test_a_threshold_stands_beside_its_own_rates():
         " ".join(p.split()) for p in str(result).split("\n\n") if str(result.threshold) in p
     ]
     assert f"{false} false positives ({false / 300:.1%}" in paragraph
-    assert f"{result.operating_point.false_positive_rate:.1%}" not in paragraph
+    assert f"{result.to_dict()['operating_point']['false_positive_rate']:.1%}" not in paragraph
 
 
 @pytest.mark.parametrize(

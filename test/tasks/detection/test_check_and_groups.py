@@ -78,10 +78,10 @@ def test_each_group_is_scored_as_if_alone(here):
         del alone["signature"]
         assert alone.items() <= group.items()
         assert (group["positives"], group["negatives"]) == (sum(part.label), sum(1 - part.label))
-    assert clean["Score"] is clean["AUROC"] is clean["recall_at_threshold"] is None
+    assert clean["Score"] is clean["AUROC"] is clean["at_threshold"]["recall"] is None
     assert "no positive" in clean["reason"]
     flagged = S[centre == "clean"] >= document["threshold"]
-    assert clean["false_positive_rate_at_threshold"] == flagged.mean()
+    assert clean["at_threshold"]["false_positive_rate"] == flagged.mean()
     run("score", "a.csv", "--by", "centr").refused(2, "Did you mean 'Center'?")
 
 

@@ -145,8 +145,8 @@ def test_a_constant_is_paid_by_the_official_rule_alone():
     usual, official = (
         rarescore.score(labels, np.zeros(len(labels)), ppv_rule=rule) for rule in (None, "official")
     )
-    assert usual.operating_point.ppv == usual.chance == 231 / (231 + 23_176)
-    assert usual.score == pytest.approx(0.9 * usual.chance)
+    assert usual.to_dict()["operating_point"]["ppv"] == usual.ppv.chance == 231 / (231 + 23_176)
+    assert usual.score == pytest.approx(0.9 * usual.ppv.chance)
     assert official.score == pytest.approx(0.109, abs=5e-4)
     for result in usual, official:
         both = {"interpolated": usual.score, "official": official.score}

@@ -142,7 +142,9 @@ def test_warnings_of_another_cut_or_axis():
     assert "--cut per-label" in rarescore.score_events(per_label(truth), truth).warnings[0]
     wide = moved(truth, lambda n: 5 * n, lambda n: 5 * n + 4)
     for sides in ((truth, wide), (wide, truth)):
-        assert "In 3 videos the predicted range" in rarescore.score_events(*sides).warnings[0]
+        result = rarescore.score_events(*sides)
+        assert "In 3 videos ('1', '2', '3') the predicted range" in result.warnings[0]
+        assert "In 3 videos the predicted range" in result.to_published()["warnings"][0]
 
 
 def test_tables_and_the_interval_follow_from_the_videos():

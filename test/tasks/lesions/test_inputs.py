@@ -239,7 +239,7 @@ def test_samples_draw_whole_patients(here):
                 (marks, [*BOX_HEADER.split(","), "score"]),
             )
         )
-        return rarescore.score_lesions(truth, given, settings=settings).interval_of("AP")
+        return rarescore.score_lesions(truth, given, settings=settings).estimates["AP"].interval
 
     assert interval(1) == interval(5)
     assert np.ptp(interval(5, resample="image")) < 0.6 * np.ptp(interval(5))

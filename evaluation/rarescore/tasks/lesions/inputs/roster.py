@@ -1,14 +1,12 @@
 """From the names that a submission uses to the cases of the labels."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
 from rarescore.arrays import Ints
 from rarescore.display import counted, first_few, quoted
-from rarescore.files.output import unguarded
-from rarescore.inputs.ids import as_path, stem
+from rarescore.inputs.ids import IdIndex
 from rarescore.messages import InputError, Messages
 from rarescore.tasks.lesions.model import CaseRecord
 
@@ -23,16 +21,12 @@ class Roster:
 
     def __init__(self, cases: Sequence[CaseRecord], *, public: bool) -> None:
         self.cases, self._takes_any = list(cases), not cases
-        self._exact: dict[str, int] = {}
+        # If the platform took a hidden name, a participant could test guesses at it.
+        hidden = None if public else [case.id for case in cases]
+        self._index = IdIndex([case.public_name for case in cases], hidden)
+        self._new: dict[str, int] = {}
         self._example = ""
         """The first name that matched only without its folder or extension, and its case."""
-        self._by_stem: dict[str, set[int]] = defaultdict(set)
-        for number, case in enumerate(cases):
-            # If the platform took a hidden name, a participant could test guesses at it.
-            names = {case.public_name} | (set() if public else {case.id})
-            for name in names:
-                self._exact[name] = number
-                self._by_stem[stem(as_path(name))].add(number)
 
     def numbers(self, names: Sequence[str], title: str, messages: Messages) -> Ints:
         """The case of each name, or `UNKNOWN` after a problem.
@@ -76,15 +70,13 @@ class Roster:
                 )
 
     def _find(self, name: str, messages: Messages) -> int:
-        if self._takes_any and name not in self._exact:
-            self._exact[name] = len(self.cases)
-            self.cases.append(CaseRecord(id=name))
-        number = self._exact.get(name, self._exact.get(unguarded(name)))
-        if number is None:
-            alike = self._by_stem.get(stem(as_path(name)), ())
-            if len(alike) != 1:
-                return UNKNOWN
-            (number,) = alike
+        if self._takes_any:
+            if self._new.setdefault(name, len(self.cases)) == len(self.cases):
+                self.cases.append(CaseRecord(id=name))
+            return self._new[name]
+        if (number := self._index.row(name)) is None:
+            return UNKNOWN
+        if not self._index.is_exact(name):
             self._example = self._example or f"{quoted(name)} with {quoted(self.cases[number].id)}"
             messages.note(
                 "Some ids were matched one-to-one without regard to folder or extension, such as "
