@@ -121,7 +121,7 @@ def test_tables_that_agree_need_no_labels(teams):
         )
     assert run("compare", "teams", "--json").json == expected
     write(Path("teams/c.csv"), Path("teams/c.csv").read_text().replace("ndbe", "neo", 1))
-    run("compare", "teams").refused(3, "'a.v1' and 'c' disagree on the label", "--labels")
+    run("compare", "teams").refused(3, "'b' and 'c' disagree on the label", "--labels")
 
 
 def test_tables_without_labels_need_them(teams):
