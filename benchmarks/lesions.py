@@ -16,7 +16,6 @@ from rarescore.challenge.opening import open_pair
 from rarescore.messages import Messages
 from rarescore.tasks.lesions.matching import match_submission
 from rarescore.tasks.lesions.model import LesionPredictions, Marks
-from rarescore.tasks.lesions.organiser.audit import score_matches
 from support import lesion_reference
 from support.lesion_files import simulated_scan, write_image
 
@@ -92,18 +91,18 @@ def points(root):
     )
     truth, settings = challenge.truth, challenge.settings
 
-    def score(submission, settings):
-        return lambda: score_matches(match_submission(truth, submission, settings), settings)
+    def score(submission, challenge):
+        return lambda: challenge.leaderboard_result(submission)
 
     detections = match_submission(truth, real, settings).detections(np.arange(len(truth.cases)))
     rates = settings.plan.metrics[0].arguments["false_positives"]
-    ours = seconds(score(real, settings), 9)
+    ours = seconds(score(real, challenge), 9)
     plain = seconds(lambda: plain_bootstrap(detections, rates, settings.iterations))
     print(f"\nFROC of {len(real.marks.case):,} real marks, 1,000 samples: {ours:.3f} s with the")
     print(f"matching; a plain loop takes {plain:.2f} s without it")
     verdict("plain loop / rarescore", plain / ours, at_least=25)
 
-    uncut = settings.model_copy(update={"most_marks": None})
+    uncut = challenge.with_settings(most_marks=None)
     few, many = in_turns(
         *(score(LesionPredictions(scattered(real.marks, n)), uncut) for n in (10, 100))
     )

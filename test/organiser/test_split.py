@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from rarescore.challenge.challenge import Challenge
 from rarescore.messages import Messages
 from rarescore.organiser.base import open_ground_truth
 from rarescore.ranking.pairing import paired_metrics
 from rarescore.ranking.significance import paired_test
-from rarescore.tasks.detection.organiser import audit as resolution
-from rarescore.tasks.events import organiser as event_resolution
+from rarescore.tasks.events import organiser as event_organiser
 from support import simulate
 from support.commands import run
 
@@ -130,13 +130,13 @@ def test_a_phase_of_videos_gets_its_gap_or_the_reason_for_none():
 def test_the_simulated_model_has_the_auroc_that_is_said(monkeypatch):
     """Three ill patients: by luck, a model's AUROC on them is often far from 0.92."""
     write([[n, int(n < 9), n // 3] for n in range(150)], ["id", "label", "patient"])
-    scored, score = [], resolution.score_checked
-    monkeypatch.setattr(resolution, "score_checked", lambda *a: scored.append(a) or score(*a))
+    scored, score = [], Challenge.leaderboard_result
+    monkeypatch.setattr(Challenge, "leaderboard_result", lambda *a: scored.append(a) or score(*a))
     said = (
         open_ground_truth(Path("labels.csv"), {"estimate": "draws"}, Messages()).resolution().text
     )
-    truth, outputs, _ = scored[0]
-    auroc = roc_auc_score(truth.positive, *outputs.values())
+    challenge, model = scored[0]
+    auroc = roc_auc_score(challenge.truth.positive, *model.outputs.values())
     assert f"model of AUROC {auroc:.2f} scores" in said
     assert auroc == pytest.approx(0.92, abs=0.02)
 
@@ -146,7 +146,7 @@ def test_a_gap_of_the_size_that_is_said_is_found_four_times_in_five():
     whole = open_ground_truth(Path("truth.json"), {"iterations": 200}, Messages())
     (gap,), truth, found = whole.resolution().figures["gaps"].values(), whole.truth.events, []
     for seed in range(100, 250):
-        pair = (event_resolution.simulate(truth, seed, own) for own in (1, 2))
+        pair = (event_organiser.simulate(truth, seed, own) for own in (1, 2))
         tested = paired_metrics(whole.challenge, list(map(whole.challenge.match, pair))).ranked
         found.append(paired_test(tested, tested.values[0] + gap, tested.values[1]).p_value < 0.05)
     assert np.mean(found) == pytest.approx(0.8, abs=0.12)

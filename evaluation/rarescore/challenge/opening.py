@@ -177,10 +177,11 @@ def tagged(settings: S, files: FileSet, column: str | None = None) -> S:
     return settings.model_copy(update={"tag": tag})
 
 
-def open_challenge(labels: PathLike, flags: Flags, messages: Messages) -> AnyChallenge:
+def open_challenge(labels: PathLike | FileSet, flags: Flags, messages: Messages) -> AnyChallenge:
     """Labels from a file, a ground-truth folder or its tarball. Flags override its settings."""
     with blame(LabelsError):
-        values, name, files = read_settings_file(open_files(labels), messages)
+        files = labels if isinstance(labels, FileSet) else open_files(labels)
+        values, name, files = read_settings_file(files, messages)
         task, settings = choose_task(values, name, files, flags, messages=messages)
         settings = tagged(settings, files, flags.get("label_column"))
         with naming_other_tasks(task, files):

@@ -43,7 +43,7 @@ def run(arguments: Namespace) -> int:
     )
     relabelled = list(dict.fromkeys(each.id for each in change.relabelled))
     lines = [
-        f"{verb} {counted(len(names), old.noun)}: {first_few(sorted(names))}."
+        f"{verb} {counted(len(names), old.truth.noun)}: {first_few(sorted(names))}."
         for verb, names in (("Excluded", change.excluded), ("Relabelled", relabelled))
         if names
     ]

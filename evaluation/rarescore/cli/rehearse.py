@@ -16,6 +16,7 @@ from rarescore.grand_challenge import JOB_SECONDS, PLAIN_PATH
 from rarescore.grand_challenge.ground_truth import read_case_list
 from rarescore.messages import LabelsError, SubmissionError, UsageError, blame
 from rarescore.organiser.algorithms import Command, ContainerImage
+from rarescore.organiser.base import organiser_type
 from rarescore.organiser.engines import ENGINES, find_engine
 from rarescore.organiser.rehearsing import JobRun, Rehearsal
 from rarescore.organiser.sockets import Sockets
@@ -121,7 +122,7 @@ def _sockets(arguments: Namespace, cases: Path) -> Sockets:
     values = {**listed.settings, "task": listed.task} if listed else {}
     flags = options.settings_of(arguments)
     task, settings = choose_task(values, str(cases), None, flags)
-    usual: Sockets = task.module("organiser").ORGANISER.job_sockets(settings, listed)
+    usual = organiser_type(task).job_sockets(settings, listed)
     folder = arguments.input_path or usual.input_path
     slugs = [socket.slug for socket in usual.outputs]
     files = arguments.output_path or [socket.path for socket in usual.outputs]

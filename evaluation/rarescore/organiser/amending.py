@@ -7,12 +7,14 @@ from pathlib import Path
 
 import SimpleITK
 
+from rarescore.challenge.opening import open_challenge
 from rarescore.display import counted, first_few
 from rarescore.files.output import new_folder, require_empty
+from rarescore.files.sources import open_files
 from rarescore.files.stacks import count_frames, list_stacks
 from rarescore.messages import InputError, LabelsError, Message, Messages, UsageError, blame
-from rarescore.organiser.base import AnyOrganiser, open_ground_truth
-from rarescore.organiser.bundle import TARBALL, kept_file, write_ground_truth
+from rarescore.organiser.base import AnyOrganiser, organiser_of
+from rarescore.organiser.bundle import TARBALL, allowing, kept_file, write_ground_truth
 from rarescore.organiser.changes import RECORD, Amendment, AmendmentLog
 from rarescore.organiser.findings import about_cohorts, refuse_errors, with_allowed
 from rarescore.progress import track
@@ -48,20 +50,26 @@ def amend(
     with new_folder(out) as draft:
         earlier = _amendments(hidden[RECORD], old.source) if RECORD in hidden else []
         hidden[RECORD] = AmendmentLog(format_version=1, amendments=[*earlier, amendment]).to_json()
-        passed = sorted({*(old.settings.allow or ()), *allow}) or None
         # Every setting is written out, and the kind of phase must not follow from that.
-        spelt_out = {"submission": old.challenge.phase, "allow": passed}
-        settings = new.settings.model_copy(update=spelt_out)
-        write_ground_truth(settings, new.labels, hidden, draft)
-        try:
-            amended = open_ground_truth(draft / TARBALL, {}, Messages())
-        except LabelsError as error:
-            cause = str(error).replace(str(draft / TARBALL), "the amended ground truth")
-            raise LabelsError(f"Nothing was written: {cause}") from None
+        settings = new.settings.model_copy(update={"submission": old.challenge.phase})
+        write_ground_truth(allowing(settings, allow), new.labels, hidden, draft)
+        amended = _read_back(draft / TARBALL)
         _check(old, amended, messages)
         if stacks is not None:
             _write_blanked(stacks, amended.stacks() or {}, new.blank, draft / "stacks")
     return amended, amendment
+
+
+def _read_back(tarball: Path) -> AnyOrganiser:
+    """The new ground truth. Its files get a name in words, since a refusal removes them."""
+    with blame(LabelsError):
+        files, name = open_files(tarball), "the amended ground truth"
+    sources = tuple(replace(source, name=f"{name}/{source.path}") for source in files.sources)
+    try:
+        challenge = open_challenge(replace(files, name=name, sources=sources), {}, Messages())
+    except LabelsError as error:
+        raise LabelsError(f"Nothing was written: {error}") from None
+    return organiser_of(challenge, tarball)
 
 
 def _check(old: AnyOrganiser, new: AnyOrganiser, messages: Messages) -> None:
@@ -70,7 +78,9 @@ def _check(old: AnyOrganiser, new: AnyOrganiser, messages: Messages) -> None:
     Names and order are public already, so a refusal could not mend their leaks.
     """
     remedy = "Exclude the rest of each such cohort too."
-    small = [replace(each, remedy=remedy) for each in about_cohorts(new.cohort_sizes(), new.noun)]
+    small = [
+        replace(each, remedy=remedy) for each in about_cohorts(new.cohort_sizes(), new.truth.noun)
+    ]
     refuse_errors(with_allowed(small, new.allowed()), old.source)
     errors = [each for each in (*small, *new.leaks()) if each.severity == "error"]
     messages.add(*(Message("warning", each.fault) for each in errors))

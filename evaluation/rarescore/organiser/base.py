@@ -1,26 +1,32 @@
-"""What a task offers to the organiser's commands. Only `pack` and `audit` must be written.
+"""What a task offers to the organiser's commands.
 
-A task's `organiser` module names its subclass `ORGANISER`.
+A task's `organiser` module names its subclass `ORGANISER`. A task without that module gets the base
+class, which can `split` any labels whose `CaseTable` holds the whole sheet.
 """
 
-from abc import ABC, abstractmethod
+import csv
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple
 
+import numpy as np
+
 from rarescore.arrays import Bools, Ints
 from rarescore.challenge.challenge import AnyChallenge, Challenge
 from rarescore.challenge.opening import Flags, open_challenge
-from rarescore.challenge.task import S, T
+from rarescore.challenge.task import AnyTask, S, T
 from rarescore.display import flag
-from rarescore.files.columns import Column
-from rarescore.files.output import Document
+from rarescore.files.columns import Column, Table, is_number
+from rarescore.files.output import Document, guarded
 from rarescore.grand_challenge.ground_truth import CaseList
+from rarescore.inputs import roles
+from rarescore.inputs.cases import CaseTable
+from rarescore.inputs.ids import stem
 from rarescore.inputs.outputs import CaseSettings
 from rarescore.messages import InputError, LabelsError, Messages, UsageError
 from rarescore.organiser.bundle import TARBALL, Bundle, Leaderboard
-from rarescore.organiser.changes import Relabelled
+from rarescore.organiser.changes import Relabelled, listed_rows, read_list
 from rarescore.organiser.findings import FREE_SCORES, Audit, Finding, Resolution, about_cohorts
 from rarescore.organiser.leaks import LabelledCase
 from rarescore.organiser.sockets import Sockets, score_sockets
@@ -49,29 +55,23 @@ class PhaseLayout:
                 raise UsageError(f"{flag(name)} does not apply to {what}. Leave it out.")
 
 
+class SplitUnits(NamedTuple):
+    """What a split never divides."""
+
+    noun: str
+    """What a unit is, such as a patient."""
+    of_case: Ints
+    """Each case's unit, as a number from 0. A seeded split depends on these numbers."""
+
+
 class Strata(NamedTuple):
     """Rows to balance in a split: each belongs to a unit, and has a class and a centre."""
 
     noun: str
-    """What a unit is, such as a patient. It is never divided."""
+    """What a unit is."""
     unit: Ints
     kind: Ints
     centre: Ints
-
-
-def require_all_patients_or_none(patients: Column | None, source: Path, messages: Messages) -> None:
-    """Refuse to split labels in which only some cases have a patient, and note if none has."""
-    if patients is None:
-        messages.note_on(
-            source,
-            "no column names the patients, so each case was placed by itself, and a "
-            "patient may be in two phases. If there is such a column, give --patient-column.",
-        )
-    elif "" in patients.codes().values:
-        raise InputError(
-            f"{source}: some cases have no patient, so a patient could end up in two phases. "
-            "Fill in every patient."
-        )
 
 
 class Amended(NamedTuple):
@@ -85,11 +85,11 @@ class Amended(NamedTuple):
     """The excluded frames of each stack that has any, those of earlier amendments too."""
 
 
-class Organiser(ABC, Generic[S, T]):
+class Organiser(Generic[S, T]):
     """One ground truth, as its organiser works on it."""
 
-    noun: ClassVar[str] = "case"
-    """What has an id."""
+    ids_are_file_names: ClassVar[bool] = True
+    """Whether two ids that differ only in folder or extension may be the same case."""
     sheet_suffix = ".csv"
     """The kind of file that `write_sheet` writes."""
 
@@ -111,20 +111,37 @@ class Organiser(ABC, Generic[S, T]):
 
     def describe(self) -> str:
         """The labels in a few words."""
-        return self.challenge.truth.describe()
+        return self.truth.describe()
 
-    @abstractmethod
+    @property
+    def takes_patients(self) -> bool:
+        """Whether the task knows of patients, even if these labels name none."""
+        has_setting = "patient_column" in type(self.settings).model_fields
+        return has_setting or self.truth.cases.patient_column is not None
+
+    # `pack`
+
     def pack(self, layout: PhaseLayout, folder: Path, messages: Messages) -> Bundle:
         """Write any images into the folder, and give the labels that go with them."""
+        raise self._lacks("`pack`")
 
-    @abstractmethod
+    def leaderboard(self) -> Leaderboard:
+        """The columns of the phase's leaderboard."""
+        return Leaderboard("Score")
+
+    def output_schemas(self) -> Mapping[str, Document]:
+        """The JSON schema of each output that a participant writes, by its name."""
+        return {}
+
+    # `audit`, whose errors also stop `pack` and `amend`
+
     def audit(self) -> Audit:
         """Score submissions that look at no image, and find the weak points."""
+        raise self._lacks("`audit`")
 
     def resolution(self) -> Resolution:
         """The part of the audit that `split` shows."""
-        audit = self.audit()
-        return Resolution(audit.resolution, audit.resolution_text)
+        return Resolution({}, "")
 
     def leaks(self) -> Iterable[Finding]:
         """What tells a label without an image."""
@@ -136,32 +153,25 @@ class Organiser(ABC, Generic[S, T]):
 
     def method(self) -> EstimateMethod:
         """How the Score is estimated on these labels."""
-        return "full-set"
+        challenge = self.challenge
+        return challenge.task.resampling(self.truth, challenge.score_subset, self.settings).method
 
     def cohort_sizes(self) -> Mapping[str, int]:
         """The scored cases of each cohort."""
-        return {}
+        return {name: len(cohort.rows) for name, cohort in self.truth.cohorts.items()}
 
     def flaws(self) -> list[Finding]:
         """What is wrong with the rules, however the cases are named and laid out."""
-        return [*self.free_scores(), *about_cohorts(self.cohort_sizes(), self.noun)]
+        return [*self.free_scores(), *about_cohorts(self.cohort_sizes(), self.truth.noun)]
 
     def allowed(self) -> set[ErrorKind]:
         """The kinds of error that pass. A preset's metric is its challenge's definition."""
         allowed = set(self.settings.allow or ())
         return allowed | set(FREE_SCORES) if self.settings.scores_as_its_preset else allowed
 
-    def leaderboard(self) -> Leaderboard:
-        """The columns of the phase's leaderboard."""
-        return Leaderboard("Score")
-
-    def output_schemas(self) -> Mapping[str, Document]:
-        """The JSON schema of each output that a participant writes, by its name."""
-        return {}
-
     def stacks(self) -> Mapping[str, int] | None:
         """The frames of each stack, where the labels name stacks."""
-        return None
+        return self.truth.cases.stacks
 
     def job_inputs(self) -> Mapping[str, int | None] | None:
         """What the folder `stacks` must hold: each name, with its frames if those are labelled."""
@@ -173,25 +183,94 @@ class Organiser(ABC, Generic[S, T]):
 
     def members(self) -> Mapping[str, Sequence[str]]:
         """Names to hold against another split's: first those of the units, then weaker signs."""
-        raise self._lacks("--against")
-
-    def strata(self, messages: Messages) -> Strata:
-        """What `split` must keep together, and what it must balance."""
-        raise self._lacks("`split`")
-
-    def write_sheet(self, units: Bools, path: Path) -> None:
-        """Write the labels of some of the units of `strata`."""
-        raise self._lacks("`split`")
-
-    def amend(self, exclude: Path | None, relabel: Path | None, messages: Messages) -> Amended:
-        """The labels after the changes that these files list."""
-        raise self._lacks("`amend`")
+        cases = self.truth.cases
+        names = [stem(name) if self.ids_are_file_names else name for name in cases.ids or ()]
+        if cases.patients is not None:
+            return {"patient": cases.patients.text(), self.truth.noun: names}
+        if cases.incomplete_patients is not None or not names:
+            raise self.patients_unknown()
+        return {self.truth.noun: names}
 
     def patients_unknown(self) -> LabelsError:
         """The refusal of `--against` for labels that do not name every patient."""
         return LabelsError(
             f"{self.source}: not every case has a patient, so --against cannot compare them. "
             "Fill them in, or name their column with --patient-column."
+        )
+
+    # `split`
+
+    def classes(self) -> Sequence[Bools]:
+        """The cases of each class to balance. A case may be in several, and in none is left out."""
+        return [self.truth.cases.included]
+
+    def units(self) -> SplitUnits:
+        """Patients where they are known, and else cases."""
+        cases = self.truth.cases
+        return SplitUnits("patient" if cases.patients else self.truth.noun, cases.unit_numbers)
+
+    def strata(self, messages: Messages) -> Strata:
+        """What a split must keep together and balance: each case, once for each of its classes."""
+        cases = self.truth.cases
+        if cases.incomplete_patients is not None:
+            raise InputError(
+                f"{self.source}: some cases have no patient, so a patient could end up in two "
+                "phases. Fill in every patient."
+            )
+        if cases.patients is None and self.takes_patients:
+            messages.note_on(
+                self.source,
+                "no column names the patients, so each case was placed by itself, and a "
+                "patient may be in two phases. If there is such a column, give --patient-column.",
+            )
+        kind, rows = np.nonzero(self.classes())
+        noun, unit = self.units()
+        centres = centre_column(cases)
+        centre = centres.sorted_codes().codes if centres else np.zeros_like(unit)
+        return Strata(noun, unit[rows], kind, centre[rows])
+
+    def rows_of(self, units: Bools) -> Ints:
+        """The rows that go to a phase with these units, in rising order."""
+        of_units = np.isin(self.units().of_case, np.flatnonzero(units))
+        return np.flatnonzero(of_units & np.any(self.classes(), axis=0))
+
+    def sheet_columns(self) -> Sequence[Column]:
+        """The columns from which the task can read these labels again."""
+        return [column for column in self.truth.cases.columns if not column.derived]
+
+    def write_sheet(self, rows: Ints, path: Path) -> None:
+        """Write the labels of some cases."""
+        if not (columns := self.sheet_columns()):
+            raise self._lacks("`split`")
+        header = [column.name for column in columns]
+        lines = zip(*(column.take(rows).text() for column in columns), strict=True)
+        with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
+            csv.writer(stream, lineterminator="\n").writerows(
+                [cell if is_number(cell) else guarded(cell) for cell in line]
+                for line in [header, *lines]
+            )
+
+    # `amend`
+
+    def amend(self, exclude: Path | None, relabel: Path | None, messages: Messages) -> Amended:
+        """The labels after the changes that these files list."""
+        raise self._lacks("`amend`")
+
+    def id_keys(self) -> Sequence[str]:
+        """The headers of a column of ids in a list of changes, the likeliest first."""
+        return ["id", "public_id", *roles.ID]
+
+    def list_headers(self) -> Sequence[str]:
+        """Beside the usual names, those that make the top row of a list of changes its header."""
+        return self.id_keys()
+
+    def rows_to_exclude(self, path: Path | None, messages: Messages) -> list[int]:
+        """The rows of the cases and patients that a file lists, in its order."""
+        if path is None:
+            return []
+        table = read_list(path, self.list_headers(), messages)
+        return listed_rows(
+            table, self.truth, self.id_keys(), messages, with_patients=self.takes_patients
         )
 
     def _lacks(self, what: str) -> UsageError:
@@ -201,10 +280,25 @@ class Organiser(ABC, Generic[S, T]):
 AnyOrganiser = Organiser[Any, Any]
 
 
+def centre_column(cases: CaseTable) -> Column | None:
+    """The column that names each case's centre, if there is one."""
+    return next(iter(Table("The labels", cases.columns, ()).find(roles.CENTRE)), None)
+
+
+def organiser_type(task: AnyTask) -> type[AnyOrganiser]:
+    """The task's own organiser, or the base class if it has none."""
+    try:
+        own: type[AnyOrganiser] = task.module("organiser").ORGANISER
+    except ModuleNotFoundError as error:
+        if not (error.name or "").endswith(".organiser"):  # a library that the module needs
+            raise
+        return Organiser
+    return own
+
+
 def organiser_of(challenge: AnyChallenge, source: Path) -> AnyOrganiser:
-    """The task's own organiser, for the labels that were read from `source`."""
-    found: AnyOrganiser = challenge.task.module("organiser").ORGANISER(challenge, source)
-    return found
+    """The task's organiser, for the labels that were read from `source`."""
+    return organiser_type(challenge.task)(challenge, source)
 
 
 def ground_truth_in(path: Path) -> Path:

@@ -4,7 +4,7 @@ import io
 import secrets
 import tarfile
 import time
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -46,6 +46,11 @@ def for_bundle(settings: S, **changes: object) -> S:
     """The settings that go with the written labels."""
     cleared = dict.fromkeys(_OF_THE_SHEET & set(type(settings).model_fields))
     return settings.model_copy(update={**cleared, "labels_file": LABELS_FILE, **changes})
+
+
+def allowing(settings: Settings, kinds: Iterable[str]) -> Settings:
+    """The settings, with these kinds of error let pass too."""
+    return settings.model_copy(update={"allow": sorted({*(settings.allow or ()), *kinds}) or None})
 
 
 def kept_file(ground_truth: Path, name: str) -> dict[str, str]:

@@ -3,18 +3,19 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from difflib import SequenceMatcher
+from itertools import chain
 from pathlib import Path
 
-from rarescore.arrays import Bools
 from rarescore.display import counted, first_few, quoted
 from rarescore.files.columns import Column, Table, name_key
 from rarescore.files.reader import read_tables
 from rarescore.files.sources import open_files
 from rarescore.files.stored import Checked, Stored
 from rarescore.inputs import roles
+from rarescore.inputs.cases import GroundTruth
 from rarescore.inputs.ids import IdIndex
 from rarescore.messages import InputError, Messages
 from rarescore.spelling import value_key
@@ -64,32 +65,6 @@ def read_list(path: Path, names: Iterable[str], messages: Messages) -> Table:
     return table
 
 
-def refuse_second_name(
-    table: Table, line: int, further: Mapping[Column, set[int]], listed: set[int]
-) -> None:
-    """Refuse a line of an exclusion list that names two things.
-
-    `listed` holds the rows of the labels that its first name means, and `further` those that each
-    of its other cells means. A case with its own patient beside it is one thing. In a column with
-    no header, a cell that resembles the first name is taken for a misspelt second one.
-    """
-    for column, rows in further.items():
-        cell = column.text()[line]
-        misspelt = not rows and not column.name and _resemble(cell, table.columns[0].text()[line])
-        if misspelt or (rows and rows.isdisjoint(listed)):
-            raise InputError(
-                f"{table.place(line)}: {quoted(cell)} in column {quoted(table.title(column))} "
-                f"{'may be' if misspelt else 'is'} a second name in this row. Put each name in a "
-                "row of its own. If that column holds no names, remove it."
-            )
-
-
-def _resemble(one: str, other: str) -> bool:
-    """Whether two texts are nearly the same but for their numbers, as 3.png and 14.pgn are."""
-    shape, other_shape = (re.sub(r"\d+", "0", value_key(text)) for text in (one, other))
-    return SequenceMatcher(a=shape, b=other_shape).ratio() >= _LEAST_RESEMBLANCE
-
-
 def note_unused(table: Table, columns: Sequence[Column], messages: Messages) -> None:
     """Say which columns, such as one of reasons, changed nothing."""
     if columns:
@@ -131,51 +106,49 @@ class Names:
             )
 
 
-@dataclass(frozen=True)
-class Excludable:
-    """The rows of the labels, as a list may name them."""
-
-    cases: Names
-    patients: Column | None
-    """A blank cell is a case whose patient is not known."""
-    columns: Sequence[Column]
-    """All of the labels' own. The list may have copies of them."""
-    included: Bools
-    """The rows that no earlier amendment excluded."""
-
-
 def listed_rows(
-    table: Table, listed_ids: Column | None, labels: Excludable, messages: Messages
-) -> set[int]:
-    """The rows of the labels that the list names. A header says if they are cases or patients.
+    table: Table,
+    truth: GroundTruth,
+    id_keys: Sequence[str],
+    messages: Messages,
+    *,
+    with_patients: bool,
+) -> list[int]:
+    """The rows of the labels that an exclusion list names, each once and in the list's order.
 
-    `listed_ids` is the list's column that is headed as one of ids, if it has one.
+    A line names one case, or `with_patients` one patient, and a header says which. `id_keys` are
+    the headers of a column of cases, the likeliest first.
     """
-    reader = _Reader(table, listed_ids, labels)
-    chosen = {row for line in range(len(table.rows)) for row in reader.rows_named_on(line)}
-    labels.cases.note(table, messages)
-    note_unused(
-        table, [column for column in table.columns if column not in reader.naming], messages
-    )
-    if again := sum(not labels.included[row] for row in chosen):
-        messages.note_on(table.name, f"{counted(again, 'case')} had been excluded already.")
+    reader = _ExclusionList(table, truth, id_keys, with_patients)
+    lines = (sorted(reader.rows_named_on(line)) for line in range(len(table.rows)))
+    chosen = list(dict.fromkeys(chain.from_iterable(lines)))
+    reader.names.note(table, messages)
+    unused = [column for column in table.columns if column not in reader.naming]
+    note_unused(table, unused, messages)
+    if again := int((~truth.cases.included[chosen]).sum()):
+        messages.note_on(table.name, f"{counted(again, truth.noun)} had been excluded already.")
     return chosen
 
 
-class _Reader:
+class _ExclusionList:
     """Reads the list. A *line* is a row of the list, and a *row* is one of the labels."""
 
-    def __init__(self, table: Table, listed_ids: Column | None, labels: Excludable) -> None:
-        self._table, self._cases = table, labels.cases
-        self._rows_of_patient = _rows_of_each(labels.patients)
-        patient_keys = [labels.patients.key if labels.patients else "patient", *roles.PATIENT]
-        self._patients = next(iter(table.find(patient_keys)), None)
-        self._ids = None if listed_ids is self._patients else listed_ids
+    def __init__(
+        self, table: Table, truth: GroundTruth, id_keys: Sequence[str], with_patients: bool
+    ) -> None:
+        cases, patients = truth.cases, truth.cases.patient_column
+        self.names = Names(cases.ids, cases.public_ids)
+        self._table, self._noun, self._with_patients = table, truth.noun, with_patients
+        self._rows_of_patient = _rows_of_each(patients)
+        patient_keys = [patients.key if patients else "patient", *roles.PATIENT]
+        self._patients = next(iter(table.find(patient_keys)), None) if with_patients else None
+        ids = next(iter(table.find(id_keys)), None)
+        self._ids = None if ids is self._patients else ids
         self.naming = [each for each in (self._ids, self._patients) if each] or [table.columns[0]]
         """A line's first filled cell in these says what it excludes. So beside an id, a patient
         says whose the case is, and does not exclude that patient's other cases."""
         # Cells that were copied from the labels, such as a class of 1, are no names.
-        copied = {column.key for column in labels.columns if column.key} - {*roles.ID, "public_id"}
+        copied = {column.key for column in cases.columns if column.key} - {*roles.ID, "public_id"}
         self._may_hold_names = [c for c in table.columns if c in self.naming or c.key not in copied]
 
     def rows_named_on(self, line: int) -> set[int]:
@@ -183,22 +156,43 @@ class _Reader:
         column = next((each for each in self.naming if each.text()[line]), self.naming[0])
         of_case = self._as_case(column, line)
         of_patient = set() if of_case and self._ids else self._as_patient(column, line)
-        rows = _one_meaning(column.text()[line], of_case, of_patient, self._table.place(line))
+        rows = self._one_meaning(column.text()[line], of_case, of_patient, self._table.place(line))
         further = {
             other: self._as_case(other, line) or self._as_patient(other, line)
             for other in self._may_hold_names
             if other is not column
         }
-        refuse_second_name(self._table, line, further, rows)
+        _refuse_second_name(self._table, line, further, rows)
         return rows
 
     def _as_case(self, column: Column, line: int) -> set[int]:
         if column is self._patients:
             return set()
-        return self._cases.rows(column.text()[line], self._table.place(line))
+        return self.names.rows(column.text()[line], self._table.place(line))
 
     def _as_patient(self, column: Column, line: int) -> set[int]:
         return self._rows_of_patient.get(value_key(column.text()[line]), set())
+
+    def _one_meaning(
+        self, name: str, of_case: set[int], of_patient: set[int], place: str
+    ) -> set[int]:
+        """The rows of the one case or patient that goes by a name."""
+        noun = self._noun
+        if of_case and of_patient and of_case != of_patient:
+            raise InputError(
+                f"{place}: {quoted(name)} is both a {noun} and a patient. Put the header id or "
+                "patient_id above the list."
+            )
+        if len(of_case) > 1:
+            raise InputError(f"{place}: several {noun}s are called {quoted(name)}. Rename them.")
+        if of_case or of_patient:
+            return of_case or of_patient
+        if not self._with_patients:
+            raise InputError(f"{place}: the labels have no {noun} {quoted(name)}. Correct it.")
+        raise InputError(
+            f"{place}: the labels have no {noun} or patient {quoted(name)}. Correct it or remove "
+            "it. If it is a header, make it id or patient_id."
+        )
 
 
 def _rows_of_each(patients: Column | None) -> dict[str, set[int]]:
@@ -209,18 +203,27 @@ def _rows_of_each(patients: Column | None) -> dict[str, set[int]]:
     return rows
 
 
-def _one_meaning(name: str, of_case: set[int], of_patient: set[int], place: str) -> set[int]:
-    """The rows of the one case or patient that goes by a name."""
-    if of_case and of_patient and of_case != of_patient:
-        raise InputError(
-            f"{place}: {quoted(name)} is both a case and a patient. Put the header id or "
-            "patient_id above the list."
-        )
-    if len(of_case) > 1:
-        raise InputError(f"{place}: several cases are called {quoted(name)}. Rename them.")
-    if not (of_case or of_patient):
-        raise InputError(
-            f"{place}: the labels have no case or patient {quoted(name)}. Correct it or remove "
-            "it. If it is a header, make it id or patient_id."
-        )
-    return of_case or of_patient
+def _refuse_second_name(
+    table: Table, line: int, further: Mapping[Column, set[int]], listed: set[int]
+) -> None:
+    """Refuse a line of an exclusion list that names two things.
+
+    `listed` holds the rows of the labels that its first name means, and `further` those that each
+    of its other cells means. A case with its own patient beside it is one thing. In a column with
+    no header, a cell that resembles the first name is taken for a misspelt second one.
+    """
+    for column, rows in further.items():
+        cell = column.text()[line]
+        misspelt = not rows and not column.name and _resemble(cell, table.columns[0].text()[line])
+        if misspelt or (rows and rows.isdisjoint(listed)):
+            raise InputError(
+                f"{table.place(line)}: {quoted(cell)} in column {quoted(table.title(column))} "
+                f"{'may be' if misspelt else 'is'} a second name in this row. Put each name in a "
+                "row of its own. If that column holds no names, remove it."
+            )
+
+
+def _resemble(one: str, other: str) -> bool:
+    """Whether two texts are nearly the same but for their numbers, as 3.png and 14.pgn are."""
+    shape, other_shape = (re.sub(r"\d+", "0", value_key(text)) for text in (one, other))
+    return SequenceMatcher(a=shape, b=other_shape).ratio() >= _LEAST_RESEMBLANCE

@@ -17,8 +17,9 @@ from rarescore.organiser.base import (
     ground_truth_in,
     open_ground_truth,
     organiser_of,
+    organiser_type,
 )
-from rarescore.organiser.bundle import TARBALL, kept_file, write_ground_truth
+from rarescore.organiser.bundle import TARBALL, allowing, kept_file, write_ground_truth
 from rarescore.organiser.changes import RECORD
 from rarescore.organiser.findings import refuse_errors, with_allowed
 from rarescore.settings import ErrorKind
@@ -54,8 +55,7 @@ def pack(
             bundle = organiser.pack(layout, draft, messages)
         # The settings keep no preset, so they list what one let pass, for `audit` to know.
         excused = allowed & {flaw.kind for flaw in flaws}
-        passed = {*(challenge.settings.allow or ()), *allow, *excused}
-        settings = bundle.settings.model_copy(update={"allow": sorted(passed) or None})
+        settings = allowing(bundle.settings, {*allow, *excused})
         write_ground_truth(settings, bundle.labels, {**kept, **bundle.hidden}, draft)
         packed = open_ground_truth(draft / TARBALL, {}, Messages())
         findings = with_allowed([*packed.leaks(), *bundle.findings, *flaws], allowed)
@@ -84,5 +84,5 @@ def _open_folders(
     tasks = list(map(task_named, TASKS))
     with suppress(InputError):  # too many images to list as data
         tasks = [choose_task({}, SETTINGS, open_files(labels), flags)[0]]
-    kinds = (task.module("organiser").ORGANISER for task in tasks)
+    kinds = map(organiser_type, tasks)
     return next(filter(None, (kind.open_folders(labels, flags, messages) for kind in kinds)), None)

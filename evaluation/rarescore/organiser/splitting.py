@@ -56,7 +56,7 @@ def split(
     with new_folder(out) as draft:
         for number, name in enumerate(shares):
             kept, path = phase_of == number, draft / f"{name}{whole.sheet_suffix}"
-            whole.write_sheet(kept, path)
+            whole.write_sheet(whole.rows_of(kept), path)
             try:
                 challenge = read_challenge(
                     whole.challenge.task, open_files(path), settings, Messages()

@@ -4,38 +4,41 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from rarescore.arrays import Bools
 from rarescore.challenge.challenge import AnyChallenge, Challenge
 from rarescore.challenge.opening import Flags, choose_task
+from rarescore.files.columns import Column
 from rarescore.files.images import list_images
 from rarescore.files.output import Document
 from rarescore.grand_challenge import SETTINGS
-from rarescore.inputs.ids import stem
+from rarescore.inputs import roles
+from rarescore.inputs.ids import stem as stem
 from rarescore.inputs.outputs import Output
 from rarescore.messages import Messages, UsageError, public_warning
-from rarescore.organiser.base import Amended, Organiser, PhaseLayout, Strata
+from rarescore.organiser.base import Amended, Organiser, PhaseLayout, SplitUnits
+from rarescore.organiser.base import Strata as Strata
 from rarescore.organiser.bundle import Bundle, ExtraColumn, Leaderboard, metric_columns
+from rarescore.organiser.changes import read_list
 from rarescore.organiser.findings import Audit, Finding, Resolution
 from rarescore.organiser.leaks import LabelledCase
-from rarescore.scoring.resampling import EstimateMethod
+from rarescore.scoring.resampling import EstimateMethod as EstimateMethod
 from rarescore.tasks.detection.fitting import truth_of_folders
 from rarescore.tasks.detection.organiser import blind, sheets
-from rarescore.tasks.detection.organiser.amend import amend_cases
+from rarescore.tasks.detection.organiser.amend import amend_cases, new_labels, only_changed
 from rarescore.tasks.detection.organiser.audit import (
     audit_detection,
-    cohort_sizes,
     find_leaks,
     free_scores,
     resolve,
-    score_resampling,
 )
-from rarescore.tasks.detection.organiser.blind import score_checked
 from rarescore.tasks.detection.organiser.pack import about_change, pack_cases
 from rarescore.tasks.detection.organiser.sheets import labelled_cases, split_rows
 from rarescore.tasks.detection.rare25 import operating_point
+from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.detection.settings import DetectionSettings
-from rarescore.tasks.detection.truth import DetectionTruth
+from rarescore.tasks.detection.truth import DetectionTruth, labels_for
 
 
 class DetectionOrganiser(Organiser[DetectionSettings, DetectionTruth]):
@@ -60,32 +63,42 @@ class DetectionOrganiser(Organiser[DetectionSettings, DetectionTruth]):
         return bundle
 
     def audit(self) -> Audit:
-        return audit_detection(self.truth, self.settings)
+        return audit_detection(self.challenge, self.cohort_sizes())
 
     def leaks(self) -> Iterable[Finding]:
         return find_leaks(self.truth)
 
     def free_scores(self) -> Iterable[Finding]:
-        return free_scores(self.truth, self.settings)
-
-    def method(self) -> EstimateMethod:
-        return score_resampling(self.truth, self.settings).method
+        return free_scores(self.challenge)
 
     def cohort_sizes(self) -> Mapping[str, int]:
-        return cohort_sizes(self.truth, self.settings)
+        """Each target counts its own cases, so this is for the one that counts the fewest."""
+        truth, targets = self.truth, self.settings.all_targets
+        return {
+            name: min(labels_for(target, truth.part(own)).truth.cases.count for target in targets)
+            for name, own in truth.cohorts.items()
+        }
 
     def resolution(self) -> Resolution:
-        return resolve(self.truth, self.settings)[0]
+        return resolve(self.challenge)[0]
 
     def leaderboard(self) -> Leaderboard:
-        return leaderboard(self.truth, self.settings)
+        """Columns for the figures that a result has."""
+        settings, quick = self.settings, self.challenge.with_settings(iterations=1)
+        result = quick.leaderboard_result(blind.constant(quick))
+        own_columns = []
+        if operating_point(cast(DetectionResult, result)) is not None:
+            alarms = "operating_point.false_alarms_per_detection"
+            own_columns.append(ExtraColumn("False alarms per detection", alarms, "asc"))
+        short = settings.plan.short_name
+        board = metric_columns(settings, result.cohorts, own_columns, short, result.estimates)
+        ranked = settings.plan.metrics[0]
+        label = settings.plan.label(ranked.name)
+        return board._replace(title=label) if board.title == ranked.name else board
 
     def output_schemas(self) -> Mapping[str, Document]:
         jobs = self.challenge.phase == "algorithm"
-        return output_schemas(self.truth, self.settings) if jobs else {}
-
-    def stacks(self) -> Mapping[str, int] | None:
-        return self.truth.cases.stacks
+        return _socket_schemas(self.truth, self.settings) if jobs else {}
 
     def job_labels(self) -> Mapping[str, Sequence[LabelledCase | None]]:
         cases = labelled_cases(self.truth)
@@ -93,40 +106,43 @@ class DetectionOrganiser(Organiser[DetectionSettings, DetectionTruth]):
         return {name: [cases[row] for row in rows] for name, rows in stacks.items()}
 
     def members(self) -> Mapping[str, Sequence[str]]:
+        """A patient has many images, so names alone cannot show that two splits are apart."""
         if self.truth.cases.patients is None:
             raise self.patients_unknown()
-        names = list(map(stem, self.truth.cases.ids or ()))
-        return {"patient": self.truth.cases.patients.text(), "name": names}
+        patients, names = super().members().values()
+        return {"patient": patients, "name": names}
 
-    def strata(self, messages: Messages) -> Strata:
-        return sheets.strata_of(self.truth, self.settings, self.source, messages)
+    def classes(self) -> Sequence[Bools]:
+        """Those of each column of labels."""
+        columns = sheets.label_columns(self.truth, self.settings)
+        included = self.truth.cases.included
+        return [rows & included for column in columns for rows in sheets.rows_by_class(column)]
 
-    def write_sheet(self, units: Bools, path: Path) -> None:
-        sheets.write_sheet(self.truth, self.settings, units, path)
+    def units(self) -> SplitUnits:
+        return sheets.units_of(self.truth)
+
+    def sheet_columns(self) -> Sequence[Column]:
+        return sheets.unpacked_columns(self.truth, self.settings)
 
     def amend(self, exclude: Path | None, relabel: Path | None, messages: Messages) -> Amended:
-        return amend_cases(self.truth, self.settings, exclude, relabel, messages)
+        changed = []
+        if relabel is not None:
+            table = read_list(relabel, self.list_headers(), messages)
+            labels = new_labels(table, self.id_keys(), self.truth, self.settings, messages)
+            changed = only_changed(labels, self.truth, relabel, messages)
+        excluded = self.rows_to_exclude(exclude, messages)
+        return amend_cases(self.truth, self.settings, changed, excluded)
+
+    def id_keys(self) -> Sequence[str]:
+        """The labels' own header comes first."""
+        own = sheets.id_column(self.truth)
+        return [own.key if own and own.key else "id", "public_id", *roles.ID]
+
+    def list_headers(self) -> Sequence[str]:
+        return [*sheets.named_columns(self.truth), "public_id", self.settings.label_name or ""]
 
 
-ORGANISER = DetectionOrganiser
-
-
-def leaderboard(truth: DetectionTruth, settings: DetectionSettings) -> Leaderboard:
-    """Columns for the figures that a result has."""
-    quick = settings.model_copy(update={"iterations": 1})
-    result = score_checked(truth, blind.constant(truth, settings), quick)
-    own_columns = []
-    if operating_point(result) is not None:
-        alarms = "operating_point.false_alarms_per_detection"
-        own_columns.append(ExtraColumn("False alarms per detection", alarms, "asc"))
-    short = settings.plan.short_name
-    board = metric_columns(settings, result.cohorts, own_columns, short, result.estimates)
-    ranked = settings.plan.metrics[0]
-    label = settings.plan.label(ranked.name)
-    return board._replace(title=label) if board.title == ranked.name else board
-
-
-def output_schemas(truth: DetectionTruth, settings: DetectionSettings) -> dict[str, Document]:
+def _socket_schemas(truth: DetectionTruth, settings: DetectionSettings) -> dict[str, Document]:
     """A socket's schema holds for the whole site, so it says nothing of this phase's sizes."""
     sockets: dict[str, list[Output]] = defaultdict(list)
     for output in settings.job_outputs:
@@ -166,3 +182,6 @@ def _value(output: Output) -> Document:
 
 def _list(items: Document) -> Document:
     return {"type": "array", "items": items, "minItems": 1}
+
+
+ORGANISER = DetectionOrganiser

@@ -21,52 +21,39 @@ from rarescore.inputs.classes import (
 from rarescore.messages import InputError, Messages
 from rarescore.organiser.base import Amended
 from rarescore.organiser.bundle import LABELS_FILE
-from rarescore.organiser.changes import (
-    Excludable,
-    Names,
-    Relabelled,
-    listed_rows,
-    note_unused,
-    read_list,
-)
+from rarescore.organiser.changes import Names, Relabelled, note_unused
 from rarescore.tasks.detection.organiser import sheets
 from rarescore.tasks.detection.organiser.sheets import by_stack, split_rows
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.detection.truth import DetectionTruth
 
 
+class NewLabel(NamedTuple):
+    """What one cell of the labels must hold."""
+
+    row: int
+    column: Column
+    text: str
+
+
 def amend_cases(
     truth: DetectionTruth,
     settings: DetectionSettings,
-    exclude: Path | None,
-    relabel: Path | None,
-    messages: Messages,
+    changed: Sequence[NewLabel],
+    excluded: list[int],
 ) -> Amended:
-    """The labels in the shape that they came in, with the changes made."""
+    """The labels in the shape that they came in, with these cells changed and rows excluded."""
     columns = sheets.named_columns(truth)
     name_of = {column: name for name, column in columns.items()}
     cells = {name: list(column.text()) for name, column in columns.items()}
-    ids = list(truth.cases.names)
-    relabelled, unchanged = [], set[str]()
-    own = [*columns, "public_id", settings.label_name or ""]
-    if relabel is not None:
-        table = read_list(relabel, own, messages)
-        for label in new_labels(table, truth, settings, messages):
-            row, name, new = label.row, name_of[label.column], label.text
-            old = label.column.text()[row]
-            if class_key(old) != class_key(new):
-                relabelled.append(Relabelled(id=ids[row], column=name, old=old, new=new))
-                cells[name][row] = new
-            else:
-                unchanged.add(ids[row])
-    if unchanged := unchanged - {each.id for each in relabelled}:
-        messages.note_on(relabel, f"these had that label already: {first_few(sorted(unchanged))}.")
+    ids, relabelled = list(truth.cases.names), []
+    for row, column, new in changed:
+        name, old = name_of[column], column.text()[row]
+        relabelled.append(Relabelled(id=ids[row], column=name, old=old, new=new))
+        cells[name][row] = new
     earlier = ~truth.cases.included
     marks, changes = earlier.copy(), {"labels_file": LABELS_FILE, "sheet": None}
-    if exclude is not None:
-        table = read_list(exclude, own, messages)
-        labels = _excludable(truth, settings)
-        marks[sorted(listed_rows(table, sheets.listed_ids(table, truth), labels, messages))] = True
+    marks[excluded] = True
     if marks.any():
         marked = sheets.column_named(truth, settings.excluded_column)
         changes["excluded_column"] = name = name_of[marked] if marked else _free_name(truth)
@@ -88,15 +75,6 @@ def amend_cases(
     )
 
 
-def _excludable(truth: DetectionTruth, settings: DetectionSettings) -> Excludable:
-    return Excludable(
-        cases=Names(truth.cases.ids, truth.cases.public_ids),
-        patients=truth.cases.patient_column,
-        columns=truth.cases.columns,
-        included=truth.cases.included,
-    )
-
-
 def _free_name(truth: DetectionTruth) -> str:
     """A sheet's own column called `excluded` may mean anything, and stays."""
     name = "excluded"
@@ -105,19 +83,15 @@ def _free_name(truth: DetectionTruth) -> str:
     return name
 
 
-class NewLabel(NamedTuple):
-    """What one cell of the labels must hold."""
-
-    row: int
-    column: Column
-    text: str
-
-
 def new_labels(
-    table: Table, truth: DetectionTruth, settings: DetectionSettings, messages: Messages
+    table: Table,
+    id_keys: Sequence[str],
+    truth: DetectionTruth,
+    settings: DetectionSettings,
+    messages: Messages,
 ) -> list[NewLabel]:
     """Every label that the table gives. A column that might be meant as a change is never lost."""
-    ids = sheets.listed_ids(table, truth) or table.columns[0]
+    ids = (table.find(id_keys) or table.columns)[0]
     sheet = list(sheets.named_columns(truth).values())
     # Each further column of the table, with the column of the labels that has its name.
     namesakes = {c: _namesake(c, sheet, table) for c in table.columns if c is not ids}
@@ -145,6 +119,21 @@ def new_labels(
         raise InputError(f"{table.name}: no column holds the new labels. Head them id and label.")
     note_unused(table, unused, messages)
     return labels
+
+
+def only_changed(
+    labels: Sequence[NewLabel], truth: DetectionTruth, source: Path, messages: Messages
+) -> list[NewLabel]:
+    """The labels that differ from the present ones. A case with none of those gets a note."""
+    changed = [
+        label
+        for label in labels
+        if class_key(label.text) != class_key(label.column.text()[label.row])
+    ]
+    ids = truth.cases.names
+    if unchanged := {ids[each.row] for each in labels} - {ids[each.row] for each in changed}:
+        messages.note_on(source, f"these had that label already: {first_few(sorted(unchanged))}.")
+    return changed
 
 
 def _namesake(column: Column, sheet: Sequence[Column], table: Table) -> Column | None:

@@ -1,6 +1,6 @@
 """The audit of detection labels: what is earned blind, what the set resolves, and what leaks."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from functools import partial
 from itertools import islice
 
@@ -8,7 +8,6 @@ import numpy as np
 from natsort import index_natsorted
 
 from rarescore.arrays import Bools, Ints
-from rarescore.challenge.challenge import Challenge
 from rarescore.display import counted
 from rarescore.inputs.order import LEVEL, imbalance, order_faults
 from rarescore.inputs.outputs import CaseScores
@@ -27,19 +26,17 @@ from rarescore.organiser.leaks import about_names, about_order
 from rarescore.progress import track
 from rarescore.ranking.pairing import paired_metrics
 from rarescore.scoring.resampling import Resampling
+from rarescore.scoring.result import Result
 from rarescore.tasks.detection.organiser import blind
 from rarescore.tasks.detection.organiser.blind import (
     MODEL_AUROC,
-    Outputs,
+    DetectionChallenge,
     equal_models,
-    score_checked,
     without_intervals,
 )
 from rarescore.tasks.detection.organiser.sheets import centres_of, positives_of, units_of
 from rarescore.tasks.detection.rare25 import MedianOfDraws, resampling_of
-from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.detection.settings import DetectionSettings
-from rarescore.tasks.detection.task import TASK
 from rarescore.tasks.detection.truth import DetectionTruth, labels_for
 
 _TRIALS = 11
@@ -50,17 +47,18 @@ _TOO_MANY_FOR_LUCK = 10_000
 _NO_PAY_FOR_TIES = 'Use the rule "interpolated" in place of "official", so that ties earn nothing.'
 _SEEDS = 11
 _SEED_SPREAD = 0.2
-REPACK = (
+_REPACK = (
     "Let `rarescore pack` shuffle and rename the cases: give it the --images for an algorithm "
     "phase, and neither --keep-ids nor a seed for the order."
 )
 
 
-def audit_detection(truth: DetectionTruth, settings: DetectionSettings) -> Audit:
+def audit_detection(challenge: DetectionChallenge, cohort_sizes: Mapping[str, int]) -> Audit:
     """Score blind submissions, and look for what is wrong."""
+    truth, settings = challenge.truth, challenge.settings
     centres = centres_of(truth)
-    results = dict(_blind_results(truth, centres, settings))
-    resolution, unsteady = resolve(truth, settings)
+    results = dict(_blind_results(without_intervals(challenge), centres))
+    resolution, unsteady = resolve(challenge)
     findings = [*_about_constant(results["constant"], settings)]
     findings += [] if centres is None else _about_centres(truth, centres)
     findings += [_about_size(unsteady, resampling_of(truth, settings))] if unsteady else []
@@ -76,48 +74,40 @@ def audit_detection(truth: DetectionTruth, settings: DetectionSettings) -> Audit
     labels, chance = truth.describe(), results["constant"].ranked.chance
     labels += "" if chance is None else f"; chance is {chance:.4f}"
     answers = [labels_for(target, truth).truth.positive for target in settings.all_targets]
-    sizes = list(cohort_sizes(truth, settings).values())
+    sizes = list(cohort_sizes.values())
     disclosure = Disclosure.of(results["random"], settings.plan.metrics, answers, sizes)
     return Audit(labels, baselines, findings, *resolution, disclosure)
 
 
-def free_scores(truth: DetectionTruth, settings: DetectionSettings) -> Iterator[Finding]:
+def free_scores(challenge: DetectionChallenge) -> Iterator[Finding]:
     """The ranked metrics on which a constant output does as well as the simulated models."""
-    settings = without_intervals(truth, settings)
-    constants = dict(_constant_results(truth, settings))
+    challenge = without_intervals(challenge)
+    constants = dict(_constant_results(challenge))
     words = _constants_in_words(constants)
-    seeds = range(PAIRS if truth.cases.count < _TOO_MANY_FOR_LUCK else 1)
-    models = (model for seed in seeds for model in blind.equal_models(truth, settings, seed))
+    seeds = range(PAIRS if challenge.truth.cases.count < _TOO_MANY_FOR_LUCK else 1)
+    models = (model for seed in seeds for model in blind.equal_models(challenge, seed))
     remedy = "Rank on a metric that counts both classes, such as auroc or balanced_accuracy."
-    if any(metric.arguments.get("rule") == "official" for metric in settings.plan.metrics):
+    if any(
+        metric.arguments.get("rule") == "official" for metric in challenge.settings.plan.metrics
+    ):
         remedy = _NO_PAY_FOR_TIES
     return about_free_scores(
         {words[name]: result for name, result in constants.items()},
-        [score_checked(truth, model, settings) for model in models],
+        list(map(challenge.leaderboard_result, models)),
         "constant",
         remedy,
     )
 
 
-def cohort_sizes(truth: DetectionTruth, settings: DetectionSettings) -> dict[str, int]:
-    """The cases of each cohort, for the target that counts the fewest."""
-    return {
-        name: min(labels_for(t, truth.part(own)).truth.cases.count for t in settings.all_targets)
-        for name, own in truth.cohorts.items()
-    }
-
-
-def _constant_results(
-    truth: DetectionTruth, settings: DetectionSettings
-) -> Iterator[tuple[str, DetectionResult]]:
-    scored = partial(score_checked, truth, settings=settings)
-    yield "constant", scored(blind.constant(truth, settings))
+def _constant_results(challenge: DetectionChallenge) -> Iterator[tuple[str, Result]]:
+    settings, scored = challenge.settings, challenge.leaderboard_result
+    yield "constant", scored(blind.constant(challenge))
     if any(output.takes_decisions for output in settings.outputs):
-        yield "never", scored(blind.constant(truth, settings, 0))
+        yield "never", scored(blind.constant(challenge, 0))
     if any(metric.kind.name == "npv" for metric in settings.plan.metrics):
-        yield "all-but-one", scored(blind.alarms_but_one(truth, settings))
+        yield "all-but-one", scored(blind.alarms_but_one(challenge))
     if blind.judged_by_loss(settings):
-        yield "prevalence", scored(blind.prevalence(truth, settings))
+        yield "prevalence", scored(blind.prevalence(challenge))
 
 
 def _constants_in_words(names: Container[str]) -> dict[str, str]:
@@ -131,7 +121,7 @@ def _constants_in_words(names: Container[str]) -> dict[str, str]:
     }
 
 
-def _row(result: DetectionResult) -> dict[str, float]:
+def _row(result: Result) -> dict[str, float]:
     """The Score and the metrics. Where those are at RARE25's ratio, the plain AUROC tells more."""
     if result.settings.plan.with_full_set:
         return {"Score": result.score, "AUROC": result.estimates["AUROC"].full}
@@ -139,12 +129,12 @@ def _row(result: DetectionResult) -> dict[str, float]:
 
 
 def _blind_results(
-    truth: DetectionTruth, centres: Ints | None, settings: DetectionSettings
-) -> Iterator[tuple[str, DetectionResult]]:
-    settings = without_intervals(truth, settings)
-    scored, random = partial(score_checked, truth, settings=settings), np.random.RandomState(0)
-    yield from _constant_results(truth, settings)
-    trials = (blind.at_random(truth, settings, random) for _ in range(_TRIALS))
+    challenge: DetectionChallenge, centres: Ints | None
+) -> Iterator[tuple[str, Result]]:
+    truth, scored = challenge.truth, challenge.leaderboard_result
+    random = np.random.RandomState(0)
+    yield from _constant_results(challenge)
+    trials = (blind.at_random(challenge, random) for _ in range(_TRIALS))
     ranked = sorted(map(scored, track(trials, "Random scores", _TRIALS)), key=lambda r: r.score)
     yield "random", ranked[_TRIALS // 2]
 
@@ -156,10 +146,10 @@ def _blind_results(
         if group is not None and group.any():
             guesses[name] = partial(blind.by_group, group, jitter)
     for name, guess in guesses.items():
-        yield name, scored(blind.answered(truth, settings, guess))
+        yield name, scored(blind.answered(challenge, guess))
 
 
-def _about_constant(result: DetectionResult, settings: DetectionSettings) -> Iterator[Finding]:
+def _about_constant(result: Result, settings: DetectionSettings) -> Iterator[Finding]:
     for metric in settings.plan.metrics:
         each = result.estimates.get(metric.name)
         if not (
@@ -187,7 +177,9 @@ def _about_centres(truth: DetectionTruth, centres: Ints) -> Iterator[Finding]:
     positive, centres = truth.positive[rows], centres[rows]
     scores = blind.by_group(centres, np.zeros(len(centres)), positive)
     of_centres = auroc().on_full_set(positive, scores)
-    if of_centres >= _CENTRE_AUROC and _centres_differ(positive, centres, units_of(truth)[1][rows]):
+    if of_centres >= _CENTRE_AUROC and _centres_differ(
+        positive, centres, units_of(truth).of_case[rows]
+    ):
         yield Finding(
             "centre",
             "warning",
@@ -220,19 +212,21 @@ def _about_size(faults: list[str], resampling: Resampling) -> Finding:
     return Finding("small-sample", "warning", " ".join(faults), remedy)
 
 
-def resolve(truth: DetectionTruth, settings: DetectionSettings) -> tuple[Resolution, list[str]]:
+def resolve(challenge: DetectionChallenge) -> tuple[Resolution, list[str]]:
     """What simulated models show of the set, and what is wrong with that."""
-    models = [model for seed in range(PAIRS) for model in equal_models(truth, settings, seed)]
+    models = [model for seed in range(PAIRS) for model in equal_models(challenge, seed)]
     sentences, faults = [], list[str]()
     # On few patients, a model's AUROC may be far from the one that it was simulated for.
-    aurocs = np.array([_auroc(truth, model, settings) for model in models])
+    aurocs = np.array([_auroc(challenge, model) for model in models])
     nearest, usual = int(np.argmin(abs(aurocs - MODEL_AUROC))), round(float(aurocs.mean()), 2)
     figures: dict[str, object] = {"simulated_auroc": usual}
-    resampling = score_resampling(truth, settings)
+    resampling = challenge.task.resampling(
+        challenge.truth, challenge.score_subset, challenge.settings
+    )
     if isinstance(resampling, MedianOfDraws):
-        reseeded = (settings.model_copy(update={"seed": seed}) for seed in range(_SEEDS))
+        reseeded = (challenge.with_settings(seed=seed) for seed in range(_SEEDS))
         model = models[nearest]
-        results = [score_checked(truth, model, s) for s in track(reseeded, "Seeds", _SEEDS)]
+        results = [each.leaderboard_result(model) for each in track(reseeded, "Seeds", _SEEDS)]
         drawn, scores = results[0].positives_drawn, [result.score for result in results]
         low, high = min(scores), max(scores)
         figures |= {"positives_drawn": drawn, "score_range_over_seeds": [low, high]}
@@ -244,8 +238,8 @@ def resolve(truth: DetectionTruth, settings: DetectionSettings) -> tuple[Resolut
         if high > (1 + _SEED_SPREAD) * low > 0:
             spread = high / low - 1
             faults.append(f"The seed alone moves a simulated model's score by {spread:.0%}.")
-    quick = Challenge(TASK, settings, truth).with_settings(iterations=100)
-    draws = paired_metrics(quick, [quick.match(CaseScores(model)) for model in models])
+    quick = challenge.with_settings(iterations=100)
+    draws = paired_metrics(quick, list(map(quick.match, models)))
     gaps, factors, text = resolvable(draws, f"simulated models of AUROC {usual:.2f}")
     faults += [] if gaps or factors else [text]
     first_factor = next(iter(factors.values()), None)
@@ -253,17 +247,10 @@ def resolve(truth: DetectionTruth, settings: DetectionSettings) -> tuple[Resolut
     return Resolution(figures, " ".join([*sentences, text])), faults
 
 
-def score_resampling(truth: DetectionTruth, settings: DetectionSettings) -> Resampling:
-    """The resampling of the cases that give the Score."""
-    return TASK.resampling(truth, truth.cohort_or_whole(settings.score_cohort), settings)
-
-
-def _auroc(truth: DetectionTruth, model: Outputs, settings: DetectionSettings) -> float:
+def _auroc(challenge: DetectionChallenge, model: CaseScores) -> float:
     """On the cases that the Score counts, and as a mean over any targets."""
-    matched = TASK.match(truth, CaseScores(model), settings)
-    cases = matched.part(truth.cohort_or_whole(settings.score_cohort)).cases_of(
-        settings.plan.metrics[0]
-    )
+    matched = challenge.match(model).part(challenge.score_subset)
+    cases = matched.cases_of(challenge.settings.plan.metrics[0])
     return float(np.mean([auroc().on_cases(each) for each in cases.values()]))
 
 
@@ -295,7 +282,7 @@ def _in_order(truth: DetectionTruth, in_rows: Bools) -> Iterator[Finding]:
     positive = in_rows[rows]
     ids = None if truth.cases.stacks else truth.cases.public_ids or truth.cases.ids
     where = "In the stacks" if truth.cases.stacks else "Sorted by id" if ids else "In the rows"
-    if finding := about_order(positive, position, where, REPACK):
+    if finding := about_order(positive, position, where, _REPACK):
         yield finding
     elif ids and (faults := order_faults(in_rows, position)):
         yield Finding(
@@ -303,7 +290,7 @@ def _in_order(truth: DetectionTruth, in_rows: Bools) -> Iterator[Finding]:
             "warning",
             f"In the rows of the labels, the positives {' and '.join(faults)}. Any public list in "
             "the same order gives labels away.",
-            REPACK,
+            _REPACK,
         )
     if stack.any() and imbalance(positive, stack) < LEVEL:
         shares = np.bincount(stack, weights=positive) / np.bincount(stack)
@@ -312,7 +299,7 @@ def _in_order(truth: DetectionTruth, in_rows: Bools) -> Iterator[Finding]:
             "error",
             f"The stacks hold from {shares.min():.1%} to {shares.max():.1%} positives, more uneven "
             "than a shuffle leaves them, so a frame's stack tells its label.",
-            REPACK,
+            _REPACK,
         )
 
 
@@ -323,4 +310,4 @@ def _in_names(truth: DetectionTruth) -> Iterator[Finding]:
     else:
         names = list(cases.public_ids or cases.ids or ())
     classes = truth.classes.codes().values if truth.classes else []
-    return about_names(names, classes, truth.cases.patients, REPACK)
+    return about_names(names, classes, truth.cases.patients, _REPACK)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from itertools import product
 from statistics import NormalDist
-from typing import cast
 
 import numpy as np
 from scipy.optimize import isotonic_regression
@@ -11,22 +10,20 @@ from scipy.optimize import isotonic_regression
 from rarescore.arrays import Bools, Floats, Ints
 from rarescore.challenge.challenge import Challenge
 from rarescore.inputs.outputs import CaseScores, Output
+from rarescore.tasks.detection.matching import LabelsAndPredictions
 from rarescore.tasks.detection.rare25 import resampling_of
-from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.detection.settings import DetectionSettings
-from rarescore.tasks.detection.task import TASK
 from rarescore.tasks.detection.truth import DetectionTruth, labels_for, positives_of_target
 
-Outputs = dict[Output, Floats]
+DetectionChallenge = Challenge[DetectionSettings, DetectionTruth, CaseScores, LabelsAndPredictions]
 MODEL_AUROC = 0.92
 _HUGE = 1e200
 
 
-def answered(
-    truth: DetectionTruth, settings: DetectionSettings, guess: Callable[[Bools], Floats]
-) -> Outputs:
+def answered(challenge: DetectionChallenge, guess: Callable[[Bools], Floats]) -> CaseScores:
     """Each output, from a guess at its positives: scores that are higher for those."""
-    outputs: Outputs = {}
+    truth, settings = challenge.truth, challenge.settings
+    outputs: dict[Output, Floats] = {}
     for metric in settings.plan.metrics:
         for target, output in metric.targets.items():
             if output in outputs:
@@ -41,7 +38,7 @@ def answered(
                 true = truth.grades[target].clip(0) if output.grades else positive
                 scores = _dealt_out(true, scores)
             outputs[output] = scores
-    return outputs
+    return CaseScores(outputs)
 
 
 def judged_by_loss(settings: DetectionSettings) -> set[Output]:
@@ -77,24 +74,29 @@ def _calibrated(scores: Floats, positive: Bools, counted_rows: Ints) -> Floats:
     return probabilities
 
 
-def constant(truth: DetectionTruth, settings: DetectionSettings, value: float = 1) -> Outputs:
+def constant(challenge: DetectionChallenge, value: float = 1) -> CaseScores:
     """One value for every case. 1 stands for an alarm at any threshold, and 0 for none."""
+    return CaseScores(_filled(challenge, value))
+
+
+def _filled(challenge: DetectionChallenge, value: float) -> dict[Output, Floats]:
     past_any_threshold = _HUGE if value else -_HUGE
     return {
         output: np.full(
-            truth.cases.count,
+            challenge.truth.cases.count,
             past_any_threshold if output.values == "scores or decisions" else float(value),
         )
-        for output in settings.outputs
+        for output in challenge.settings.outputs
     }
 
 
-def alarms_but_one(truth: DetectionTruth, settings: DetectionSettings) -> Outputs:
+def alarms_but_one(challenge: DetectionChallenge) -> CaseScores:
     """An alarm for every case but one negative, for each target and in each cohort.
 
     A blind guess nearly always finds a negative, and the NPV is then 1.
     """
-    outputs, quiet = constant(truth, settings), constant(truth, settings, 0)
+    truth, settings = challenge.truth, challenge.settings
+    outputs, quiet = _filled(challenge, 1), _filled(challenge, 0)
     case_of_row = truth.rows if truth.merged_by is None else truth.merged_by.codes().codes
     parts = [(each.rows, truth.part(each)) for each in truth.cohorts.values()] or [
         (truth.rows, truth)
@@ -105,30 +107,28 @@ def alarms_but_one(truth: DetectionTruth, settings: DetectionSettings) -> Output
         first_negative = rows_of_part[labels.first_rows[~labels.truth.positive][:1]]
         rows = np.isin(case_of_row, case_of_row[first_negative])
         outputs[output][rows] = quiet[output][rows]
-    return outputs
+    return CaseScores(outputs)
 
 
-def prevalence(truth: DetectionTruth, settings: DetectionSettings) -> Outputs:
+def prevalence(challenge: DetectionChallenge) -> CaseScores:
     """Where probabilities are wanted, the share of positives for every case, and elsewhere 0."""
-    outputs = constant(truth, settings, 0)
-    for metric in settings.plan.metrics:
+    truth, outputs = challenge.truth, _filled(challenge, 0)
+    for metric in challenge.settings.plan.metrics:
         for target, output in metric.targets.items():
             if output.values == "probabilities":
                 share = labels_for(target, truth).truth.positive.mean()
                 outputs[output] = np.full(truth.cases.count, share)
-    return outputs
+    return CaseScores(outputs)
 
 
-def at_random(
-    truth: DetectionTruth, settings: DetectionSettings, random: np.random.RandomState
-) -> Outputs:
+def at_random(challenge: DetectionChallenge, random: np.random.RandomState) -> CaseScores:
     """Uniform scores, or decisions by a coin, or grades by a die."""
-    by_id, outputs = truth.cases.case_numbers, {}
-    for output in settings.outputs:
-        outputs[output] = uniform = random.rand(truth.cases.count)[by_id]
+    cases, outputs = challenge.truth.cases, {}
+    for output in challenge.settings.outputs:
+        outputs[output] = uniform = random.rand(cases.count)[cases.case_numbers]
         if output.takes_classes:
             outputs[output] = np.floor(uniform * (len(output.grades) or 2))
-    return outputs
+    return CaseScores(outputs)
 
 
 def by_position(place: Ints, jitter: Floats, positive: Bools) -> Floats:
@@ -144,36 +144,29 @@ def by_group(group: Ints, jitter: Floats, positive: Bools) -> Floats:
     return scores
 
 
-def equal_models(truth: DetectionTruth, settings: DetectionSettings, seed: int) -> list[Outputs]:
+def equal_models(challenge: DetectionChallenge, seed: int) -> list[CaseScores]:
     """Two models. Half of their noise is shared, and half goes with the patient."""
-    count, gap = truth.cases.count, NormalDist().inv_cdf(MODEL_AUROC) * np.sqrt(2)
-    by_id = truth.cases.case_numbers  # a sheet and its shuffled stacks must agree
+    cases = challenge.truth.cases
+    count, gap = cases.count, NormalDist().inv_cdf(MODEL_AUROC) * np.sqrt(2)
+    by_id = cases.case_numbers  # a sheet and its shuffled stacks must agree
 
-    def model(own: int) -> Outputs:
+    def model(own: int) -> CaseScores:
         random = np.random.RandomState(seed)
 
         def scores(positive: Bools) -> Floats:
             noise = random.normal(size=(3, count))[:, by_id]
-            if truth.cases.patient_numbers is not None:
-                noise += random.normal(size=(3, count))[:, truth.cases.patient_numbers]
+            if cases.patient_numbers is not None:
+                noise += random.normal(size=(3, count))[:, cases.patient_numbers]
                 noise /= np.sqrt(2)
             simulated: Floats = gap * positive + (noise[0] + noise[own]) / np.sqrt(2)
             return simulated
 
-        return answered(truth, settings, scores)
+        return answered(challenge, scores)
 
     return [model(1), model(2)]
 
 
-def score_checked(
-    truth: DetectionTruth, outputs: Outputs, settings: DetectionSettings
-) -> DetectionResult:
-    """The leaderboard's result for a simulated submission."""
-    result = Challenge(TASK, settings, truth).leaderboard_result(CaseScores(outputs))
-    return cast(DetectionResult, result)
-
-
-def without_intervals(truth: DetectionTruth, settings: DetectionSettings) -> DetectionSettings:
-    """Settings that give the same estimates as quickly as can be."""
-    needs_samples = resampling_of(truth, settings).method == "draws"
-    return settings if needs_samples else settings.model_copy(update={"iterations": 1})
+def without_intervals(challenge: DetectionChallenge) -> DetectionChallenge:
+    """The challenge under settings that give the same estimates as quickly as can be."""
+    needs_samples = resampling_of(challenge.truth, challenge.settings).method == "draws"
+    return challenge if needs_samples else challenge.with_settings(iterations=1)

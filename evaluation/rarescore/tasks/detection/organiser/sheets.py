@@ -1,20 +1,17 @@
 """Detection labels as columns of text, and as the records of a hidden ground truth."""
 
-import csv
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 
 from rarescore.arrays import Bools, Ints
 from rarescore.display import quoted
-from rarescore.files.columns import Column, Table, columns_named, is_number
-from rarescore.files.output import guarded
+from rarescore.files.columns import Column, Table, columns_named
 from rarescore.inputs import roles
 from rarescore.inputs.classes import class_key
 from rarescore.inputs.outputs import with_other_class
-from rarescore.messages import InputError, Messages
-from rarescore.organiser.base import Strata, require_all_patients_or_none
+from rarescore.messages import InputError
+from rarescore.organiser.base import SplitUnits, centre_column
 from rarescore.organiser.bundle import for_bundle
 from rarescore.organiser.leaks import LabelledCase
 from rarescore.spelling import value_key
@@ -52,13 +49,6 @@ def id_column(truth: DetectionTruth) -> Column | None:
     return next((column for column in truth.cases.columns if column.text() == ids), None)
 
 
-def listed_ids(table: Table, truth: DetectionTruth) -> Column | None:
-    """The column of ids in a table of changes to the labels, if one is headed so."""
-    own = id_column(truth)
-    found = table.find([own.key if own and own.key else "id", "public_id", *roles.ID])
-    return found[0] if found else None
-
-
 def column_named(truth: DetectionTruth, name: str | None) -> Column | None:
     """The column that a setting names."""
     return Table("The labels", truth.cases.columns, ()).lookup(name) if name else None
@@ -85,8 +75,8 @@ def positives_of(truth: DetectionTruth) -> list[Bools]:
 
 def centres_of(truth: DetectionTruth) -> Ints | None:
     """Each case's centre, where there are several."""
-    found = Table("The labels", truth.cases.columns, ()).find(roles.CENTRE)
-    return centres if found and (centres := _numbered(found[0])).any() else None
+    column = centre_column(truth.cases)
+    return centres if column and (centres := _numbered(column)).any() else None
 
 
 def _numbered(column: Column) -> Ints:
@@ -95,44 +85,29 @@ def _numbered(column: Column) -> Ints:
     return np.unique(list(map(value_key, values)), return_inverse=True)[1][codes]
 
 
-def units_of(truth: DetectionTruth) -> tuple[str, Ints]:
-    """What must stay together, and each row's number among those."""
+def units_of(truth: DetectionTruth) -> SplitUnits:
+    """Patients where they are known, and else cases, which `aggregate` may make of several rows."""
     if truth.cases.patients is not None:
-        return "patient", _numbered(truth.cases.patients)
+        return SplitUnits("patient", _numbered(truth.cases.patients))
     if truth.merged_by is not None:
-        return "case", _numbered(truth.merged_by)
-    return "case", truth.cases.case_numbers
+        return SplitUnits("case", _numbered(truth.merged_by))
+    return SplitUnits("case", truth.cases.case_numbers)
 
 
-def strata_of(
-    truth: DetectionTruth, settings: DetectionSettings, source: Path, messages: Messages
-) -> Strata:
-    """Each case once for each column of labels."""
-    require_all_patients_or_none(truth.cases.patient_column, source, messages)
-    noun, unit = units_of(truth)
-    centre, kept, kinds = centres_of(truth), truth.cases.included, []
-    for number, column in enumerate(label_columns(truth, settings)):
-        values, codes = column.codes()
-        kinds.append(np.array([f"{number} {class_key(value)}" for value in values])[codes[kept]])
-    kind = np.unique(np.concatenate(kinds), return_inverse=True)[1]
-    centre = np.zeros_like(unit) if centre is None else centre
-    return Strata(noun, np.tile(unit[kept], len(kinds)), kind, np.tile(centre[kept], len(kinds)))
+def rows_by_class(column: Column) -> list[Bools]:
+    """The rows of each class in a column of labels, however it is spelt."""
+    values, codes = column.codes()
+    classes, of_value = np.unique(list(map(class_key, values)), return_inverse=True)
+    return [of_value[codes] == number for number in range(len(classes))]
 
 
-def write_sheet(
-    truth: DetectionTruth, settings: DetectionSettings, units: Bools, path: Path
-) -> None:
-    """The rows of these units, without the columns that only a packed ground truth needs."""
+def unpacked_columns(truth: DetectionTruth, settings: DetectionSettings) -> list[Column]:
+    """The `named_columns`, without those that only a packed ground truth needs."""
     packed = [column_named(truth, settings.public_id_column)]
     packed += [column_named(truth, settings.excluded_column)]
     packed += [column_named(truth, "index")] if truth.is_stacked else []
-    columns = {name: c.text() for name, c in named_columns(truth).items() if c not in packed}
-    rows = np.flatnonzero(np.isin(units_of(truth)[1], np.flatnonzero(units)) & truth.cases.included)
-    lines = [list(columns), *([cells[row] for cells in columns.values()] for row in rows.tolist())]
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
-        csv.writer(stream, lineterminator="\n").writerows(
-            [cell if is_number(cell) else guarded(cell) for cell in line] for line in lines
-        )
+    named = named_columns(truth).items()
+    return [Column(name, column.text) for name, column in named if column not in packed]
 
 
 def records_of(

@@ -3,23 +3,16 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
-
-from rarescore.arrays import Bools
+from rarescore.arrays import Bools, Ints
 from rarescore.challenge.challenge import AnyChallenge
 from rarescore.files.columns import Column
 from rarescore.files.output import Document, csv_text, to_json, write_file
 from rarescore.grand_challenge.ground_truth import CaseList
-from rarescore.inputs.groups import find_group_column
-from rarescore.inputs.ids import stem
+from rarescore.inputs.groups import find_group_column as find_group_column
+from rarescore.inputs.ids import stem as stem
 from rarescore.messages import Messages
-from rarescore.organiser.base import (
-    Amended,
-    Organiser,
-    PhaseLayout,
-    Strata,
-    require_all_patients_or_none,
-)
+from rarescore.organiser.base import Amended, Organiser, PhaseLayout
+from rarescore.organiser.base import Strata as Strata
 from rarescore.organiser.bundle import Bundle, Leaderboard, metric_columns
 from rarescore.organiser.findings import Audit, Finding, Resolution
 from rarescore.organiser.leaks import LabelledCase
@@ -33,7 +26,6 @@ from rarescore.tasks.lesions.organiser.audit import (
     find_leaks,
     free_scores,
     resolve,
-    score_matches,
     simulated,
 )
 from rarescore.tasks.lesions.organiser.pack import labelled, pack_lesions
@@ -56,23 +48,20 @@ class LesionOrganiser(Organiser[LesionSettings, LesionTruth]):
         return pack_lesions(self.truth, self.settings, layout, folder, messages)
 
     def audit(self) -> Audit:
-        return audit_lesions(self.truth, self.settings)
+        return audit_lesions(self.challenge, self.cohort_sizes())
 
     def leaks(self) -> Iterable[Finding]:
         return find_leaks(self.truth)
 
     def free_scores(self) -> Iterable[Finding]:
-        return free_scores(self.truth, self.settings)
-
-    def cohort_sizes(self) -> Mapping[str, int]:
-        return {name: len(cohort.rows) for name, cohort in self.truth.cohorts.items()}
+        return free_scores(self.challenge)
 
     def resolution(self) -> Resolution:
-        return resolve(self.truth, self.settings)
+        return resolve(self.challenge)
 
     def leaderboard(self) -> Leaderboard:
-        quick = self.settings.model_copy(update={"iterations": 1})
-        result = score_matches(simulated(self.truth, seed=0), quick)
+        quick = self.challenge.with_settings(iterations=1)
+        result = quick.score(simulated(self.truth, seed=0), Messages(), public=True)
         return metric_columns(self.settings, result.cohorts)
 
     def output_schemas(self) -> Mapping[str, Document]:
@@ -86,41 +75,25 @@ class LesionOrganiser(Organiser[LesionSettings, LesionTruth]):
     def job_labels(self) -> Mapping[str, Sequence[LabelledCase | None]]:
         return {case.public_name: [labelled(case)] for case in self.truth.records}
 
-    def members(self) -> Mapping[str, Sequence[str]]:
-        names = [stem(case.id) for case in self.truth.records]
-        if self.truth.cases.patient_column is None:
-            return {"case": names}
-        if self.truth.cases.patients is None:
-            raise self.patients_unknown()
-        return {"patient": self.truth.cases.patients.text(), "case": names}
+    def classes(self) -> Sequence[Bools]:
+        """The cases with a lesion, and those without."""
+        has_lesion, scored = self.truth.has_lesion, self.truth.counted
+        return [has_lesion & scored, ~has_lesion & scored]
 
-    def strata(self, messages: Messages) -> Strata:
-        """The cases with and without a lesion, by patient where patients are known."""
-        truth, scored = self.truth, self.truth.counted
-        require_all_patients_or_none(truth.cases.patient_column, self.source, messages)
-        centres = find_group_column(truth.cases.columns, "centre")
-        centre = centres.sorted_codes().codes if centres else np.zeros(len(scored), np.int64)
-        return Strata(
-            noun="patient" if truth.cases.patients else "case",
-            unit=truth.cases.unit_numbers[scored],
-            kind=truth.has_lesion[scored].astype(np.int64),
-            centre=centre[scored],
-        )
-
-    def write_sheet(self, units: Bools, path: Path) -> None:
-        kept = np.isin(self.truth.cases.unit_numbers, np.flatnonzero(units)) & self.truth.counted
-        cases = [self.truth.records[number] for number in np.flatnonzero(kept).tolist()]
+    def write_sheet(self, rows: Ints, path: Path) -> None:
+        cases = [self.truth.records[row] for row in rows.tolist()]
         part = self.truth.with_records([c.model_copy(update={"public_id": None}) for c in cases])
-        write_file(path, to_json(to_document(part)) if part.shape == "maps" else to_sheet(part))
+        write_file(path, to_json(to_document(part)) if part.shape == "maps" else _to_sheet(part))
 
     def amend(self, exclude: Path | None, relabel: Path | None, messages: Messages) -> Amended:
-        return amend_lesions(self.truth, self.settings, exclude, relabel, messages)
+        excluded = self.rows_to_exclude(exclude, messages)
+        return amend_lesions(self.truth, self.settings, excluded, relabel, messages)
+
+    def id_keys(self) -> Sequence[str]:
+        return [*tables.ID, "public_id"]
 
 
-ORGANISER = LesionOrganiser
-
-
-def to_sheet(truth: LesionTruth) -> str:
+def _to_sheet(truth: LesionTruth) -> str:
     """CSV with a row for each lesion, and for each case without one."""
     coordinates = list(tables.BOX if truth.shape == "boxes" else "xyz"[: truth.axes])
     lesions = [lesion for case in truth.records for lesion in case.lesions]
@@ -151,3 +124,6 @@ def _cells_of_lesions(case: CaseRecord, coordinates: list[str]) -> list[dict[str
         }
         for lesion in case.lesions
     ]
+
+
+ORGANISER = LesionOrganiser

@@ -1,5 +1,6 @@
 """Correcting the labels of a lesion challenge: cases that are left out, and new lesions."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from rarescore.display import counted, quoted
@@ -7,14 +8,7 @@ from rarescore.files.sources import open_files
 from rarescore.messages import InputError, Messages
 from rarescore.organiser.base import Amended
 from rarescore.organiser.bundle import for_bundle
-from rarescore.organiser.changes import (
-    Excludable,
-    Names,
-    Relabelled,
-    listed_rows,
-    read_list,
-)
-from rarescore.tasks.lesions.inputs import tables
+from rarescore.organiser.changes import Names, Relabelled
 from rarescore.tasks.lesions.inputs.labels import read_labels
 from rarescore.tasks.lesions.inputs.stored import to_document
 from rarescore.tasks.lesions.model import CaseRecord, Lesion, LesionTruth
@@ -24,22 +18,21 @@ from rarescore.tasks.lesions.settings import LesionSettings
 def amend_lesions(
     truth: LesionTruth,
     settings: LesionSettings,
-    exclude: Path | None,
+    excluded: Iterable[int],
     relabel: Path | None,
     messages: Messages,
 ) -> Amended:
-    """`exclude` lists cases or patients. `relabel` has all the lesions of the cases that change.
+    """`excluded` are rows to leave out. `relabel` has all the lesions of the cases that change.
 
     Such a case keeps its excluded findings, unless `relabel` gives it new ones.
     """
     cases = list(truth.records)
-    names = Names([case.id for case in cases], [case.public_name for case in cases])
     left_out, relabelled = [], []
-    for number in sorted(_to_exclude(exclude, truth, names, messages) if exclude else ()):
+    for number in sorted(excluded):
         if not cases[number].left_out:
             cases[number] = cases[number].model_copy(update={"left_out": True})
             left_out.append(cases[number].id)
-    corrections = _corrections(relabel, truth, settings, names, messages) if relabel else {}
+    corrections = _corrections(relabel, truth, settings, messages) if relabel else {}
     for number, new in corrections.items():
         old = cases[number]
         if old.left_out:
@@ -55,17 +48,8 @@ def amend_lesions(
     return Amended(for_bundle(settings), labels, left_out, relabelled, {})
 
 
-def _to_exclude(path: Path, truth: LesionTruth, names: Names, messages: Messages) -> set[int]:
-    table = read_list(path, [*tables.ID, "public_id"], messages)
-    listed_ids = next(iter(table.find([*tables.ID, "public_id"])), None)
-    labels = Excludable(
-        names, truth.cases.patient_column, truth.cases.columns, included=truth.counted
-    )
-    return listed_rows(table, listed_ids, labels, messages)
-
-
 def _corrections(
-    path: Path, truth: LesionTruth, settings: LesionSettings, names: Names, messages: Messages
+    path: Path, truth: LesionTruth, settings: LesionSettings, messages: Messages
 ) -> dict[int, CaseRecord]:
     """The new labels, under the number of the case that each replaces."""
     new = read_labels(open_files(path), for_bundle(settings), messages)
@@ -74,6 +58,7 @@ def _corrections(
             f"{path}: these are {new.axes}D {new.shape}, but the labels are {truth.axes}D "
             f"{truth.shape}. Give the corrected cases in the form of the labels."
         )
+    names = Names(truth.cases.ids, truth.cases.public_ids)
     corrections: dict[int, CaseRecord] = {}
     for case in new.records:
         if not (numbers := names.rows(case.id, str(path))):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from itertools import product
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from natsort import index_natsorted
@@ -27,9 +27,10 @@ from rarescore.organiser.findings import (
 from rarescore.organiser.leaks import about_names, about_order
 from rarescore.ranking.pairing import paired_metrics
 from rarescore.scoring.resampling import FEWEST_UNITS
+from rarescore.scoring.result import Result
 from rarescore.tasks.lesions.inputs.maps import joined_maps, of_one_map
 from rarescore.tasks.lesions.inputs.voxels import DetectionMap
-from rarescore.tasks.lesions.matching import Matches, match, match_submission
+from rarescore.tasks.lesions.matching import Matches, match
 from rarescore.tasks.lesions.model import (
     Hits,
     LesionPredictions,
@@ -39,10 +40,9 @@ from rarescore.tasks.lesions.model import (
     joined_marks,
 )
 from rarescore.tasks.lesions.regions import Regions, find_regions
-from rarescore.tasks.lesions.result import LesionResult
 from rarescore.tasks.lesions.settings import LesionSettings
-from rarescore.tasks.lesions.task import TASK
 
+LesionChallenge = Challenge[LesionSettings, LesionTruth, LesionPredictions, Matches]
 _NOTABLE = 0.05
 _CLASSES = ("lesion", "healthy")
 SENSITIVITY = 0.8
@@ -51,38 +51,38 @@ _MOST_IN_A_CASE = 1000
 _MOST_IN_ALL = 200_000
 
 
-def audit_lesions(truth: LesionTruth, settings: LesionSettings) -> Audit:
+def audit_lesions(challenge: LesionChallenge, cohort_sizes: Mapping[str, int]) -> Audit:
     """Score no marks and a grid of marks, and look for what is wrong."""
-    results = _blind_results(truth, settings)
+    truth, settings = challenge.truth, challenge.settings
+    results = _blind_results(challenge)
     baselines = [Baseline(name, words, _values(own)) for name, (words, own) in results.items()]
-    figures, text = resolve(truth, settings)
+    figures, text = resolve(challenge)
     findings = list(_findings(truth, settings, {b.name: b.metrics for b in baselines}))
     if not figures["gaps"]:
         findings.append(Finding("small-sample", "warning", text, f"Use {FEWEST_UNITS} or more."))
-    sizes = [len(cohort.rows) for cohort in truth.cohorts.values()]
+    sizes = list(cohort_sizes.values())
     has_lesion = truth.has_lesion[truth.counted]
     disclosure = Disclosure.of(results["grid"].result, settings.plan.metrics, [has_lesion], sizes)
     return Audit(truth.describe(), baselines, findings, figures, text, disclosure)
 
 
-def free_scores(truth: LesionTruth, settings: LesionSettings) -> Iterator[Finding]:
+def free_scores(challenge: LesionChallenge) -> Iterator[Finding]:
     """The ranked metrics on which a grid, or no mark, does as well as the simulated detectors."""
-    quick = settings.model_copy(update={"iterations": 1})
-    models = [score_matches(matches, quick) for matches in _detectors(truth, settings)]
-    remedy = f"{_harder_hits(settings)} Rank on a metric that counts the false positives."
-    return about_free_scores(dict(_blind_results(truth, settings).values()), models, "grid", remedy)
+    quick = challenge.with_settings(iterations=1)
+    models = [quick.score(matches, Messages(), public=True) for matches in _detectors(challenge)]
+    harder = _harder_hits(challenge.settings)
+    remedy = f"{harder} Rank on a metric that counts the false positives."
+    return about_free_scores(dict(_blind_results(challenge).values()), models, "grid", remedy)
 
 
-class _Blind(NamedTuple):
+class _BlindResult(NamedTuple):
     description: str
-    result: LesionResult
+    result: Result
 
 
-def _blind_results(truth: LesionTruth, settings: LesionSettings) -> dict[str, _Blind]:
-    def scored(submission: LesionPredictions) -> LesionResult:
-        matches = match_submission(truth, submission, settings)
-        return score_matches(matches, settings.model_copy(update={"iterations": 1}))
-
+def _blind_results(challenge: LesionChallenge) -> dict[str, _BlindResult]:
+    truth, settings = challenge.truth, challenge.settings
+    scored = challenge.with_settings(iterations=1).leaderboard_result
     tied = even_grid(truth, settings.most_marks)
     scores = np.random.RandomState(settings.seed).uniform(size=len(tied.marks.case))
     if settings.case_output.values == "decisions":
@@ -90,15 +90,15 @@ def _blind_results(truth: LesionTruth, settings: LesionSettings) -> dict[str, _B
     at_random = replace(tied, marks=tied.marks._replace(score=scores))
     grid = f"A grid of {counted(round(len(scores) / truth.cases.count), 'mark')} a case"
     return {
-        "empty": _Blind("A submission with no mark", scored(no_marks(truth))),
-        "grid": _Blind(f"{grid} with random scores", scored(at_random)),
-        "tied": _Blind(f"{grid} with tied scores", scored(tied)),
+        "empty": _BlindResult("A submission with no mark", scored(no_marks(truth))),
+        "grid": _BlindResult(f"{grid} with random scores", scored(at_random)),
+        "tied": _BlindResult(f"{grid} with tied scores", scored(tied)),
     }
 
 
-def _detectors(truth: LesionTruth, settings: LesionSettings) -> list[Matches]:
-    decides = settings.case_output.values == "decisions"
-    return [simulated(truth, seed, decides=decides) for seed in range(2 * PAIRS)]
+def _detectors(challenge: LesionChallenge) -> list[Matches]:
+    decides = challenge.settings.case_output.values == "decisions"
+    return [simulated(challenge.truth, seed, decides=decides) for seed in range(2 * PAIRS)]
 
 
 def _harder_hits(settings: LesionSettings) -> str:
@@ -117,22 +117,20 @@ def find_leaks(truth: LesionTruth) -> Iterator[Finding]:
     yield from about_names(names, _CLASSES, truth.cases.patients, remedy)
 
 
-def resolve(truth: LesionTruth, settings: LesionSettings) -> Resolution:
+def resolve(challenge: LesionChallenge) -> Resolution:
     """The gap that `compare` can find between simulated detectors that are equally good."""
-    quick = settings.model_copy(update={"iterations": 100})
-    detectors = _detectors(truth, settings)
-    results = [score_matches(matches, quick) for matches in detectors]
+    quick = challenge.with_settings(iterations=100)
+    detectors = _detectors(challenge)
+    results = [quick.score(matches, Messages(), public=True) for matches in detectors]
     who = (
         f"simulated detectors that find {SENSITIVITY:.0%} of the lesions at one false "
         "positive per case"
     )
-    gaps, _, text = resolvable(
-        paired_metrics(Challenge(TASK, quick, truth), detectors, results), who
-    )
+    gaps, _, text = resolvable(paired_metrics(quick, detectors, results), who)
     return Resolution({"gaps": gaps}, text)
 
 
-def _values(result: LesionResult) -> dict[str, float]:
+def _values(result: Result) -> dict[str, float]:
     return {"Score": result.score, **{name: e.value for name, e in result.estimates.items()}}
 
 
@@ -194,12 +192,6 @@ def simulated(truth: LesionTruth, seed: int, *, decides: bool = False) -> Matche
     marks = Marks(case, np.empty((len(case), 0)), scores.round() if decides else scores)
     hits = Hits(found, np.arange(len(found)), np.ones(len(found)))
     return match(truth, marks, hits, matching="any", duplicates="drop", most_marks=None)
-
-
-def score_matches(matches: Matches, settings: LesionSettings) -> LesionResult:
-    """The leaderboard's result for marks that are matched already."""
-    result = Challenge(TASK, settings, matches.truth).score(matches, Messages(), public=True)
-    return cast(LesionResult, result)
 
 
 def no_marks(truth: LesionTruth) -> LesionPredictions:
