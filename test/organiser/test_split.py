@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from rarescore.challenge.challenge import Challenge
+from rarescore.challenge.challenge import Challenge, task_named
 from rarescore.messages import Messages
 from rarescore.organiser.base import open_ground_truth
 from rarescore.ranking.pairing import paired_metrics
@@ -150,3 +150,33 @@ def test_a_gap_of_the_size_that_is_said_is_found_four_times_in_five():
         tested = paired_metrics(whole.challenge, list(map(whole.challenge.match, pair))).ranked
         found.append(paired_test(tested, tested.values[0] + gap, tested.values[1]).p_value < 0.05)
     assert np.mean(found) == pytest.approx(0.8, abs=0.12)
+
+
+@pytest.fixture
+def no_organiser(monkeypatch):
+    """Labels are read as for detection, by a task whose folder has no `organiser` module."""
+    monkeypatch.setattr(type(task_named("detection")), "__module__", "support.task")
+
+
+def test_a_task_with_no_organiser_is_split_by_patient_and_centre(no_organiser):
+    rows = sheet()
+    said = run("split", "labels.csv", "--phase", *PHASES, "--out", "out", "--json").json
+    parts = {name: read("out", name)[1:] for name in SHARES}
+    assert sorted(row for part in parts.values() for row in part) == rows
+    assert sum(len({row[2] for row in part}) for part in parts.values()) == 900
+    in_centre = Counter(row[3] for row in rows)
+    for name, share in SHARES.items():
+        assert said["phases"][name]["resolution"] == {}
+        for centre, count in Counter(row[3] for row in parts[name]).items():
+            assert count == pytest.approx(share * in_centre[centre], abs=3)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [["pack", "--out", "out"], ["audit"], ["amend", "--exclude", "gone.csv", "--out", "out"]],
+)
+def test_a_task_with_no_organiser_says_which_command_it_lacks(no_organiser, words):
+    sheet(patients=50)
+    command, *flags = words
+    run(command, "labels.csv", *flags).refused(2, f"`{command}` does not apply to the detection")
+    assert not Path("out").exists()

@@ -30,6 +30,127 @@ PAIRS = 8
 
 
 @dataclass(frozen=True)
+class Finding:
+    """Something to mend. An error should stop a launch; a warning is a weakness."""
+
+    kind: str
+    severity: Literal["error", "warning"]
+    fault: str
+    remedy: str
+
+    def to_dict(self) -> Document:
+        """The message holds the fault and the remedy."""
+        message = f"{self.fault} {self.remedy}"
+        return {
+            "kind": self.kind,
+            "severity": self.severity,
+            "message": message,
+            "remedy": self.remedy,
+        }
+
+    def __str__(self) -> str:
+        fault = f"{self.severity.capitalize()} ({self.kind}): {printable(self.fault)}"
+        return f"{wrapped(fault, '  ')}\n{wrapped(f'  Remedy: {self.remedy}', '  ')}"
+
+
+def with_allowed(findings: Iterable[Finding], allowed: Container[str]) -> list[Finding]:
+    """The findings, errors first. An error of an allowed kind becomes a warning."""
+    judged = [
+        replace(each, severity="warning", fault=f"{each.fault} The settings allow this.")
+        if each.severity == "error" and each.kind in allowed
+        else each
+        for each in findings
+    ]
+    return sorted(judged, key=lambda finding: finding.severity)
+
+
+def refuse_errors(findings: Iterable[Finding], labels: Path) -> None:
+    """Refuse to write a ground truth that has any error, with each fault and remedy."""
+    if errors := [each for each in findings if each.severity == "error"]:
+        faults_of: dict[str, list[str]] = {}
+        for each in errors:
+            faults_of.setdefault(each.remedy, []).append(each.fault)
+        told = " ".join(f"{' '.join(faults)} {remedy}" for remedy, faults in faults_of.items())
+        flags = " ".join(dict.fromkeys(f"--allow {each.kind}" for each in errors))
+        raise LabelsError(
+            f"{labels}: nothing was written. {told} If the set is public already, or the finding "
+            f"is mistaken, add {flags}."
+        )
+
+
+def about_cohorts(sizes: Mapping[str, int], noun: str) -> Iterator[Finding]:
+    """An error on the cohorts whose labels the published figures would give away."""
+    if small := [name for name, size in sizes.items() if size < FEWEST_IN_A_COHORT]:
+        yield Finding(
+            "cohort",
+            "error",
+            f"There are under {counted(FEWEST_IN_A_COHORT, noun)} in "
+            f"{counted(len(small), 'cohort')}: {first_few(small)}. The figures of all {noun}s, "
+            "less those of the other cohorts, give such a cohort's labels away.",
+            "Merge each with another cohort, or publish no cohorts.",
+        )
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What a submission earns that never looks at an image."""
+
+    name: str
+    description: str
+    metrics: Mapping[str, float]
+
+
+def about_free_scores(
+    blind: Mapping[str, Result], models: Sequence[Result], kind: ErrorKind, remedy: str
+) -> Iterator[Finding]:
+    """An error for each ranked metric on which a blind submission does as well as the models.
+
+    `blind` has each submission under the words that open a sentence on it.
+    """
+    names = list(models[0].estimates)
+    by_mean_rank = models[0].settings.by_mean_rank
+    for name in [each for each in names if each != SCORE] if by_mean_rank else names[:1]:
+        sign = 1 if models[0].estimates[name].higher_is_better else -1
+        of_models = fmean(model.estimates[name].value for model in models)
+        values = {who: result.estimates[name].value for who, result in blind.items()}
+        who = max(values, key=lambda each: sign * values[each])
+        if sign * (values[who] - of_models) > -ROUNDING_NOISE:
+            fault = (
+                f"{who} gets {values[who]:.4f} in {name}, on which teams are ranked, and a good "
+                f"simulated model gets no better: {of_models:.4f}."
+            )
+            yield Finding(kind, "error", fault, remedy)
+
+
+class Resolution(NamedTuple):
+    """How small a gap between two submissions a test set can resolve."""
+
+    figures: Mapping[str, object]
+    text: str
+
+
+def resolvable(draws: PairedMetrics, who: str) -> tuple[dict[str, float], dict[str, float], str]:
+    """Each metric's gap, or else its factor in the odds, and a sentence. Rows come in pairs."""
+    gaps, factors = {}, {}
+    if (scarce := draws.ranked).units < FEWEST_UNITS:
+        few = counted(scarce.units, scarce.unit_name)
+        return {}, {}, f"With {few} no two submissions can be told apart."
+    for name, tested in draws.tests.items():
+        spreads = np.nanvar(tested.scaled[::2] - tested.scaled[1::2], axis=1, ddof=1)
+        freedom = max(1, tested.units - 1)
+        error = np.sqrt(spreads.mean() * tested.units / freedom)
+        gap = float(error * stdtrit(freedom, [0.975, 0.8]).sum())
+        if tested.odds_floor is None:
+            gaps[name] = gap
+        else:
+            factors[name] = float(np.exp(gap))
+    needs = [f"{gap:.3f} in {name}" for name, gap in gaps.items()]
+    needs += [f"a factor of {f:.2f} in the odds of {name}" for name, f in factors.items()]
+    text = f"To be told apart four times in five, two {who} must differ by {', or '.join(needs)}."
+    return gaps, factors, text
+
+
+@dataclass(frozen=True)
 class Disclosure:
     """What metrics.json can tell, beside what there is to know."""
 
@@ -100,44 +221,25 @@ def _count_numbers(document: object) -> int:
     return isinstance(document, int | float)
 
 
-@dataclass(frozen=True)
-class Finding:
-    """Something to mend. An error should stop a launch; a warning is a weakness."""
-
-    kind: str
-    severity: Literal["error", "warning"]
-    fault: str
-    remedy: str
-
-    def to_dict(self) -> Document:
-        """The message holds the fault and the remedy."""
-        message = f"{self.fault} {self.remedy}"
-        return {
-            "kind": self.kind,
-            "severity": self.severity,
-            "message": message,
-            "remedy": self.remedy,
-        }
-
-    def __str__(self) -> str:
-        fault = f"{self.severity.capitalize()} ({self.kind}): {printable(self.fault)}"
-        return f"{wrapped(fault, '  ')}\n{wrapped(f'  Remedy: {self.remedy}', '  ')}"
-
-
-@dataclass(frozen=True)
-class Baseline:
-    """What a submission earns that never looks at an image."""
-
-    name: str
-    description: str
-    metrics: Mapping[str, float]
-
-
-class Resolution(NamedTuple):
-    """How small a gap between two submissions a test set can resolve."""
-
-    figures: Mapping[str, object]
-    text: str
+def about_digits(disclosure: Disclosure) -> Iterator[Finding]:
+    """The findings on public figures that can be decoded."""
+    if disclosure.decimals > PUBLIC_DECIMALS:
+        yield Finding(
+            "rounding",
+            "warning",
+            f"The public figures have {disclosure.decimals} decimals. Their last digits show the "
+            "effect of a single case, so crafted submissions give the labels away.",
+            f"Set decimals = {PUBLIC_DECIMALS} in challenge.toml, and limit the submissions per "
+            "team.",
+        )
+    if disclosure.labels_read:
+        yield Finding(
+            "loss",
+            "warning",
+            "A loss is a sum over the cases, so one crafted upload reads about "
+            f"{counted(disclosure.labels_read, 'label')} of its choice from the published digits.",
+            "Lower decimals, limit the submissions per team, or show no result until the end.",
+        )
 
 
 @dataclass(frozen=True)
@@ -177,105 +279,3 @@ class Audit:
         parts = [f"{self.labels}.", aligned(rows), wrapped(self.resolution_text)]
         parts.append(wrapped(str(self.disclosure or "")))
         return "\n\n".join([*filter(None, parts), *map(str, self.findings), verdict])
-
-
-def about_digits(disclosure: Disclosure) -> Iterator[Finding]:
-    """The findings on public figures that can be decoded."""
-    if disclosure.decimals > PUBLIC_DECIMALS:
-        yield Finding(
-            "rounding",
-            "warning",
-            f"The public figures have {disclosure.decimals} decimals. Their last digits show the "
-            "effect of a single case, so crafted submissions give the labels away.",
-            f"Set decimals = {PUBLIC_DECIMALS} in challenge.toml, and limit the submissions per "
-            "team.",
-        )
-    if disclosure.labels_read:
-        yield Finding(
-            "loss",
-            "warning",
-            "A loss is a sum over the cases, so one crafted upload reads about "
-            f"{counted(disclosure.labels_read, 'label')} of its choice from the published digits.",
-            "Lower decimals, limit the submissions per team, or show no result until the end.",
-        )
-
-
-def with_allowed(findings: Iterable[Finding], allowed: Container[str]) -> list[Finding]:
-    """The findings, errors first. An error of an allowed kind becomes a warning."""
-    judged = [
-        replace(each, severity="warning", fault=f"{each.fault} The settings allow this.")
-        if each.severity == "error" and each.kind in allowed
-        else each
-        for each in findings
-    ]
-    return sorted(judged, key=lambda finding: finding.severity)
-
-
-def refuse_errors(findings: Iterable[Finding], labels: Path) -> None:
-    """Refuse to write a ground truth that has any error, with each fault and remedy."""
-    if errors := [each for each in findings if each.severity == "error"]:
-        faults_of: dict[str, list[str]] = {}
-        for each in errors:
-            faults_of.setdefault(each.remedy, []).append(each.fault)
-        told = " ".join(f"{' '.join(faults)} {remedy}" for remedy, faults in faults_of.items())
-        flags = " ".join(dict.fromkeys(f"--allow {each.kind}" for each in errors))
-        raise LabelsError(
-            f"{labels}: nothing was written. {told} If the set is public already, or the finding "
-            f"is mistaken, add {flags}."
-        )
-
-
-def about_free_scores(
-    blind: Mapping[str, Result], models: Sequence[Result], kind: ErrorKind, remedy: str
-) -> Iterator[Finding]:
-    """An error for each ranked metric on which a blind submission does as well as the models.
-
-    `blind` has each submission under the words that open a sentence on it.
-    """
-    names = list(models[0].estimates)
-    by_mean_rank = models[0].settings.by_mean_rank
-    for name in [each for each in names if each != SCORE] if by_mean_rank else names[:1]:
-        sign = 1 if models[0].estimates[name].higher_is_better else -1
-        of_models = fmean(model.estimates[name].value for model in models)
-        values = {who: result.estimates[name].value for who, result in blind.items()}
-        who = max(values, key=lambda each: sign * values[each])
-        if sign * (values[who] - of_models) > -ROUNDING_NOISE:
-            fault = (
-                f"{who} gets {values[who]:.4f} in {name}, on which teams are ranked, and a good "
-                f"simulated model gets no better: {of_models:.4f}."
-            )
-            yield Finding(kind, "error", fault, remedy)
-
-
-def about_cohorts(sizes: Mapping[str, int], noun: str) -> Iterator[Finding]:
-    """An error on the cohorts whose labels the published figures would give away."""
-    if small := [name for name, size in sizes.items() if size < FEWEST_IN_A_COHORT]:
-        yield Finding(
-            "cohort",
-            "error",
-            f"There are under {counted(FEWEST_IN_A_COHORT, noun)} in "
-            f"{counted(len(small), 'cohort')}: {first_few(small)}. The figures of all {noun}s, "
-            "less those of the other cohorts, give such a cohort's labels away.",
-            "Merge each with another cohort, or publish no cohorts.",
-        )
-
-
-def resolvable(draws: PairedMetrics, who: str) -> tuple[dict[str, float], dict[str, float], str]:
-    """Each metric's gap, or else its factor in the odds, and a sentence. Rows come in pairs."""
-    gaps, factors = {}, {}
-    if (scarce := draws.ranked).units < FEWEST_UNITS:
-        few = counted(scarce.units, scarce.unit_name)
-        return {}, {}, f"With {few} no two submissions can be told apart."
-    for name, tested in draws.tests.items():
-        spreads = np.nanvar(tested.scaled[::2] - tested.scaled[1::2], axis=1, ddof=1)
-        freedom = max(1, tested.units - 1)
-        error = np.sqrt(spreads.mean() * tested.units / freedom)
-        gap = float(error * stdtrit(freedom, [0.975, 0.8]).sum())
-        if tested.odds_floor is None:
-            gaps[name] = gap
-        else:
-            factors[name] = float(np.exp(gap))
-    needs = [f"{gap:.3f} in {name}" for name, gap in gaps.items()]
-    needs += [f"a factor of {f:.2f} in the odds of {name}" for name, f in factors.items()]
-    text = f"To be told apart four times in five, two {who} must differ by {', or '.join(needs)}."
-    return gaps, factors, text

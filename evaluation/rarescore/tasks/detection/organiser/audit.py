@@ -62,7 +62,7 @@ def audit_detection(challenge: DetectionChallenge, cohort_sizes: Mapping[str, in
     findings = [*_about_constant(results["constant"], settings)]
     findings += [] if centres is None else _about_centres(truth, centres)
     findings += [_about_size(unsteady, resampling_of(truth, settings))] if unsteady else []
-    where = "in the stack" if public_order(truth)[1].any() else "among the cases"
+    where = "in the stack" if _public_order(truth)[1].any() else "among the cases"
     descriptions = {
         **_constants_in_words(results),
         "random": f"Random scores (the middle of {_TRIALS} tries)",
@@ -140,7 +140,7 @@ def _blind_results(
 
     # Ties are broken at random, so that these rows do not also earn what the constant does.
     jitter = random.rand(truth.cases.count)
-    rows, stack, position = public_order(truth)
+    rows, stack, position = _public_order(truth)
     guesses = {"position": partial(blind.by_position, position[np.argsort(rows)], jitter)}
     for name, group in (("stack", stack), ("centre", centres)):
         if group is not None and group.any():
@@ -254,7 +254,7 @@ def _auroc(challenge: DetectionChallenge, model: CaseScores) -> float:
     return float(np.mean([auroc().on_cases(each) for each in cases.values()]))
 
 
-def public_order(truth: DetectionTruth) -> tuple[Ints, Ints, Ints]:
+def _public_order(truth: DetectionTruth) -> tuple[Ints, Ints, Ints]:
     """The rows as a participant meets them, and each one's stack and position in it."""
     cases = truth.cases
     rows = np.arange(cases.count)
@@ -278,7 +278,7 @@ def find_leaks(truth: DetectionTruth) -> Iterator[Finding]:
 
 
 def _in_order(truth: DetectionTruth, in_rows: Bools) -> Iterator[Finding]:
-    rows, stack, position = public_order(truth)
+    rows, stack, position = _public_order(truth)
     positive = in_rows[rows]
     ids = None if truth.cases.stacks else truth.cases.public_ids or truth.cases.ids
     where = "In the stacks" if truth.cases.stacks else "Sorted by id" if ids else "In the rows"

@@ -83,14 +83,14 @@ class _BlindResult(NamedTuple):
 def _blind_results(challenge: LesionChallenge) -> dict[str, _BlindResult]:
     truth, settings = challenge.truth, challenge.settings
     scored = challenge.with_settings(iterations=1).leaderboard_result
-    tied = even_grid(truth, settings.most_marks)
+    tied = _even_grid(truth, settings.most_marks)
     scores = np.random.RandomState(settings.seed).uniform(size=len(tied.marks.case))
     if settings.case_output.values == "decisions":
         scores = scores.round()
     at_random = replace(tied, marks=tied.marks._replace(score=scores))
     grid = f"A grid of {counted(round(len(scores) / truth.cases.count), 'mark')} a case"
     return {
-        "empty": _BlindResult("A submission with no mark", scored(no_marks(truth))),
+        "empty": _BlindResult("A submission with no mark", scored(_no_marks(truth))),
         "grid": _BlindResult(f"{grid} with random scores", scored(at_random)),
         "tied": _BlindResult(f"{grid} with tied scores", scored(tied)),
     }
@@ -105,16 +105,6 @@ def _harder_hits(settings: LesionSettings) -> str:
     return "Make a hit harder" + (
         ', or set duplicates = "false".' if settings.duplicates == "drop" else "."
     )
-
-
-def find_leaks(truth: LesionTruth) -> Iterator[Finding]:
-    """What the public ids tell of which cases have a lesion."""
-    remedy = "Give `rarescore pack` the --images, so that it shuffles and renames them."
-    names = [case.public_name for case in truth.records]
-    has_lesion = truth.has_lesion[index_natsorted(names)]
-    if finding := about_order(has_lesion, np.arange(len(names)), "Sorted by id", remedy):
-        yield finding
-    yield from about_names(names, _CLASSES, truth.cases.patients, remedy)
 
 
 def resolve(challenge: LesionChallenge) -> Resolution:
@@ -194,14 +184,14 @@ def simulated(truth: LesionTruth, seed: int, *, decides: bool = False) -> Matche
     return match(truth, marks, hits, matching="any", duplicates="drop", most_marks=None)
 
 
-def no_marks(truth: LesionTruth) -> LesionPredictions:
+def _no_marks(truth: LesionTruth) -> LesionPredictions:
     """No mark at all."""
     if truth.shape == "maps":
         return joined_maps([], truth.records)
     return LesionPredictions(joined_marks([], truth.shape, truth.axes))
 
 
-def even_grid(truth: LesionTruth, most_marks: int | None) -> LesionPredictions:
+def _even_grid(truth: LesionTruth, most_marks: int | None) -> LesionPredictions:
     """The same even grid in every case, with every score 1.
 
     It covers the part of an image where lesions lie, and its boxes have a lesion's median size. A
@@ -259,3 +249,13 @@ def _grid_of_maps(truth: LesionTruth, centres: Floats, sides: Floats) -> LesionP
         regions = regions_in(size := case.size or (1, 1, 1))
         parts.append(of_one_map(DetectionMap(size, regions, np.ones(regions.total)), number, case))
     return joined_maps(parts, truth.records)
+
+
+def find_leaks(truth: LesionTruth) -> Iterator[Finding]:
+    """What the public ids tell of which cases have a lesion."""
+    remedy = "Give `rarescore pack` the --images, so that it shuffles and renames them."
+    names = [case.public_name for case in truth.records]
+    has_lesion = truth.has_lesion[index_natsorted(names)]
+    if finding := about_order(has_lesion, np.arange(len(names)), "Sorted by id", remedy):
+        yield finding
+    yield from about_names(names, _CLASSES, truth.cases.patients, remedy)

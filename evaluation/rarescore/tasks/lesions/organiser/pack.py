@@ -59,14 +59,14 @@ def pack_lesions(
     packed = for_bundle(settings, submission=phase, shape=truth.shape, axes=truth.axes)
     findings = []
     if layout.images:
-        sources = find_sources(truth.records, layout.images, settings, messages)
+        sources = _find_sources(truth.records, layout.images, settings, messages)
         seed = settings.shuffle_seed
         if seed is None:
             own_ids = [case.id for case in truth.records]
             seed = fresh_seed(own_ids, [truth.has_lesion], len(own_ids))
         packed = packed.model_copy(update={"shuffle_seed": seed})
         truth = truth.with_records(_renamed(truth.records, seed))
-        findings = write_images(truth, sources, packed, folder, messages)
+        findings = _write_images(truth, sources, packed, folder, messages)
     elif not any(case.public_id for case in truth.records):
         messages.note(
             "The cases keep their ids, which cases.json makes public. If an id could tell of a "
@@ -87,7 +87,7 @@ def _renamed(cases: Sequence[CaseRecord], seed: int) -> list[CaseRecord]:
     return [case.model_copy(update={"public_id": name_of[n]}) for n, case in enumerate(cases)]
 
 
-class Sources(NamedTuple):
+class _Sources(NamedTuple):
     """The organiser's own files. Each list has one for each case."""
 
     labelled: list[Path]
@@ -96,17 +96,21 @@ class Sources(NamedTuple):
     """Those of each socket of `further_inputs`."""
 
 
-def find_sources(
+def _find_sources(
     cases: Sequence[CaseRecord], folder: Path, settings: LesionSettings, messages: Messages
-) -> Sources:
+) -> _Sources:
     """Every file to be packed. One that is missing is refused before any is written."""
     paths = list_images(folder)
     labelled = find_case_images(cases, folder, paths, settings)
-    return Sources(labelled, find_further_images(cases, folder, paths, settings, messages))
+    return _Sources(labelled, find_further_images(cases, folder, paths, settings, messages))
 
 
-def write_images(
-    truth: LesionTruth, sources: Sources, settings: LesionSettings, folder: Path, messages: Messages
+def _write_images(
+    truth: LesionTruth,
+    sources: _Sources,
+    settings: LesionSettings,
+    folder: Path,
+    messages: Messages,
 ) -> list[Finding]:
     """Each case's image as `PUBLIC_ID`, and its further ones as `PUBLIC_ID/SOCKET`.
 
@@ -124,12 +128,12 @@ def write_images(
             is_scan = _is_scan(path, truth, settings)
             image = _read_scan(path, truth, settings, messages) if is_scan else _read_picture(path)
             if name == public_id:
-                require_size_of_mask(image, case, path)
+                _require_size_of_mask(image, case, path)
                 if own := labelled(case):
                     digests.append((digest_of(SimpleITK.GetArrayViewFromImage(image)), own))
-                if doubt := doubt_about(image, case, truth):
+                if doubt := _doubt_about(image, case, truth):
                     cases_in_doubt[doubt].append(case.id)
-            refuse_mask(image, case, path)
+            _refuse_mask(image, case, path)
             target = out / f"{name}.{'mha' if is_scan or for_jobs else 'png'}"
             target.parent.mkdir(parents=True, exist_ok=True)
             write_image(target, image, compressed=True)
@@ -182,7 +186,7 @@ def _read_scan(path: Path, truth: LesionTruth, settings: LesionSettings, message
     return scan
 
 
-def require_size_of_mask(image: Any, case: CaseRecord, path: Path) -> None:
+def _require_size_of_mask(image: Any, case: CaseRecord, path: Path) -> None:
     """A job writes its map at the size of its image, and every such map would be refused."""
     if case.size is not None and size_of(image) != case.size:
         raise InputError(
@@ -191,7 +195,7 @@ def require_size_of_mask(image: Any, case: CaseRecord, path: Path) -> None:
         )
 
 
-def refuse_mask(image: Any, case: CaseRecord, path: Path) -> None:
+def _refuse_mask(image: Any, case: CaseRecord, path: Path) -> None:
     """Masks and images often have the same names, and a slip would publish the labels."""
     if not case.lesions or case.size is None or size_of(image) != case.size:
         return
@@ -204,7 +208,7 @@ def refuse_mask(image: Any, case: CaseRecord, path: Path) -> None:
         )
 
 
-def doubt_about(image: Any, case: CaseRecord, truth: LesionTruth) -> str | None:
+def _doubt_about(image: Any, case: CaseRecord, truth: LesionTruth) -> str | None:
     """Why an algorithm that is right on this image might hit nothing, as the end of a sentence."""
     if not case.lesions:
         return None
