@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from rarescore_baseline.devices import cause_of, computing, memory_is_full
 from rarescore_baseline.features import Origin, Precision
-from rarescore_baseline.networks import Network, Source, load_network
+from rarescore_baseline.networks import ModelSource, Network, load_network
 from rarescore_baseline.scorer import Singles, UsageError, quoted
 
 _PROBE_VALUES = 32
@@ -27,7 +27,7 @@ class Backbone(NamedTuple):
 
 
 def open_backbone(
-    source: Source, device: torch.device, clip_frames: int = 1, clip_stride: int = 1
+    source: ModelSource, device: torch.device, clip_frames: int = 1, clip_stride: int = 1
 ) -> Backbone:
     """Load a model and try it. With one frame to a clip it is a frame model."""
     model = source.model
@@ -78,10 +78,10 @@ def open_backbone(
     return Backbone(network, origin, len(probe), device)
 
 
-def source_of(origin: Origin, moved_to: str | Path | None = None) -> Source:
+def source_of(origin: Origin, moved_to: str | Path | None = None) -> ModelSource:
     """The model that made some features, where it was then or where it is now."""
     weights = Path(origin.weights) if origin.weights and not moved_to else None
-    return Source(str(moved_to or origin.model), weights, origin.size, origin.preprocessing)
+    return ModelSource(str(moved_to or origin.model), weights, origin.size, origin.preprocessing)
 
 
 def reopen_backbone(

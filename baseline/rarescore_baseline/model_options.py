@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rarescore_baseline.features import Precision, Preprocessing
-from rarescore_baseline.networks import Source
+from rarescore_baseline.networks import ModelSource
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class ModelOptions:
     workers: int | None = None
     device: str | None = None
 
-    def source(self, model: str, size: int | None, usual: Preprocessing = "model") -> Source:
+    def source(self, model: str, size: int | None, usual: Preprocessing = "model") -> ModelSource:
         """The model to load, for square images of `size` pixels or else of its own size."""
         shape = (size, size) if size else None
-        return Source(model, self.weights, shape, self.preprocessing or usual)
+        return ModelSource(model, self.weights, shape, self.preprocessing or usual)

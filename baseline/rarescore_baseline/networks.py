@@ -21,7 +21,7 @@ from rarescore_baseline.scorer import Size
 
 
 @dataclass(frozen=True)
-class Source:
+class ModelSource:
     """A model as a user names it. With `weights`, it is the name of one of timm's architectures."""
 
     model: str
@@ -89,7 +89,7 @@ class Network(nn.Module):
         return features
 
 
-def load_network(source: Source, clip_frames: int = 1) -> Network:
+def load_network(source: ModelSource, clip_frames: int = 1) -> Network:
     """The library is told from the model's config.json."""
     import huggingface_hub.errors
     import huggingface_hub.utils
@@ -111,7 +111,7 @@ def load_network(source: Source, clip_frames: int = 1) -> Network:
     return _of_transformers(source, body, stated, pooled, clip_frames)
 
 
-def save_network(source: Source, folder: Path) -> None:
+def save_network(source: ModelSource, folder: Path) -> None:
     """Write a frame model that has been loaded before as a folder, which needs no hub."""
     if source.bare:
         from timm.models._hub import save_for_hf
@@ -125,7 +125,7 @@ def save_network(source: Source, folder: Path) -> None:
             shutil.copyfile(path, folder / path.name)
 
 
-def _create_timm(source: Source, **arguments: Any) -> Any:
+def _create_timm(source: ModelSource, **arguments: Any) -> Any:
     import timm
 
     name = source.model.removeprefix("hf-hub:")
@@ -142,7 +142,7 @@ def _create_timm(source: Source, **arguments: Any) -> Any:
     return timm.create_model(prefix + name, pretrained=True, num_classes=0, **arguments)
 
 
-def _of_timm(source: Source) -> Network:
+def _of_timm(source: ModelSource) -> Network:
     import timm.data
 
     body = _create_timm(source)
@@ -173,7 +173,7 @@ def _load_transformers(name: str) -> tuple[Any, bool]:
 
 
 def _of_transformers(
-    source: Source, body: Any, stated: dict[str, Any], pooled: bool, clip_frames: int
+    source: ModelSource, body: Any, stated: dict[str, Any], pooled: bool, clip_frames: int
 ) -> Network:
     import transformers
 

@@ -26,7 +26,7 @@ DESCRIPTION, WEIGHTS = "heads.json", "heads.safetensors"
 Module = TypeVar("Module", bound=nn.Module)
 
 
-class Backbone(Checked):
+class BackboneRecord(Checked):
     """The features that some heads were trained on."""
 
     name: str
@@ -34,7 +34,7 @@ class Backbone(Checked):
     origin: Origin | None
 
     @classmethod
-    def of(cls, features: Features) -> "Backbone":
+    def of(cls, features: Features) -> "BackboneRecord":
         """The description of a folder of features."""
         origin = features.manifest.origin if features.manifest else None
         return cls(name=features.name, width=features.width, origin=origin)
@@ -45,7 +45,7 @@ class Description(Stored):
 
     format_version: Literal[1, 2]
     kind: Literal["videos", "stills"]
-    backbones: list[Backbone] = Field(min_length=1)
+    backbones: list[BackboneRecord] = Field(min_length=1)
     schedule: dict[str, float]
     labels: list[str] = Field(default_factory=list)
     """The names of the event labels."""
@@ -97,7 +97,7 @@ class Trained:
         if {features.name for features in given} == set(names):
             given = sorted(given, key=lambda features: names.index(features.name))
         for theirs, features in zip(wanted, given, strict=True):
-            ours = Backbone.of(features)
+            ours = BackboneRecord.of(features)
             other = ours.origin and theirs.origin and not ours.origin.matches(theirs.origin)
             if other or ours.width != theirs.width:
                 made = theirs.origin

@@ -11,7 +11,7 @@ from sklearn import metrics
 from rarescore.tasks.events.settings import LABELS
 from rarescore_baseline.video import fusion, runs
 from rarescore_baseline.video.decoding import Decoding, Track
-from rarescore_baseline.video.recipe import Cleaning, Decoder, Member, Recipe
+from rarescore_baseline.video.recipe import Cleaning, Decoder, DecodingRecipe, Member
 from support import tracks
 
 
@@ -132,7 +132,7 @@ def test_fusion_by_hand():
         Member(name="a", weight=0.25, heads={"x": [0.75, 0.5], "y": [0.25, 0.5]}),
         Member(name="b", weight=0.75, heads={"z": [1, 1]}),
     ]
-    recipe = Recipe(format_version=1, labels=["p", "q"], members=members, temperature=2)
+    recipe = DecodingRecipe(format_version=1, labels=["p", "q"], members=members, temperature=2)
     evidence = np.float32([[[0.6], [0.0]], [[0.2], [0.2]]]), np.float32([[[0.9], [0.1]]])
     # p: 0.25 x 0.5 + 0.75 x 0.9 = 0.8, odds 4, whose root is 2. q: 0.1, odds 1/9, so 1/3.
     np.testing.assert_allclose(recipe.fuse(evidence), [[2 / 3], [1 / 4]], rtol=1e-6)

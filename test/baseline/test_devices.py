@@ -77,7 +77,7 @@ def test_a_model_that_does_not_fit_is_not_blamed_on_the_size(here, monkeypatch):
     tiny_timm("model")
     monkeypatch.setattr(networks.Network, "place", place)
     with pytest.raises(UsageError, match=r"memory is full.*smaller model"):
-        backbones.open_backbone(networks.Source("model"), torch.device("cpu"))
+        backbones.open_backbone(networks.ModelSource("model"), torch.device("cpu"))
 
 
 def test_training_on_a_gpu_asks_for_deterministic_kernels():

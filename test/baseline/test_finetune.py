@@ -121,7 +121,9 @@ def test_lora_trains_its_adapters_and_the_head_and_nothing_else(task, monkeypatc
     monkeypatch.setattr(loop.Trainer, "fit", watched)
     write_recipe(freeze_batch_norm=False)
     baseline(*FINETUNE, "--model", "base", "--lora", 2, "--out", "run")
-    fresh = backbones.open_backbone(networks.Source("base", size=(32, 32)), torch.device("cpu"))
+    fresh = backbones.open_backbone(
+        networks.ModelSource("base", size=(32, 32)), torch.device("cpu")
+    )
     after = trained[-1].network.state_dict()
     frozen = {k.replace(".base_layer", ""): v for k, v in after.items() if ".lora_" not in k}
     torch.testing.assert_close(frozen, dict(fresh.network.state_dict()), rtol=0, atol=0)

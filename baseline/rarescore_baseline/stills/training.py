@@ -61,7 +61,7 @@ def train_on_stills(
         description = trained.Description(
             format_version=2,
             kind="stills",
-            backbones=list(map(trained.Backbone.of, backbones)),
+            backbones=list(map(trained.BackboneRecord.of, backbones)),
             schedule=asdict(schedule),
             folds=len(maps),
             ratio=data.ratio,

@@ -19,7 +19,7 @@ from rarescore_baseline.scorer import (
 from rarescore_baseline.stills.out_of_fold import LOGITS
 from rarescore_baseline.video.evidence import VideoInputs, require_regions
 from rarescore_baseline.video.probabilities import Evidence
-from rarescore_baseline.video.recipe import Recipe, untuned
+from rarescore_baseline.video.recipe import DecodingRecipe, untuned
 from rarescore_baseline.video.targets import split
 from rarescore_baseline.video.tuning import Video, decode
 
@@ -54,7 +54,7 @@ def predict_events(
     require_free(out, force=force)
     if out.suffix.lower() not in EVENT_SUFFIXES:
         raise UsageError(f"{out}: events are written as .json, .csv, .tsv or .xlsx.")
-    recipe = Recipe.read(tuning, "rarescore baseline tune") if tuning else None
+    recipe = DecodingRecipe.read(tuning, "rarescore baseline tune") if tuning else None
     heads = inputs.trained
     names = heads.description.labels if heads else recipe.labels if recipe else None
     if names and inputs.label_names not in (None, names):
@@ -78,7 +78,7 @@ def predict_events(
     return PredictedEvents(events=len(events.start), videos=len(chosen), cut=decoder.cut)
 
 
-def _as_tuned(evidence: Evidence, recipe: Recipe, path: Path) -> Evidence:
+def _as_tuned(evidence: Evidence, recipe: DecodingRecipe, path: Path) -> Evidence:
     """The members in the order of tuning: by name if the names are the same, else as given."""
     wanted, given = [member.name for member in recipe.members], list(evidence.members)
     heads = [list(member.heads) for member in recipe.members]

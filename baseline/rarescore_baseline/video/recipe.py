@@ -51,7 +51,7 @@ class Member(Checked):
     """Each head's weight for each label."""
 
 
-class Recipe(Stored):
+class DecodingRecipe(Stored):
     """The file that `tune` writes and `predict` reads."""
 
     labels: list[str]
@@ -83,10 +83,10 @@ class Recipe(Stored):
         return fusion.temper(fusion.mix(blends, [m.weight for m, _ in used]), self.temperature)
 
 
-def untuned(label_names: Sequence[str], members: Mapping[str, Sequence[str]]) -> Recipe:
+def untuned(label_names: Sequence[str], members: Mapping[str, Sequence[str]]) -> DecodingRecipe:
     """Equal weights and the default decoder, for members with these heads."""
     alike = []
     for name, heads in members.items():
         weights = {head: [1 / len(heads)] * len(label_names) for head in heads}
         alike.append(Member(name=name, weight=1 / len(members), heads=weights))
-    return Recipe(format_version=1, labels=list(label_names), members=alike)
+    return DecodingRecipe(format_version=1, labels=list(label_names), members=alike)

@@ -54,7 +54,7 @@ def train_on_videos(
     description = trained.Description(
         format_version=2,
         kind="videos",
-        backbones=list(map(trained.Backbone.of, backbones)),
+        backbones=list(map(trained.BackboneRecord.of, backbones)),
         schedule={**asdict(schedule), "every": every},
         labels=list(truth.label_names),
         trained_on=list(videos),

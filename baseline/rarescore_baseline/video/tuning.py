@@ -20,7 +20,7 @@ from rarescore_baseline.scorer import (
 )
 from rarescore_baseline.video import fusion, runs
 from rarescore_baseline.video.decoding import Decoding, Track
-from rarescore_baseline.video.recipe import Cleaning, Decoder, Member, Order, Recipe
+from rarescore_baseline.video.recipe import Cleaning, Decoder, DecodingRecipe, Member, Order
 from rarescore_baseline.video.targets import frame_targets
 
 Weighting = Literal["validation", "uniform"]
@@ -85,7 +85,7 @@ class Tuner:
         targets = [frame_targets(self._truth, video.name, video.frames) for video in videos]
         self._targets: Bools = np.concatenate(targets, axis=1)
 
-    def tune(self, method: Method) -> Recipe:
+    def tune(self, method: Method) -> DecodingRecipe:
         """Weights, then temperature, then the decoder, one setting at a time."""
         members, fused = self._fuse(method)
         # A temperature keeps every ranking, so by AP all tie, and 1 stays.
@@ -98,7 +98,7 @@ class Tuner:
         tracks = [
             Track(v.name, v.frames, part) for v, part in zip(self._videos, parts, strict=True)
         ]
-        return Recipe(
+        return DecodingRecipe(
             format_version=1,
             labels=list(self._truth.label_names),
             members=members,
@@ -195,7 +195,7 @@ def _neighbours(
     return [each for change in changes if (each := best.model_copy(update=change)) != best]
 
 
-def decode(video: Video, recipe: Recipe) -> Events:
+def decode(video: Video, recipe: DecodingRecipe) -> Events:
     """One video's events."""
     fused = Track(video.name, video.frames, recipe.fuse(video.members))
     return Decoding([fused], recipe.labels).events(recipe.decoder)

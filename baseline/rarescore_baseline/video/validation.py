@@ -24,7 +24,7 @@ from rarescore_baseline.scorer import (
 from rarescore_baseline.video.ablation import Ablation, ablate
 from rarescore_baseline.video.evidence import VideoInputs, require_regions
 from rarescore_baseline.video.probabilities import Evidence
-from rarescore_baseline.video.recipe import Recipe
+from rarescore_baseline.video.recipe import DecodingRecipe
 from rarescore_baseline.video.targets import labelled_rows, labelled_videos, split
 from rarescore_baseline.video.tuning import REPORT, Method, Tuner, Video, decode
 
@@ -46,7 +46,7 @@ class ValidationRequest:
 class Tuned:
     """A tuning, with its results on the videos that it saw and on those that it did not."""
 
-    recipe: Recipe
+    recipe: DecodingRecipe
     tuned_on: EventResult
     held_out: EventResult | None
 
@@ -110,7 +110,7 @@ class _Validation:
         """The held-out videos, one by one."""
         return _on_the_true_axis(self.evidence, self.truth, self.held_out)
 
-    def score(self, videos: Iterable[Video], recipe: Recipe) -> EventResult:
+    def score(self, videos: Iterable[Video], recipe: DecodingRecipe) -> EventResult:
         """The result of decoding these videos."""
         events = join_videos([decode(video, recipe) for video in videos])
         return score_checked(self.truth.of_videos(events.videos), events, self.settings)
