@@ -64,6 +64,7 @@ from rarescore.metrics.events import Spans
 from rarescore.progress import track
 from rarescore.ranking.pairing import paired_metrics
 from rarescore.ranking.pairs import Difference, compare_pairs
+from rarescore.settings import Cut
 from rarescore.spelling import value_key
 from rarescore.tasks.detection.api import ppv_at_recall
 from rarescore.tasks.detection.fitting import (
@@ -84,7 +85,6 @@ from rarescore.tasks.events.result import EventResult
 from rarescore.tasks.events.settings import (
     LANDMARKS,
     REGIONS,
-    Cut,
     EventSettings,
     are_regions,
     label_key,

@@ -1,4 +1,7 @@
-"""The keys of challenge.toml that every task has. Each task adds its own in a subclass."""
+"""The keys of challenge.toml that every task has, and how files, presets and flags change them.
+
+Each task adds its own keys in a subclass. A field's `description` is the help of its flag.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Literal, Self
@@ -19,6 +22,8 @@ ErrorKind = Literal[
     "order", "stack", "names", "copies", "cohort", "constant", "grid", "empty", "tables"
 ]
 """The findings for which `pack` refuses a phase."""
+Cut = Literal["tuple", "per-label"]
+"""How frame tables become events. Every command that reads labels offers it as a flag."""
 _WRITTEN_IN_FULL = {"task", "submission", "labels_file", "seed", "iterations"}
 """`pack` and `amend` always write these keys, and a person hardly ever writes all of them."""
 _METRICS_AT_A_THRESHOLD = ("Sensitivity", "Specificity", "PPV", "NPV", "AUROC")
@@ -35,15 +40,28 @@ class Settings(BaseModel):
     task: str
     submission: Literal["algorithm", "file"] | None = None
     labels_file: str | None = None
-    sheet: str | None = None
-    seed: int = Field(default=0, ge=0, lt=2**32)
-    iterations: int = Field(default=1000, ge=1, le=limits.ITERATIONS)
-    decimals: int | None = Field(default=None, ge=1, le=ALL_DECIMALS)
-    allow: list[ErrorKind] | None = None
-    shuffle_seed: int | None = Field(default=None, ge=0)
+    sheet: str | None = Field(default=None, description="the sheet of a workbook that has several")
+    seed: int = Field(default=0, ge=0, lt=2**32, description="seed of the draws")
+    iterations: int = Field(default=1000, ge=1, le=limits.ITERATIONS, description="number of draws")
+    decimals: int | None = Field(
+        default=None,
+        ge=1,
+        le=ALL_DECIMALS,
+        description=f"round the public figures to this (default {PUBLIC_DECIMALS})",
+    )
+    allow: list[ErrorKind] | None = Field(
+        default=None,
+        description="go on in spite of this kind of finding, which a refusal names; may be "
+        "repeated",
+    )
+    shuffle_seed: int | None = Field(
+        default=None, ge=0, description="seed of the order (default: random)"
+    )
     tag_key: str | None = Field(default=None, min_length=32, repr=False)
     tag: str | None = Field(default=None, pattern=r"^[-\w]+$", exclude=True)
-    preset: str | None = Field(default=None, exclude=True)
+    preset: str | None = Field(
+        default=None, exclude=True, description="a published challenge's settings, such as isic2024"
+    )
 
     SCORING: ClassVar[set[str]] = {"seed", "iterations", "decimals"}
     """The keys that say how to score, and not how to read. A preset sets them all anew."""

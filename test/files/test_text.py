@@ -16,6 +16,9 @@ from rarescore.inputs.roles import WORDS
 from rarescore.messages import InputError, Messages
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"]
+WIDE = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
+WESTERN = ["", "0.25", "case_1", '"a, b"', "Renée", "École", "Ørsted", "5 µm", "±2", "€3", "½"]
+OTHER_SCRIPTS = ["北京", "Żona", "≥10", "Ελλάδα", "Москва", "\U0001f600"]
 
 
 @pytest.mark.parametrize("encoding", [*UNICODE, "cp1252"])
@@ -24,6 +27,40 @@ def test_any_text_is_decoded_as_it_was_typed(encoding, start, rest):
     # A space after each character keeps Windows-1252 from being valid UTF-8 by chance.
     text = start + " ".join(rest)
     assert decode(text.encode(encoding), "a") == text
+
+
+@st.composite
+def tables(draw, words):
+    """A table's text, with one of the words in its first cell and in each row."""
+    separator = draw(st.sampled_from(",;\t"))
+    first, *names = draw(st.lists(st.sampled_from(words), min_size=2, max_size=60))
+    rows = [[first, "id", "score"]]
+    rows += [[name, f"c{n}", f"{n / 61:.3f}"] for n, name in enumerate(names)]
+    return "".join(separator.join(row) + draw(st.sampled_from(["\n", "\r\n"])) for row in rows)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", *WIDE])
+@given(text=tables(WESTERN + OTHER_SCRIPTS))
+def test_a_table_with_a_byte_order_mark_is_decoded_as_it_was_typed(encoding, text):
+    assert decode(f"\ufeff{text}".encode(encoding), "a") == text
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"), [("utf-8", WESTERN + OTHER_SCRIPTS), ("cp1252", WESTERN)]
+)
+@given(data=st.data())
+def test_a_table_with_no_mark_is_decoded_as_it_was_typed(encoding, words, data):
+    text = data.draw(tables(words))
+    assert decode(text.encode(encoding), "a") == text
+
+
+@pytest.mark.parametrize("encoding", WIDE)
+@given(text=tables(WESTERN + OTHER_SCRIPTS))
+def test_a_wide_encoding_with_no_mark_is_decoded_or_refused_but_never_misread(encoding, text):
+    try:
+        assert decode(text.encode(encoding), "a") == text
+    except InputError:
+        assert ord(text[0]) > 0xFF
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])

@@ -106,26 +106,6 @@ def _run(words: list[str]) -> int:
     return code
 
 
-def _system_fault(error: OSError) -> str:
-    """The message for a refusal by the system that no reader or writer has explained."""
-    cause = printable(error.strerror or str(error))
-    if error.filename is not None:
-        path = printable(str(error.filename))
-        return f"{path}: cannot be used ({cause}). Check the path, its rights and the free space."
-    return (
-        f"Reading or writing failed ({cause}). Check the free space, also where standard output "
-        "goes."
-    )
-
-
-def _discard_output() -> None:
-    """Drop what standard output cannot take, which Python would try again to write at exit."""
-    try:
-        sys.stdout.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="rarescore",
@@ -172,3 +152,23 @@ def expand_pattern(path: Path) -> Path:
             f"{first_few(list(map(str, matches)))}. Give one of them."
         )
     return matches[0]
+
+
+def _system_fault(error: OSError) -> str:
+    """The message for a refusal by the system that no reader or writer has explained."""
+    cause = printable(error.strerror or str(error))
+    if error.filename is not None:
+        path = printable(str(error.filename))
+        return f"{path}: cannot be used ({cause}). Check the path, its rights and the free space."
+    return (
+        f"Reading or writing failed ({cause}). Check the free space, also where standard output "
+        "goes."
+    )
+
+
+def _discard_output() -> None:
+    """Drop what standard output cannot take, which Python would try again to write at exit."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,4 +1,4 @@
-"""The limits on one input, and zip, tar and gzip unpacked in memory within them.
+"""Zip, tar and gzip, unpacked in memory within the `Allowance` of one input.
 
 A zip's files are unpacked one at a time, whenever they are read.
 """
@@ -86,17 +86,32 @@ class Allowance:
         )
 
 
-@contextmanager
-def refusing_damage(name: str, kind: str) -> Iterator[None]:
-    """Turn whatever a format's library raises on a damaged file into one message."""
-    try:
-        yield
-    except (InputError, KeyboardInterrupt, ImportError):
-        raise
-    except BaseException:  # a panic in a Rust library is no Exception
-        raise InputError(
-            f"{name}: this {kind} is damaged, incomplete or locked with a password. Save it again."
-        ) from None
+def unpack(data: bytes, name: str, allowance: Allowance) -> Members | bytes | None:
+    """An archive's files, or a compressed file's content, or `None` for any other file."""
+    if data.startswith(b"\x1f\x8b"):
+        import gzip
+
+        with refusing_damage(name, "gzip file"), gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
+            # The trailer states the size, so an honest giant is refused unread. Deflate packs at
+            # most 1,032 to 1, which tells a stated size from the last bytes of a cut file.
+            if allowance.file_bytes < int.from_bytes(data[-4:], "little") <= 1032 * len(data):
+                raise allowance.too_large(name)
+            content = read_bounded(stream, allowance.file_bytes)
+        allowance.spend_file(name, len(content))
+        return _tar_members(content, name, allowance) if _is_tar(content) else content
+    if _is_tar(data):
+        return _tar_members(data, name, allowance)
+    if is_zip(data) and zip_kind(data, name) == "zip":
+        return zip_readers(data, name, allowance)
+    return None
+
+
+def read_bounded(stream: IO[bytes] | io.BufferedIOBase, most: int) -> bytes:
+    """A stream's content, cut just past `most` bytes."""
+    content = io.BytesIO()
+    while content.tell() <= most and (block := stream.read(1 << 20)):
+        content.write(block)
+    return content.getvalue()
 
 
 def is_zip(data: bytes) -> bool:
@@ -116,14 +131,6 @@ def zip_kind(data: bytes | Path, name: str) -> str:
         raise pickle_error(name)
     arrays = names and all(member.endswith(".npy") and "/" not in member for member in names)
     return "npz" if arrays and not name.lower().endswith(".zip") else "zip"
-
-
-def pickle_error(name: str) -> InputError:
-    """The error for a file that only unpickling could read."""
-    return InputError(
-        f"{name}: this holds pickled Python objects, which rarescore never loads since they can "
-        "run code. Save plain numbers and text, as CSV for example."
-    )
 
 
 def zip_members(data: bytes, name: str, allowance: Allowance) -> dict[str, bytes]:
@@ -151,34 +158,6 @@ def _open_zip(data: bytes | Path, name: str) -> "ZipFile":
 
     with refusing_damage(name, "zip file"):
         return zipfile.ZipFile(io.BytesIO(data) if isinstance(data, bytes) else data)
-
-
-def unpack(data: bytes, name: str, allowance: Allowance) -> Members | bytes | None:
-    """An archive's files, or a compressed file's content, or `None` for any other file."""
-    if data.startswith(b"\x1f\x8b"):
-        import gzip
-
-        with refusing_damage(name, "gzip file"), gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
-            # The trailer states the size, so an honest giant is refused unread. Deflate packs at
-            # most 1,032 to 1, which tells a stated size from the last bytes of a cut file.
-            if allowance.file_bytes < int.from_bytes(data[-4:], "little") <= 1032 * len(data):
-                raise allowance.too_large(name)
-            content = read_bounded(stream, allowance.file_bytes)
-        allowance.spend_file(name, len(content))
-        return _tar_members(content, name, allowance) if _is_tar(content) else content
-    if _is_tar(data):
-        return _tar_members(data, name, allowance)
-    if is_zip(data) and zip_kind(data, name) == "zip":
-        return zip_readers(data, name, allowance)
-    return None
-
-
-def read_bounded(stream: IO[bytes] | io.BufferedIOBase, most: int) -> bytes:
-    """A stream's content, cut just past `most` bytes."""
-    content = io.BytesIO()
-    while content.tell() <= most and (block := stream.read(1 << 20)):
-        content.write(block)
-    return content.getvalue()
 
 
 def _is_tar(data: bytes) -> bool:
@@ -209,3 +188,24 @@ def _by_path(members: list[tuple[str, Callable[[], bytes]]], name: str) -> Membe
     if len(found) < len(members):
         raise InputError(f"{name}: two files in the archive have one name. Pack it again.")
     return found
+
+
+@contextmanager
+def refusing_damage(name: str, kind: str) -> Iterator[None]:
+    """Turn whatever a format's library raises on a damaged file into one message."""
+    try:
+        yield
+    except (InputError, KeyboardInterrupt, ImportError):
+        raise
+    except BaseException:  # a panic in a Rust library is no Exception
+        raise InputError(
+            f"{name}: this {kind} is damaged, incomplete or locked with a password. Save it again."
+        ) from None
+
+
+def pickle_error(name: str) -> InputError:
+    """The error for a file that only unpickling could read."""
+    return InputError(
+        f"{name}: this holds pickled Python objects, which rarescore never loads since they can "
+        "run code. Save plain numbers and text, as CSV for example."
+    )

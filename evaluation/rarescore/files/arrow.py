@@ -1,4 +1,4 @@
-"""Arrow's columns, whose ids are checked and joined without a Python string each, and Parquet."""
+"""Tables in Arrow's memory: text that needs no Python string per cell, and Parquet files."""
 
 import io
 from collections.abc import Iterator, Sequence
@@ -12,22 +12,11 @@ from pyarrow import compute, parquet
 
 from rarescore.arrays import Floats, Ints
 from rarescore.files.archives import Allowance, refusing_damage
-from rarescore.files.columns import SAMPLE, ArrayColumn, BulkText, Coded, Column, Table, as_text
-
-
-def as_numpy(values: Any) -> NDArray[Any]:
-    """Arrow numbers with no nulls. Their own `to_numpy` would import pandas."""
-    return np.concatenate([np.from_dlpack(chunk) for chunk in values.chunks if len(chunk)])
-
-
-def as_arrow(rows: Ints) -> Any:
-    """Row numbers as an Arrow array. `pa.array` would import pandas."""
-    data = pa.py_buffer(np.ascontiguousarray(rows, dtype=np.int64))
-    return pa.Array.from_buffers(pa.int64(), len(rows), [None, data])
+from rarescore.files.columns import BulkText, Coded, Column, Table, as_text
 
 
 class ArrowText(BulkText):
-    """Ids that stay in Arrow until someone asks for them one by one."""
+    """Cells that stay in Arrow until someone asks for them one by one."""
 
     def __init__(self, cells: Any) -> None:
         self._cells = cells
@@ -37,15 +26,35 @@ class ArrowText(BulkText):
         return len(self._cells)
 
     def __getitem__(self, row: Any) -> Any:
-        return self.listed[row]
+        return self._listed[row]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.listed)
+        return iter(self._listed)
+
+    def as_list(self) -> list[str]:
+        """Every cell as a Python string."""
+        return self._listed
 
     @cached_property
-    def listed(self) -> list[str]:
-        """Every cell as a Python string."""
+    def _listed(self) -> list[str]:
         return list(self._cells.to_numpy(zero_copy_only=False))
+
+    def first(self, count: int) -> list[str]:
+        """The first cells."""
+        return list(self._cells[:count].to_pylist())
+
+    def plain_numbers(self) -> Floats | None:
+        """Every cell as a number, correctly rounded, or `None` unless all are plain numbers."""
+        try:
+            return as_numpy(compute.cast(self._cells, pa.float64()))
+        except pa.ArrowInvalid:
+            return None
+
+    def codes(self) -> Coded:
+        """The distinct cells in order of appearance, and each row's place among them."""
+        coded = compute.dictionary_encode(self._cells).combine_chunks()
+        codes = np.from_dlpack(coded.indices).astype(np.int64)
+        return Coded(values=coded.dictionary.to_pylist(), codes=codes)
 
     def surely_distinct(self) -> bool:
         """True only if no cell is blank or repeated."""
@@ -74,33 +83,15 @@ class ArrowText(BulkText):
         return rows[np.from_dlpack(compute.sort_indices(chosen)).astype(np.int64)]
 
 
-class ArrowColumn(Column):
-    """A column of Arrow strings, which become Python strings only when asked for."""
+def as_numpy(values: Any) -> NDArray[Any]:
+    """Arrow numbers with no nulls. Their own `to_numpy` would import pandas."""
+    return np.concatenate([np.from_dlpack(chunk) for chunk in values.chunks if len(chunk)])
 
-    def __init__(self, name: str, cells: Any) -> None:
-        self._arrow, self._ids = cells, ArrowText(cells)
-        super().__init__(name, lambda: self._ids.listed)
 
-    def ids(self) -> Sequence[str]:
-        """Every cell, left in Arrow."""
-        return self._ids
-
-    def sample(self) -> list[str]:
-        """The first cells."""
-        return list(self._arrow[:SAMPLE].to_pylist())
-
-    def numbers(self) -> Floats:
-        """Plain numbers at Arrow's speed, correctly rounded; other spellings as in any column."""
-        try:
-            return as_numpy(compute.cast(self._arrow, pa.float64()))
-        except pa.ArrowInvalid:
-            return super().numbers()
-
-    def codes(self) -> Coded:
-        """The distinct cells in order of appearance, and each row's place among them."""
-        coded = compute.dictionary_encode(self._arrow).combine_chunks()
-        codes = np.from_dlpack(coded.indices).astype(np.int64)
-        return Coded(values=coded.dictionary.to_pylist(), codes=codes)
+def as_arrow(rows: Ints) -> Any:
+    """Row numbers as an Arrow array. `pa.array` would import pandas."""
+    data = pa.py_buffer(np.ascontiguousarray(rows, dtype=np.int64))
+    return pa.Array.from_buffers(pa.int64(), len(rows), [None, data])
 
 
 def read_parquet(data: bytes, name: str, allowance: Allowance) -> Table:
@@ -112,7 +103,7 @@ def read_parquet(data: bytes, name: str, allowance: Allowance) -> Table:
         for index in (file.schema_arrow.pandas_metadata or {}).get("index_columns", []):
             if isinstance(index, dict) and index["name"]:  # a named range is stored as its bounds
                 numbers = index["start"] + index["step"] * np.arange(table.num_rows)
-                columns.append(ArrayColumn(str(index["name"]), numbers))
+                columns.append(Column(str(index["name"]), numbers))
     return Table(name, columns, range(1, table.num_rows + 1))
 
 
@@ -135,9 +126,9 @@ def _read_batches(file: Any, name: str, allowance: Allowance) -> Any:
 def _stored_column(name: str, cells: Any) -> Column:
     if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
         cells.validate(full=True)
-        return ArrowColumn(name, compute.utf8_trim_whitespace(cells.fill_null("")))
+        return Column(name, ArrowText(compute.utf8_trim_whitespace(cells.fill_null(""))))
     if pa.types.is_floating(cells.type) or (
         pa.types.is_integer(cells.type) and not cells.null_count
     ):
-        return ArrayColumn(name, cells.to_numpy())
+        return Column(name, cells.to_numpy())
     return Column(name, list(map(as_text, cells.to_pylist())))

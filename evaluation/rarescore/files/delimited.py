@@ -1,6 +1,6 @@
-"""CSV, TSV and their relatives: the first rows give the layout, and then the body is read.
+"""CSV, TSV and their relatives. The first rows give the separator and the layout.
 
-Arrow takes rows of one width, so rows of other widths are gathered and given to it separately.
+Arrow parses the body. It takes rows of one width, so those of other widths are parsed apart.
 """
 
 import re
@@ -16,12 +16,12 @@ from pyarrow import compute, csv
 
 from rarescore import limits
 from rarescore.files.archives import Allowance
-from rarescore.files.arrow import ArrowColumn, as_arrow, as_numpy
+from rarescore.files.arrow import ArrowText, as_arrow, as_numpy
 from rarescore.files.columns import Column, Table, Vocabulary, is_number, name_key
 from rarescore.files.layout import (
     LAYOUT_ROWS,
-    Layout,
-    Row,
+    GridRow,
+    TableLayout,
     build_table,
     even_rows,
     find_layout,
@@ -42,6 +42,43 @@ _BLOCK_BYTES = 1 << 22
 _QUOTED_CELL = r'"[^"]*(?:""[^"]*)*"'
 _QUOTED_IN_ONE_LINE = r'"[^"\n]*(?:""[^"\n]*)*"(?!")'
 _ASCII_SPACES = " \t\v\f\x1c\x1d\x1e\x1f"
+
+
+def read_delimited(
+    data: bytes,
+    name: str,
+    words: Vocabulary,
+    messages: Messages,
+    allowance: Allowance,
+    *,
+    peek: bool = False,
+) -> Table:
+    """The table in a text file. With `peek`, its first rows only, unchecked."""
+    start = data[: 4 * _HEAD_CHARACTERS]  # if it is ASCII, the cut splits no character
+    text = decode(start if peek and start.isascii() else data, name)
+    file = _normalised(_head(text) if peek else text, name, words)
+    first_lines = replace(file, text=_head(file.text))
+    first_rows = list(islice(first_lines.rows(), LAYOUT_ROWS))
+    layout = find_layout(first_rows, words, name, messages)
+    first = first_rows[layout.first]
+    lines = file.text.count("\n") + 1
+    width = max(len(first.cells), *(named_width(row.cells) for row in first_rows))
+    allowance.spend_table(lines, width, name, data)
+
+    if layout.names and _has_row_names(first_lines, first_rows[layout.first - 1 :]):
+        messages.note_on(name, "the first column has no heading, and is read as R's row names.")
+        layout = TableLayout(["", *layout.names], layout.first)
+    if peek:
+        return build_table(name, first_rows, layout)
+
+    body = replace(file, text=file.text.split("\n", first.number - 1)[-1], first_line=first.number)
+    if '"' in body.text:
+        file.check_quotes(messages)
+    if table := _rectangular_table(body, first, layout, lines):
+        return table
+    Allowance().spend(name, cells=body.text.count(body.separator))  # later rows may be wider
+    rows = [*first_rows[: layout.first], *body.rows(len(first.cells))]
+    return build_table(name, even_rows(name, rows, layout, messages), layout)
 
 
 @dataclass(frozen=True)
@@ -99,7 +136,7 @@ class Delimited:
             return columns
         return list(map(compute.utf8_trim_whitespace, columns))
 
-    def rows(self, usual_width: int = 1) -> Iterator[Row]:
+    def rows(self, usual_width: int = 1) -> Iterator[GridRow]:
         """The rows that are not blank, whatever their widths. A good `usual_width` saves time."""
         try:
             all_cells = self._cells_by_row(usual_width) if self.text else []
@@ -111,7 +148,7 @@ class Delimited:
         line = self.first_line
         for cells in all_cells:
             if any(trimmed := [cell.strip() for cell in cells]):
-                yield Row(line, trimmed)
+                yield GridRow(line, trimmed)
             line += 1 + "".join(cells).count("\n")
 
     def _cells_by_row(self, usual_width: int) -> list[Sequence[str]]:
@@ -150,41 +187,8 @@ class Delimited:
         ).columns
 
 
-def read_delimited(
-    data: bytes,
-    name: str,
-    words: Vocabulary,
-    messages: Messages,
-    allowance: Allowance,
-    *,
-    peek: bool = False,
-) -> Table:
-    """The table in a text file. With `peek`, its first rows only, unchecked."""
-    start = data[: 4 * _HEAD_CHARACTERS]  # if it is ASCII, the cut splits no character
-    text = decode(start if peek and start.isascii() else data, name)
-    file = _normalised(_head(text) if peek else text, name, words)
-    first_lines = replace(file, text=_head(file.text))
-    first_rows = list(islice(first_lines.rows(), LAYOUT_ROWS))
-    layout = find_layout(first_rows, words, name, messages)
-    first = first_rows[layout.first]
-    lines = file.text.count("\n") + 1
-    width = max(len(first.cells), *(named_width(row.cells) for row in first_rows))
-    allowance.spend_table(lines, width, name, data)
-
-    if layout.names and _has_row_names(first_lines, first_rows[layout.first - 1 :]):
-        messages.note_on(name, "the first column has no heading, and is read as R's row names.")
-        layout = Layout(["", *layout.names], layout.first)
-    if peek:
-        return build_table(name, first_rows, layout)
-
-    body = replace(file, text=file.text.split("\n", first.number - 1)[-1], first_line=first.number)
-    if '"' in body.text:
-        file.check_quotes(messages)
-    if table := _rectangular_table(body, first, layout, lines):
-        return table
-    Allowance().spend(name, cells=body.text.count(body.separator))  # later rows may be wider
-    rows = [*first_rows[: layout.first], *body.rows(len(first.cells))]
-    return build_table(name, even_rows(name, rows, layout, messages), layout)
+def _transposed(columns: Sequence[Any]) -> list[Sequence[str]]:
+    return list(zip(*(column.to_pylist() for column in columns), strict=True))
 
 
 def _normalised(text: str, name: str, words: Vocabulary) -> Delimited:
@@ -204,45 +208,6 @@ def _head(text: str) -> str:
         return text
     head = text[:_HEAD_CHARACTERS]
     return head[: max(head.rfind("\n"), head.rfind("\r")) + 1] or head
-
-
-def _has_row_names(first_lines: Delimited, rows: list[Row]) -> bool:
-    """Whether each row has one cell more than the header, as R's write.table saves it.
-
-    Row names are quoted, or count the rows. Decimal commas also add a cell, so commas need both.
-    """
-    header, *body = rows
-    if any(named_width(row.cells) != len(header.cells) + 1 for row in body):
-        return False
-    lines = first_lines.text.split("\n")
-    in_quotes = all(lines[row.number - 1].startswith('"') for row in body)
-    counting = all(row.cells[0] == str(number) for number, row in enumerate(body, 1))
-    return (in_quotes and counting) if first_lines.separator == "," else (in_quotes or counting)
-
-
-def _rectangular_table(body: Delimited, first: Row, layout: Layout, lines: int) -> Table | None:
-    """The table, if each line is one row that fits the header: such rows need no further check.
-
-    `first` is the first row of the body, and `lines` is the number of lines in the whole file.
-    """
-    names = layout.names or [""] * len(first.cells)
-    cells = body.columns(len(names)) if len(names) == len(first.cells) else None
-    last_line = lines - body.text.endswith("\n")
-    if cells is None or first.number + len(cells[0]) - 1 != last_line:
-        return None
-    filled = np.array([as_numpy(compute.binary_length(column)) > 0 for column in cells])
-    if filled[named_width(layout.names or first.cells) :].any():
-        return None
-    rows = np.flatnonzero(filled.any(axis=0))
-
-    def column(title: str, cells: Any) -> Column:
-        kept = cells if len(rows) == len(cells) else cells.take(as_arrow(rows))
-        large = len(body.text) >= LARGE
-        return ArrowColumn(title, kept) if large else Column(title, kept.to_pylist())
-
-    used = [place for place, title in enumerate(names) if title or filled[place].any()]
-    columns = [column(names[place], cells[place]) for place in used]
-    return Table(body.name, columns, rows + first.number)
 
 
 def find_separator(head: str, words: Vocabulary) -> str:
@@ -293,5 +258,42 @@ def without_padding(text: str, separator: str) -> str:
     return re.sub(rf"(?<![^{separator}\n]) *({_QUOTED_CELL})?", r"\1", text)
 
 
-def _transposed(columns: Sequence[Any]) -> list[Sequence[str]]:
-    return list(zip(*(column.to_pylist() for column in columns), strict=True))
+def _has_row_names(first_lines: Delimited, rows: list[GridRow]) -> bool:
+    """Whether each row has one cell more than the header, as R's write.table saves it.
+
+    Row names are quoted, or count the rows. Decimal commas also add a cell, so commas need both.
+    """
+    header, *body = rows
+    if any(named_width(row.cells) != len(header.cells) + 1 for row in body):
+        return False
+    lines = first_lines.text.split("\n")
+    in_quotes = all(lines[row.number - 1].startswith('"') for row in body)
+    counting = all(row.cells[0] == str(number) for number, row in enumerate(body, 1))
+    return (in_quotes and counting) if first_lines.separator == "," else (in_quotes or counting)
+
+
+def _rectangular_table(
+    body: Delimited, first: GridRow, layout: TableLayout, lines: int
+) -> Table | None:
+    """The table, if each line is one row that fits the header: such rows need no further check.
+
+    `first` is the first row of the body, and `lines` is the number of lines in the whole file.
+    """
+    names = layout.names or [""] * len(first.cells)
+    cells = body.columns(len(names)) if len(names) == len(first.cells) else None
+    last_line = lines - body.text.endswith("\n")
+    if cells is None or first.number + len(cells[0]) - 1 != last_line:
+        return None
+    filled = np.array([as_numpy(compute.binary_length(column)) > 0 for column in cells])
+    if filled[named_width(layout.names or first.cells) :].any():
+        return None
+    rows = np.flatnonzero(filled.any(axis=0))
+
+    def column(title: str, cells: Any) -> Column:
+        kept = cells if len(rows) == len(cells) else cells.take(as_arrow(rows))
+        large = len(body.text) >= LARGE
+        return Column(title, ArrowText(kept) if large else kept.to_pylist())
+
+    used = [place for place, title in enumerate(names) if title or filled[place].any()]
+    columns = [column(names[place], cells[place]) for place in used]
+    return Table(body.name, columns, rows + first.number)

@@ -16,21 +16,23 @@ _MOST_DETAIL_ROWS = 4
 """In a table without numbers, the header is looked for in this many rows."""
 
 
-class Row(NamedTuple):
+class GridRow(NamedTuple):
     """A row that is not blank, with its number in the file."""
 
     number: int
     cells: list[str]
 
 
-class Layout(NamedTuple):
+class TableLayout(NamedTuple):
     """The column names, if there are any, and the place of the first data row."""
 
     names: list[str] | None
     first: int
 
 
-def find_layout(rows: Sequence[Row], words: Vocabulary, name: str, messages: Messages) -> Layout:
+def find_layout(
+    rows: Sequence[GridRow], words: Vocabulary, name: str, messages: Messages
+) -> TableLayout:
     """Read the layout off the first rows, and note what is skipped above the table."""
     grid = [row.cells for row in rows[:LAYOUT_ROWS]]
     if not grid:
@@ -42,9 +44,9 @@ def find_layout(rows: Sequence[Row], words: Vocabulary, name: str, messages: Mes
         titles = 0
         while titles + 1 < len(grid) and _is_title(rows[titles], rows[titles + 1], grid[-1]):
             titles += 1
-        layout = Layout(None, titles)
+        layout = TableLayout(None, titles)
     else:
-        titles, layout = header, Layout(grid[header], header + 1)
+        titles, layout = header, TableLayout(grid[header], header + 1)
     for row in rows[layout.first : LAYOUT_ROWS]:
         if _known_name_count(row.cells, words) > 1 and not _number_places(row.cells):
             raise InputError(
@@ -135,7 +137,7 @@ def _could_be_names(
     return True
 
 
-def _is_title(row: Row, following: Row, last: list[str]) -> bool:
+def _is_title(row: GridRow, following: GridRow, last: list[str]) -> bool:
     """In a file with no header, whether a top row is plainly no data."""
     if row.cells[0].startswith("#") and not last[0].startswith("#"):
         return True
@@ -147,7 +149,7 @@ def _is_title(row: Row, following: Row, last: list[str]) -> bool:
     return alone and (len(row.cells) == 1 or following.number > row.number + 1)
 
 
-def build_table(name: str, rows: Sequence[Row], layout: Layout) -> Table:
+def build_table(name: str, rows: Sequence[GridRow], layout: TableLayout) -> Table:
     """The table below the header. Columns with neither a name nor a value are left out."""
     body = rows[layout.first :]
     names = layout.names or []
@@ -165,7 +167,9 @@ def build_table(name: str, rows: Sequence[Row], layout: Layout) -> Table:
     return Table(name, columns, [row.number for row in body])
 
 
-def even_rows(name: str, rows: Sequence[Row], layout: Layout, messages: Messages) -> list[Row]:
+def even_rows(
+    name: str, rows: Sequence[GridRow], layout: TableLayout, messages: Messages
+) -> list[GridRow]:
     """Refuse rows of delimited text whose cells have shifted; return the others."""
     body = rows[layout.first :]
     sample = [row.cells for row in body[:LAYOUT_ROWS]]

@@ -1,4 +1,8 @@
-"""The one reader of tables: any source to `Table`s, by its content. It has JSON and numpy."""
+"""From any source to its tables. The content tells the format.
+
+JSON and numpy arrays are read here. Text, workbooks and Parquet have modules of their own, since
+each loads a large library.
+"""
 
 import io
 import math
@@ -20,9 +24,7 @@ from rarescore.files.archives import (
     zip_members,
 )
 from rarescore.files.columns import (
-    ArrayColumn,
     Column,
-    StrictColumn,
     Table,
     Vocabulary,
     as_text,
@@ -106,23 +108,6 @@ def json_tables(document: Any, name: str, words: Vocabulary, allowance: Allowanc
     return [_keyed(_table(name, [("value", values)]), list(document), words)]
 
 
-def _all(values: Any, kind: type) -> bool:
-    return isinstance(values, list) and bool(values) and all(isinstance(v, kind) for v in values)
-
-
-def _table(name: str, columns: list[tuple[str, list[Any]]]) -> Table:
-    if not columns:
-        raise InputError(f"{name}: the entries are empty. Write the values in them.")
-    made = [Column(title, list(map(as_text, values))) for title, values in columns]
-    return Table(name, made, range(1, len(columns[0][1]) + 1), unit="entry")
-
-
-def _keyed(table: Table, keys: list[str], words: Vocabulary) -> Table:
-    """Add an object's keys as the first column. It is unnamed, as a pandas index would be."""
-    alone = not any(column.key in words.names for column in table.columns)
-    return replace(table, columns=[Column("id" if alone else "", keys), *table.columns])
-
-
 def _from_list(values: list[Any], name: str, words: Vocabulary, allowance: Allowance) -> Table:
     if _all(values, dict):
         return _from_records(values, name, allowance)
@@ -132,7 +117,8 @@ def _from_list(values: list[Any], name: str, words: Vocabulary, allowance: Allow
             return _from_rows(values[1:], first, name)
         return _from_rows(values, [""] * len(first), name)
     flat = [value[0] if isinstance(value, list) and len(value) == 1 else value for value in values]
-    return Table(name, [StrictColumn("", flat)], range(len(flat)), unit="index")
+    cells = np.fromiter(flat, dtype=object, count=len(flat))
+    return Table(name, [Column("", cells)], range(len(flat)), unit="index")
 
 
 def _from_records(records: list[dict[str, Any]], name: str, allowance: Allowance) -> Table:
@@ -169,6 +155,23 @@ def _from_columns(columns: dict[str, Any], name: str) -> Table:
         return _table(name, list(columns.items()))
     listed = [(title, [values[key] for key in first]) for title, values in columns.items()]
     return _table(name, [("", list(first)), *listed])
+
+
+def _keyed(table: Table, keys: list[str], words: Vocabulary) -> Table:
+    """Add an object's keys as the first column. It is unnamed, as a pandas index would be."""
+    alone = not any(column.key in words.names for column in table.columns)
+    return replace(table, columns=[Column("id" if alone else "", keys), *table.columns])
+
+
+def _table(name: str, columns: list[tuple[str, list[Any]]]) -> Table:
+    if not columns:
+        raise InputError(f"{name}: the entries are empty. Write the values in them.")
+    made = [Column(title, list(map(as_text, values))) for title, values in columns]
+    return Table(name, made, range(1, len(columns[0][1]) + 1), unit="entry")
+
+
+def _all(values: Any, kind: type) -> bool:
+    return isinstance(values, list) and bool(values) and all(isinstance(v, kind) for v in values)
 
 
 def read_arrays(data: bytes, name: str, words: Vocabulary, allowance: Allowance) -> list[Table]:
@@ -228,9 +231,7 @@ def _table_of_array(name: str, arrays: dict[str, NDArray[Any]], part: str = "") 
             "value per case."
         )
     columns = [
-        ArrayColumn(title, values)
-        if values.dtype.kind in "fiu"
-        else Column(title, list(map(as_text, values.tolist())))
+        Column(title, values if values.dtype.kind in "fiu" else list(map(as_text, values.tolist())))
         for title, values in flat
     ]
     return Table(name, columns, range(lengths[0]), unit="index", part=part)

@@ -1,4 +1,7 @@
-"""A file, folder or archive as a flat set of sources. Formats are told by content, not by name."""
+"""What a user gave, as a flat set of files: a file, a folder, an archive or a Python object.
+
+An extension only tells which files of a folder are data. The content tells each file's format.
+"""
 
 import json
 import os
@@ -128,6 +131,20 @@ class FileSet:
         return _Selection(data=list(expand(self.sources, self.single)), skipped=skipped)
 
 
+def _choose_data(sources: Sequence[Source]) -> list[Source]:
+    """The sources with a data file's extension, or failing those, with one such as .txt."""
+    # The platform adds inputs.json to every upload, and a .nii.gz file is a scan.
+    sources = [source for source in sources if source.path.name != "inputs.json"]
+    sources = [source for source in sources if not source.path.name.lower().endswith(".nii.gz")]
+    data = [source for source in sources if source.path.suffix.lower() in _DATA]
+    return data or [
+        source
+        for source in sources
+        if source.path.suffix.lower() in _MAYBE_DATA
+        and not source.path.name.upper().startswith(("README", "LICEN"))
+    ]
+
+
 def open_files(path: str | os.PathLike[str], upload: int | None = None) -> FileSet:
     """List what a path holds.
 
@@ -144,6 +161,37 @@ def open_files(path: str | os.PathLike[str], upload: int | None = None) -> FileS
     data = _read(path, name, Allowance())
     beside = partial(_read_within, path.parent, upload)
     return _unpacked(Source(name, PurePosixPath(path.name), lambda: data, beside, allowance))
+
+
+def as_files(given: Any, name: str) -> FileSet:
+    """What a path holds; or a DataFrame as Parquet, or dicts, lists and arrays as JSON."""
+    if isinstance(given, str | os.PathLike):
+        return open_files(given)
+    if hasattr(given, "to_parquet"):
+        path, data = "table.parquet", _as_parquet(given, name)
+    else:
+        path, data = "table.json", _as_json(given, name)
+    return FileSet(name, (Source(name, PurePosixPath(path), lambda: data),), single=True)
+
+
+def _as_parquet(frame: Any, name: str) -> bytes:
+    try:
+        return bytes(frame.rename(columns=str).to_parquet())
+    except (ValueError, TypeError, NotImplementedError) as error:
+        raise InputError(
+            f"{name}: this DataFrame is no plain table ({error.args[-1]}). Give each column its "
+            "own name and one type."
+        ) from None
+
+
+def _as_json(document: Any, name: str) -> bytes:
+    try:
+        return json.dumps(document, default=lambda array: array.tolist()).encode()
+    except (ValueError, TypeError, AttributeError):
+        raise InputError(
+            f"{name}: this is no table. Give a path, a DataFrame, a dict of columns or a list of "
+            "rows."
+        ) from None
 
 
 def _is_zip_on_disk(path: Path) -> bool:
@@ -188,18 +236,8 @@ def is_junk(name: str) -> bool:
     return name.startswith((".", "~$")) or name.casefold() in _JUNK
 
 
-def _choose_data(sources: Sequence[Source]) -> list[Source]:
-    """The sources with a data file's extension, or failing those, with one such as .txt."""
-    # The platform adds inputs.json to every upload, and a .nii.gz file is a scan.
-    sources = [source for source in sources if source.path.name != "inputs.json"]
-    sources = [source for source in sources if not source.path.name.lower().endswith(".nii.gz")]
-    data = [source for source in sources if source.path.suffix.lower() in _DATA]
-    return data or [
-        source
-        for source in sources
-        if source.path.suffix.lower() in _MAYBE_DATA
-        and not source.path.name.upper().startswith(("README", "LICEN"))
-    ]
+def _size(path: Path) -> int:
+    return path.stat().st_size if os.path.isfile(path) else 0  # noqa: PTH113 - never raises
 
 
 def _unpacked(source: Source) -> FileSet:
@@ -247,13 +285,13 @@ def _of_archive(name: str, members: Members, allowance: Allowance, depth: int) -
     return FileSet(name, sources, single=False)
 
 
-def is_within(path: Path, folder: Path) -> bool:
-    """Whether a path lies in a folder, once all links are followed."""
-    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
-
-
-def _size(path: Path) -> int:
-    return path.stat().st_size if os.path.isfile(path) else 0  # noqa: PTH113 - never raises
+def _read_listed(path: Path, name: str, boundary: Path | None) -> bytes:
+    """A file that `_walk` found, which must be a regular file within the `boundary` folder."""
+    if boundary and not is_within(path, boundary):
+        raise InputError(f"{name}: this link leads outside the input folder. Send the file itself.")
+    if not os.path.isfile(path):  # noqa: PTH113 - never raises
+        raise InputError(f"{name}: this is not a regular file. Put the file itself there.")
+    return _read(path, name, Allowance())
 
 
 def _read_within(folder: Path, upload: int | None, relative: str) -> bytes | None:
@@ -267,13 +305,9 @@ def _read_within(folder: Path, upload: int | None, relative: str) -> bytes | Non
     return data
 
 
-def _read_listed(path: Path, name: str, boundary: Path | None) -> bytes:
-    """A file that `_walk` found, which must be a regular file within the `boundary` folder."""
-    if boundary and not is_within(path, boundary):
-        raise InputError(f"{name}: this link leads outside the input folder. Send the file itself.")
-    if not os.path.isfile(path):  # noqa: PTH113 - never raises
-        raise InputError(f"{name}: this is not a regular file. Put the file itself there.")
-    return _read(path, name, Allowance())
+def is_within(path: Path, folder: Path) -> bool:
+    """Whether a path lies in a folder, once all links are followed."""
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
 def _read(path: Path, name: str, allowance: Allowance) -> bytes:
@@ -290,34 +324,3 @@ def _read(path: Path, name: str, allowance: Allowance) -> bytes:
     except OSError as error:
         raise InputError(f"{name}: cannot be read ({error.strerror}). Check the path.") from None
     raise allowance.too_large(name)
-
-
-def as_files(given: Any, name: str) -> FileSet:
-    """What a path holds; or a DataFrame as Parquet, or dicts, lists and arrays as JSON."""
-    if isinstance(given, str | os.PathLike):
-        return open_files(given)
-    if hasattr(given, "to_parquet"):
-        path, data = "table.parquet", _as_parquet(given, name)
-    else:
-        path, data = "table.json", _as_json(given, name)
-    return FileSet(name, (Source(name, PurePosixPath(path), lambda: data),), single=True)
-
-
-def _as_parquet(frame: Any, name: str) -> bytes:
-    try:
-        return bytes(frame.rename(columns=str).to_parquet())
-    except (ValueError, TypeError, NotImplementedError) as error:
-        raise InputError(
-            f"{name}: this DataFrame is no plain table ({error.args[-1]}). Give each column its "
-            "own name and one type."
-        ) from None
-
-
-def _as_json(document: Any, name: str) -> bytes:
-    try:
-        return json.dumps(document, default=lambda array: array.tolist()).encode()
-    except (ValueError, TypeError, AttributeError):
-        raise InputError(
-            f"{name}: this is no table. Give a path, a DataFrame, a dict of columns or a list of "
-            "rows."
-        ) from None

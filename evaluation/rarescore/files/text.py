@@ -18,14 +18,17 @@ _DEPTH_STEP[list(b"[{")], _DEPTH_STEP[list(b"]}")] = 1, -1
 
 
 def decode(data: bytes, name: str) -> str:
-    """The text of a file, which may be UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    """The text of a file, which may be UTF-8, UTF-16, UTF-32 or Windows-1252.
+
+    UTF-16 and UTF-32 need a byte-order mark, or else must start with a Latin-1 character.
+    """
     from charset_normalizer import from_bytes
 
-    # A byte-order mark or padding names the encoding. Only a file with neither may be Windows-1252.
+    # The library rates each reading by how much it resembles prose, which a table does not. Given
+    # all four encodings, it reads some valid UTF-8 as Windows-1252, so that ½ becomes Â½. So a
+    # byte-order mark or padding names the encoding, and a sample of one byte lets validity decide.
     encoding = json.detect_encoding(data)
     candidates = ["utf-8", "cp1252"] if encoding == "utf-8" else [encoding.removesuffix("-sig")]
-    # The library rates a sample by how much it resembles prose, which a table does not: it would
-    # take some valid UTF-8 for another encoding. With a sample of one byte, validity decides.
     match = from_bytes(
         data,
         cp_isolation=candidates,

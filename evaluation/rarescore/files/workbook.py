@@ -1,7 +1,8 @@
 """Excel workbooks, one table per visible sheet. Formulas give their saved values.
 
 A sheet is loaded as a full rectangle from A1, and a shared string once for each cell that has it.
-So one far cell, or one long text in many cells, costs far more than the file's size suggests.
+So one far cell, or one long text in many cells, costs far more than the file's size suggests, and
+a workbook's size is checked before it is loaded.
 """
 
 import io
@@ -19,7 +20,7 @@ from rarescore import limits
 from rarescore.display import counted, first_few, quoted
 from rarescore.files.archives import Allowance, is_zip, refusing_damage, zip_members
 from rarescore.files.columns import Table, Vocabulary, as_text, name_key
-from rarescore.files.layout import LAYOUT_ROWS, Layout, Row, build_table, find_layout
+from rarescore.files.layout import LAYOUT_ROWS, GridRow, TableLayout, build_table, find_layout
 from rarescore.messages import InputError, Messages
 
 _BASE_MEMORY = 160 << 20
@@ -30,7 +31,7 @@ _REMEDY = "Delete the cells far from the table, or save it as CSV."
 
 
 class _FailedFormula(NamedTuple):
-    """A cell with an error such as #N/A. Rows count from 1, as in `Row`, and columns from 0."""
+    """A cell with an error such as #N/A. Rows count from 1, and columns from 0."""
 
     row: int
     column: int
@@ -40,7 +41,7 @@ class _FailedFormula(NamedTuple):
 class _Sheet(NamedTuple):
     """The rows that are not blank, as text. The cell of a failed formula is empty there."""
 
-    rows: list[Row]
+    rows: list[GridRow]
     failed: list[_FailedFormula]
 
 
@@ -99,16 +100,16 @@ def _read_sheet(book: CalamineWorkbook, title: str) -> _Sheet:
             else:
                 text.append(as_text(cell))
         if any(text):
-            rows.append(Row(number, text))
+            rows.append(GridRow(number, text))
     return _Sheet(rows, failed)
 
 
-def _has_a_known_name(rows: list[Row], words: Vocabulary) -> bool:
+def _has_a_known_name(rows: list[GridRow], words: Vocabulary) -> bool:
     return any(name_key(cell) in words.names for row in rows[:LAYOUT_ROWS] for cell in row.cells)
 
 
 def _check_formulas(
-    sheet: _Sheet, layout: Layout, words: Vocabulary, place: str, messages: Messages
+    sheet: _Sheet, layout: TableLayout, words: Vocabulary, place: str, messages: Messages
 ) -> None:
     """Refuse a failed formula where an empty cell has a meaning, and note any other."""
     header_row = sheet.rows[layout.first - 1].number if layout.names else 0

@@ -1,4 +1,4 @@
-"""The contract with grand-challenge.org: its paths, its job list and its ground truth."""
+"""The contract with grand-challenge.org. Here are its paths, its file names and its limits."""
 
 from pathlib import Path
 

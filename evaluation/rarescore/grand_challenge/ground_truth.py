@@ -1,4 +1,4 @@
-"""A phase as the organiser packed it: settings and labels at any depth, and cases.json."""
+"""The files of a packed phase: challenge.toml and the labels, at any depth, and cases.json."""
 
 from collections.abc import Callable
 from typing import Annotated, Any, Literal

@@ -12,9 +12,6 @@ from rarescore.files.text import parse_json
 from rarescore.grand_challenge import INPUT_LIST, JOB_LIST, REHEARSAL
 from rarescore.messages import InputError, LabelsError
 
-_SUBMISSION_PATHS = {"predictions.csv", "predictions.zip", "predictions.json"}
-"""The list names the upload too, under one of these paths."""
-
 
 class _Lenient(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True)
@@ -191,6 +188,10 @@ def read_jobs(job_list: Source) -> list[Job]:
         ) from None
     jobs = [job.model_copy(update={"number": number}) for number, job in enumerate(jobs, 1)]
     return sorted(jobs, key=lambda job: job.pk or "")
+
+
+_SUBMISSION_PATHS = {"predictions.csv", "predictions.zip", "predictions.json"}
+"""inputs.json names the upload too, under one of these paths."""
 
 
 def without_additional_inputs(files: FileSet) -> FileSet:

@@ -19,7 +19,6 @@ _EXAMPLES = {
     '[{"corners": [[0, 0, 0], [9, 0, 0], [9, 9, 0], [0, 9, 0]], "probability": 0.9}]}',
 }
 _Vector = Annotated[list[float], Field(min_length=3, max_length=3)]
-SMALLEST_JSON = 2049
 
 
 class _Closed(BaseModel):
@@ -76,6 +75,10 @@ def check_annotations(document: object, shape: str, name: str) -> None:
             f"{name}: the platform refuses these {shape} (at {printable(place)}: {cause}). Write "
             f"them as in {_EXAMPLES[shape]}."
         ) from None
+
+
+SMALLEST_JSON = 2049
+"""The fewest bytes of a JSON file that the upload form takes."""
 
 
 def about_upload(path: Path) -> list[str]:

@@ -1,4 +1,4 @@
-"""The outputs that a submission must hold, the settings that name them, and what each may hold."""
+"""A submission's outputs, each with one value per case: what they may hold, and their settings."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,17 +23,6 @@ from rarescore.settings import Settings
 
 SLUG = r"^[-a-zA-Z0-9_]+$"
 Values = Literal["scores", "probabilities", "decisions", "scores or decisions", "grades"]
-
-
-def _rising(bounds: list[float]) -> list[float]:
-    if bounds[0] >= bounds[1]:
-        raise ValueError("should be the lowest score and then the highest")
-    return bounds
-
-
-ScoreRange = Annotated[list[float], Field(min_length=2, max_length=2), AfterValidator(_rising)]
-TargetWeight = Annotated[float, Field(gt=0, le=1e9)]
-Targets = Annotated[list[str] | dict[str, TargetWeight], Field(min_length=1)]
 
 
 @dataclass(frozen=True)
@@ -64,26 +53,171 @@ class Output:
         return self.takes_decisions or bool(self.grades)
 
 
-def as_classes(positive: str | Sequence[str] | None) -> tuple[str, ...]:
-    """The value of a `positive` key, which is one class or a list, as a tuple."""
-    return (positive,) if isinstance(positive, str) else tuple(positive or ())
+def any_output(values: Values) -> Output:
+    """An output of this kind, for checking values that no column or socket is named for."""
+    return Output(column=None, socket="", values=values)
+
+
+@dataclass(frozen=True)
+class CaseScores:
+    """One finite value per case for each output, in the order of the labels."""
+
+    outputs: Mapping[Output, Floats]
+    scores_by_stack: Mapping[str, Floats] = field(default_factory=dict)
+    """The first output of each stack, under a name that its author knows."""
+    columns: Sequence[Column] = ()
+    """The other columns of its table, in the order of the values."""
+    label_rows: Ints | None = None
+    """Each value's row of the labels, in rising order, if cases are left out or repeated."""
+    repeats_cases: bool = False
+    """Whether a case comes in several groups, so that the values must not be pooled."""
+    left_out: int = 0
+    """The number of cases that `--partial` left out, or of blank rows if those are more."""
+
+    @property
+    def scores(self) -> Floats:
+        """The first output."""
+        return next(iter(self.outputs.values()))
+
+
+def read_values(
+    output: Output, numbers: Callable[[], Floats], cells: Callable[[], Column]
+) -> Floats:
+    """An output's values, from its content as `numbers` or as text. NaN marks what is neither.
+
+    A decision becomes 1 or 0, and a grade its place in the list. Where scores and decisions both
+    do, the content is decisions only if all of it is.
+    """
+    if output.grades:
+        places = {grade: float(place) for place, grade in enumerate(output.grades)}
+        return look_up_classes(cells(), places)
+    if output.values == "decisions":
+        return look_up_classes(cells(), _decision_words(output))
+    scores = numbers()
+    if not output.takes_decisions or not np.isnan(scores).any():
+        return scores
+    decisions = look_up_classes(cells(), _decision_words(output))
+    # The reading that fits more of the content is kept, so that a message names the odd cells.
+    return decisions if np.isnan(decisions).sum() < np.isnan(scores).sum() else scores
+
+
+def _decision_words(output: Output) -> dict[str, float]:
+    """What each word decides. True, false, 1 and 0 always keep their meaning.
+
+    So the classes' names count only if none of them is such a word with the other meaning, as it
+    is where the classes are 1 and 2. Y and N count unless a class is called so.
+    """
+    negatives = output.negatives or NEGATIVE_WORDS - DECISIONS.keys() - {"-1"}
+    positives = output.positives or POSITIVE_WORDS
+    names = {class_key(name): 0.0 for name in negatives}
+    names |= {class_key(name): 1.0 for name in positives}
+    if names.keys().isdisjoint(Y_OR_N):
+        names |= Y_OR_N
+    clash = any(DECISIONS.get(name, meaning) != meaning for name, meaning in names.items())
+    return DECISIONS if clash else DECISIONS | names
+
+
+def with_other_class(output: Output, classes: Column | None, ignore: Sequence[str]) -> Output:
+    """The output, told the name of the negative class where the labels have just one.
+
+    The container accepts that name as a decision too, so the names of two classes are public.
+    """
+    if not (classes and output.takes_decisions and output.positives) or output.negatives:
+        return output
+    cells = classes.codes().values
+    others = set(map(class_key, cells)) - classes_named([*output.positives, *ignore], cells)
+    return replace(output, negatives=tuple(others)) if len(others) == 1 else output
+
+
+def invalid(numbers: Floats, output: Output) -> Bools:
+    """Which numbers are not of the wanted kind. NaN stands for anything that is no number."""
+    if output.values == "decisions":
+        return ~np.isin(numbers, (0, 1))
+    valid = np.isfinite(numbers)
+    if output.bounds or output.values == "probabilities":
+        lowest, highest = _bounds(output)
+        valid &= (numbers >= lowest) & (numbers <= highest)
+    return ~valid
+
+
+def _bounds(output: Output) -> tuple[float, float]:
+    lowest, highest = output.bounds or (0.0, 1.0)
+    if output.values == "probabilities":
+        return max(lowest, 0.0), min(highest, 1.0)
+    return lowest, highest
+
+
+def wanted(output: Output) -> str:
+    """What one value must be, such as 'a finite number'. The container may show these words."""
+    if output.grades:
+        return f"one of the grades {first_few(output.grades, 12)}"
+    if output.values == "decisions":
+        return "true or false (or 1 or 0)"
+    number = "a probability from 0 to 1" if output.values == "probabilities" else "a finite number"
+    if output.bounds:
+        lowest, highest = _bounds(output)
+        number = f"a number from {lowest:g} to {highest:g}"
+    return f"{number}, or else true or false" if output.takes_decisions else number
+
+
+def value_noun(output: Output) -> str:
+    """The word for one value in a message: score, decision or grade."""
+    return {"decisions": "decision", "grades": "grade"}.get(output.values, "score")
+
+
+def _rising(bounds: list[float]) -> list[float]:
+    if bounds[0] >= bounds[1]:
+        raise ValueError("should be the lowest score and then the highest")
+    return bounds
+
+
+ScoreRange = Annotated[list[float], Field(min_length=2, max_length=2), AfterValidator(_rising)]
+
+
+TargetWeight = Annotated[float, Field(gt=0, le=1e9)]
+
+
+Targets = Annotated[list[str] | dict[str, TargetWeight], Field(min_length=1)]
 
 
 class CaseSettings(Settings):
-    """docs/reference/settings.md describes each key."""
+    """The settings that say where each case's label and outputs are, and which classes count."""
 
-    input_socket: str = Field(default="stacked-barretts-esophagus-endoscopy-images", pattern=SLUG)
-    output_socket: str = Field(default="stacked-neoplastic-lesion-likelihoods", pattern=SLUG)
+    input_socket: str = Field(
+        default="stacked-barretts-esophagus-endoscopy-images",
+        pattern=SLUG,
+        description="the socket of the stack",
+    )
+    output_socket: str = Field(
+        default="stacked-neoplastic-lesion-likelihoods",
+        pattern=SLUG,
+        description="the socket of the scores",
+    )
     stack_size: int | None = Field(default=None, ge=1)
-    positive: str | Annotated[list[str], Field(min_length=1)] | None = None
-    negatives: list[str] | None = Field(default=None, min_length=1)
-    ignore: list[str] | None = None
-    targets: Targets | None = None
-    id_column: str | None = None
-    label_column: str | None = None
+    positive: str | Annotated[list[str], Field(min_length=1)] | None = Field(
+        default=None,
+        description="score this class against the others; repeat it to make several classes "
+        "positive",
+    )
+    negatives: list[str] | None = Field(
+        default=None,
+        min_length=1,
+        description="a negative class (default: all others); if given, repeat it for each",
+    )
+    ignore: list[str] | None = Field(
+        default=None, description="leave out the cases of this class; may be repeated"
+    )
+    targets: Targets | None = Field(
+        default=None,
+        description="a class or finding with a score column of its own; repeat it to get the mean",
+    )
+    id_column: str | None = Field(default=None, description="name or number of the id column")
+    label_column: str | None = Field(default=None, description="name or number of the label column")
     label_name: str | None = None
-    score_column: str | None = None
-    patient_column: str | None = None
+    score_column: str | None = Field(default=None, description="name or number of the score column")
+    patient_column: str | None = Field(
+        default=None, description="the labels' column with patient ids"
+    )
     public_id_column: str | None = None
     excluded_column: str | None = None
     score_range: ScoreRange | None = None
@@ -145,113 +279,6 @@ class CaseSettings(Settings):
         ]
 
 
-def any_output(values: Values) -> Output:
-    """An output of this kind, for checking values that no column or socket is named for."""
-    return Output(column=None, socket="", values=values)
-
-
-def value_noun(output: Output) -> str:
-    """The word for one value in a message: score, decision or grade."""
-    return {"decisions": "decision", "grades": "grade"}.get(output.values, "score")
-
-
-def wanted(output: Output) -> str:
-    """What one value must be, such as 'a finite number'. The container may show these words."""
-    if output.grades:
-        return f"one of the grades {first_few(output.grades, 12)}"
-    if output.values == "decisions":
-        return "true or false (or 1 or 0)"
-    number = "a probability from 0 to 1" if output.values == "probabilities" else "a finite number"
-    if output.bounds:
-        lowest, highest = _bounds(output)
-        number = f"a number from {lowest:g} to {highest:g}"
-    return f"{number}, or else true or false" if output.takes_decisions else number
-
-
-def invalid(numbers: Floats, output: Output) -> Bools:
-    """Which numbers are not of the wanted kind. NaN stands for anything that is no number."""
-    if output.values == "decisions":
-        return ~np.isin(numbers, (0, 1))
-    valid = np.isfinite(numbers)
-    if output.bounds or output.values == "probabilities":
-        lowest, highest = _bounds(output)
-        valid &= (numbers >= lowest) & (numbers <= highest)
-    return ~valid
-
-
-def _bounds(output: Output) -> tuple[float, float]:
-    lowest, highest = output.bounds or (0.0, 1.0)
-    if output.values == "probabilities":
-        return max(lowest, 0.0), min(highest, 1.0)
-    return lowest, highest
-
-
-def read_values(
-    output: Output, numbers: Callable[[], Floats], cells: Callable[[], Column]
-) -> Floats:
-    """An output's values, from its content as `numbers` or as text. NaN marks what is neither.
-
-    A decision becomes 1 or 0, and a grade its place in the list. Where scores and decisions both
-    do, the content is decisions only if all of it is.
-    """
-    if output.grades:
-        places = {grade: float(place) for place, grade in enumerate(output.grades)}
-        return look_up_classes(cells(), places)
-    if output.values == "decisions":
-        return look_up_classes(cells(), _decision_words(output))
-    scores = numbers()
-    if not output.takes_decisions or not np.isnan(scores).any():
-        return scores
-    decisions = look_up_classes(cells(), _decision_words(output))
-    # The reading that fits more of the content is kept, so that a message names the odd cells.
-    return decisions if np.isnan(decisions).sum() < np.isnan(scores).sum() else scores
-
-
-def _decision_words(output: Output) -> dict[str, float]:
-    """What each word decides. True, false, 1 and 0 always keep their meaning.
-
-    So the classes' names count only if none of them is such a word with the other meaning, as it
-    is where the classes are 1 and 2. Y and N count unless a class is called so.
-    """
-    negatives = output.negatives or NEGATIVE_WORDS - DECISIONS.keys() - {"-1"}
-    positives = output.positives or POSITIVE_WORDS
-    names = {class_key(name): 0.0 for name in negatives}
-    names |= {class_key(name): 1.0 for name in positives}
-    if names.keys().isdisjoint(Y_OR_N):
-        names |= Y_OR_N
-    clash = any(DECISIONS.get(name, meaning) != meaning for name, meaning in names.items())
-    return DECISIONS if clash else DECISIONS | names
-
-
-def with_other_class(output: Output, classes: Column | None, ignore: Sequence[str]) -> Output:
-    """The output, told the name of the negative class where the labels have just one.
-
-    The container accepts that name as a decision too, so the names of two classes are public.
-    """
-    if not (classes and output.takes_decisions and output.positives) or output.negatives:
-        return output
-    cells = classes.codes().values
-    others = set(map(class_key, cells)) - classes_named([*output.positives, *ignore], cells)
-    return replace(output, negatives=tuple(others)) if len(others) == 1 else output
-
-
-@dataclass(frozen=True)
-class CaseScores:
-    """One finite value per case for each output, in the order of the labels."""
-
-    outputs: Mapping[Output, Floats]
-    scores_by_stack: Mapping[str, Floats] = field(default_factory=dict)
-    """The first output of each stack, under a name that its author knows."""
-    columns: Sequence[Column] = ()
-    """The other columns of its table, in the order of the values."""
-    label_rows: Ints | None = None
-    """Each value's row of the labels, in rising order, if cases are left out or repeated."""
-    repeats_cases: bool = False
-    """Whether a case comes in several groups, so that the values must not be pooled."""
-    left_out: int = 0
-    """The number of cases that `--partial` left out, or of blank rows if those are more."""
-
-    @property
-    def scores(self) -> Floats:
-        """The first output."""
-        return next(iter(self.outputs.values()))
+def as_classes(positive: str | Sequence[str] | None) -> tuple[str, ...]:
+    """The value of a `positive` key, which is one class or a list, as a tuple."""
+    return (positive,) if isinstance(positive, str) else tuple(positive or ())

@@ -29,16 +29,6 @@ from rarescore.metrics.metric import (
     count_statistic,
 )
 
-Grades = Annotated[list[str | int | float], Field(min_length=2, max_length=100)]
-GradeWeights = Literal["linear", "quadratic"]
-Z_95 = 1.959963984540054
-_UNITS_MOVED = Z_95**2
-"""The disagreements that a 95% interval allows for where none was seen: about four."""
-_ANGLES = np.linspace(0, 2 * np.pi, 361)
-
-Trials = Callable[[Bools, Bools], Bools]
-"""From each case's label and alarm to whether a rate counts the case in its denominator."""
-
 
 @dataclass(frozen=True)
 class ConfusionCounts:
@@ -123,19 +113,6 @@ def lowest_alarm(cases: BinaryCases, threshold: float | None = None, strict: boo
     return float(np.nextafter(threshold, np.inf)) if strict else threshold
 
 
-def _of_alarms(formula: Formula, positive: Bools, alarm: Bools) -> Statistic:
-    cells = [positive & alarm, ~positive & alarm, positive & ~alarm, ~positive & ~alarm]
-    in_cell = np.transpose(cells).astype(np.float64)
-
-    def statistic(weights: CaseWeights) -> Floats:
-        true_positives, false_positives, false_negatives, true_negatives = (weights @ in_cell).T
-        return formula(
-            ConfusionCounts(true_positives, false_positives, false_negatives, true_negatives)
-        )
-
-    return statistic
-
-
 def at_threshold(formula: Formula) -> Callable[..., Statistic]:
     """The metric that applies a formula to the confusion table at a threshold."""
 
@@ -153,6 +130,38 @@ def of_decisions(formula: Formula) -> Callable[..., Statistic]:
         return _of_alarms(formula, cases.positive, cases.scores >= lowest_alarm(cases))
 
     return prepare
+
+
+def _of_alarms(formula: Formula, positive: Bools, alarm: Bools) -> Statistic:
+    cells = [positive & alarm, ~positive & alarm, positive & ~alarm, ~positive & ~alarm]
+    in_cell = np.transpose(cells).astype(np.float64)
+
+    def statistic(weights: CaseWeights) -> Floats:
+        true_positives, false_positives, false_negatives, true_negatives = (weights @ in_cell).T
+        return formula(
+            ConfusionCounts(true_positives, false_positives, false_negatives, true_negatives)
+        )
+
+    return statistic
+
+
+def recall(cases: BinaryCases) -> Statistic:
+    """The sensitivity of decisions, from the positives alone. That is quicker on many targets."""
+    positives = np.flatnonzero(cases.positive)
+    decisions = cases.scores[positives]
+
+    def statistic(weights: CaseWeights) -> Floats:
+        positive_weights = weights.take(positives, axis=1)
+        value: Floats = positive_weights @ decisions / positive_weights.sum(axis=1)
+        return value
+
+    return statistic
+
+
+Grades = Annotated[list[str | int | float], Field(min_length=2, max_length=100)]
+
+
+GradeWeights = Literal["linear", "quadratic"]
 
 
 def graded_kappa(
@@ -177,19 +186,6 @@ def graded_kappa(
     return statistic
 
 
-def recall(cases: BinaryCases) -> Statistic:
-    """The sensitivity of decisions, from the positives alone. That is quicker on many targets."""
-    positives = np.flatnonzero(cases.positive)
-    decisions = cases.scores[positives]
-
-    def statistic(weights: CaseWeights) -> Floats:
-        positive_weights = weights.take(positives, axis=1)
-        value: Floats = positive_weights @ decisions / positive_weights.sum(axis=1)
-        return value
-
-    return statistic
-
-
 @dataclass(frozen=True)
 class Threshold:
     """A case raises an alarm when its score is at or above `value`, which may be infinite."""
@@ -201,6 +197,45 @@ class Threshold:
     """Whether it owes nothing to the labels that it is tested on."""
     is_decision: bool = False
     """Whether it only stands for the submission's own decisions."""
+
+
+def fixed_threshold(cases: BinaryCases, threshold: float | None, strict: bool = False) -> Threshold:
+    """A threshold that was chosen beforehand, or without one, the submission's own decisions."""
+    value = lowest_alarm(cases, threshold, strict)
+    if threshold is None or cases.are_decisions:
+        origin = "the submission's own yes-or-no decision"
+        return Threshold(value, origin, is_fixed=True, is_decision=True)
+    origin = "the threshold that was fixed beforehand"
+    if strict:
+        origin = f"the lowest number above {threshold_text(threshold)}, which was fixed beforehand"
+    return Threshold(value, origin, is_fixed=True)
+
+
+def chosen_threshold(metric: Metric, cases: BinaryCases, usual_recall: float) -> Threshold:
+    """Where the metric's arguments put the threshold on these cases, or else `usual_recall`."""
+    arguments = metric.arguments
+    if "referred" in arguments:
+        places = int(referral_places(np.array(float(len(cases.scores))), arguments["referred"]))
+        highest_left_out = np.sort(cases.scores)[::-1][places]
+        value = float(cases.scores.min(where=cases.scores > highest_left_out, initial=np.inf))
+        share = percent(arguments["referred"])
+        return Threshold(value, f"the lowest threshold that refers at most {share} of the full set")
+    if "specificity" in arguments:
+        specificity = {"specificity": arguments["specificity"]}
+        recall = count_statistic("", sensitivity_at_specificity, **specificity).on_cases(cases)
+        aim = f"the best recall at {percent(arguments['specificity'])} specificity"
+    else:
+        recall = arguments.get("recall") or arguments.get("sensitivity") or usual_recall
+        aim = f"{percent(recall)} recall"
+    value = threshold_for_recall(cases.positive, cases.scores, recall)
+    return Threshold(value, f"the highest threshold that reaches {aim} on the full set")
+
+
+def threshold_for_recall(positive: Bools, scores: Floats, recall: float) -> float:
+    """The highest threshold that reaches a recall. For a recall of 0, that is infinity."""
+    falling = np.sort(scores.compress(positive))[::-1]
+    reached = np.arange(1, len(falling) + 1) / len(falling) >= recall
+    return float(falling[np.argmax(reached)]) if recall else np.inf
 
 
 @dataclass(frozen=True)
@@ -246,43 +281,18 @@ def confusion_at(cases: BinaryCases, threshold: float) -> Confusion:
     )
 
 
-def threshold_for_recall(positive: Bools, scores: Floats, recall: float) -> float:
-    """The highest threshold that reaches a recall. For a recall of 0, that is infinity."""
-    falling = np.sort(scores.compress(positive))[::-1]
-    reached = np.arange(1, len(falling) + 1) / len(falling) >= recall
-    return float(falling[np.argmax(reached)]) if recall else np.inf
+Z_95 = 1.959963984540054
 
 
-def fixed_threshold(cases: BinaryCases, threshold: float | None, strict: bool = False) -> Threshold:
-    """A threshold that was chosen beforehand, or without one, the submission's own decisions."""
-    value = lowest_alarm(cases, threshold, strict)
-    if threshold is None or cases.are_decisions:
-        origin = "the submission's own yes-or-no decision"
-        return Threshold(value, origin, is_fixed=True, is_decision=True)
-    origin = "the threshold that was fixed beforehand"
-    if strict:
-        origin = f"the lowest number above {threshold_text(threshold)}, which was fixed beforehand"
-    return Threshold(value, origin, is_fixed=True)
+_UNITS_MOVED = Z_95**2
+"""The disagreements that a 95% interval allows for where none was seen: about four."""
 
 
-def chosen_threshold(metric: Metric, cases: BinaryCases, usual_recall: float) -> Threshold:
-    """Where the metric's arguments put the threshold on these cases, or else `usual_recall`."""
-    arguments = metric.arguments
-    if "referred" in arguments:
-        places = int(referral_places(np.array(float(len(cases.scores))), arguments["referred"]))
-        highest_left_out = np.sort(cases.scores)[::-1][places]
-        value = float(cases.scores.min(where=cases.scores > highest_left_out, initial=np.inf))
-        share = percent(arguments["referred"])
-        return Threshold(value, f"the lowest threshold that refers at most {share} of the full set")
-    if "specificity" in arguments:
-        specificity = {"specificity": arguments["specificity"]}
-        recall = count_statistic("", sensitivity_at_specificity, **specificity).on_cases(cases)
-        aim = f"the best recall at {percent(arguments['specificity'])} specificity"
-    else:
-        recall = arguments.get("recall") or arguments.get("sensitivity") or usual_recall
-        aim = f"{percent(recall)} recall"
-    value = threshold_for_recall(cases.positive, cases.scores, recall)
-    return Threshold(value, f"the highest threshold that reaches {aim} on the full set")
+_ANGLES = np.linspace(0, 2 * np.pi, 361)
+
+
+Trials = Callable[[Bools, Bools], Bools]
+"""From each case's label and alarm to whether a rate counts the case in its denominator."""
 
 
 @dataclass(frozen=True)

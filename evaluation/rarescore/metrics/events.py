@@ -1,13 +1,12 @@
-"""Metrics of events: the official greedy matching of spans, temporal average precision and F1.
+"""Metrics of events: temporal mAP, from the official greedy matching of spans, and frame counts.
 
-In file order, each prediction takes the first unmatched true span of its cell whose IoU is at or
-above the threshold. Spans may overlap and come in any order.
+Conventions: in file order, each prediction takes the first unmatched true span of its cell whose
+IoU is at or above the threshold. Spans may overlap and come in any order, and matching neither
+merges nor sorts them. A cell with no true event has AP 1 when nothing is predicted and 0 otherwise.
+A share of nothing is 0.
 
 To stay near linear time, a prediction meets only true spans of about its own length that start
 near it, and identical true spans are met once.
-
-Conventions: events are taken in file order, never merged or sorted. A cell with no true event has
-AP 1 when nothing is predicted and 0 otherwise. A share of nothing is 0.
 """
 
 from collections.abc import Iterator, Mapping
@@ -36,16 +35,46 @@ class Spans(NamedTuple):
     end: Ints
 
 
-def merged(spans: Spans) -> Spans:
-    """Join the spans of each cell that touch or overlap."""
-    cell = np.concatenate([spans.cell, spans.cell])
-    frame = np.concatenate([spans.start, spans.end + 1])
-    # The sort is stable, so at one frame the openings come before the closings.
-    order = np.lexsort((frame, cell))
-    step = np.where(order < len(spans.cell), 1, -1)
-    depth = np.cumsum(step)
-    opens, closes = order[(depth == 1) & (step == 1)], order[depth == 0]
-    return Spans(cell[opens], frame[opens], frame[closes] - 1)
+@dataclass(frozen=True, eq=False)
+class MatchedVideos(ScoredCases):
+    """Videos whose predicted events have been matched to the true ones."""
+
+    ap: Mapping[float, Floats]
+    """Under each IoU threshold, the average precision. Shape (videos, labels)."""
+
+    def only(self, rows: Ints) -> "MatchedVideos":
+        """The videos in these rows of the labels."""
+        videos = np.searchsorted(self.rows, rows)
+        ap = {iou: table[videos] for iou, table in self.ap.items()}
+        return MatchedVideos(rows=rows, ap=ap)
+
+
+def mean_ap(videos: MatchedVideos, *, iou: float) -> Statistic:
+    """The mean AP over labels and videos. A sample holds as many videos as the full set."""
+    ap = videos.ap[iou]
+
+    def statistic(weights: CaseWeights) -> Floats:
+        values: Floats = np.array([(sample[:, None] * ap).mean() for sample in weights])
+        return values
+
+    return statistic
+
+
+MEAN_AP = Kind("mean_ap", mean_ap, title=lambda iou: f"mAP at IoU {iou:g}", span=span_of_a_share)
+
+
+def matched_ap(truth: Spans, predicted: Spans, threshold: float, cells: int) -> Floats:
+    """The AP of each cell at an IoU threshold."""
+    return average_precision(truth, predicted, match(truth, predicted, threshold) >= 0, cells)
+
+
+def average_precision(truth: Spans, predicted: Spans, matched: Bools, cells: int) -> Floats:
+    """The precision at each true positive, summed and divided by the number of true spans."""
+    true, guessed = (np.bincount(side.cell, minlength=cells) for side in (truth, predicted))
+    first, found = (np.cumsum(guessed) - guessed)[predicted.cell], np.cumsum(matched)
+    precision = (found - (found - matched)[first]) / (np.arange(len(matched)) - first + 1)
+    total = np.bincount(predicted.cell, weights=precision * matched, minlength=cells)
+    return np.where(true > 0, share(total, true), guessed == 0)
 
 
 def match(truth: Spans, predicted: Spans, threshold: float) -> Ints:
@@ -75,14 +104,6 @@ def match(truth: Spans, predicted: Spans, threshold: float) -> Ints:
             current, held, taken[guess] = guess, option, span
             head[option] += 1
     return np.array(taken, dtype=np.int64)
-
-
-def _length_class(spans: Spans) -> Ints:
-    return _bits(spans.end - spans.start + 1)
-
-
-def _bits(lengths: Ints) -> Ints:
-    return np.frexp(lengths)[1].astype(np.int64)
 
 
 def _close_pairs(truth: Spans, predicted: Spans, threshold: float) -> Iterator[tuple[Ints, Ints]]:
@@ -127,18 +148,12 @@ def _windows(truth: Spans, predicted: Spans, threshold: float) -> tuple[Ints, In
     return guess[some], first[some], count[some]
 
 
-def average_precision(truth: Spans, predicted: Spans, matched: Bools, cells: int) -> Floats:
-    """The precision at each true positive, summed and divided by the number of true spans."""
-    true, guessed = (np.bincount(side.cell, minlength=cells) for side in (truth, predicted))
-    first, found = (np.cumsum(guessed) - guessed)[predicted.cell], np.cumsum(matched)
-    precision = (found - (found - matched)[first]) / (np.arange(len(matched)) - first + 1)
-    total = np.bincount(predicted.cell, weights=precision * matched, minlength=cells)
-    return np.where(true > 0, share(total, true), guessed == 0)
+def _length_class(spans: Spans) -> Ints:
+    return _bits(spans.end - spans.start + 1)
 
 
-def matched_ap(truth: Spans, predicted: Spans, threshold: float, cells: int) -> Floats:
-    """The AP of each cell at an IoU threshold."""
-    return average_precision(truth, predicted, match(truth, predicted, threshold) >= 0, cells)
+def _bits(lengths: Ints) -> Ints:
+    return np.frexp(lengths)[1].astype(np.int64)
 
 
 def frame_counts(truth: Spans, predicted: Spans, cells: int) -> tuple[Floats, Floats, Floats]:
@@ -151,10 +166,16 @@ def frame_counts(truth: Spans, predicted: Spans, cells: int) -> tuple[Floats, Fl
     return true, guessed, true + guessed - union
 
 
-def share(part: NDArray[Any], whole: NDArray[Any]) -> Floats:
-    """`part / whole`, and 0 where the whole is 0."""
-    result: Floats = np.divide(part, whole, out=np.zeros(np.shape(part)), where=whole > 0)
-    return result
+def merged(spans: Spans) -> Spans:
+    """Join the spans of each cell that touch or overlap."""
+    cell = np.concatenate([spans.cell, spans.cell])
+    frame = np.concatenate([spans.start, spans.end + 1])
+    # The sort is stable, so at one frame the openings come before the closings.
+    order = np.lexsort((frame, cell))
+    step = np.where(order < len(spans.cell), 1, -1)
+    depth = np.cumsum(step)
+    opens, closes = order[(depth == 1) & (step == 1)], order[depth == 0]
+    return Spans(cell[opens], frame[opens], frame[closes] - 1)
 
 
 def extents(spans: Spans, group: Ints, groups: int) -> tuple[Ints, Ints]:
@@ -166,29 +187,7 @@ def extents(spans: Spans, group: Ints, groups: int) -> tuple[Ints, Ints]:
     return first, last
 
 
-@dataclass(frozen=True, eq=False)
-class MatchedVideos(ScoredCases):
-    """Videos whose predicted events have been matched to the true ones."""
-
-    ap: Mapping[float, Floats]
-    """Under each IoU threshold, the average precision. Shape (videos, labels)."""
-
-    def only(self, rows: Ints) -> "MatchedVideos":
-        """The videos in these rows of the labels."""
-        videos = np.searchsorted(self.rows, rows)
-        ap = {iou: table[videos] for iou, table in self.ap.items()}
-        return MatchedVideos(rows=rows, ap=ap)
-
-
-def mean_ap(videos: MatchedVideos, *, iou: float) -> Statistic:
-    """The mean AP over labels and videos. A sample holds as many videos as the full set."""
-    ap = videos.ap[iou]
-
-    def statistic(weights: CaseWeights) -> Floats:
-        values: Floats = np.array([(sample[:, None] * ap).mean() for sample in weights])
-        return values
-
-    return statistic
-
-
-MEAN_AP = Kind("mean_ap", mean_ap, title=lambda iou: f"mAP at IoU {iou:g}", span=span_of_a_share)
+def share(part: NDArray[Any], whole: NDArray[Any]) -> Floats:
+    """`part / whole`, and 0 where the whole is 0."""
+    result: Floats = np.divide(part, whole, out=np.zeros(np.shape(part)), where=whole > 0)
+    return result

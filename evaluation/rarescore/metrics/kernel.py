@@ -1,4 +1,4 @@
-"""The counting kernel under every ranking metric. Pure array functions.
+"""The counting kernel under every ranking metric: true and false positives in each sample.
 
 Conventions: a higher score means more likely positive; a case is predicted positive when its score
 is at or above the threshold, so tied cases go together; input is already checked.
@@ -24,9 +24,6 @@ from numpy.typing import NDArray
 from rarescore.arrays import Bools, Floats, Ints, Weights
 
 Found = TypeVar("Found")
-Unseen = Literal["worst", "best"]
-UNSEEN_UNITS = 0.5
-"""The mean weight of an unseen unit."""
 
 
 def _once(method: Callable[..., Found]) -> Callable[..., Found]:
@@ -184,6 +181,13 @@ class WeightedCounter:
             false_positives=false,
             negatives=passed[:, -1].astype(np.float64),
         )
+
+
+Unseen = Literal["worst", "best"]
+
+
+UNSEEN_UNITS = 0.5
+"""The mean weight of an unseen unit."""
 
 
 def counts_with_unseen(counts: Counts, unseen: Unseen, weights: Floats) -> Counts:

@@ -134,13 +134,6 @@ class Samples:
         return self._with_unseen[unseen]
 
 
-def weighted_to_ratio(weights: CaseWeights, positive: Bools, ratio: float) -> Floats:
-    """The same samples, in which the negatives together weigh `ratio` times the positives."""
-    positives, negatives = weights @ positive.astype(float), weights @ (~positive).astype(float)
-    scaled: Floats = weights * np.where(positive, 1, (ratio * positives / negatives)[:, None])
-    return scaled
-
-
 @dataclass(frozen=True)
 class Interval:
     """The bounds of a 95% interval."""
@@ -162,11 +155,6 @@ class Observed:
     """Each case's patient, or the case itself where patients are not known."""
     ratio: float | None
     """The metric's `class_ratio`."""
-
-
-def span_of_a_share(**arguments: Any) -> float:
-    """The `span` of a metric that lies from 0 to 1."""
-    return 1.0
 
 
 @dataclass(frozen=True)
@@ -213,6 +201,11 @@ class Kind:
         """The arguments that a metric of this kind takes."""
         listed = inspect.signature(self.function).parameters
         return {name: each for name, each in listed.items() if each.kind is each.KEYWORD_ONLY}
+
+
+def span_of_a_share(**arguments: Any) -> float:
+    """The `span` of a metric that lies from 0 to 1."""
+    return 1.0
 
 
 @dataclass(frozen=True)
@@ -287,6 +280,13 @@ class Metric:
     def on_full_set(self, positive: Bools, scores: Floats) -> float:
         """The value on all cases, from a label and a score for each."""
         return self.on_cases(BinaryCases.of(positive, scores))
+
+
+def weighted_to_ratio(weights: CaseWeights, positive: Bools, ratio: float) -> Floats:
+    """The same samples, in which the negatives together weigh `ratio` times the positives."""
+    positives, negatives = weights @ positive.astype(float), weights @ (~positive).astype(float)
+    scaled: Floats = weights * np.where(positive, 1, (ratio * positives / negatives)[:, None])
+    return scaled
 
 
 def count_statistic(name: str, function: Callable[..., Floats], **arguments: Any) -> Metric:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rarescore.arrays import Bools, Floats
 from rarescore.display import counted, first_few, printable, quoted
-from rarescore.files.columns import ArrayColumn, Column, as_text
+from rarescore.files.columns import Column, as_text
 from rarescore.inputs.cases import CaseTable, LabelSheet
 from rarescore.inputs.classes import classes_named, require_both_classes
 from rarescore.inputs.groups import once_in_each_group
@@ -286,7 +286,7 @@ def _as_vector(values: Any, name: str, fault: type[RarescoreError]) -> NDArray[A
 
 def _as_column(values: NDArray[Any]) -> Column:
     numeric = values.dtype.kind in "fiub"
-    return ArrayColumn("", values) if numeric else Column("", _texts(values.tolist()))
+    return Column("", values if numeric else _texts(values.tolist()))
 
 
 def _as_names(values: ArrayLike, name: str, count: int) -> list[str]:

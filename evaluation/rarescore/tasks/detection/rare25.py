@@ -63,11 +63,20 @@ _CACHED_CELLS = 1 << 15
 class Rare25Settings(ScoringSettings, CaseSettings):
     """docs/reference/settings.md describes each key."""
 
-    estimate: EstimateKind = "auto"
-    ratio: float = Field(default=100.0, ge=1, le=1e9)
-    recall: float = Field(default=0.9, gt=0, le=1)
-    ppv_rule: PpvRule = "interpolated"
-    resample: Literal["image", "patient"] = "image"
+    estimate: EstimateKind = Field(
+        default="auto",
+        description="RARE25's median of draws at the ratio, or the value on all cases; auto is "
+        f"draws if one holds {FEWEST_DRAWN} positives, else all cases weighted to the ratio, and "
+        "full-set with --metric",
+    )
+    ratio: float = Field(default=100.0, ge=1, le=1e9, description="negatives per positive")
+    recall: float = Field(default=0.9, gt=0, le=1, description="recall of the PPV")
+    ppv_rule: PpvRule = Field(
+        default="interpolated",
+        description="RARE25's rule with no pay for tied scores, that rule as its leaderboard had "
+        "it, or the PPV at a real threshold",
+    )
+    resample: Literal["image", "patient"] = Field(default="image", description="what a draw takes")
     positive_patients: int = Field(default=10, ge=1, le=1_000_000)
     negative_patients: int = Field(default=1000, ge=1, le=1_000_000)
 

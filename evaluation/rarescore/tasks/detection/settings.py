@@ -52,8 +52,15 @@ class DetectionSettings(Rare25Settings):
     task: str = "detection"
     ranking: RankingRule = "score"
     aggregate: Aggregate | None = None
-    threshold: float | None = None
-    prevalence: Prevalence | None = None
+    threshold: float | None = Field(
+        default=None,
+        description="score the decisions of this threshold, fixed beforehand: balanced accuracy, "
+        "sensitivity, specificity, PPV and NPV",
+    )
+    prevalence: Prevalence | None = Field(
+        default=None,
+        description="give the PPV and NPV at this share of positives (default: the set's own)",
+    )
     metrics: dict[str, dict[str, Any]] | None = Field(default=None, min_length=1)
 
     SCORING = ScoringSettings.SCORING | {*DRAW_KEYS, "estimate", "recall", "ppv_rule", "metrics"}

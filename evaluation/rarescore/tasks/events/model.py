@@ -14,7 +14,7 @@ import numpy as np
 from rarescore.arrays import Bools, Ints
 from rarescore.display import counted
 from rarescore.metrics.events import Spans, merged
-from rarescore.tasks.events.settings import Cut
+from rarescore.settings import Cut
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from rarescore.metrics.events import MEAN_AP
 from rarescore.metrics.metric import Metric
 from rarescore.scoring.plan import ScoringPlan, ScoringSettings, percent_name
-
-Cut = Literal["tuple", "per-label"]
+from rarescore.settings import Cut
 
 REGIONS = ("mouth", "esophagus", "stomach", "small intestine", "colon")
 LANDMARKS = ("z-line", "pylorus", "ileocecal valve")

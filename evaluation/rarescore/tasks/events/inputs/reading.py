@@ -10,10 +10,11 @@ from rarescore.files.reader import read_tables
 from rarescore.files.sources import FileSet, Source
 from rarescore.inputs.ids import check_unique, match_ids
 from rarescore.messages import Messages
+from rarescore.settings import Cut
 from rarescore.tasks.events.inputs import tables
 from rarescore.tasks.events.inputs.documents import is_event_document, read_document
 from rarescore.tasks.events.model import Events, join_videos
-from rarescore.tasks.events.settings import Cut, EventSettings
+from rarescore.tasks.events.settings import EventSettings
 
 EventForm = Literal["json", "events", "frames"]
 

@@ -12,6 +12,7 @@ from rarescore.files.columns import Column, Table, Vocabulary
 from rarescore.files.output import unguarded
 from rarescore.inputs.ids import stem
 from rarescore.messages import InputError, Messages
+from rarescore.settings import Cut
 from rarescore.tasks.events.inputs.fields import (
     Place,
     fault_at,
@@ -23,7 +24,7 @@ from rarescore.tasks.events.inputs.fields import (
     unknown_label,
 )
 from rarescore.tasks.events.model import Events, from_frames, join_videos
-from rarescore.tasks.events.settings import Cut, label_key
+from rarescore.tasks.events.settings import label_key
 
 VIDEO = ("video_id", "videoid", "video", "video_name", "vid", "recording")
 START = ("start", "start_frame", "frame_start", "start_index", "first_frame", "begin")
