@@ -2,14 +2,14 @@
 
 Cells are compared with cells by a strict key. A loose key only matches a name to a cell or header.
 
-| Key                          | Compares                   | These are alike                 |
-|------------------------------|----------------------------|---------------------------------|
-| `value_key`                  | two patients or groups     | 'p1' and ' P1'                  |
-| `classes.class_key`          | two classes                | those, and '1' and '1.0'        |
-| `loose_key`                  | a name and a cell          | 'lgd_ind' and 'LGD/IND'         |
-| `classes.class_word`         | a name and a class         | those, and '1' and 'tensor(1)'  |
-| `columns.name_key`           | a name and a header        | 'cd4_+' and 'CD4 (+)?'          |
-| `score_names.class_in_names` | a class and part of header | '1.0' and the end of 'prob_1'   |
+| Key              | Compares                   | These are alike                 |
+|------------------|----------------------------|---------------------------------|
+| `value_key`      | two patients or groups     | 'p1' and ' P1'                  |
+| `class_key`      | two classes                | those, and '1' and '1.0'        |
+| `loose_key`      | a name and a cell          | 'lgd_ind' and 'LGD/IND'         |
+| `class_word`     | a name and a class         | those, and '1' and 'tensor(1)'  |
+| `name_key`       | a name and a header        | 'cd4_+' and 'CD4 (+)?'          |
+| `class_in_names` | a class and part of header | '1.0' and the end of 'prob_1'   |
 """
 
 import re
