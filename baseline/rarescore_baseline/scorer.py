@@ -76,10 +76,9 @@ from rarescore.tasks.detection.fitting import (
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.detection.truth import DetectionTruth
 from rarescore.tasks.events.api import as_challenge
-from rarescore.tasks.events.inputs.reading import tables_of
-from rarescore.tasks.events.inputs.tables import label_columns, video_rows
 from rarescore.tasks.events.matching import ap_table
 from rarescore.tasks.events.model import Events, apparent_cut, join_videos, recut, scored_videos
+from rarescore.tasks.events.reading import tables_of
 from rarescore.tasks.events.result import EventResult
 from rarescore.tasks.events.settings import (
     LANDMARKS,
@@ -89,6 +88,7 @@ from rarescore.tasks.events.settings import (
     are_regions,
     label_key,
 )
+from rarescore.tasks.events.tables import label_columns, video_rows
 from rarescore.tasks.events.task import challenge_of_events, score_checked
 from rarescore.tasks.events.writing import EVENT_SUFFIXES, write_events
 

@@ -7,8 +7,8 @@ from rarescore.cli import options
 from rarescore.display import counted
 from rarescore.files.sources import open_files
 from rarescore.messages import Messages, SubmissionError, UsageError, blame
-from rarescore.tasks.events.inputs.reading import read_side
 from rarescore.tasks.events.model import recut
+from rarescore.tasks.events.reading import read_side
 from rarescore.tasks.events.settings import EventSettings
 from rarescore.tasks.events.writing import EVENT_SUFFIXES, write_events, write_frames
 

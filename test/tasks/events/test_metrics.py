@@ -10,8 +10,8 @@ import rarescore
 from rarescore.messages import Messages
 from rarescore.metrics import events as matching
 from rarescore.metrics.events import Spans
-from rarescore.tasks.events.inputs.documents import read_document
 from rarescore.tasks.events.model import recut
+from rarescore.tasks.events.reading import read_document
 from rarescore.tasks.events.settings import LABELS, REGIONS
 from support import event_reference as reference
 from support import simulate

@@ -17,7 +17,7 @@ from PIL import Image
 from rarescore.challenge.opening import open_pair
 from rarescore.messages import Messages
 from rarescore.organiser import site
-from rarescore.tasks.lesions.inputs.case_images import geometry_of
+from rarescore.tasks.lesions.inputs.images import geometry_of
 from rarescore.tasks.lesions.matching import match_submission
 from rarescore.tasks.lesions.model import CaseRecord, Lesion, LesionTruth
 from rarescore.tasks.lesions.organiser.simulation import simulated

@@ -8,9 +8,8 @@ from rarescore.challenge.challenge import Challenge
 from rarescore.challenge.opening import choose_task, open_as_task
 from rarescore.files.sources import open_files
 from rarescore.messages import LabelsError, Messages, SubmissionError, blame
-from rarescore.tasks.events.inputs.documents import read_document
-from rarescore.tasks.events.inputs.reading import EventFile, on_videos, unique_videos
 from rarescore.tasks.events.model import Events
+from rarescore.tasks.events.reading import EventFile, on_videos, read_document, unique_videos
 from rarescore.tasks.events.result import EventResult
 from rarescore.tasks.events.task import TASK, EventChallenge
 from rarescore.tasks.events.truth import EventTruth

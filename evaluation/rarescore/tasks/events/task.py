@@ -24,11 +24,10 @@ from rarescore.messages import (
 from rarescore.metrics.metric import Metric
 from rarescore.scoring.resampling import MetricInput
 from rarescore.scoring.result import Result
-from rarescore.tasks.events.inputs import tables
-from rarescore.tasks.events.inputs.documents import is_event_document
-from rarescore.tasks.events.inputs.reading import EventFile, on_videos, read_side
+from rarescore.tasks.events import tables
 from rarescore.tasks.events.matching import MatchedEvents, about_axis, about_cut, match_events
 from rarescore.tasks.events.model import Events, apparent_cut
+from rarescore.tasks.events.reading import EventFile, is_event_document, on_videos, read_side
 from rarescore.tasks.events.result import EventResult, event_result
 from rarescore.tasks.events.settings import LABELS, EventSettings
 from rarescore.tasks.events.truth import EventTruth

@@ -12,8 +12,8 @@ from rarescore.files.columns import Column
 from rarescore.grand_challenge import SETTINGS
 from rarescore.inputs.cases import CaseTable, GroundTruth
 from rarescore.messages import LabelsError, Messages
-from rarescore.tasks.events.inputs.reading import EventFile, EventForm
 from rarescore.tasks.events.model import Events, scored_videos
+from rarescore.tasks.events.reading import EventFile, EventForm
 from rarescore.tasks.events.settings import EventSettings
 
 

@@ -27,11 +27,11 @@ from rarescore.scoring.resampling import MetricInput, Units, number_units
 from rarescore.scoring.result import Result
 from rarescore.tasks.lesions import cautions
 from rarescore.tasks.lesions.fit import fitted, shortfall
-from rarescore.tasks.lesions.inputs import images, jobs, recognition, tables
-from rarescore.tasks.lesions.inputs.case_lists import truth_for_check
+from rarescore.tasks.lesions.inputs import images, recognition, tables
 from rarescore.tasks.lesions.inputs.labels import read_labels
+from rarescore.tasks.lesions.inputs.predictions import read_job_marks, read_upload
+from rarescore.tasks.lesions.inputs.recognition import truth_for_check
 from rarescore.tasks.lesions.inputs.roster import Roster
-from rarescore.tasks.lesions.inputs.uploads import read_upload
 from rarescore.tasks.lesions.matching import Matches, match_submission
 from rarescore.tasks.lesions.model import LesionPredictions, LesionTruth
 from rarescore.tasks.lesions.result import LesionResult
@@ -108,9 +108,7 @@ class LesionTask(Task[LesionSettings, LesionTruth, LesionPredictions, Matches]):
     ) -> LesionPredictions:
         """Checked marks on the cases of the labels."""
         if job_list := find_job_list(files, self.phase(truth, settings) if public else None):
-            submission = jobs.read_job_marks(
-                files, job_list, truth, settings, messages, public=public
-            )
+            submission = read_job_marks(files, job_list, truth, settings, messages, public=public)
         else:
             roster = Roster(truth.records, public=public)
             submission = read_upload(files, truth, roster, settings, messages)

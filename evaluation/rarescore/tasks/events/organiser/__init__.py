@@ -16,10 +16,10 @@ from rarescore.organiser.bundle import Bundle, for_bundle
 from rarescore.organiser.changes import Names, note_unused, read_list, refuse_second_name
 from rarescore.organiser.findings import Audit, Finding, Resolution
 from rarescore.organiser.leaderboard import ExtraColumn, Leaderboard
-from rarescore.tasks.events.inputs.tables import VIDEO
 from rarescore.tasks.events.organiser.audit import about_tables, audit_events, describe, free_scores
 from rarescore.tasks.events.organiser.resolution import resolve
 from rarescore.tasks.events.settings import EventSettings, map_name
+from rarescore.tasks.events.tables import VIDEO
 from rarescore.tasks.events.truth import EventTruth
 from rarescore.tasks.events.writing import write_events
 

@@ -2,28 +2,39 @@
 
 SimpleITK alone does not promise that. Several of its readers fill in a file that was cut off, its
 NIfTI reader turns NaN into 0, and some headers can name any other file as their voxels.
+
+A file in an archive has no path without one. And some headers can name any file on the machine as
+their voxels, such as the hidden labels, so the copy's header names only a copy of its neighbour.
 """
 
 import gzip
 import io
 import locale
+import re
 import tempfile
 import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rarescore import limits
+from rarescore.files.archives import Allowance, unpack
 from rarescore.files.first_use import first_use_alone
 from rarescore.files.sources import Source
 from rarescore.messages import InputError
-from rarescore.tasks.lesions.inputs.images import READERS, image_suffix
-from rarescore.tasks.lesions.inputs.isolated_copy import IsolatedCopy
+from rarescore.tasks.lesions.inputs.images import (
+    READERS,
+    VOXELS_OF_HEADER,
+    image_stem,
+    image_suffix,
+    size_in_words,
+    size_of,
+)
 from rarescore.tasks.lesions.model import Size
 
 _BLIND_TO_A_CUT = {"BMPImageIO", "GiplImageIO", "MRCImageIO", "VTKImageIO"}
@@ -39,17 +50,8 @@ _GZIP_START = b"\x1f\x8b"
 _JPEG_END = b"\xff\xd9"
 _NIFTI_FLOATS = {"16": "f4", "64": "f8"}
 _NIFTI_HEADER_BYTES = 348
-
-
-def size_of(image_or_header: Any) -> Size:
-    """The voxels along x, y and z."""
-    width, height, depth = [*image_or_header.GetSize(), 1, 1][:3]
-    return width, height, depth
-
-
-def size_in_words(size: Size) -> str:
-    """A size such as '384 x 384 x 21'."""
-    return " x ".join(map(str, size)).removesuffix(" x 1")
+_UNPACKED_FIRST = (".gipl.gz", ".hdr.gz", ".img.gz")
+"""A cut in these shows only once they are unpacked."""
 
 
 def voxels_of(image: Any) -> NDArray[Any]:
@@ -198,3 +200,68 @@ def _has_checksum_of(packed: bytes, before_voxels: bytes, image: Any) -> bool:
     """Whether a gzip file ends with the checksum of these bytes and then the image's voxels."""
     checksum = zlib.crc32(_view(image).data, zlib.crc32(before_voxels))
     return checksum == int.from_bytes(packed[-8:-4], "little")
+
+
+class IsolatedCopy(NamedTuple):
+    """One image, and the empty folder that it is copied into."""
+
+    source: Source
+    title: str
+    """What messages call the image. An algorithm chooses its file's name, so that is not public."""
+    folder: Path
+
+    def write(self) -> Path:
+        """Write the image's files, and give the path to be read."""
+        suffix = image_suffix(self.source) or ""
+        try:
+            data = self.source.read()
+        except InputError as error:
+            public = error.public.replace(self.source.name, self.title)
+            raise InputError(str(error), public=public) from None
+        if READERS[suffix] == "MetaImageIO":
+            data = re.sub(rb"ElementDataFile(?P<name>[^\n]*)", self._metaimage_line, data)
+        elif READERS[suffix] == "NrrdImageIO":
+            header, *rest = re.split(rb"(\r?\n\r?\n)", data, maxsplit=1)
+            header = re.sub(rb"(?m)^#[^\r\n]*", b"#", header)  # a comment names no file
+            header = re.sub(rb"(?i)data ?file(?P<name>[^\n]*)", self._nrrd_line, header)
+            data = b"".join([header, *rest])
+        elif READERS[suffix] == "StimulateImageIO":
+            # Without this line, the voxels are in the file of the header's own name.
+            lines = data.split(b"\n")
+            data = b"\n".join(line for line in lines if b"stimFileName" not in line)
+        if voxel_suffix := VOXELS_OF_HEADER.get(suffix):
+            self._write_file(voxel_suffix, self._neighbour(image_stem(self.source) + voxel_suffix))
+        return self._write_file(suffix, data)
+
+    def _metaimage_line(self, line: re.Match[bytes]) -> bytes:
+        name = _named_in(line)
+        is_inline = name.upper() == "LOCAL"
+        return b"ElementDataFile = " + (b"LOCAL" if is_inline else self._copy_voxels(name))
+
+    def _nrrd_line(self, line: re.Match[bytes]) -> bytes:
+        return b"data file: " + self._copy_voxels(_named_in(line))
+
+    def _copy_voxels(self, name: str) -> bytes:
+        """Copy the file that a header names, and give the name of the copy."""
+        return self._write_file(".raw", self._neighbour(name)).name.encode()
+
+    def _neighbour(self, name: str) -> bytes:
+        if (content := self.source.beside(name) if name.isprintable() else None) is None:
+            raise InputError(
+                f"{self.title}: the header puts the voxels in a file that is not beside it. Write "
+                "the image as one .mha or .nii.gz file."
+            )
+        return content
+
+    def _write_file(self, suffix: str, content: bytes) -> Path:
+        if suffix in _UNPACKED_FIRST:
+            unpacked = unpack(content, self.title, Allowance())
+            content = unpacked if isinstance(unpacked, bytes) else content
+            suffix = suffix.removesuffix(".gz")
+        path = self.folder / f"image{suffix}"
+        path.write_bytes(content)
+        return path
+
+
+def _named_in(line: re.Match[bytes]) -> str:
+    return line["name"].strip(b" \t\r=:").decode(errors="replace")

@@ -1,24 +1,29 @@
-"""Whether files are this task's, where no setting says so.
+"""What files hold, where no setting says so: this task's data, whole labels or a list of cases.
 
 The less that is settled, the more evidence a test asks for:
 
-- With no task named, `LesionTask.claims` asks `are_lesion_files`, which wants telling names or
-  columns.
-- With a flag such as `--preset luna16`, `LesionTask.suits` takes anything but a table of cases.
+- With no task named, `are_lesion_files` wants telling names or columns.
+- With a flag such as `--preset luna16`, `LesionTask.resemblance` takes all but a table of cases.
 - Once the task is settled, `images.images_are_the_data` takes any images for masks or maps, unless
   a sheet of lesions lies beside them.
 """
 
+from rarescore.challenge.task import Listed
 from rarescore.files.columns import Table
 from rarescore.files.reader import read_tables
 from rarescore.files.sources import FileSet
+from rarescore.grand_challenge.ground_truth import CaseList
+from rarescore.grand_challenge.jobs import find_job_list
 from rarescore.inputs import roles
 from rarescore.inputs.classes import all_class_words
-from rarescore.messages import InputError, Messages
-from rarescore.tasks.lesions.inputs import documents, images, tables
-from rarescore.tasks.lesions.inputs.labels import is_annotations
+from rarescore.messages import InputError, LabelsError, Messages, blame
+from rarescore.tasks.lesions.inputs import images, sheets, tables
+from rarescore.tasks.lesions.inputs.labels import is_annotations, is_stored, read_labels
+from rarescore.tasks.lesions.inputs.marks import shape_of_document
+from rarescore.tasks.lesions.inputs.predictions import apparent_shape
 from rarescore.tasks.lesions.inputs.sheets import luna16_files
-from rarescore.tasks.lesions.inputs.stored import is_stored
+from rarescore.tasks.lesions.model import CaseRecord, Form, LesionTruth
+from rarescore.tasks.lesions.settings import LesionSettings
 
 _OF_A_CASE = {"", *tables.ID, *roles.PATIENT, *roles.CENTRE}
 _OF_A_SHEET = {*_OF_A_CASE, *tables.OF_A_LESION, *tables.CASE_SCORE, *roles.SCORE}
@@ -32,7 +37,7 @@ def are_lesion_files(files: FileSet) -> bool:
         document = images.without_images(files).data()[0].json
     except InputError:
         return False  # whichever task reads the files will say what is wrong with them
-    if is_stored(document) or is_annotations(document) or documents.shape_of(document) == "boxes":
+    if is_stored(document) or is_annotations(document) or shape_of_document(document) == "boxes":
         return True
     return (table := first_table(files)) is not None and _is_lesion_table(table)
 
@@ -76,3 +81,49 @@ def _is_lesion_table(table: Table) -> bool:
         y = table.find(tables.POINT["y"])[0]
         return not any(y.sample()) or (y.numeric and not all_class_words(y.sample()))
     return shape == "boxes"
+
+
+def truth_for_check(submission: FileSet, listed: Listed, settings: LesionSettings) -> LesionTruth:
+    """The labels that `--cases` gave, or else its cases without lesions, in the marks' own form."""
+    with blame(LabelsError):
+        if isinstance(listed, FileSet) and _are_whole_labels(listed):
+            return read_labels(listed, settings, Messages())
+        cases = [CaseRecord(id=name) for name in _listed_ids(listed, settings)]
+    form = _apparent_form(submission, settings)
+    return LesionTruth.of("The list of cases", form.shape, settings.axes or form.axes, cases)
+
+
+def _is_list_of_scans(files: FileSet) -> bool:
+    return files.single and "seriesuids.csv" in sheets.luna16_files(files)
+
+
+def _are_whole_labels(files: FileSet) -> bool:
+    if _is_list_of_scans(files):
+        return False
+    table = first_table(files)
+    return are_lesion_files(files) or table is None or bool(tables.shape_of(table))
+
+
+def _listed_ids(listed: Listed, settings: LesionSettings) -> list[str]:
+    if listed is None:
+        return []
+    if isinstance(listed, CaseList):
+        return listed.ids or []
+    if _is_list_of_scans(listed):
+        return sheets.listed_scans(listed.sources[0])
+    table = sheets.only_table(listed.data(), settings, Messages())
+    if len(table.columns) == 1:
+        return table.columns[0].codes().values
+    return tables.id_column(table, settings, Messages()).codes().values
+
+
+def _apparent_form(submission: FileSet, settings: LesionSettings) -> Form:
+    """The shape of the settings, or else the marks' own. Only a table shows a third axis."""
+    if job_list := find_job_list(submission, None):
+        return Form(settings.shape or apparent_shape(job_list, settings), axes=2)
+    if images.images_are_the_data(submission):
+        return Form(settings.shape or "maps", axes=2)
+    table = first_table(submission)
+    if table is not None and (shape := tables.shape_of(table)):
+        return Form(settings.shape or shape, axes=3 if table.find(tables.POINT["z"]) else 2)
+    return Form(settings.shape or shape_of_document(submission.data()[0].json) or "points", axes=2)

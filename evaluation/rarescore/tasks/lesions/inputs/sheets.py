@@ -22,7 +22,7 @@ from rarescore.inputs.classes import (
 )
 from rarescore.messages import InputError, Messages
 from rarescore.tasks.lesions.inputs import tables
-from rarescore.tasks.lesions.inputs.checks import refuse_each
+from rarescore.tasks.lesions.inputs.tables import refuse_each
 from rarescore.tasks.lesions.model import CaseRecord, Lesion, LesionTruth, Shape
 from rarescore.tasks.lesions.settings import LesionSettings
 

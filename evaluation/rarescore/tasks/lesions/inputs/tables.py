@@ -1,18 +1,22 @@
-"""The columns of a table of lesions or marks, and its rows as checked places."""
+"""The columns of a table of lesions or marks, and its rows as checked places.
+
+Places from JSON pass the same checks. There, as here, `where` gives a message's words for the entry
+of a number, such as 'marks.csv, row 7'.
+"""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from rarescore import limits
 from rarescore.arrays import Bools, Floats, Ints
 from rarescore.display import first_few, quoted
 from rarescore.files.columns import MISSING, Column, Table, Vocabulary
 from rarescore.inputs import roles
 from rarescore.inputs.ids import stem
 from rarescore.messages import InputError, Messages
-from rarescore.tasks.lesions.inputs.checks import check_places
 from rarescore.tasks.lesions.model import Shape
 from rarescore.tasks.lesions.settings import LesionSettings
 
@@ -208,3 +212,34 @@ def per_case(
                 f"same case. {remedy}"
             )
     return values
+
+
+def check_places(
+    place: Floats, shape: Shape, where: Callable[[int], str], messages: Messages
+) -> Bools:
+    """Refuse each place that is none, and say which are sound. No message holds a coordinate."""
+    sound: Bools = np.abs(place).max(axis=1) <= limits.COORDINATE
+    refuse_each(
+        ~sound,
+        where,
+        f"a coordinate is missing, not a finite number, or past {limits.COORDINATE:.0e}. Write a "
+        "number for each. Where there is no place, give no coordinates.",
+        messages,
+    )
+    if shape == "boxes":
+        inside_out = sound & (place[:, 2:] <= place[:, :2]).any(axis=1)
+        refuse_each(
+            inside_out,
+            where,
+            "the box is inside out or has no area. Give two corners, with x1 < x2 and y1 < y2, "
+            "and not a width and a height. Where there is no box, give no coordinates.",
+            messages,
+        )
+        sound &= ~inside_out
+    return sound
+
+
+def refuse_each(faulty: Bools, where: Callable[[int], str], fault: str, messages: Messages) -> None:
+    """Refuse the first faulty entry, or list the first thousand for `check`."""
+    for number in np.flatnonzero(faulty)[:1000].tolist():
+        messages.problem(InputError(f"{where(number)}: {fault}"))

@@ -1,6 +1,7 @@
-"""The voxels of a mask or detection map, as checked regions."""
+"""The voxels of masks and detection maps as checked regions, and a map's regions as marks."""
 
-from collections.abc import Callable, Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
@@ -8,12 +9,22 @@ import numpy as np
 
 from rarescore import limits
 from rarescore.arrays import Floats
+from rarescore.display import first_few
 from rarescore.files.sources import Source
-from rarescore.messages import InputError
-from rarescore.tasks.lesions.inputs.formats import read_mask_or_map, size_of, voxels_of
-from rarescore.tasks.lesions.inputs.images import image_suffix
-from rarescore.tasks.lesions.model import Size
-from rarescore.tasks.lesions.regions import Regions, find_regions
+from rarescore.messages import InputError, Messages
+from rarescore.tasks.lesions.inputs.formats import read_mask_or_map, voxels_of
+from rarescore.tasks.lesions.inputs.images import image_suffix, size_of
+from rarescore.tasks.lesions.inputs.marks import refuse_too_many
+from rarescore.tasks.lesions.model import (
+    CaseRecord,
+    Hits,
+    LesionPredictions,
+    Marks,
+    Size,
+    joined_hits,
+    joined_marks,
+)
+from rarescore.tasks.lesions.regions import Regions, find_regions, overlaps
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -91,3 +102,77 @@ def read_map(source: Source, title: str, size: Size | None) -> DetectionMap:
     # By way of its shortest decimal, a float32 of 0.7 reaches a threshold of 0.7.
     decimals = scores.astype(str).astype(np.float64)
     return DetectionMap(size_of(image), regions, decimals, image.GetDirection())
+
+
+class MapFile(NamedTuple):
+    """One case's map, before it is read."""
+
+    case: int
+    source: Source
+    title: str
+    """What messages call it."""
+
+
+class CaseMarks(NamedTuple):
+    """The marks of one map, and their overlaps. These count lesions and marks within the case."""
+
+    case: int
+    marks: Marks
+    overlaps: Hits
+
+
+def read_maps(
+    files: Sequence[MapFile], cases: Sequence[CaseRecord], messages: Messages
+) -> LesionPredictions:
+    """Only a few maps are in memory at a time. That of a case that is left out is not read."""
+    turned: list[MapFile] = []
+
+    def read(file: MapFile) -> CaseMarks | InputError:
+        try:
+            found = read_map(file.source, file.title, cases[file.case].size)
+        except InputError as error:
+            return error
+        direction = found.direction
+        if not _is_identity(direction) and cases[file.case].is_turned_against(direction):
+            turned.append(file)
+        return of_one_map(found, file.case, cases[file.case])
+
+    parts, total = [], 0
+    wanted = [file for file in files if not cases[file.case].left_out]
+    for file, part in zip(wanted, map_in_threads(read, wanted), strict=True):
+        if isinstance(part, InputError):
+            messages.problem(part)
+        else:
+            total += len(part.marks.case)
+            refuse_too_many(total, file.title)
+            parts.append(part)
+    if turned:
+        messages.warn(
+            "The axes of some maps point another way than those of their masks. Maps are matched "
+            "by array index, so write each in the orientation of its case's own image."
+        )
+        messages.note(f"The turned maps are {first_few(sorted(file.title for file in turned))}.")
+    return joined_maps(parts, cases)
+
+
+def _is_identity(direction: Sequence[float]) -> bool:
+    """Whether this is the direction that a bare array gets, which says nothing of its axes."""
+    return np.allclose(direction, np.eye(math.isqrt(len(direction))).ravel())
+
+
+def of_one_map(found: DetectionMap, number: int, case: CaseRecord) -> CaseMarks:
+    """A mark for each region of the map of the case with this number."""
+    marks = Marks(np.full(len(found.scores), number), found.regions.boxes(found.size), found.scores)
+    return CaseMarks(number, marks, overlaps(case.lesions, found.regions))
+
+
+def joined_maps(parts: Sequence[CaseMarks], cases: Sequence[CaseRecord]) -> LesionPredictions:
+    """The marks of several maps, with the lesions and marks numbered throughout."""
+    first_lesion = np.cumsum([0, *(len(case.lesions) for case in cases)])
+    first_mark, hits = 0, []
+    for case, marks, own in parts:
+        hits.append(Hits(own.lesion + first_lesion[case], own.mark + first_mark, own.closeness))
+        first_mark += len(marks.case)
+    return LesionPredictions(
+        joined_marks((part.marks for part in parts), "maps", 3), joined_hits(hits)
+    )

@@ -24,7 +24,7 @@ from rarescore.organiser.findings import Audit, Finding, Resolution
 from rarescore.organiser.leaderboard import Leaderboard, metric_columns
 from rarescore.organiser.leaks import Labelled
 from rarescore.organiser.sockets import Sockets
-from rarescore.tasks.lesions.inputs.stored import to_document
+from rarescore.tasks.lesions.inputs.labels import to_document
 from rarescore.tasks.lesions.model import LesionTruth
 from rarescore.tasks.lesions.organiser.amend import amend_lesions
 from rarescore.tasks.lesions.organiser.audit import audit_lesions, find_leaks, free_scores, resolve

@@ -8,7 +8,7 @@ import SimpleITK
 
 from rarescore.display import quoted
 from rarescore.messages import InputError, UsageError
-from rarescore.tasks.lesions.inputs.formats import size_in_words, size_of
+from rarescore.tasks.lesions.inputs.images import size_in_words, size_of
 from rarescore.tasks.lesions.model import CaseRecord, LesionTruth
 from rarescore.tasks.lesions.regions import as_lesions, find_regions
 

@@ -14,8 +14,7 @@ from rarescore.organiser.changes import (
 )
 from rarescore.organiser.exclusions import Excludable, listed_rows
 from rarescore.tasks.lesions.inputs import tables
-from rarescore.tasks.lesions.inputs.labels import read_labels
-from rarescore.tasks.lesions.inputs.stored import to_document
+from rarescore.tasks.lesions.inputs.labels import read_labels, to_document
 from rarescore.tasks.lesions.model import CaseRecord, Lesion, LesionTruth
 from rarescore.tasks.lesions.settings import LesionSettings
 

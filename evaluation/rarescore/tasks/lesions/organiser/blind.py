@@ -6,8 +6,7 @@ from itertools import product
 import numpy as np
 
 from rarescore.arrays import Floats
-from rarescore.tasks.lesions.inputs.maps import joined_maps, of_one_map
-from rarescore.tasks.lesions.inputs.voxels import DetectionMap
+from rarescore.tasks.lesions.inputs.voxels import DetectionMap, joined_maps, of_one_map
 from rarescore.tasks.lesions.model import LesionPredictions, LesionTruth, Marks, Size, joined_marks
 from rarescore.tasks.lesions.regions import Regions, find_regions
 

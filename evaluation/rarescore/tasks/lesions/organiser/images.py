@@ -14,8 +14,11 @@ from rarescore.messages import InputError, Messages
 from rarescore.organiser.findings import Finding
 from rarescore.organiser.leaks import Labelled, about_copies, digest_of
 from rarescore.progress import track
-from rarescore.tasks.lesions.inputs.case_images import find_case_images, find_further_images
-from rarescore.tasks.lesions.inputs.images import VOLUME_SUFFIXES
+from rarescore.tasks.lesions.inputs.images import (
+    VOLUME_SUFFIXES,
+    find_case_images,
+    find_further_images,
+)
 from rarescore.tasks.lesions.model import CaseRecord, LesionTruth
 from rarescore.tasks.lesions.organiser.alignment import (
     doubt_about,

@@ -10,7 +10,7 @@ from rarescore.messages import Messages, UsageError
 from rarescore.organiser import shuffling
 from rarescore.organiser.base import Layout
 from rarescore.organiser.bundle import Bundle, for_bundle
-from rarescore.tasks.lesions.inputs.stored import to_document
+from rarescore.tasks.lesions.inputs.labels import to_document
 from rarescore.tasks.lesions.model import CaseRecord, LesionTruth
 from rarescore.tasks.lesions.organiser.images import find_sources, write_images
 from rarescore.tasks.lesions.settings import LesionSettings

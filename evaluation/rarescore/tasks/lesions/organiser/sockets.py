@@ -7,9 +7,14 @@ from rarescore.files.sources import open_files
 from rarescore.grand_challenge.validation import check_annotations
 from rarescore.messages import Messages, UsageError
 from rarescore.organiser.sockets import OutputSocket, Sockets, Written, usual_image_path
-from rarescore.tasks.lesions.inputs import jobs, voxels
-from rarescore.tasks.lesions.inputs.case_images import geometry_of
-from rarescore.tasks.lesions.inputs.documents import read_document
+from rarescore.tasks.lesions.inputs import voxels
+from rarescore.tasks.lesions.inputs.images import geometry_of
+from rarescore.tasks.lesions.inputs.marks import read_document
+from rarescore.tasks.lesions.inputs.predictions import (
+    CASE_SCORE_SOCKET,
+    MARKS_SOCKET,
+    read_case_score,
+)
 from rarescore.tasks.lesions.model import Form
 from rarescore.tasks.lesions.settings import LesionSettings
 
@@ -23,7 +28,7 @@ def job_sockets(settings: LesionSettings) -> Sockets:
             "Nothing says what a job should write. Keep the stacks beside the cases.json that "
             '`rarescore pack` wrote, or set shape to "points", "boxes" or "maps" in --settings.'
         )
-    slug = settings.output_socket or jobs.MARKS_SOCKET
+    slug = settings.output_socket or MARKS_SOCKET
     if settings.shape == "maps":
         path = settings.output_path or usual_image_path(slug)
         outputs = [OutputSocket(slug, path, _check_map, is_image=True)]
@@ -32,7 +37,7 @@ def job_sockets(settings: LesionSettings) -> Sockets:
         check = partial(_check_marks, form, settings)
         outputs = [OutputSocket(slug, settings.output_path or f"{slug}.json", check)]
     if settings.jobs_give_case_scores:
-        slug = settings.case_score_socket or jobs.CASE_SCORE_SOCKET
+        slug = settings.case_score_socket or CASE_SCORE_SOCKET
         path = settings.case_score_path or f"{slug}.json"
         outputs.append(OutputSocket(slug, path, partial(_check_case_score, settings)))
     given = settings.input_socket or _ANY_IMAGE
@@ -43,9 +48,9 @@ def output_schemas(settings: LesionSettings) -> dict[str, Document]:
     """What each JSON output must hold to be scored, by its socket. A map is an image."""
     schemas = {}
     if settings.shape in ("points", "boxes"):
-        schemas[settings.output_socket or jobs.MARKS_SOCKET] = _marks_schema(settings)
+        schemas[settings.output_socket or MARKS_SOCKET] = _marks_schema(settings)
     if settings.jobs_give_case_scores:
-        slug = settings.case_score_socket or jobs.CASE_SCORE_SOCKET
+        slug = settings.case_score_socket or CASE_SCORE_SOCKET
         schemas[slug] = _case_score_schema(settings)
     return schemas
 
@@ -91,4 +96,4 @@ def _check_marks(form: Form, settings: LesionSettings, written: Written) -> None
 
 
 def _check_case_score(settings: LesionSettings, written: Written) -> None:
-    jobs.read_case_score(written.document, written.name, settings)
+    read_case_score(written.document, written.name, settings)

@@ -13,7 +13,7 @@ from rarescore.report.labels import shortened
 from rarescore.report.parts import Figure, Item, Picture, Row, Section, Table
 from rarescore.scoring.bootstrap import UNSEEN_METHOD
 from rarescore.scoring.result import by_name
-from rarescore.tasks.lesions.inputs.case_images import find_case_images
+from rarescore.tasks.lesions.inputs.images import find_case_images
 from rarescore.tasks.lesions.matching import Matches
 from rarescore.tasks.lesions.model import LesionPredictions, LesionTruth
 from rarescore.tasks.lesions.report import places

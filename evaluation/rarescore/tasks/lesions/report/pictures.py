@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 from rarescore.arrays import Floats, Pixels
 from rarescore.files.images import read_image
 from rarescore.messages import InputError
-from rarescore.tasks.lesions.inputs.case_images import geometry_of
+from rarescore.tasks.lesions.inputs.images import geometry_of
 from rarescore.tasks.lesions.matching import Matches
 from rarescore.tasks.lesions.settings import LesionSettings
 

@@ -12,7 +12,7 @@ from rarescore.files.columns import Column, Table, Vocabulary
 from rarescore.files.output import unguarded
 from rarescore.inputs.ids import stem
 from rarescore.messages import InputError, Messages
-from rarescore.tasks.events.inputs.fields import (
+from rarescore.tasks.events.fields import (
     Place,
     fault_at,
     note_unused,

@@ -1,1 +1,0 @@
-"""Events, from the forms in which they arrive."""
