@@ -47,10 +47,9 @@ from rarescore.files.stacks import SUFFIXES, read_stack
 from rarescore.files.stored import Checked, Stored
 from rarescore.files.text import decode
 from rarescore.grand_challenge import INPUT, MODEL, OUTPUT
-from rarescore.inputs.groups import find_group_column
 from rarescore.inputs.ids import repeated, stem
 from rarescore.inputs.image_files import find_images
-from rarescore.inputs.roles import FOLD
+from rarescore.inputs.schema import FOLD, find_group_column
 from rarescore.messages import (
     InputError,
     LabelsError,

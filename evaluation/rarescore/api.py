@@ -14,8 +14,8 @@ from rarescore.display import quoted
 from rarescore.files.columns import Column
 from rarescore.files.sources import as_files
 from rarescore.inputs.cases import Study
-from rarescore.inputs.groups import as_column_names
 from rarescore.inputs.ids import repeated
+from rarescore.inputs.schema import as_column_names
 from rarescore.messages import LabelsError, Messages, SubmissionError, UsageError, blame
 from rarescore.metrics.curves import PpvRule
 from rarescore.scoring.grouped import GroupedResult

@@ -6,7 +6,7 @@ import pytest
 
 from rarescore.files.reader import read_tables
 from rarescore.files.sources import open_files
-from rarescore.inputs.roles import WORDS
+from rarescore.inputs.schema import CASE_SCHEMA
 from rarescore.limits import CELL_BYTES
 from rarescore.messages import InputError, Messages
 from support.simulate import write
@@ -20,7 +20,7 @@ def read_upload(*texts):
     for number, text in enumerate(texts):
         write(Path("upload", f"{number}.csv"), text)
     sources = open_files("upload", 1000 * CELL_BYTES).data()
-    return [len(read_tables(source, WORDS, Messages())[0].rows) for source in sources]
+    return [len(read_tables(source, CASE_SCHEMA.words, Messages())[0].rows) for source in sources]
 
 
 @pytest.mark.parametrize("header", ["id,score\n", "id,score" + "," * 100 + "\n"])

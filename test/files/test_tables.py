@@ -19,7 +19,7 @@ import rarescore
 from rarescore import limits
 from rarescore.files import delimited
 from rarescore.files.archives import Allowance
-from rarescore.inputs import roles
+from rarescore.inputs import schema
 from rarescore.messages import InputError, Messages
 from support import simulate
 from support.commands import assert_holds, run, shared
@@ -174,7 +174,9 @@ def test_reading_by_columns_is_reading_by_rows(header, lines):
 
     def read():
         try:
-            table = delimited.read_delimited(data, "a", roles.WORDS, Messages(), Allowance())
+            table = delimited.read_delimited(
+                data, "a", schema.CASE_SCHEMA.words, Messages(), Allowance()
+            )
         except InputError as error:
             return str(error)
         return list(table.rows), [(column.name, column.text()) for column in table.columns]

@@ -12,7 +12,7 @@ from rarescore.display import aligned, natural
 from rarescore.files.archives import Allowance
 from rarescore.files.delimited import Delimited, read_delimited, without_padding
 from rarescore.files.text import decode, looks_like_json, parse_json
-from rarescore.inputs.roles import WORDS
+from rarescore.inputs.schema import CASE_SCHEMA
 from rarescore.messages import InputError, Messages
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"]
@@ -110,8 +110,8 @@ def test_natural_order():
 @pytest.mark.parametrize("rows", [2, 100_000], ids=["small", "large"])
 def test_text_after_a_closing_quote_is_read_with_a_note_but_a_cut_quote_is_refused(rows):
     text, messages = "id,score,note\n" + "a,0.5,fine\n" * rows + 'b,0.9,"flat"lesion\n', Messages()
-    table = read_delimited(text.encode(), "a", WORDS, messages, Allowance())
+    table = read_delimited(text.encode(), "a", CASE_SCHEMA.words, messages, Allowance())
     assert [column.text()[rows] for column in table.columns] == ["b", "0.9", "flatlesion"]
     assert f"row {rows + 2}: a cell goes on after" in messages.notes[0]
     with pytest.raises(InputError, match=f"row {rows + 3}: a quotation mark"):
-        read_delimited(f'{text}c,0.1,"cu'.encode(), "a", WORDS, messages, Allowance())
+        read_delimited(f'{text}c,0.1,"cu'.encode(), "a", CASE_SCHEMA.words, messages, Allowance())

@@ -9,7 +9,7 @@ from typing import Any
 from rarescore.challenge.challenge import PathLike
 from rarescore.files.reader import read_tables
 from rarescore.files.sources import open_files
-from rarescore.inputs import roles
+from rarescore.inputs import schema
 from rarescore.messages import InputError, Messages
 
 OUT_OF_FOLD = "out-of-fold.csv"
@@ -82,7 +82,7 @@ def _groups(path: Path) -> dict[str, str]:
     if path.name != OUT_OF_FOLD or not path.with_suffix(".json").is_file():
         return {}
     try:
-        table = read_tables(open_files(path).sources[0], roles.WORDS, Messages())[0]
+        table = read_tables(open_files(path).sources[0], schema.CASE_SCHEMA.words, Messages())[0]
     except InputError:  # reading it as a submission will say what is wrong
         return {}
     columns = table.find(["filename", _GROUP])

@@ -11,7 +11,7 @@ from rarescore.files.columns import Column
 from rarescore.files.sources import FileSet
 from rarescore.grand_challenge.ground_truth import CaseList
 from rarescore.inputs.cases import GroundTruth, Study, Subset
-from rarescore.inputs.groups import require_group_columns
+from rarescore.inputs.schema import require_group_columns
 from rarescore.messages import Message, Messages, RarescoreError, UsageError
 from rarescore.scoring.bootstrap import StratifiedBootstrap
 from rarescore.scoring.plan import ScoringSettings, metric_text

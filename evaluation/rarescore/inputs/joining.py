@@ -7,8 +7,9 @@ import numpy as np
 from rarescore.arrays import Ints
 from rarescore.display import counted, first_few, quoted
 from rarescore.files.columns import Column, Table
-from rarescore.inputs import roles
+from rarescore.inputs import schema
 from rarescore.inputs.cases import CaseTable
+from rarescore.inputs.guessing import counts_rows
 from rarescore.inputs.ids import check_unique, match_cases, match_ids, repeated, stem
 from rarescore.inputs.jobs import require_frames
 from rarescore.inputs.outputs import CaseScores, CaseSettings
@@ -117,9 +118,9 @@ def _find_stacks(rows: Rows, cases: CaseTable | None) -> dict[str, Ints]:
     table = rows.parts[0].table
     if rows.ids is not None:
         return {}
-    if (len(rows.parts) > 1 or table.find(roles.STACK)) and (cases is None or cases.stacks):
+    if (len(rows.parts) > 1 or table.find(schema.STACK)) and (cases is None or cases.stacks):
         return _rows_of_stacks(rows)
-    if cases and len(cases.stacks or ()) == 1 and table.find(roles.FRAME):
+    if cases and len(cases.stacks or ()) == 1 and table.find(schema.FRAME):
         # The file's name plays no part, or it would confirm a guess at the stack's.
         return dict(zip(cases.stacks or (), _rows_of_stacks(rows).values(), strict=True))
     return {}
@@ -127,7 +128,7 @@ def _find_stacks(rows: Rows, cases: CaseTable | None) -> dict[str, Ints]:
 
 def _rows_of_stacks(rows: Rows) -> dict[str, Ints]:
     """The rows of each stack in frame order, from a stack column or else from the files."""
-    if column := next(iter(rows.table.find(roles.STACK)), None):
+    if column := schema.STACK.first(rows.table):
         names, stack_of_row = column.codes()
     else:
         names = [part.table.part for part in rows.parts]
@@ -135,7 +136,7 @@ def _rows_of_stacks(rows: Rows) -> dict[str, Ints]:
         stack_of_row = np.repeat(np.arange(len(names)), sizes)
     if twice := repeated(names):
         raise InputError(f"{rows.name}: two parts are called {quoted(twice[0])}. Keep one.")
-    frame_column = next(iter(rows.table.find(roles.FRAME)), None)
+    frame_column = schema.FRAME.first(rows.table)
     frames = frame_column.numbers() if frame_column else np.arange(rows.count)
     ends = np.cumsum(np.bincount(stack_of_row))
     stacks = np.split(np.lexsort((frames, stack_of_row)), ends[:-1])
@@ -205,12 +206,6 @@ def _order_by_index(rows: Rows, cases: CaseTable, messages: Messages) -> Ints | 
     return match_ids(ours, theirs, rows.name, "id", messages)
 
 
-def counts_rows(index: Sequence[str]) -> bool:
-    """Whether a saved pandas index only counts the rows, from 0 or 1, and so holds no ids."""
-    first = int(index[0] == "1")
-    return all(cell == str(number) for number, cell in enumerate(index, first))
-
-
 def _unclear_join(name: str, cause: str) -> InputError:
     return InputError(
         f"{name}: it is unclear which row belongs to which label, since {cause}. Write each "
@@ -241,8 +236,8 @@ def _order_by_position(
             )
         )
         return None
-    frame_numbers = [key for key in roles.FRAME if key != "index"]  # pandas uses that name too
-    telling = [*roles.PATIENT, *roles.CENTRE, *roles.FOLD, *roles.STACK, *frame_numbers]
+    frame_numbers = [key for key in schema.FRAME if key != "index"]  # pandas uses that name too
+    telling = [*schema.PATIENT, *schema.CENTRE, *schema.FOLD, *schema.STACK, *frame_numbers]
     for theirs in Table("", label_columns, ()).find(telling):
         for ours in table.find([theirs.key]):
             if list(map(value_key, ours.text())) != list(map(value_key, theirs.text())):

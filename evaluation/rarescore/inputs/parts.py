@@ -11,10 +11,9 @@ import numpy as np
 from rarescore.arrays import Bools, Floats
 from rarescore.display import first_few, quoted
 from rarescore.files.columns import MISSING, Column, Table, columns_named, is_number
-from rarescore.inputs import roles
 from rarescore.inputs.cases import Study
 from rarescore.inputs.classes import same_classes
-from rarescore.inputs.groups import group_columns
+from rarescore.inputs.guessing import find_id, find_label
 from rarescore.inputs.outputs import (
     CaseSettings,
     Output,
@@ -24,6 +23,7 @@ from rarescore.inputs.outputs import (
     wanted,
     with_other_class,
 )
+from rarescore.inputs.schema import group_columns
 from rarescore.inputs.score_columns import (
     KnownLabels,
     ScoreChoice,
@@ -168,7 +168,7 @@ def _find_ids(
     settings = request.settings
     chosen_label = table.lookup(settings.label_column) if settings.label_column else None
     not_ids = taken if request.holds == "scores" else [*taken, chosen_label]
-    ids = roles.find_id(table, settings, not_ids, messages)
+    ids = find_id(table, settings, not_ids, messages)
     if request.holds == "ids" and ids is None and len(table.columns) == 1:
         return table.columns[0]
     return ids
@@ -181,7 +181,7 @@ def _find_label(
     settings = request.settings
     if request.holds == "ids":
         with suppress(InputError):  # here it only helps to tell the score column by its name
-            return roles.find_label(table, settings, taken)
+            return find_label(table, settings, taken)
     if request.holds in ("ids", "scores"):
         return None
     not_scores = [column for column in table.columns if column not in scores]
@@ -191,7 +191,7 @@ def _find_label(
     scores_only = any(columns_named(scores, name) for name in absent)
     grouping = group_columns(table.columns, request.study.by)
     guess = needed and not scores_only
-    label = roles.find_label(table, settings, taken, guess=guess, grouping=grouping)
+    label = find_label(table, settings, taken, guess=guess, grouping=grouping)
     if label or not needed:
         return label
     titles = first_few([table.title(column) for column in table.columns], 12)

@@ -13,27 +13,32 @@ from rarescore.display import counted, first_few, quoted
 from rarescore.files.columns import Column, Table, columns_named, joined
 from rarescore.files.reader import read_tables
 from rarescore.files.sources import FileSet, Source
-from rarescore.inputs import roles
-from rarescore.inputs.cases import EACH_CASE_ONCE, CaseTable, LabelSheet, Study
+from rarescore.inputs import schema
+from rarescore.inputs.cases import EACH_CASE_ONCE, Study
 from rarescore.inputs.classes import flag_with
-from rarescore.inputs.contradictions import refuse_predicted_label, scores_of_positive_class
-from rarescore.inputs.groups import (
-    advice_on_groups,
-    advice_on_labels,
+from rarescore.inputs.guessing import (
     explain_repeats,
-    find_group_column,
-    group_columns,
+    find_row_numbers,
+    holds_fractions,
     once_in_each_group,
+    refuse_predicted_label,
+    repeats_evenly,
+    scores_of_positive_class,
 )
 from rarescore.inputs.ids import check_unique, stem
 from rarescore.inputs.outputs import CaseSettings, Output
 from rarescore.inputs.parts import Holds, TablePart, TableRequest, read_part
+from rarescore.inputs.schema import (
+    find_group_column,
+    group_columns,
+    named_as_id,
+    score_words,
+    unassigned,
+    with_packed_targets_renamed,
+)
 from rarescore.inputs.score_columns import NO_LABELS, KnownLabels
 from rarescore.messages import InputError, Messages, UsageError
 from rarescore.spelling import value_key
-
-_LEAST_SHARE_SEEN_BY_ALL = 0.8
-"""Each reader sees nearly every case, while the lesions of a scan vary in number."""
 
 
 class Rows:
@@ -79,7 +84,7 @@ class Rows:
         """A saved pandas index, where that is all there is to join by."""
         if self.id_column or len(self.parts) > 1:
             return None
-        index = roles.find_row_numbers(self.parts[0].table)
+        index = find_row_numbers(self.parts[0].table)
         return index.text() if index else None
 
     @property
@@ -121,39 +126,6 @@ class Rows:
         names = {choice.column.name for choice in self.parts[0].choices.values()}
         return [column for column in self.columns if column.name in names and not column.derived]
 
-    def sheet(self, settings: CaseSettings, messages: Messages) -> LabelSheet:
-        """The labels, from rows that were read with them."""
-        public_ids = None
-        if settings.public_id_column:
-            public_ids = self.table.require(settings.public_id_column, "public_id_column").text()
-            check_unique(public_ids, self.name, "public id", self.place, messages)
-        stacks = None
-        if size := settings.stack_size:
-            firsts = range(0, self.count, size)
-            stacks = {str(first // size): min(size, self.count - first) for first in firsts}
-        cases = CaseTable(
-            count=self.count,
-            ids=self.ids,
-            stacks=stacks,
-            row_numbers=self.row_numbers,
-            chose_ids=bool(settings.id_column and self.parts[0].table.lookup(settings.id_column)),
-            public_ids=public_ids,
-            repeats=self.repeats_cases,
-            unpredicted=self.unscored,
-        )
-        # A column of scores may have a target's name, and must not pass for its labels.
-        scores = set(self.score_columns)
-        columns = [column for column in self.columns if column not in scores]
-        return roles.make_sheet(
-            cases,
-            self.label,
-            columns,
-            name=self.name,
-            place=self.place,
-            settings=settings,
-            messages=messages,
-        )
-
 
 def read_rows(
     files: FileSet,
@@ -169,7 +141,7 @@ def read_rows(
     )
 
     def read(source: Source) -> list[TablePart]:
-        tables = read_tables(source, roles.WORDS, messages, settings.sheet)
+        tables = read_tables(source, schema.CASE_SCHEMA.words, messages, settings.sheet)
         if len(tables) > 1 and tables[0].sheet is not None:
             raise InputError(
                 f"{source.name}: more than one sheet holds a table: "
@@ -178,7 +150,7 @@ def read_rows(
             )
         if not request.outputs:
             tables = [
-                replace(table, columns=roles.with_packed_targets_renamed(table.columns, settings))
+                replace(table, columns=with_packed_targets_renamed(table.columns, settings))
                 for table in tables
             ]
         return [read_part(table, request, messages) for table in tables]
@@ -231,7 +203,7 @@ def _require_distinct_ids(
     def advice() -> str:
         if not (explaining := explain_repeats(ids, _could_group(rows))):
             return ""
-        return advice_on_groups(explaining) if request.outputs else advice_on_labels(explaining)
+        return _advice_on_groups(explaining) if request.outputs else _advice_on_labels(explaining)
 
     checked = request.labels.ids
     check_unique(ids.ids(), rows.name, "id", rows.place, messages, checked=checked, advice=advice)
@@ -246,8 +218,8 @@ def _could_group(rows: Rows) -> list[Column]:
         for column in rows.columns
         if column.key
         and column.name not in with_role
-        and column.key not in roles.LABEL
-        and not roles.score_words(column)
+        and column.key not in schema.LABEL
+        and not score_words(column)
         and column is find_group_column(rows.table.find([column.key]), column.name)  # no namesake
     ]
 
@@ -258,26 +230,24 @@ def _warn_of_pooled_repeats(rows: Rows, messages: Messages) -> None:
     That is a known id column that was passed over because it repeats, or where there are no ids,
     a column such as 'Case number' or that of the patients.
     """
-    passed_over = rows.table.find(roles.ID)[:1]
+    passed_over = rows.table.find(schema.ID)[:1]
     if rows.id_column is None:
         passed_over = [
             column
-            for column in roles.unassigned(rows.table, ())
-            if roles.named_as_id(column) or column.key.endswith("index")
+            for column in unassigned(rows.table, ())
+            if named_as_id(column) or column.key.endswith("index")
         ]
-        passed_over += rows.table.find(roles.PATIENT)
-        passed_over += filter(None, [roles.find_row_numbers(rows.table)])
+        passed_over += rows.table.find(schema.PATIENT)
+        passed_over += filter(None, [find_row_numbers(rows.table)])
     candidates = _could_group(rows)
     for column in (column for column in passed_over if column in candidates):
-        counts = np.bincount(column.codes().codes)
-        seen_by_all = np.mean(counts == counts.max())
-        if not len(counts) > counts.max() > 1 or seen_by_all < _LEAST_SHARE_SEEN_BY_ALL:
+        if not repeats_evenly(column):
             continue
         if explaining := explain_repeats(column, [c for c in candidates if c is not column]):
             messages.warn(
                 f"The values of {quoted(column.name)} repeat. If they name the cases, pooled "
                 "figures count each case several times. "
-                + advice_on_groups(explaining, f"{flag_with('--id-column', column.name)} ")
+                + _advice_on_groups(explaining, f"{flag_with('--id-column', column.name)} ")
             )
             return
 
@@ -307,7 +277,32 @@ def _check_label_is_no_prediction(rows: Rows, label: Column, holds: Holds) -> No
         first = next(iter(rows.outputs))
         scores = np.concatenate([part.outputs[first] for part in rows.parts])
     elif holds == "labels":
-        spare = (c for c in rows.table.find(roles.SCORE) if roles.holds_fractions(c))
+        spare = (c for c in rows.table.find(schema.SCORE) if holds_fractions(c))
         scores = next((column.numbers() for column in spare), None)
     if scores is not None:
         refuse_predicted_label(rows.table, label, scores, rows.score_columns)
+
+
+def _advice_on_groups(columns: Sequence[Column], flags: str = "") -> str:
+    """Two sentences that name these columns, and the command that scores their groups apart."""
+    return (
+        f"{_once_for_each(columns)} Keep one such group, or score each by itself with "
+        f"`rarescore score {flags}{_by_flags(columns)}`."
+    )
+
+
+def _advice_on_labels(columns: Sequence[Column]) -> str:
+    """Two sentences for labels that repeat ids, and that stand apart from the scores."""
+    return (
+        f"{_once_for_each(columns)} Keep one such group in the labels, or give labels and scores "
+        f"as one table to `rarescore score {_by_flags(columns)}`."
+    )
+
+
+def _once_for_each(columns: Sequence[Column]) -> str:
+    names = [column.name for column in columns]
+    return f"A case comes once for each value of {first_few(names, len(names))}."
+
+
+def _by_flags(columns: Sequence[Column]) -> str:
+    return " ".join(flag_with("--by", column.name) for column in columns)

@@ -8,7 +8,7 @@ import numpy as np
 from rarescore.arrays import Floats
 from rarescore.display import first_few, quoted, suggestion
 from rarescore.files.columns import Column, Table, columns_named, name_key
-from rarescore.inputs import roles
+from rarescore.inputs import schema
 from rarescore.inputs.classes import (
     NEGATIVE_WORDS,
     POSITIVE_WORDS,
@@ -17,23 +17,32 @@ from rarescore.inputs.classes import (
     positive_rows,
     same_classes,
 )
-from rarescore.inputs.outputs import CaseSettings, Output
-from rarescore.inputs.score_names import (
-    class_in_names,
+from rarescore.inputs.guessing import (
+    find_row_numbers,
     holds_class_words,
+    holds_fractions,
     is_decision,
     is_graded,
+    is_logit_of,
+    rises_with,
+    sum_to_one,
+)
+from rarescore.inputs.outputs import CaseSettings, Output
+from rarescore.inputs.schema import (
+    class_in_names,
+    is_headed,
+    named_as_id,
     names_a_positive,
     names_one_of,
-    rises_with,
     score_name,
+    score_words,
     subject,
+    unassigned,
 )
 from rarescore.messages import InputError
 from rarescore.spelling import value_key
 
 _MOST_COLUMNS_SHOWN = 12
-_ROUNDING_OF_TWO_PROBABILITIES = 0.011
 
 
 @dataclass(frozen=True)
@@ -86,7 +95,7 @@ def positive_class_columns(table: Table, settings: CaseSettings) -> list[Column]
     return [
         column
         for column in table.find(list(filter(None, map(name_key, sorted(positives)))))
-        if roles.holds_fractions(column)
+        if holds_fractions(column)
     ]
 
 
@@ -107,7 +116,7 @@ def choose_score(
        only if no other could, and a predicted class may confirm a candidate or cast doubt on it.
     4. One candidate is the score, and two may make one together. Otherwise the user is asked.
     """
-    free = roles.unassigned(table, [*taken, roles.find_row_numbers(table)])
+    free = unassigned(table, [*taken, find_row_numbers(table)])
     free += [c for c in positive_class_columns(table, settings) if c not in (*free, *taken)]
     if len(free) == 1 and free[0].key in ("", "value"):
         return ScoreChoice(free[0])  # whatever it holds, so that a message can name the bad cell
@@ -139,7 +148,7 @@ def choose_score(
 
 def _with_fitting_values(columns: Sequence[Column], output: Output) -> list[Column]:
     """The columns of numbers, or of words where the output takes decisions or grades."""
-    fitting = [column for column in columns if column.numeric or column.key in roles.SCORE]
+    fitting = [column for column in columns if column.numeric or column.key in schema.SCORE]
     if output.values == "decisions":
         fitting = [column for column in columns if holds_class_words(column)] or fitting
     return list(columns) if output.takes_classes and not fitting else fitting
@@ -177,7 +186,7 @@ def _named_as_score(columns: Sequence[Column], output: Output, label_key: str) -
     """
     of_class = [column for column in columns if names_one_of(column, output.positives)]
     of_label = [column for column in columns if label_key and subject(column) == label_key]
-    with_score_word = [column for column in columns if roles.score_words(column)]
+    with_score_word = [column for column in columns if score_words(column)]
     graded = (
         list(filter(is_graded, of_class))
         or list(filter(is_graded, of_label))
@@ -196,10 +205,10 @@ def _unnamed_candidates(
 
     In a table of several findings, only the column with the label column's name could.
     """
-    found = [column for column in columns if not roles.named_as_id(column)]
+    found = [column for column in columns if not named_as_id(column)]
     if beside_other_findings:
         found = [column for column in found if label_key and subject(column) == label_key]
-    if not roles.is_headed(table):
+    if not is_headed(table):
         found = [column for column in found if not holds_class_words(column)] or found
     return found
 
@@ -207,7 +216,7 @@ def _unnamed_candidates(
 def _checked_against_decisions(
     candidates: list[Column], columns: Sequence[Column], output: Output, label_key: str
 ) -> list[Column]:
-    """The candidates, once a predicted class has had its say: a score rises with that class.
+    """Keep the score columns that agree with the predicted class: a score rises with that class.
 
     That finds an unnamed score beside y_pred, and casts doubt on a vague name such as pred_std.
     """
@@ -222,7 +231,7 @@ def _checked_against_decisions(
         if is_graded(column) and rises_with(called_positive[decision], column.numbers())
     ]
     if chosen is decision:
-        return [column for column in rising if not roles.named_as_id(column)] or candidates
+        return [column for column in rising if not named_as_id(column)] or candidates
     plainly_named = subject(chosen) in ("", label_key) or names_a_positive(chosen, output.positives)
     return candidates if plainly_named or chosen in rising else [decision, chosen]
 
@@ -231,7 +240,7 @@ def _may_be_the_labels(column: Column, output: Output, settings: CaseSettings) -
     """Whether a column holds classes under a name such as 'label', unasked by the settings."""
     if output.takes_classes or column.key == name_key(settings.label_name or ""):
         return False
-    return column.key in roles.LABEL and not is_graded(column) and len(column.codes().values) > 1
+    return column.key in schema.LABEL and not is_graded(column) and len(column.codes().values) > 1
 
 
 def _two_columns_as_one_score(pair: Sequence[Column], output: Output) -> ScoreChoice | None:
@@ -247,20 +256,12 @@ def _two_columns_as_one_score(pair: Sequence[Column], output: Output) -> ScoreCh
         )
         if one_per_class and name.is_logit:
             return ScoreChoice(first, other_logits=(second,))
+        if one_per_class and sum_to_one(first, second):
+            return ScoreChoice(first)
         twins = name.is_logit and not other_name.is_logit and name.of_class == other_name.of_class
-        with np.errstate(all="ignore"):
-            total = first.numbers() + second.numbers()
-            if one_per_class and _all_close(total, 1.0, _ROUNDING_OF_TWO_PROBABILITIES):
-                return ScoreChoice(first)
-            if twins and _all_close(1 / (1 + np.exp(-first.numbers())), second.numbers(), 1e-6):
-                return ScoreChoice(first)
+        if twins and is_logit_of(first, second):
+            return ScoreChoice(first)
     return None
-
-
-def _all_close(values: Floats, expected: Floats | float, tolerance: float) -> bool:
-    """Blank cells are passed over here. They are reported once a column is chosen."""
-    differences = np.abs(values - expected)
-    return bool(np.isfinite(differences).any() and not (differences > tolerance).any())
 
 
 def _logits_of_other_classes(chosen: Column, columns: Sequence[Column]) -> tuple[Column, ...]:
@@ -319,7 +320,7 @@ def refuse_lookalike_class(
 
 def may_name_another_class(column: Column, output: Output, label_key: str) -> bool:
     """Whether a score's name holds more than words for 'score', the label and a positive class."""
-    plain = ("", "value", label_key, *roles.LABEL)
+    plain = ("", "value", label_key, *schema.LABEL)
     unexplained = score_name(column).of_class not in plain and subject(column) not in plain
     return bool(output.positives) and unexplained and not names_one_of(column, output.positives)
 
@@ -338,7 +339,7 @@ def _no_single_score(table: Table, candidates: Sequence[Column]) -> InputError:
     hint = "Or choose with --score-column."
     if not candidates:
         fault = f"no column holds scores; the columns are {titles}. Add one called score."
-    elif not roles.is_headed(table):
+    elif not is_headed(table):
         fault = (
             f"each row has {len(candidates)} numbers (columns {titles}) where one score is needed. "
             "For [p0, p1] write p1 alone, and for two logits the second minus the first."

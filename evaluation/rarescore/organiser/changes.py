@@ -14,7 +14,7 @@ from rarescore.files.output import unguarded
 from rarescore.files.reader import read_tables
 from rarescore.files.sources import open_files
 from rarescore.files.stored import Checked, Stored
-from rarescore.inputs import roles
+from rarescore.inputs import schema
 from rarescore.inputs.ids import without_extension
 from rarescore.messages import InputError, Messages
 from rarescore.spelling import value_key
@@ -48,9 +48,9 @@ class Record(Stored):
 
 def read_list(path: Path, names: Iterable[str], messages: Messages) -> Table:
     """A short table. Its top row is a header only if it holds a usual name, or one of `names`."""
-    known = roles.WORDS.names | set(map(name_key, names)) - {""}
+    known = schema.CASE_SCHEMA.words.names | set(map(name_key, names)) - {""}
     files, own = open_files(path), Messages()
-    tables = read_tables(files.data()[0], replace(roles.WORDS, names=known), own)
+    tables = read_tables(files.data()[0], replace(schema.CASE_SCHEMA.words, names=known), own)
     if len(files.data()) + len(tables) > 2:
         raise InputError(f"{path}: this holds more than one table. Give a file with one.")
     (table,) = tables

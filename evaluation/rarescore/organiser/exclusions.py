@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from rarescore.arrays import Bools
 from rarescore.display import counted, quoted
 from rarescore.files.columns import Column, Table
-from rarescore.inputs import roles
+from rarescore.inputs import schema
 from rarescore.messages import InputError, Messages
 from rarescore.organiser.changes import Names, note_unused, refuse_second_name
 from rarescore.spelling import value_key
@@ -50,14 +50,14 @@ class _Reader:
     def __init__(self, table: Table, listed_ids: Column | None, labels: Excludable) -> None:
         self._table, self._cases = table, labels.cases
         self._rows_of_patient = _rows_of_each(labels.patients)
-        patient_keys = [labels.patients.key if labels.patients else "patient", *roles.PATIENT]
+        patient_keys = [labels.patients.key if labels.patients else "patient", *schema.PATIENT]
         self._patients = next(iter(table.find(patient_keys)), None)
         self._ids = None if listed_ids is self._patients else listed_ids
         self.naming = [each for each in (self._ids, self._patients) if each] or [table.columns[0]]
         """A line's first filled cell in these says what it excludes. So beside an id, a patient
         says whose the case is, and does not exclude that patient's other cases."""
         # Cells that were copied from the labels, such as a class of 1, are no names.
-        copied = {column.key for column in labels.columns if column.key} - {*roles.ID, "public_id"}
+        copied = {column.key for column in labels.columns if column.key} - {*schema.ID, "public_id"}
         self._may_hold_names = [c for c in table.columns if c in self.naming or c.key not in copied]
 
     def rows_named_on(self, line: int) -> set[int]:

@@ -56,6 +56,42 @@ def test_a_table_scores_the_same_however_it_was_saved(here, marks):
     assert result["CPM"] == pytest.approx((2 * 1 / 3 + 5 * 2 / 3) / 7)
 
 
+def test_the_names_that_detection_takes_are_taken_too(here):
+    usual = score().json
+    lesions = LESIONS.replace("id,", "StudyUID,")
+    marks = MARKS.replace("id,", "StudyUID,").replace("score", "y_pred")
+    assert score(marks, lesions).json["AP"] == usual["AP"]
+    notes = run("score", "in/predictions.csv", "--labels", "gt")
+    assert "ids from column 'StudyUID'" in notes.out + notes.err
+    assert "scores from column 'y_pred'" in notes.out + notes.err
+    assert evaluate().code == 0
+    assert json.loads(Path("out/metrics.json").read_text())["AP"] == pytest.approx(usual["AP"])
+
+
+def test_a_usual_name_goes_before_one_that_only_resembles_it(here):
+    header, *rows = MARKS.split()
+    rows = [f"other{n},0.{n + 1},{row}" for n, row in enumerate(rows)]
+    marks = "\n".join([f"StudyUID,y_pred,{header}", *rows])
+    assert score(marks).json["AP"] == score().json["AP"]
+
+
+@pytest.mark.parametrize(
+    ("usual", "other", "fault"),
+    [
+        ("id,", "lesion_id,", "no column names the case"),
+        ("id,", "patient_id,", "no column names the case"),
+        ("score", "pred_class", "no column holds the marks' scores"),
+        ("score", "patient_prob", "no column holds the marks' scores"),
+    ],
+)
+def test_the_id_or_score_of_something_else_is_not_taken(here, usual, other, fault):
+    score(MARKS.replace(usual, other)).refused(1, fault)
+
+
+def test_predicted_coordinates_are_no_scores(here):
+    score("id,x,y,x_pred,y_pred\nhidden1,11,71,12,72\n").refused(1, "could each hold the score")
+
+
 @pytest.mark.parametrize(
     ("row", "local", "public"),
     [

@@ -13,7 +13,7 @@ from rarescore.display import counted, first_few, printable, quoted
 from rarescore.files.columns import ArrayColumn, Column, as_text
 from rarescore.inputs.cases import CaseTable, LabelSheet
 from rarescore.inputs.classes import classes_named, require_both_classes
-from rarescore.inputs.groups import once_in_each_group
+from rarescore.inputs.guessing import once_in_each_group
 from rarescore.inputs.ids import check_unique, match_ids, repeated
 from rarescore.inputs.outputs import (
     CaseScores,

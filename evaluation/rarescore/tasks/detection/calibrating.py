@@ -18,10 +18,11 @@ from rarescore.files.columns import Column, Table, name_key
 from rarescore.files.output import csv_text, require_free, to_json, unguarded, write_file
 from rarescore.files.sources import open_files
 from rarescore.grand_challenge.jobs import find_job_list
-from rarescore.inputs import roles
-from rarescore.inputs.groups import find_group_column
+from rarescore.inputs import schema
+from rarescore.inputs.guessing import holds_fractions
 from rarescore.inputs.jobs import read_job_scores
 from rarescore.inputs.rows import Rows, read_rows
+from rarescore.inputs.schema import find_group_column
 from rarescore.messages import Messages, RarescoreError, SubmissionError, UsageError, blame
 from rarescore.metrics.decisions import confusion_at
 from rarescore.metrics.metric import BinaryCases
@@ -38,7 +39,7 @@ SUFFIXES = (".csv", ".tsv", ".json")
 Columns = dict[str, list[str]]
 """Each column's name, and its cells."""
 
-_KEPT = (*roles.LABEL, *roles.PATIENT, *roles.CENTRE, *roles.FOLD, *roles.STACK, *roles.FRAME)
+_KEPT = (*schema.LABEL, *schema.PATIENT, *schema.CENTRE, *schema.FOLD, *schema.STACK, *schema.FRAME)
 
 
 @dataclass(frozen=True)
@@ -152,7 +153,7 @@ def apply_fit(request: CalibrationRequest, messages: Messages, *, saved_fit: Pat
     else:
         settings = detection_settings(request.flags)
         scores, kept = read_scores(request.predictions, settings, messages)
-        has_labels = settings.label_column or any(name_key(name) in roles.LABEL for name in kept)
+        has_labels = settings.label_column or any(name_key(name) in schema.LABEL for name in kept)
         labelled = _own_labels(request, messages) if has_labels else None
     logits = calibration.apply(scores, request.name, messages)
     counts = None
@@ -259,7 +260,7 @@ def read_scores(path: Path, settings: DetectionSettings, messages: Messages) -> 
     columns = _identifying_column(rows)
     for column in [*rows.table.find(_KEPT), *named]:
         # A sample submission may call its score 'label'. The raw score must not come along.
-        if not (column.key in roles.LABEL and roles.holds_fractions(column)):
+        if not (column.key in schema.LABEL and holds_fractions(column)):
             columns.setdefault(column.name or "label", column.text())
     return ScoredRows(rows.scores, columns)
 
@@ -267,10 +268,10 @@ def read_scores(path: Path, settings: DetectionSettings, messages: Messages) -> 
 def _identifying_column(rows: Rows) -> Columns:
     """The ids, the saved pandas index or each row's file, under a name that `score` knows."""
     if ids := rows.id_column:
-        return {ids.name if ids.key in roles.ID else "id": ids.text()}
+        return {ids.name if ids.key in schema.ID else "id": ids.text()}
     if rows.row_numbers:
         return {"index": rows.row_numbers}
-    if len(rows.parts) > 1 and not rows.table.find(roles.STACK):
+    if len(rows.parts) > 1 and not rows.table.find(schema.STACK):
         return {"stack": next(column for column in rows.columns if column.derived).text()}
     return {}
 
@@ -281,7 +282,7 @@ def describe_cases(truth: DetectionTruth, by: Column) -> Columns:
     kept["label"] = [str(int(value)) for value in truth.positive]
     if truth.cases.patients is not None:
         kept["patient_id"] = truth.cases.patients.text()
-    for column in [by, *Table("", truth.cases.columns, ()).find([*roles.FOLD, *roles.CENTRE])]:
+    for column in [by, *Table("", truth.cases.columns, ()).find([*schema.FOLD, *schema.CENTRE])]:
         kept.setdefault(column.name, column.text())
     return kept
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from rarescore.arrays import Floats
 from rarescore.display import counted, first_few, threshold_text
-from rarescore.inputs.groups import find_group_column
+from rarescore.inputs.schema import find_group_column
 from rarescore.metrics.decisions import confusion_at, threshold_for_recall
 from rarescore.metrics.kinds import AUROC, PPV_AT_RECALL, auroc, ppv_at_threshold_rule
 from rarescore.metrics.metric import BinaryCases, Metric

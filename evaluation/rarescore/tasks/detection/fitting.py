@@ -14,9 +14,9 @@ from rarescore.grand_challenge import SETTINGS
 from rarescore.inputs.cases import CaseTable
 from rarescore.inputs.classes import POSITIVE_WORDS, class_word
 from rarescore.inputs.ids import repeated
-from rarescore.inputs.roles import make_sheet
 from rarescore.messages import InputError, Messages, UsageError
 from rarescore.tasks.detection.labels import build_truth
+from rarescore.tasks.detection.reading import make_sheet
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.detection.truth import DetectionTruth
 

@@ -25,6 +25,7 @@ from rarescore.inputs.classes import (
     rows_among,
 )
 from rarescore.inputs.outputs import CaseSettings
+from rarescore.inputs.schema import filled_column, with_chosen_cohorts
 from rarescore.messages import LabelsError, blame
 from rarescore.tasks.detection.rare25 import require_patients
 from rarescore.tasks.detection.settings import DetectionSettings
@@ -59,10 +60,10 @@ def build_truth(sheet: LabelSheet, settings: DetectionSettings) -> DetectionTrut
     if settings.excluded_column:
         cases = replace(cases, excluded=~included)
     if settings.aggregate:
-        merged_by = _filled(sheet, settings.aggregate.by, "aggregate", included)
-    if settings.cohort_column:
-        cohorts = _filled(sheet, settings.cohort_column, "cohort_column", included)
-        cases = cases.with_cohorts(cohorts, settings.score_cohort)
+        merged_by = filled_column(
+            cases, settings.aggregate.by, "aggregate", sheet.name, sheet.place
+        )
+    cases = with_chosen_cohorts(cases, sheet.name, sheet.place, settings)
     one_target_on_every_row = len(answers) == 1 and first.min() >= 0 and not (merged_by or grades)
     truth = DetectionTruth(
         name=sheet.name,
@@ -253,17 +254,6 @@ def _require_ignored_classes(target: Target, column: Column, kept: Column, name:
             f"{first_few(classes, 12)}. Correct it, or list the negatives.",
             public="The hidden labels have no case of a class in ignore.",
         )
-
-
-def _filled(sheet: LabelSheet, name: str, key: str, included: Bools) -> Column:
-    column = _column(sheet, name, key)
-    if (blank := rows_among(column, [""]) & included).any():
-        raise LabelsError(
-            f"{sheet.place(int(np.argmax(blank)))}: {quoted(name)} is blank, but {key} needs it. "
-            "Fill it in.",
-            public=f"The hidden labels have a gap in the column of {key}.",
-        )
-    return column.in_one_spelling()
 
 
 def _check_merging(truth: DetectionTruth, name: str) -> None:

@@ -1,12 +1,12 @@
 """Files to label sheets and submissions: the organisers' stack labels, tables and jobs."""
 
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, starmap
 from operator import itemgetter
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -17,14 +17,20 @@ from rarescore.files.columns import Column, as_text, columns_named
 from rarescore.files.sources import FileSet
 from rarescore.grand_challenge.ground_truth import CaseList, find_document
 from rarescore.grand_challenge.jobs import find_job_list
-from rarescore.inputs import roles
+from rarescore.inputs import schema
 from rarescore.inputs.cases import EACH_CASE_ONCE, CaseTable, LabelSheet, Study
+from rarescore.inputs.classes import MOST_CLASSES_SHOWN, class_key, classes_named
+from rarescore.inputs.ids import check_unique
 from rarescore.inputs.jobs import read_job_scores
-from rarescore.inputs.outputs import CaseScores
+from rarescore.inputs.outputs import CaseScores, CaseSettings
+from rarescore.inputs.schema import with_found_patients, with_packed_targets_renamed
 from rarescore.messages import LabelsError, Messages, SubmissionError, UsageError, blame
 from rarescore.tasks.detection import cautions
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.detection.truth import DetectionTruth, shortfall
+
+if TYPE_CHECKING:
+    from rarescore.inputs.rows import Rows
 
 _MOST_CLASSES_TESTED = 50
 _FEWEST_TO_BE_PROBABILITIES = 20
@@ -43,7 +49,90 @@ def read_sheet(
     # The readers of tables, like all that RARE25's own phase does not use, load on demand.
     from rarescore.inputs.rows import read_rows
 
-    return read_rows(files, holds, settings, messages).sheet(settings, messages)
+    return _sheet_of_rows(read_rows(files, holds, settings, messages), settings, messages)
+
+
+def _sheet_of_rows(rows: "Rows", settings: CaseSettings, messages: Messages) -> LabelSheet:
+    """The labels, from rows that were read with them."""
+    public_ids = None
+    if settings.public_id_column:
+        public_ids = rows.table.require(settings.public_id_column, "public_id_column").text()
+        check_unique(public_ids, rows.name, "public id", rows.place, messages)
+    stacks = None
+    if size := settings.stack_size:
+        firsts = range(0, rows.count, size)
+        stacks = {str(first // size): min(size, rows.count - first) for first in firsts}
+    cases = CaseTable(
+        count=rows.count,
+        ids=rows.ids,
+        stacks=stacks,
+        row_numbers=rows.row_numbers,
+        chose_ids=bool(settings.id_column and rows.parts[0].table.lookup(settings.id_column)),
+        public_ids=public_ids,
+        repeats=rows.repeats_cases,
+        unpredicted=rows.unscored,
+    )
+    # A column of scores may have a target's name, and must not pass for its labels.
+    scores = set(rows.score_columns)
+    columns = [column for column in rows.columns if column not in scores]
+    return make_sheet(
+        cases,
+        rows.label,
+        columns,
+        name=rows.name,
+        place=rows.place,
+        settings=settings,
+        messages=messages,
+    )
+
+
+def make_sheet(
+    cases: CaseTable,
+    classes: Column | None,
+    columns: Sequence[Column],
+    *,
+    name: str,
+    place: Callable[[int], str],
+    settings: CaseSettings,
+    messages: Messages,
+) -> LabelSheet:
+    """The label sheet, with its patients, and with centres if only the patient ids name them."""
+    cases = with_found_patients(replace(cases, columns=columns), name, settings, messages)
+    patients = cases.patients
+    columns = list(columns)
+    has_centres = any(column.key in schema.CENTRE for column in columns)
+    if patients and not has_centres and all("_" in cell for cell in patients.sample()):
+        ids = patients.text
+        columns.append(
+            Column("centre", lambda: [cell.partition("_")[0] for cell in ids()], derived=True)
+        )
+        messages.note_on(name, "the centre is read off the patient id, up to its first underscore.")
+    if classes and (negatives := _describe_negatives(classes, settings)):
+        messages.note_on(name, f"every other class counts as negative: {negatives}.")
+    return LabelSheet(name, place, replace(cases, columns=columns), classes)
+
+
+def _describe_negatives(column: Column, settings: CaseSettings) -> str | None:
+    """The classes that count as negative only because they were not chosen, with their sizes.
+
+    There is nothing to tell if the settings list the negatives, or if there are just two classes.
+    """
+    chosen = settings.targets or (() if settings.negatives else settings.positives)
+    if not chosen:
+        return None
+    cells, codes = column.in_one_spelling().codes()
+    named = classes_named([*chosen, *(settings.ignore or ())], cells)
+    others = [
+        f"{quoted(cell)} ({size:,})"
+        for cell, size in zip(cells, np.bincount(codes).tolist(), strict=True)
+        if class_key(cell) not in named
+    ]
+    fewest_worth_telling = 1 if len(chosen) > 1 or settings.targets else 2
+    if not named or len(others) < fewest_worth_telling:
+        return None
+    unshown = len(others) - MOST_CLASSES_SHOWN
+    more = f" and {unshown:,} more" if unshown > 0 else ""
+    return ", ".join(others[:MOST_CLASSES_SHOWN]) + more
 
 
 def read_submission(
@@ -108,7 +197,7 @@ def _read_tables(
 
 def _order_tells_classes(truth: DetectionTruth, settings: DetectionSettings) -> bool:
     """Whether an upload to the platform could earn a score by the order of the labels alone."""
-    from rarescore.inputs.joining import counts_rows
+    from rarescore.inputs.guessing import counts_rows
     from rarescore.inputs.order import tells_classes
 
     if settings.shuffle_seed is not None:
@@ -138,7 +227,7 @@ def read_both(
     if settings.id_column:
         rows.parts[0].table.require(settings.id_column, "--id-column")
     submission = CaseScores(rows.outputs)
-    return rows.sheet(settings, messages), submission
+    return _sheet_of_rows(rows, settings, messages), submission
 
 
 def check_scores(
@@ -229,18 +318,17 @@ def read_stack_labels(
 
     keys = set().union(*records)
     classes = None
-    if (
-        "class" in keys or settings.needs_label_column
-    ):  # each target may have a key of its own instead
+    # Each target may have a key of its own in place of the class.
+    if "class" in keys or settings.needs_label_column:
         classes = Column("class", partial(cells, "class"))
     columns = [classes] if classes else []
     columns += [Column(key, partial(cells, key)) for key in sorted(keys - {"class"})]
-    columns = roles.with_packed_targets_renamed(columns, settings)
+    columns = with_packed_targets_renamed(columns, settings)
     columns.append(Column("stack", stack_names, derived=True))
     cases = CaseTable(
         len(records), ids=cells("filename") if "filename" in keys else None, stacks=stacks
     )
-    return roles.make_sheet(
+    return make_sheet(
         cases, classes, columns, name=name, place=place, settings=settings, messages=messages
     )
 

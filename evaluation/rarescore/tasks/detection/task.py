@@ -9,8 +9,8 @@ from rarescore.challenge.task import Resemblance, Task
 from rarescore.files.columns import Column
 from rarescore.files.sources import FileSet
 from rarescore.inputs.cases import Study, Subset
-from rarescore.inputs.groups import require_group_columns
 from rarescore.inputs.outputs import CaseScores, Targets
+from rarescore.inputs.schema import require_group_columns
 from rarescore.messages import Message, Messages, public_warning
 from rarescore.metrics.decisions import Threshold, chosen_threshold, confusion_at
 from rarescore.metrics.metric import Observed

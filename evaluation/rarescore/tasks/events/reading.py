@@ -58,7 +58,7 @@ def _read_source(
 ) -> list[EventFile]:
     document = source.json
     if is_event_document(document) or (
-        isinstance(document, dict) and not any(key in tables.WORDS.names for key in document)
+        isinstance(document, dict) and not any(key in tables.SCHEMA.words.names for key in document)
     ):
         return [
             EventFile(source.name, read_document(document, source.name, settings.labels, messages))
@@ -73,7 +73,7 @@ def _read_source(
 
 def tables_of(source: Source, settings: EventSettings, messages: Messages) -> list[Table]:
     """The tables in a source. Of several sheets, each names its video."""
-    found = read_tables(source, tables.WORDS, messages, settings.sheet)
+    found = read_tables(source, tables.SCHEMA.words, messages, settings.sheet)
     if len(found) > 1:
         found = [replace(table, part=table.sheet or table.part) for table in found]
     return found
@@ -93,6 +93,9 @@ def on_videos(
         return events
     ordered = events.of_videos([events.videos[place] for place in places])
     return replace(ordered, videos=tuple(videos))
+
+
+# The submission format
 
 
 def is_event_document(document: Any) -> bool:

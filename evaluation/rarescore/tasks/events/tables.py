@@ -8,9 +8,11 @@ import numpy as np
 
 from rarescore.arrays import Bools, Floats, Ints
 from rarescore.display import counted, first_few, quoted
-from rarescore.files.columns import Column, Table, Vocabulary
+from rarescore.files.columns import Column, Table
 from rarescore.files.output import unguarded
+from rarescore.inputs import schema
 from rarescore.inputs.ids import stem
+from rarescore.inputs.schema import Role, Schema
 from rarescore.messages import InputError, Messages
 from rarescore.tasks.events.fields import (
     Place,
@@ -25,14 +27,23 @@ from rarescore.tasks.events.fields import (
 from rarescore.tasks.events.model import Events, from_frames, join_videos
 from rarescore.tasks.events.settings import Cut, label_key
 
-VIDEO = ("video_id", "videoid", "video", "video_name", "vid", "recording")
-START = ("start", "start_frame", "frame_start", "start_index", "first_frame", "begin")
-END = ("end", "end_frame", "frame_end", "end_index", "last_frame")
-LABEL = ("label", "labels", "event", "class")
-FRAME = ("index", "frame", "frame_index", "frame_idx", "frame_number", "frame_id", "frame_file")
-WORDS = Vocabulary(
-    frozenset(VIDEO + START + END + LABEL + FRAME), empty_has_meaning=frozenset(START + END + LABEL)
+VIDEO = Role("video", ("video_id", "videoid", "video", "video_name", "vid", "recording"))
+START = Role(
+    "start",
+    ("start", "start_frame", "frame_start", "start_index", "first_frame", "begin"),
+    holds="numbers",
+    blank="nothing",
 )
+END = Role(
+    "end",
+    ("end", "end_frame", "frame_end", "end_index", "last_frame"),
+    holds="numbers",
+    blank="nothing",
+)
+LABEL = Role("label", ("label", "labels", "event", "class"), blank="nothing")
+FRAME = schema.FRAME.also("frame_idx", "frame_number", "frame_id", "frame_file")
+SCHEMA = Schema([VIDEO, START, END, LABEL, FRAME])
+
 _MARKS = {"true": 1, "false": 0}
 
 
@@ -98,7 +109,9 @@ def _read_event_table(table: Table, label_names: Sequence[str], messages: Messag
                 "it is a total; write [] for an event that is meant to have no label."
             )
             messages.problem(fault_at(_place(table)(row), fault))
-        note_unused([c.name for c in table.columns if c.key and c.key not in WORDS.names], messages)
+        note_unused(
+            [c.name for c in table.columns if c.key and c.key not in SCHEMA.words.names], messages
+        )
         active = read_label_sets(
             [sets[code] for code in codes], label_names, _place(table), messages
         )
@@ -166,7 +179,7 @@ def label_columns(
             raise InputError(f"{table.name}: two columns are {quoted(column.name)}. Keep one.")
         if number is not None:
             found[number] = column
-        elif column.key and column.key not in WORDS.names:
+        elif column.key and column.key not in SCHEMA.words.names:
             others.append(column)
     absent = [label for number, label in enumerate(label_names) if number not in found]
     for column in others if absent else ():

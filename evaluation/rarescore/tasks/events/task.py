@@ -156,7 +156,7 @@ def _are_events(files: FileSet) -> bool:
     if isinstance(sources[0].json, dict):
         return False
     try:
-        found = read_tables(sources[0], tables.WORDS, Messages(), peek=True)
+        found = read_tables(sources[0], tables.SCHEMA.words, Messages(), peek=True)
     except InputError:
         return False  # whichever task reads the file will say what is wrong with it
     return any(tables.is_event_table(t) or tables.is_frame_table(t, LABELS) for t in found)
@@ -168,7 +168,7 @@ def _listed_videos(listed: CaseList | FileSet, settings: EventSettings) -> list[
         return listed.ids or []
     if _are_events(listed):
         return list(read_side(listed, settings, "tuple", Messages()).events.videos)
-    table = read_tables(listed.data()[0], tables.WORDS, Messages(), settings.sheet)[0]
+    table = read_tables(listed.data()[0], tables.SCHEMA.words, Messages(), settings.sheet)[0]
     return list(dict.fromkeys((table.find(tables.VIDEO) or table.columns)[0].text()))
 
 

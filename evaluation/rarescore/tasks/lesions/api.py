@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from rarescore.challenge.opening import open_as_task
 from rarescore.files.sources import as_files
-from rarescore.inputs.groups import as_column_names
+from rarescore.inputs.schema import as_column_names
 from rarescore.messages import LabelsError, Messages, SubmissionError, blame
 from rarescore.tasks.lesions.result import LesionResult
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from rarescore.arrays import Bools
 from rarescore.display import counted, first_few, quoted
-from rarescore.inputs.groups import find_group_column
+from rarescore.inputs.schema import find_group_column
 from rarescore.messages import InputError, LabelsError
 from rarescore.metrics.lesions import LESION_KINDS
 from rarescore.metrics.metric import Metric

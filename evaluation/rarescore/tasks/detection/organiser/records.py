@@ -7,7 +7,7 @@ import numpy as np
 from rarescore.arrays import Ints
 from rarescore.display import quoted
 from rarescore.files.columns import Column
-from rarescore.inputs import roles
+from rarescore.inputs import schema
 from rarescore.inputs.outputs import with_other_class
 from rarescore.messages import InputError
 from rarescore.organiser.bundle import for_bundle
@@ -81,7 +81,7 @@ def records_of(
             keep(column)
     # A submission may still call its ids as the sheet did.
     if (ids := sheets.column_named(truth, settings.id_column)) and ids.key not in cells:
-        changes["id_column"] = ids.name if ids.key and ids.key not in roles.ID else None
+        changes["id_column"] = ids.name if ids.key and ids.key not in schema.ID else None
     elif not ids and settings.labels_file:  # an earlier packing kept that name
         changes["id_column"] = settings.id_column
     records = [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rarescore.display import first_few, quoted, suggestion
 from rarescore.files.columns import Column, Table, columns_named, name_key
-from rarescore.inputs import roles
+from rarescore.inputs import schema
 from rarescore.inputs.classes import (
     NEGATIVE_WORDS,
     POSITIVE_WORDS,
@@ -84,7 +84,7 @@ def _sources(
             sources.setdefault(namesake, column)
     if truth.classes is None or truth.classes in sources:
         return sources
-    usual_names = {*roles.LABEL, name_key(settings.label_name or "")} - {""}
+    usual_names = {*schema.LABEL, name_key(settings.label_name or "")} - {""}
     # One column of new labels may have any name, if there is only one thing that it can mean.
     plain = len(namesakes) == len(label_columns) == 1 and not any(namesakes.values())
     for column in namesakes:
@@ -139,7 +139,7 @@ def _twins(column: Column, sheet: Sequence[Column]) -> dict[Column, dict[str, st
     """Other label columns that say the same in other words, and so must change with this one."""
     found = {}
     for other in sheet:
-        if other is not column and other.key in roles.LABEL:
+        if other is not column and other.key in schema.LABEL:
             pairs = set(zip(column.text(), other.text(), strict=True))
             its_keys = {(class_key(ours), class_key(its)) for ours, its in pairs}
             if len(its_keys) == len(dict(its_keys)) == len({its for _, its in its_keys}):

@@ -8,7 +8,7 @@ import numpy as np
 from rarescore.arrays import Bools, Ints
 from rarescore.files.columns import Column, Table, columns_named, is_number
 from rarescore.files.output import guarded
-from rarescore.inputs import roles
+from rarescore.inputs import schema
 from rarescore.inputs.classes import class_key
 from rarescore.messages import Messages
 from rarescore.organiser.base import Strata, require_all_patients_or_none
@@ -46,7 +46,7 @@ def id_column(truth: DetectionTruth) -> Column | None:
 def listed_ids(table: Table, truth: DetectionTruth) -> Column | None:
     """The column of ids in a table of changes to the labels, if one is headed so."""
     own = id_column(truth)
-    found = table.find([own.key if own and own.key else "id", "public_id", *roles.ID])
+    found = table.find([own.key if own and own.key else "id", "public_id", *schema.ID])
     return found[0] if found else None
 
 
@@ -76,7 +76,7 @@ def positives_of(truth: DetectionTruth) -> list[Bools]:
 
 def centres_of(truth: DetectionTruth) -> Ints | None:
     """Each case's centre, where there are several."""
-    found = Table("The labels", truth.cases.columns, ()).find(roles.CENTRE)
+    found = Table("The labels", truth.cases.columns, ()).find(schema.CENTRE)
     return centres if found and (centres := _numbered(found[0])).any() else None
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 
 from rarescore.display import figure, listed
-from rarescore.inputs.groups import find_group_column
 from rarescore.inputs.outputs import CaseScores
+from rarescore.inputs.schema import find_group_column
 from rarescore.metrics.kinds import PPV_AT_RECALL
 from rarescore.report.base import Reporter
 from rarescore.report.breakdowns import breakdown_sections, by_part

@@ -2,9 +2,6 @@
 
 SimpleITK alone does not promise that. Several of its readers fill in a file that was cut off, its
 NIfTI reader turns NaN into 0, and some headers can name any other file as their voxels.
-
-A file in an archive has no path without one. And some headers can name any file on the machine as
-their voxels, such as the hidden labels, so the copy's header names only a copy of its neighbour.
 """
 
 import gzip
@@ -203,7 +200,12 @@ def _has_checksum_of(packed: bytes, before_voxels: bytes, image: Any) -> bool:
 
 
 class IsolatedCopy(NamedTuple):
-    """One image, and the empty folder that it is copied into."""
+    """A copy of one image in an empty folder, for SimpleITK to read.
+
+    A file in an archive has no path without one. And some headers can name any file on the machine
+    as their voxels, such as the hidden labels, so the copy's header names only a copy of its
+    neighbour.
+    """
 
     source: Source
     title: str

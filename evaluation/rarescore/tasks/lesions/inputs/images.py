@@ -47,6 +47,9 @@ _VOXEL_SUFFIXES = (".raw", ".zraw", *VOXELS_OF_HEADER.values())
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet")
 
 
+# Masks and detection maps
+
+
 def image_suffix(source: Source) -> str | None:
     """The extension of a file that could be a mask or map."""
     return next(filter(source.path.name.lower().endswith, READERS), None)
@@ -102,7 +105,14 @@ def holds_masks_and_maps(files: FileSet) -> bool:
 def tables_beside(files: FileSet, sheet: str | None, messages: Messages) -> list[Table]:
     """The tables in a folder of images."""
     sources = [each for each in files.sources if each.path.suffix.lower() in _TABLE_SUFFIXES]
-    return [table for each in sources for table in read_tables(each, tables.WORDS, messages, sheet)]
+    return [
+        table
+        for each in sources
+        for table in read_tables(each, tables.SCHEMA.words, messages, sheet)
+    ]
+
+
+# The cases' own images, in a folder that an organiser gives
 
 
 class Geometry(NamedTuple):
@@ -111,6 +121,17 @@ class Geometry(NamedTuple):
     size: Size
     origin: tuple[float, ...]
     spacing: tuple[float, ...]
+
+
+def size_of(image_or_header: Any) -> Size:
+    """The voxels along x, y and z."""
+    width, height, depth = [*image_or_header.GetSize(), 1, 1][:3]
+    return width, height, depth
+
+
+def size_in_words(size: Size) -> str:
+    """A size such as '384 x 384 x 21'."""
+    return " x ".join(map(str, size)).removesuffix(" x 1")
 
 
 def geometry_of(path: Path) -> Geometry:
@@ -180,14 +201,3 @@ def _require_all(found: Sequence[Path | InputError]) -> list[Path]:
             raise each
         paths.append(each)
     return paths
-
-
-def size_of(image_or_header: Any) -> Size:
-    """The voxels along x, y and z."""
-    width, height, depth = [*image_or_header.GetSize(), 1, 1][:3]
-    return width, height, depth
-
-
-def size_in_words(size: Size) -> str:
-    """A size such as '384 x 384 x 21'."""
-    return " x ".join(map(str, size)).removesuffix(" x 1")

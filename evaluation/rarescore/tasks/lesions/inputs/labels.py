@@ -13,8 +13,9 @@ from rarescore.files.output import Document
 from rarescore.files.sources import FileSet, Source
 from rarescore.files.stored import Stored
 from rarescore.grand_challenge.ground_truth import find_document
-from rarescore.inputs import roles
+from rarescore.inputs import schema
 from rarescore.inputs.ids import match_ids, repeated
+from rarescore.inputs.schema import find_patients, note_unknown_patients
 from rarescore.messages import InputError, Messages
 from rarescore.tasks.lesions.inputs import images, sheets, tables, voxels
 from rarescore.tasks.lesions.inputs.marks import coordinates, is_of_case_scores, numbered
@@ -47,23 +48,6 @@ def read_labels(files: FileSet, settings: LesionSettings, messages: Messages) ->
     return truth
 
 
-def _note_placeholder(truth: LesionTruth, messages: Messages) -> None:
-    cases_at = Counter(
-        place for case in truth.records for place in {each.place for each in case.lesions}
-    )
-    for place, cases in cases_at.most_common(1):
-        if cases >= _CASES_AT_A_PLACEHOLDER:
-            messages.note_on(
-                truth.name,
-                f"{cases:,} cases have a lesion at the very same place, {place}. If "
-                "that stands for no lesion, leave the coordinates blank.",
-            )
-
-
-def _repeats_a_lesion(case: CaseRecord) -> bool:
-    return len({lesion for lesion in case.lesions if not lesion.excluded}) < case.lesion_count
-
-
 def _read_any_form(files: FileSet, settings: LesionSettings, messages: Messages) -> LesionTruth:
     if "seriesuids.csv" in sheets.luna16_files(files):
         return sheets.read_luna16(files, settings, messages)
@@ -85,6 +69,39 @@ def _json_labels(files: FileSet) -> Source | None:
     if not has_json and images.images_are_the_data(files):
         return None  # masks may have no other file at all
     return find_document(others, lambda document: is_stored(document) or is_annotations(document))
+
+
+def _with_patients(truth: LesionTruth, settings: LesionSettings, messages: Messages) -> LesionTruth:
+    """The same labels, with the patients under the one name that the rest of the task reads."""
+    column = find_patients(truth.cases, truth.name, settings)
+    if column is None:
+        return truth
+    note_unknown_patients(column, truth.name, messages)
+    cases = []
+    for case, patient in zip(truth.records, column.text(), strict=True):
+        others = {key: cell for key, cell in case.columns.items() if name_key(key) != PATIENT}
+        cases.append(case.model_copy(update={"columns": {PATIENT: patient, **others}}))
+    return truth.with_records(cases)
+
+
+def _note_placeholder(truth: LesionTruth, messages: Messages) -> None:
+    cases_at = Counter(
+        place for case in truth.records for place in {each.place for each in case.lesions}
+    )
+    for place, cases in cases_at.most_common(1):
+        if cases >= _CASES_AT_A_PLACEHOLDER:
+            messages.note_on(
+                truth.name,
+                f"{cases:,} cases have a lesion at the very same place, {place}. If "
+                "that stands for no lesion, leave the coordinates blank.",
+            )
+
+
+def _repeats_a_lesion(case: CaseRecord) -> bool:
+    return len({lesion for lesion in case.lesions if not lesion.excluded}) < case.lesion_count
+
+
+# MIDOG's JSON
 
 
 def is_annotations(document: object) -> bool:
@@ -120,17 +137,7 @@ def _read_annotations(
     return LesionTruth.of(name, "points", axes, cases)
 
 
-def _with_patients(truth: LesionTruth, settings: LesionSettings, messages: Messages) -> LesionTruth:
-    """The same labels, with the patients under the one name that the rest of the task reads."""
-    column = roles.find_patients(truth.cases.columns, settings.patient_column, truth.name)
-    if column is None:
-        return truth
-    roles.note_unknown_patients(column, truth.name, messages)
-    cases = []
-    for case, patient in zip(truth.records, column.text(), strict=True):
-        others = {key: cell for key, cell in case.columns.items() if name_key(key) != PATIENT}
-        cases.append(case.model_copy(update={"columns": {PATIENT: patient, **others}}))
-    return truth.with_records(cases)
+# A folder of masks, perhaps with a table that describes the cases
 
 
 def read_masks(files: FileSet, settings: LesionSettings, messages: Messages) -> LesionTruth:
@@ -166,7 +173,7 @@ def _read_case(mask: tuple[str, Source]) -> CaseRecord:
 
 def _describes_cases(table: Table, settings: LesionSettings) -> bool:
     """Any table does, but for a submission's case scores with no patient or centre beside them."""
-    has_groups = bool(table.find((*roles.PATIENT, *roles.CENTRE)))
+    has_groups = bool(table.find((*schema.PATIENT, *schema.CENTRE)))
     return has_groups or not is_of_case_scores(table, settings)
 
 
@@ -201,6 +208,9 @@ def _described_by(
     has_lesion = [bool(case_of[name].lesions) for name in ids.text()]
     sheets.refuse_contradicting_labels(table, has_lesion, messages)
     return [case.model_copy(update={"columns": cells[name]}) for name, case in case_of.items()]
+
+
+# The labels.json that `pack`, `amend` and `split` write
 
 
 class StoredLabels(Stored):

@@ -14,8 +14,9 @@ from rarescore import limits
 from rarescore.arrays import Bools, Floats, Ints
 from rarescore.display import quoted
 from rarescore.files.columns import Column, Table, as_float
-from rarescore.inputs import roles
+from rarescore.inputs import schema
 from rarescore.inputs.outputs import invalid, wanted
+from rarescore.inputs.schema import subject
 from rarescore.messages import InputError, Messages
 from rarescore.spelling import loose_key
 from rarescore.tasks.lesions.inputs import tables
@@ -24,11 +25,15 @@ from rarescore.tasks.lesions.inputs.tables import check_places, refuse_each
 from rarescore.tasks.lesions.model import Form, Marks, Shape, as_places
 from rarescore.tasks.lesions.settings import LesionSettings
 
-_SCORE = (*roles.SCORE, "conf")
+_SCORE = schema.SCORE.also("conf")
+_SUBJECTS_OF_A_SCORE = {"", "y", "model", "lesion", "nodule", "mark", "detection", "point", "box"}
 _FORMS = {
     "points": 'a "Multiple points" object, whose "points" each have a "point" [x, y, z]',
     "boxes": 'a "Multiple 2D bounding boxes" object, whose "boxes" each have four "corners"',
 }
+
+
+# Tables
 
 
 def read_marks(
@@ -46,6 +51,8 @@ def read_marks(
         return table.place(rows[number])
 
     score_column, classes = _score_column(table, settings), _class_column(table, ids, settings)
+    if score_column is None and settings.needs_scores and len(rows):
+        score_column = _resembling_score(table, messages)
     used = {ids, *columns, score_column, classes, *table.find(tables.CASE_SCORE)}
     tables.note_unused(table, [each for each in table.columns if each not in used], messages)
     scores = _mark_scores(table, score_column, columns, rows, settings, messages)
@@ -66,17 +73,26 @@ def read_marks(
 
 
 def _score_column(table: Table, settings: LesionSettings) -> Column | None:
-    if settings.score_column:
-        return table.require(settings.score_column, "--score-column")
-    return tables.one_column(table, _SCORE, "score")
+    return _SCORE.chosen(table, settings) or _SCORE.only(table)
+
+
+def _resembling_score(table: Table, messages: Messages) -> Column | None:
+    """The one column with a word for 'score' in its name, if that names nothing else.
+
+    So y_pred and nodule_prob will do, but not pred_class, pred_std or patient_prob.
+    """
+    column = _SCORE.only_of(tables.SCHEMA.resembling(_SCORE, table), table)
+    if column is None or subject(column) not in _SUBJECTS_OF_A_SCORE:
+        return None
+    messages.note_on(table.name, f"scores from column {quoted(column.name)}.")
+    return column
 
 
 def _class_column(table: Table, ids: Column, settings: LesionSettings) -> Column | None:
     """Where `mark_name` says that only one class counts, the column with each row's class."""
     if settings.mark_name is None:
         return None
-    keys = [key for key in tables.CLASS_OF_A_MARK if key != ids.key]
-    return tables.one_column(table, keys, "class of a mark")
+    return tables.CLASS_OF_A_MARK.without(ids.key).only(table)
 
 
 def _mark_scores(
@@ -104,11 +120,11 @@ def _mark_scores(
 
 def case_score_column(table: Table, settings: LesionSettings) -> Column | None:
     """A column called case_score, or else the score in a table with no coordinates."""
-    named = tables.one_column(table, tables.CASE_SCORE, "case's score")
+    named = tables.CASE_SCORE.only(table)
     if named or tables.shape_of(table):
         return named
     chosen = table.lookup(settings.score_column) if settings.score_column else None
-    return chosen or tables.one_column(table, _SCORE, "score")
+    return chosen or _SCORE.only(table)
 
 
 def is_of_case_scores(table: Table, settings: LesionSettings) -> bool:
@@ -151,6 +167,9 @@ def _case_scores_in(
     cases = roster.numbers(names, table.name, messages)[codes]
     rows = is_given & (cases != UNKNOWN)
     return set(zip(cases[rows].tolist(), np.nan_to_num(scores[rows]).tolist(), strict=True))
+
+
+# The platform's objects
 
 
 def shape_of_document(document: object) -> Shape | None:
@@ -217,6 +236,9 @@ def _boxes(
     fault = "the corners are not those of an upright box. Give its sides along x and y."
     refuse_each(turned, where, fault, messages)
     return place, sound & ~turned
+
+
+# Checks on marks of any form
 
 
 def check_scores(scores: Floats, where: Callable[[int], str], messages: Messages) -> Bools:

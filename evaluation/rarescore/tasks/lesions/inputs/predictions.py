@@ -43,6 +43,9 @@ MARKS_SOCKET, CASE_SCORE_SOCKET = "marks", "case-score"
 """What the outputs are called where the settings do not name them."""
 
 
+# A file, folder or archive
+
+
 def read_upload(
     files: FileSet, truth: LesionTruth, roster: Roster, settings: LesionSettings, messages: Messages
 ) -> LesionPredictions:
@@ -81,7 +84,7 @@ def _read_file(
 ) -> list[Marks | Table]:
     """The marks of a platform object, whose file is named after its case, or else the tables."""
     if shape_of_document(source.json) is None:
-        return [*read_tables(source, tables.WORDS, messages, settings.sheet)]
+        return [*read_tables(source, tables.SCHEMA.words, messages, settings.sheet)]
     (case,) = roster.numbers([without_extension(source.path.name)], source.name, messages)
     marks = read_document(source.json, source.name, case, form, settings, messages)
     return [joined_marks([] if case == UNKNOWN else [marks], form.shape, form.axes)]
@@ -123,6 +126,9 @@ def _read_maps(
         if case != UNKNOWN
     ]
     return replace(read_maps(maps, roster.cases, messages), case_scores=case_scores)
+
+
+# An algorithm's jobs
 
 
 def read_job_marks(

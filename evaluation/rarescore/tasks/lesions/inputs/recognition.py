@@ -14,7 +14,7 @@ from rarescore.files.reader import read_tables
 from rarescore.files.sources import FileSet
 from rarescore.grand_challenge.ground_truth import CaseList
 from rarescore.grand_challenge.jobs import find_job_list
-from rarescore.inputs import roles
+from rarescore.inputs import schema
 from rarescore.inputs.classes import all_class_words
 from rarescore.messages import InputError, LabelsError, Messages, blame
 from rarescore.tasks.lesions.inputs import images, sheets, tables
@@ -25,8 +25,8 @@ from rarescore.tasks.lesions.inputs.sheets import luna16_files
 from rarescore.tasks.lesions.model import CaseRecord, Form, LesionTruth
 from rarescore.tasks.lesions.settings import LesionSettings
 
-_OF_A_CASE = {"", *tables.ID, *roles.PATIENT, *roles.CENTRE}
-_OF_A_SHEET = {*_OF_A_CASE, *tables.OF_A_LESION, *tables.CASE_SCORE, *roles.SCORE}
+_OF_A_CASE = {"", *tables.ID, *schema.PATIENT, *schema.CENTRE}
+_OF_A_SHEET = {*_OF_A_CASE, *tables.OF_A_LESION, *tables.CASE_SCORE, *schema.SCORE}
 
 
 def are_lesion_files(files: FileSet) -> bool:
@@ -66,7 +66,7 @@ def first_table(files: FileSet) -> Table | None:
         first = next(iter(source.json.values()), None) if isinstance(source.json, dict) else None
         if isinstance(first, list) and first and isinstance(first[0], dict):
             return None  # stacks or videos, which can be large and are no sheet
-        return read_tables(source, tables.WORDS, Messages(), peek=True)[0]
+        return read_tables(source, tables.SCHEMA.words, Messages(), peek=True)[0]
     except InputError:
         return None
 
@@ -75,12 +75,15 @@ def _is_lesion_table(table: Table) -> bool:
     """Whether a table has coordinates, and no column that seems to hold its cases' labels."""
     shape = tables.shape_of(table)
     others = [column for column in table.columns if column.key not in _OF_A_SHEET]
-    if any(column.key in roles.LABEL or all_class_words(column.sample()) for column in others):
+    if any(column.key in schema.LABEL or all_class_words(column.sample()) for column in others):
         return False
     if shape == "points":  # y is also a name for a label
         y = table.find(tables.POINT["y"])[0]
         return not any(y.sample()) or (y.numeric and not all_class_words(y.sample()))
     return shape == "boxes"
+
+
+# What `check` holds a submission against: whole labels, a list of ids, or nothing
 
 
 def truth_for_check(submission: FileSet, listed: Listed, settings: LesionSettings) -> LesionTruth:

@@ -12,7 +12,7 @@ from rarescore.files.output import unguarded
 from rarescore.files.reader import read_tables
 from rarescore.files.sources import FileSet, Source
 from rarescore.files.text import decode
-from rarescore.inputs import roles
+from rarescore.inputs import schema
 from rarescore.inputs.classes import (
     NEGATIVE_WORDS,
     POSITIVE_WORDS,
@@ -36,7 +36,7 @@ def only_table(sources: Sequence[Source], settings: LesionSettings, messages: Me
     found = [
         table
         for source in sources
-        for table in read_tables(source, tables.WORDS, messages, settings.sheet)
+        for table in read_tables(source, tables.SCHEMA.words, messages, settings.sheet)
     ]
     if len(found) > 1:
         raise InputError(
@@ -88,7 +88,7 @@ def _possible_third_axes(table: Table, ids: Column) -> list[Column]:
         column
         for column in table.columns
         if column is not ids
-        and (column in named or (column.key not in tables.WORDS.names and column.numeric))
+        and (column in named or (column.key not in tables.SCHEMA.words.names and column.numeric))
     ]
 
 
@@ -120,7 +120,7 @@ def refuse_contradicting_labels(
 
 def case_columns(table: Table, ids: Column, settings: LesionSettings) -> dict[str, dict[str, str]]:
     """For each case, its cells in the columns that describe whole cases."""
-    needed = table.find((*roles.PATIENT, *roles.CENTRE))
+    needed = table.find((*schema.PATIENT, *schema.CENTRE))
     for name in filter(None, (settings.patient_column, settings.cohort_column)):
         needed += columns_named(table.columns, name)
     cells: dict[str, dict[str, str]] = {name: {} for name in ids.text()}
@@ -201,7 +201,7 @@ def _diameters(
     table: Table, has_place: Bools, for_negative: float | None, messages: Messages
 ) -> Floats:
     """Each row's diameter, and NaN where it has none."""
-    column = tables.one_column(table, tables.DIAMETER, "diameter")
+    column = tables.DIAMETER.only(table)
     if column is None:
         return np.full(len(table.rows), np.nan)
     diameters, given = column.numbers(), ~tables.blank_cells(column)
@@ -216,7 +216,7 @@ def _diameters(
 
 
 def _excluded(table: Table) -> list[bool]:
-    column = tables.one_column(table, tables.EXCLUDED, "exclusions")
+    column = tables.EXCLUDED.only(table)
     if column is None:
         return [False] * len(table.rows)
     filled = Column(column.name, [cell or "0" for cell in column.text()])

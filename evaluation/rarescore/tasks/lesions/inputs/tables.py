@@ -13,41 +13,53 @@ import numpy as np
 from rarescore import limits
 from rarescore.arrays import Bools, Floats, Ints
 from rarescore.display import first_few, quoted
-from rarescore.files.columns import MISSING, Column, Table, Vocabulary
-from rarescore.inputs import roles
+from rarescore.files.columns import MISSING, Column, Table
+from rarescore.inputs import schema
+from rarescore.inputs.guessing import may_number_the_rows
 from rarescore.inputs.ids import stem
+from rarescore.inputs.schema import Role, Schema
 from rarescore.messages import InputError, Messages
 from rarescore.tasks.lesions.model import Shape
 from rarescore.tasks.lesions.settings import LesionSettings
 
-ID = ("id", "seriesuid", "series_uid", "seriesinstanceuid", "scan_id", *roles.ID)
-POINT = {axis: (axis, f"coord{axis}", f"coord_{axis}", f"{axis}_mm") for axis in "xyz"}
+
+def _coordinate(name: str, *others: str) -> Role:
+    return Role(f"coordinate {name}", (name, *others), holds="numbers", blank="nothing")
+
+
+ID = schema.ID.preferring("id", "seriesuid", "series_uid", "seriesinstanceuid", "scan_id")
+POINT = {axis: _coordinate(axis, f"coord{axis}", f"coord_{axis}", f"{axis}_mm") for axis in "xyz"}
 BOX = {
-    "x1": ("x1", "xmin", "x_min"),
-    "y1": ("y1", "ymin", "y_min"),
-    "x2": ("x2", "xmax", "x_max"),
-    "y2": ("y2", "ymax", "y_max"),
+    "x1": _coordinate("x1", "xmin", "x_min"),
+    "y1": _coordinate("y1", "ymin", "y_min"),
+    "x2": _coordinate("x2", "xmax", "x_max"),
+    "y2": _coordinate("y2", "ymax", "y_max"),
 }
-DIAMETER = ("diameter", "diameter_mm")
-EXCLUDED = ("excluded",)
-CASE_SCORE = ("case_score",)
-CLASS_OF_A_MARK = ("name", "class", "label")
+DIAMETER = Role("diameter", ("diameter", "diameter_mm"), holds="numbers", blank="nothing")
+EXCLUDED = Role("exclusions", ("excluded",), blank="nothing")
+CASE_SCORE = Role("case's score", ("case_score",), holds="numbers", blank="unknown")
+CLASS_OF_A_MARK = Role("class of a mark", ("name", "class", "label"))
+LABEL_OF_A_CASE = schema.LABEL.without("y")
+"""Columns that may call a whole case positive or negative."""
+
+_LESION_ROLES = [*POINT.values(), *BOX.values(), DIAMETER, EXCLUDED]
+SCHEMA = Schema([*schema.CASE_SCHEMA.roles, ID, *_LESION_ROLES, CASE_SCORE, CLASS_OF_A_MARK])
+OF_A_LESION = frozenset(name for role in _LESION_ROLES for name in role)
+"""The names of the columns that describe one lesion, and not its case."""
+
 LIKE_EXCLUDED = ("exclude", "ignore", "ignored", "difficult", "iscrowd")
 """Other data sets set findings aside under these names, each by its own rule."""
-LABEL_OF_A_CASE = tuple(key for key in roles.LABEL if key != "y")
-"""Columns that may call a whole case positive or negative."""
 _WIDTH, _HEIGHT = ("width", "w"), ("height", "h")
 _LIKE_A_PLANE = re.compile("frame|slice")
+_OF_NO_CASE = re.compile(
+    "lesion|nodule|finding|object|mark|point|box|annot|candidate|detection|pred|class|categor|label"
+    "|reader|rater|model|patient|subject|frame|slice"
+)
+"""Words in the name of an id that is not a case's, such as lesion_id or category_id."""
 _LIKE_Z = re.compile("(^|_)z(?!o)|z(_|$)|depth")
 """A word that starts or ends with z, such as zpos or posZ, but not zone or zoom."""
 _NO_COORDINATE = MISSING - {"nan", "#n/a", "?"}
 """How a row says that it has no place. NaN and #N/A are failed calculations, and ? is not known."""
-
-_COORDINATES = [key for keys in (*POINT.values(), *BOX.values()) for key in keys]
-OF_A_LESION = frozenset({*_COORDINATES, *DIAMETER, *EXCLUDED})
-WORDS = Vocabulary(
-    roles.WORDS.names | OF_A_LESION | {*ID, *CASE_SCORE}, empty_has_meaning=OF_A_LESION
-)
 
 
 class Places(NamedTuple):
@@ -59,18 +71,9 @@ class Places(NamedTuple):
 
 def shape_of(table: Table) -> Shape | None:
     """Boxes or points, if the table has the columns for either."""
-    if all(table.find(keys) for keys in BOX.values()):
+    if all(table.find(role) for role in BOX.values()):
         return "boxes"
     return "points" if table.find(POINT["x"]) and table.find(POINT["y"]) else None
-
-
-def one_column(table: Table, keys: Sequence[str], role: str) -> Column | None:
-    """The column with one of these names, if any. Two are never chosen between."""
-    found = table.find(keys)
-    if len(found) > 1:
-        names = first_few([column.name for column in found])
-        raise InputError(f"{table.name}: {names} could each hold the {role}. Keep one.")
-    return found[0] if found else None
 
 
 def id_column(table: Table, settings: LesionSettings, messages: Messages) -> Column:
@@ -87,13 +90,13 @@ def id_column(table: Table, settings: LesionSettings, messages: Messages) -> Col
                 f"there is no column {quoted(settings.id_column)}, so the ids come "
                 f"from {quoted(column.name)}.",
             )
-    if "" in column.text():
-        raise InputError(f"{table.place(column.text().index(''))}: the id is blank. Fill it in.")
-    return column
+        elif column.key not in ID:
+            messages.note_on(table.name, f"ids from column {quoted(column.name)}.")
+    return ID.checked(column, table)
 
 
 def _usual_id_column(table: Table, settings: LesionSettings) -> Column:
-    found = list(dict.fromkeys(table.find(ID)))
+    found = table.find(ID) or _resembling_case_ids(table)
     hint = "Or choose the column with --id-column."
     if not found:
         raise InputError(
@@ -101,7 +104,7 @@ def _usual_id_column(table: Table, settings: LesionSettings) -> Column:
         )
     first, *others = found
     # In id,name the name is a class such as polyp. But beside ids 1, 2, 3 it may be the image's.
-    name_is_a_class = settings.mark_name is not None or not _numbers_the_rows(first)
+    name_is_a_class = settings.mark_name is not None or not may_number_the_rows(first)
     if name_is_a_class:
         others = [other for other in others if other.key not in CLASS_OF_A_MARK]
     for other in others:
@@ -114,9 +117,13 @@ def _usual_id_column(table: Table, settings: LesionSettings) -> Column:
     return first
 
 
-def _numbers_the_rows(column: Column) -> bool:
-    """Whether a column called id may count the lesions or the marks, and not name their cases."""
-    return roles.whole_numbers(column) and not column.repeats()
+def _resembling_case_ids(table: Table) -> list[Column]:
+    """The columns named as ids, such as StudyUID, less those that may be of something else."""
+    return [
+        column
+        for column in SCHEMA.resembling(ID, table)
+        if not _OF_NO_CASE.search(column.key) and not may_number_the_rows(column)
+    ]
 
 
 def axes_of_points(table: Table) -> int:
@@ -138,7 +145,7 @@ def _named_like(table: Table, pattern: re.Pattern[str]) -> list[Column]:
 def coordinate_columns(table: Table, shape: Shape, axes: int) -> list[Column]:
     """The columns of a place, in its order."""
     wanted = BOX if shape == "boxes" else dict(list(POINT.items())[:axes])
-    found = {name: one_column(table, keys, f"coordinate {name}") for name, keys in wanted.items()}
+    found = {name: role.only(table) for name, role in wanted.items()}
     if missing := [name for name, column in found.items() if column is None]:
         raise InputError(
             f"{table.name}: there is no column {quoted(missing[0])}. These {shape} need the "

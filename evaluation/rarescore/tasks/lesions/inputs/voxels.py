@@ -50,6 +50,23 @@ class DetectionMap(NamedTuple):
     direction: tuple[float, ...] = ()
 
 
+class MapFile(NamedTuple):
+    """One case's map, before it is read."""
+
+    case: int
+    source: Source
+    title: str
+    """What messages call it."""
+
+
+class CaseMarks(NamedTuple):
+    """The marks of one map, and their overlaps. These count lesions and marks within the case."""
+
+    case: int
+    marks: Marks
+    overlaps: Hits
+
+
 def map_in_threads(read: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map` on a few images at a time. SimpleITK lets other threads run while it reads."""
     with ThreadPoolExecutor(_AT_ONCE) as pool:
@@ -102,23 +119,6 @@ def read_map(source: Source, title: str, size: Size | None) -> DetectionMap:
     # By way of its shortest decimal, a float32 of 0.7 reaches a threshold of 0.7.
     decimals = scores.astype(str).astype(np.float64)
     return DetectionMap(size_of(image), regions, decimals, image.GetDirection())
-
-
-class MapFile(NamedTuple):
-    """One case's map, before it is read."""
-
-    case: int
-    source: Source
-    title: str
-    """What messages call it."""
-
-
-class CaseMarks(NamedTuple):
-    """The marks of one map, and their overlaps. These count lesions and marks within the case."""
-
-    case: int
-    marks: Marks
-    overlaps: Hits
 
 
 def read_maps(

@@ -9,8 +9,8 @@ from rarescore.arrays import Bools
 from rarescore.challenge.challenge import AnyChallenge
 from rarescore.files.output import Document, to_json, write_file
 from rarescore.grand_challenge.ground_truth import CaseList
-from rarescore.inputs.groups import find_group_column
 from rarescore.inputs.ids import stem
+from rarescore.inputs.schema import find_group_column
 from rarescore.messages import Messages
 from rarescore.organiser.base import (
     Amended,
