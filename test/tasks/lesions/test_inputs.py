@@ -65,7 +65,7 @@ def test_the_names_that_detection_takes_are_taken_too(here):
     assert "ids from column 'StudyUID'" in notes.out + notes.err
     assert "scores from column 'y_pred'" in notes.out + notes.err
     assert evaluate().code == 0
-    assert json.loads(Path("out/metrics.json").read_text())["AP"] == pytest.approx(usual["AP"])
+    assert json.loads(Path("out/metrics.json").read_text())["AP"] == round(usual["AP"], 4)
 
 
 def test_a_usual_name_goes_before_one_that_only_resembles_it(here):
