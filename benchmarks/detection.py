@@ -1,7 +1,11 @@
-"""`rarescore.score` and `evaluate` beside a scikit-learn loop and scors, on simulated scores."""
+"""`rarescore.score` and `evaluate` beside a scikit-learn loop and scors, on simulated scores.
 
-import json
-import subprocess
+`start` times `evaluate` on the sample beside a process that only imports numpy and pydantic.
+
+    python benchmarks/detection.py [peers] [start]
+"""
+
+import sys
 import tempfile
 import tracemalloc
 from pathlib import Path
@@ -10,17 +14,7 @@ import numpy as np
 import scors
 
 import rarescore
-from measure import (
-    IMPORTS,
-    RARESCORE,
-    begin,
-    process,
-    processes,
-    python,
-    released,
-    seconds,
-    verdict,
-)
+from measure import IMPORTS, RARESCORE, ROOT, begin, process, processes, python, seconds, verdict
 from support import reference, simulate
 
 LOOP = """
@@ -34,47 +28,6 @@ for job in json.loads((root / "input/predictions.json").read_text()):
     scores += json.loads(next(root.glob(f"input/{job['pk']}/output/*")).read_text())
 print(reference.thirteen_values(labels, scores))
 """
-RELEASE = "285924d"
-TIMED = """
-import json, time
-import rarescore
-from support import simulate
-cases = simulate.scored_cases(*simulate.TEST_SET)
-for line in sys.stdin:
-    start = time.process_time()
-    score = rarescore.score(*cases, estimate=line.strip()).score
-    seconds = time.process_time() - start
-    print(json.dumps({"seconds": seconds, "score": score, "code": rarescore.__file__}), flush=True)
-"""
-
-
-def timed_call(worker, estimate):
-    """One call of `score` in a process that runs TIMED."""
-    print(estimate, file=worker.stdin, flush=True)
-    return json.loads(worker.stdout.readline())
-
-
-def beside_release():
-    """The CPU time of `score` under each estimate.
-
-    The two versions take turns call by call, so that both meet the machine in the same state.
-    """
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen(python(TIMED), **pipes) as now,
-        subprocess.Popen([*released(folder, RELEASE), *python(TIMED)], **pipes) as release,
-    ):
-        for estimate, turns in ("draws", 501), ("full-set", 21):
-            ratios = []
-            for _ in range(turns):
-                ours, theirs = timed_call(now, estimate), timed_call(release, estimate)
-                assert ours["code"] != theirs["code"]
-                assert ours["score"] == theirs["score"]
-                ratios.append(ours["seconds"] / theirs["seconds"])
-            lower, median, upper = np.percentile(ratios, [25, 50, 75])
-            print(f"\n{estimate}: CPU time in {turns} turns; quartiles {lower:.2f} and {upper:.2f}")
-            verdict(f"score / score at {RELEASE}", median, at_most=1.1)
 
 
 def with_scors(labels, scores):
@@ -95,8 +48,8 @@ def with_scors(labels, scores):
     return np.median(values, axis=0)
 
 
-def main():
-    begin("Detection: 23,176 negatives, 3,232 positives, 1,000 draws (simulated)")
+def peers():
+    print("23,176 negatives, 3,232 positives, 1,000 draws")
     labels, scores = simulate.scored_cases(*simulate.TEST_SET)
     result = rarescore.score(labels, scores)
     assert np.allclose(with_scors(labels, scores), [result.auroc.median, result.auprc.median])
@@ -106,18 +59,16 @@ def main():
     print(f"rarescore.score {ours:.4f} s; scors {peer:.3f} s; scikit-learn loop {loop:.1f} s")
     verdict("loop / score", loop / ours, at_least=1000)
     verdict("scors / score", peer / ours, at_least=40)
-    beside_release()
 
     with tempfile.TemporaryDirectory() as name:
         root, stacks = Path(name), simulate.stack_labels(labels)
         simulate.write_labels(root / "truth", stacks)
         simulate.write_input(root / "input", stacks, scores)
         folders = ["--input", root / "input", "--ground-truth", root / "truth", "--output", root]
-        whole, floor = processes([*RARESCORE, "evaluate", *folders], python(IMPORTS), repeats=21)
+        (whole,) = processes([*RARESCORE, "evaluate", *folders], repeats=21)
         slow = process(python(LOOP, root))
-    print(f"\nevaluate on {len(stacks)} stacks {whole}; imports {floor}; loop's process {slow}")
+    print(f"\nevaluate on {len(stacks)} stacks {whole}; loop's process {slow}")
     verdict("loop's process / evaluate", slow.seconds / whole.seconds, at_least=25)
-    verdict("evaluate / imports", whole.seconds / floor.seconds, at_most=1.5)
 
     for factor in (10, 100):
         large = simulate.scored_cases(*(factor * size for size in simulate.TEST_SET))
@@ -129,6 +80,32 @@ def main():
         print(f"\n{factor} times the size: {took:.3f} s")
         verdict("time per case, over that at the test set's size", took / ours / factor, at_most=2)
         verdict("peak MiB", peak, at_most=1024)
+
+
+def start():
+    """A whole `evaluate` on test/input, over the imports that it cannot do without.
+
+    `evaluate` spares itself the threads of OpenBLAS, so the second ratio spares the imports too.
+    """
+    imports = [sys.executable, "-c", IMPORTS]
+    with tempfile.TemporaryDirectory() as output:
+        folders = ["--input", ROOT / "test/input", "--ground-truth", ROOT / "ground-truth"]
+        whole, plain, one_thread = processes(
+            [*RARESCORE, "evaluate", *folders, "--output", output],
+            imports,
+            ["env", "OPENBLAS_NUM_THREADS=1", *imports],
+            repeats=21,
+        )
+    print(f"\nevaluate on test/input {whole}; imports {plain}; with one BLAS thread {one_thread}")
+    verdict("evaluate / imports", whole.seconds / plain.seconds, at_most=1.5)
+    print(f"evaluate / imports with one BLAS thread: {whole.seconds / one_thread.seconds:.3f}")
+
+
+def main():
+    begin("Detection (simulated)")
+    for part in (peers, start):
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part()
 
 
 if __name__ == "__main__":

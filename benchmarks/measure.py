@@ -16,7 +16,6 @@ sys.path.insert(0, str(ROOT / "test"))  # for the simulators and slow references
 
 RARESCORE = [sys.executable, "-m", "rarescore"]
 REPORT_VALIDATION = [str(n) for n in (2, 12, 13, 21, 22, 25, 35, 38, 41, 59, 72, 80)]
-RELEASE = "c0b0e7e"
 IMPORTS = "import numpy; from pydantic import BaseModel"
 
 # A child starts with its parent's peak memory, so a small process stands between the two.
@@ -88,14 +87,6 @@ def verdict(what, value, *, at_least=None, at_most=None):
     met = value >= at_least if at_most is None else value <= at_most
     target = f"at least {at_least:,}" if at_most is None else f"at most {at_most:,}"
     print(f"{what}: {value:,.3f} ({target}: {'met' if met else 'MISSED'})", flush=True)
-
-
-def released(folder, commit=RELEASE):
-    """The start of a command that runs a release, unpacked from git into a folder."""
-    archive = subprocess.check_output(["git", "archive", commit, "evaluation"], cwd=ROOT)
-    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-    compileall.compile_dir(folder, quiet=1)
-    return ["env", f"PYTHONPATH={folder}/evaluation"]
 
 
 def galar():

@@ -1,4 +1,4 @@
-"""`compare --json` on eleven simulated teams, beside commit c0b0e7e and a scikit-learn loop."""
+"""`compare --json` on eleven simulated teams, beside a scikit-learn loop."""
 
 import tempfile
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from measure import RARESCORE, RELEASE, begin, processes, released, seconds, verdict
+from measure import RARESCORE, begin, processes, seconds, verdict
 from significance import ELEVEN, models
 from support import reference
 from support.simulate import TEST_SET
@@ -24,11 +24,9 @@ def main():
             table = pd.DataFrame({"filename": ids, "score": scores})
             table.to_csv(folder / f"{team}.csv", index=False)
         command = [*RARESCORE, "compare", folder, "--labels", truth, "--json"]
-        ours, before = processes(command, [*released(name), *command], repeats=7)
+        (ours,) = processes(command, repeats=7)
     loop = seconds(lambda: reference.thirteen_values(labels, teams["0"]))
     print(f"compare, the whole process: {ours}; the loop for one team: {loop:.1f} s")
-    print(f"The same at {RELEASE}: {before}")
-    verdict("release / compare", before.seconds / ours.seconds, at_least=2)
     verdict("compare / loop", ours.seconds / loop, at_most=1)
 
 

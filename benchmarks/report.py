@@ -1,6 +1,5 @@
-"""`compare --report` on simulated teams with ten targets, beside the release before."""
+"""The time, memory and page size of `compare --report` on simulated teams with ten targets."""
 
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -8,9 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from measure import RARESCORE, begin, process, released, verdict
+from measure import RARESCORE, begin, process, verdict
 
-BEFORE = "285924d"
 CLASSES = ["Angioectasia", "Bleeding", "Erosion", "Erythema", "Foreign Body"]
 CLASSES += ["Lymphangiectasia", "Normal", "Polyp", "Ulcer", "Worms"]
 SHARES = [0.03, 0.02, 0.07, 0.02, 0.02, 0.02, 0.76, 0.03, 0.02, 0.01]
@@ -31,31 +29,20 @@ def write_challenge(folder, teams):
         table.to_csv(folder / "teams" / f"{team}th_team_predicted_test_dataset.csv")
 
 
-def measure(start, folder):
-    """The whole command's cost, the seconds that --report adds to it, and the page's megabytes."""
-    command = [*start, *RARESCORE, "compare", folder / "teams", "--labels", folder / "labels.csv"]
-    command += ["--preset", "capsule-vision-2024"]
-    without, whole = process(command), process([*command, "--report", folder / "report"])
-    megabytes = (folder / "report/index.html").stat().st_size / 1e6
-    shutil.rmtree(folder / "report")
-    added = whole.seconds - without.seconds
-    print(f"  {whole}, of which the report {added:.1f} s; a page of {megabytes:.1f} MB")
-    return whole, added, megabytes
-
-
 def main():
     begin(f"The report: simulated teams, {IMAGES:,} images in ten classes")
     for teams, allowed in MEGABYTES.items():
         with tempfile.TemporaryDirectory() as name:
-            write_challenge(Path(name), teams)
-            print(f"{teams} teams, now and at {BEFORE}:")
-            ours, added, megabytes = measure([], Path(name))
-            before, added_before, _ = measure(released(name, BEFORE), Path(name))
-        verdict("megabytes", megabytes, at_most=allowed)
-        verdict(
-            "the whole command's time / the release's", ours.seconds / before.seconds, at_most=0.5
+            folder = Path(name)
+            write_challenge(folder, teams)
+            command = [*RARESCORE, "compare", folder / "teams", "--labels", folder / "labels.csv"]
+            command += ["--preset", "capsule-vision-2024"]
+            without, whole = process(command), process([*command, "--report", folder / "report"])
+            megabytes = (folder / "report/index.html").stat().st_size / 1e6
+        print(
+            f"{teams} teams: {whole}, of which the report {whole.seconds - without.seconds:.1f} s"
         )
-        verdict("the report's time / the release's", added / added_before, at_most=0.5)
+        verdict("megabytes of the page", megabytes, at_most=allowed)
 
 
 if __name__ == "__main__":

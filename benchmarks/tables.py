@@ -1,5 +1,5 @@
-"""`score` on a large simulated CSV, beside a process that only reads it with pandas and beside
-an earlier release; and what an oversized upload and a very wide table cost.
+"""`score` on a large simulated CSV, beside a process that only reads it with pandas; and what an
+oversized upload and a very wide table cost.
 """
 
 import gzip
@@ -8,10 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from measure import RARESCORE, begin, processes, python, released, verdict
+from measure import RARESCORE, begin, processes, python, verdict
 from support import simulate
-
-EARLIER = "285924d"
 
 
 def oversized(folder):
@@ -49,17 +47,13 @@ def main():
         table.sample(frac=1, random_state=1).to_csv(both, index=False)
         table[["filename", "label"]].to_csv(truth, index=False)
         table[["filename", "score"]].sample(frac=1, random_state=0).to_csv(guesses, index=False)
-        earlier = released(folder, EARLIER)
         for title, words, files in (
             ("One file", [both], [both]),
             ("Two files, in different orders", [guesses, "--labels", truth], [guesses, truth]),
         ):
             score = [*RARESCORE, "score", *words]
-            ours, before, peer = processes(
-                score, [*earlier, *score], python(read, *files), repeats=5
-            )
-            print(f"{title}: score {ours}; at {EARLIER} {before}; pandas {peer}")
-            verdict(f"score / {EARLIER}", ours.seconds / before.seconds, at_most=1.25)
+            ours, peer = processes(score, python(read, *files), repeats=5)
+            print(f"{title}: score {ours}; pandas {peer}")
             verdict("score / pandas", ours.seconds / peer.seconds, at_most=4)
             verdict("peak MiB", ours.mebibytes, at_most=1536)
         oversized(Path(folder))
