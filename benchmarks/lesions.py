@@ -95,7 +95,7 @@ def points(root):
     def score(submission, settings):
         return lambda: score_matches(match_submission(truth, submission, settings), settings)
 
-    detections = match_submission(truth, real, settings).detections(np.arange(len(truth.cases)))
+    detections = match_submission(truth, real, settings).detections(truth.whole.rows)
     rates = settings.plan.metrics[0].arguments["false_positives"]
     ours = seconds(score(real, settings), 9)
     plain = seconds(lambda: plain_bootstrap(detections, rates, settings.iterations))

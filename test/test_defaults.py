@@ -134,6 +134,7 @@ def test_stack_labels_get_draws_unless_they_state_otherwise(here, settings, esti
         assert own["Score"] == pytest.approx(average_precision_score(labels, scores), abs=PUBLISHED)
 
 
+@pytest.mark.usefixtures("svg_only")
 def test_each_cohort_and_group_gets_the_estimate_that_its_size_allows(here):
     table = table_of(2500, 100, centre=np.where(np.arange(2600) < 2300, "large", "small"))
     table.to_csv("all.csv", index=False)

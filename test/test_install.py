@@ -38,7 +38,7 @@ def test_an_installed_copy_scores_the_sample(route, tmp_path):
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, source)
     site = tmp_path / "site"
-    offline = ["--no-deps", "--no-build-isolation", "--no-index", "--target", site]
+    offline = ["--no-deps", "--no-build-isolation", "--no-index", "--no-compile", "--target", site]
     call(sys.executable, "-m", "pip", "install", *offline, route(source, tmp_path), cwd=tmp_path)
     source.rename(tmp_path / "gone")
 

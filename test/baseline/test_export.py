@@ -21,7 +21,7 @@ from PIL import Image
 from rarescore_baseline.stills.pooling import pooled, pooled_by_fold
 from support import pictures
 from support.commands import ROOT, needs_extra, run, shared
-from support.engine import BASE_IMAGE, find_engine
+from support.engine import BASE_IMAGE, builds_images, find_engine
 from support.entry_guides import assert_example
 from support.entry_models import (
     RESNET,
@@ -169,6 +169,7 @@ def test_an_export_needs_nothing_but_itself_and_names_no_image(runs, monkeypatch
     assert_jobs_equal(expected)
 
 
+@builds_images
 def test_real_images_go_through_finetune_export_an_image_rehearse_and_evaluate():
     engine, name = find_engine(), f"rarescore-test-entry-{os.getpid()}"
     shutil.unpack_archive(shared("data/barrett-images.zip"))

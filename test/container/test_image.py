@@ -16,8 +16,9 @@ import pytest
 
 from support import reference, simulate
 from support.commands import PUBLISHED, ROOT, assert_holds, shared, skip_unless
-from support.engine import find_engine
+from support.engine import builds_images, find_engine
 
+pytestmark = builds_images
 IMAGE = "rarescore-test"
 
 

@@ -76,6 +76,7 @@ def write_airogs(classes, glaucoma, blurred, without=None):
     return pd.DataFrame({"challenge_id": [f"secret{n}" for n in range(700)], "class": classes})
 
 
+@pytest.mark.usefixtures("svg_only")
 def test_airogs_gives_two_metrics_where_no_case_is_ungradable(rng):
     classes = rng.choice(["NRG", "RG"], 700, p=[0.8, 0.2])
     glaucoma = probabilities(rng, classes == "RG")

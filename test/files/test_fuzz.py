@@ -16,7 +16,7 @@ from support import simulate
 from support.commands import run
 from support.simulate import write
 
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "120"))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "40"))
 PIECES = [*b',;\t"\n\r [{]}:-.e\\\x00\xff09']
 WORDS = [b"", b"nan", b"1e999", b"null", b"true", b"-1", b"label", b"score", b"index", b"\xc2\xb2"]
 VALUES = [

@@ -19,7 +19,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from support import mock_platform, pictures, reference, simulate
 from support.commands import ROOT, assert_holds, flat, run
-from support.engine import find_engine
+from support.engine import builds_images, find_engine
 
 pytestmark = pytest.mark.usefixtures("here")
 GUIDE = (ROOT / "docs/guides/organisers.md").read_text()
@@ -112,6 +112,7 @@ def test_a_challenge_from_the_sheet_to_the_amended_ranking(monkeypatch):
     assert after != before
 
 
+@builds_images
 def test_export_takes_what_pack_wrote():
     find_engine()
     pictures.write_images(Path())

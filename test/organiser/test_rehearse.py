@@ -14,9 +14,9 @@ import pytest
 from rarescore.organiser import engines
 from support import pictures, simulate
 from support.commands import published, run
-from support.engine import BASE_IMAGE, find_engine
+from support.engine import BASE_IMAGE, builds_images, find_engine
 
-pytestmark = pytest.mark.usefixtures("here")
+pytestmark = [pytest.mark.usefixtures("here"), builds_images]
 REHEARSE = "rehearse", "--stacks", "out/stacks", "--out", "jobs"
 METHOD = "org.grand-challenge.api-method"
 # Needs no library: the header of an MHA file gives the number of frames.

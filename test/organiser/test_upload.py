@@ -12,6 +12,7 @@ from support import mock_archive, simulate
 from support.commands import ROOT, skip_unless
 from support.mock_platform import TOKEN
 
+pytestmark = pytest.mark.xdist_group("gcapi")  # so that it is installed once
 GUIDE = (ROOT / "docs/guides/organisers.md").read_text()
 (SCRIPT,) = (s for s in re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL) if "gcapi" in s)
 (REQUIREMENT,) = re.findall(r'pip install "(gcapi.*)"', GUIDE)
@@ -27,9 +28,9 @@ def python(tmp_path_factory):
         return given
     folder = tmp_path_factory.mktemp("gcapi")
     made = folder / ("Scripts" if os.name == "nt" else "bin") / "python"
-    install = made, "-m", "pip", "install", "--no-compile", "--retries", "1", REQUIREMENT
-    for words in ((sys.executable, "-m", "venv", folder), install):
-        done = subprocess.run(words, capture_output=True)
+    install = "pip", "--python", made, "install", "--no-compile", "--retries", "1", REQUIREMENT
+    for words in (("venv", "--without-pip", folder), install):
+        done = subprocess.run([sys.executable, "-m", *words], capture_output=True)
         skip_unless(done.returncode == 0, "needs to install gcapi, or RARESCORE_GCAPI_PYTHON")
     return made
 

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,16 @@ from support.simulate import write
 LONG = "University_Hospital_Gastroenterology_Department_ensemble_run"
 NAMES = [MARKUP, FORMULA, "constructor", "深圳大学", "Müller & Søn", "W" * 40]
 NAMES += [f"{LONG}{n}" for n in range(4)] + [f"team-{n}" for n in range(16)]
+SHARED = {"cases", "videos", "report", "comparison", "browser"}
+"""The fixtures that lead to a shared report or to the browser."""
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The tests of the shared reports go to one worker, so that each report is written once."""
+    for item in items:
+        if item.path.is_relative_to(Path(__file__).parent) and SHARED & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group("reports"))
 
 
 @pytest.fixture(scope="session")
@@ -36,7 +48,8 @@ def cases(tmp_path_factory):
 def many(cases):
     words = "compare", cases / "teams", "--labels", cases / "labels.csv", "--by", "centre"
     words += "--preset", "rare25"
-    return write_report(cases / "many", *words, "--images", cases / "images", "--figure-width", 88)
+    words += "--images", cases / "images", "--figure-width", 88
+    return write_report(cases / "many", *words, all_formats=True)
 
 
 @pytest.fixture(scope="session")
@@ -46,7 +59,9 @@ def two(cases):
     write(cases / "bare/labels.csv", labels.to_csv(index=False))
     write(cases / "bare/challenge.toml", "decimals = 3\n")
     teams = (cases / f"teams/{name}_final.csv" for name in ("constructor", "team-15"))
-    return write_report(cases / "two", "compare", *teams, "--labels", cases / "bare")
+    return write_report(
+        cases / "two", "compare", *teams, "--labels", cases / "bare", all_formats=True
+    )
 
 
 @pytest.fixture(scope="session")
@@ -61,6 +76,7 @@ def one(cases):
         120,
         "--preset",
         "rare25",
+        all_formats=True,
     )
 
 
@@ -77,7 +93,7 @@ def videos(tmp_path_factory):
 @pytest.fixture(scope="session")
 def events(videos):
     words = "compare", videos / "teams", "--labels", videos / "truth.json", "--figure-width", 88
-    return write_report(videos / "three", *words)
+    return write_report(videos / "three", *words, all_formats=True)
 
 
 @pytest.fixture(scope="session")
@@ -105,8 +121,8 @@ def browser():
         yield playwright.chromium.launch(executable_path=program, args=quiet)
 
 
-@pytest.fixture
-def browse(browser):
+@contextmanager
+def browsing(browser):
     """Open a page from disk, offline. Any message, error, dialog or failed request is a fault."""
     context, faults = browser.new_context(offline=True), []
 
@@ -121,3 +137,16 @@ def browse(browser):
     yield open_page
     context.close()
     assert faults == []
+
+
+@pytest.fixture
+def browse(browser):
+    with browsing(browser) as open_page:
+        yield open_page
+
+
+@pytest.fixture(scope="module")
+def page_of_many(browser, many):
+    """The largest page is slow to load, so the tests that only read it share it."""
+    with browsing(browser) as open_page:
+        yield open_page(many.folder / "index.html")

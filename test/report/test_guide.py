@@ -1,9 +1,12 @@
 import re
 import shlex
 
+import pytest
+
 from support.commands import ROOT, run
 
 
+@pytest.mark.usefixtures("svg_only")
 def test_the_guides_examples(here, browse):
     guide = (ROOT / "docs/guides/report.md").read_text(encoding="utf-8")
     for command in re.findall(r"```sh\nrarescore (.*)\n```", guide):

@@ -78,8 +78,8 @@ def test_the_page_shows_what_the_tables_files_hold(report, browse):
 
 
 @pytest.mark.parametrize(("name", "metric"), [("pairs", None), ("pairs-auroc", "AUROC")])
-def test_a_pair_is_listed_under_both_of_its_submissions(many, browse, name, metric):
-    page = browse(many.folder / "index.html")
+def test_a_pair_is_listed_under_both_of_its_submissions(many, page_of_many, name, metric):
+    page = page_of_many
     groups = """all => all.flatMap(each => [...each.querySelectorAll('tbody tr')].map(row =>
         [each.querySelector('summary :not(.key)'), ...row.cells].map(cell => cell.textContent)))"""
     rows = page.eval_on_selector_all(f"#table-{name} details", groups)
@@ -99,8 +99,8 @@ def test_a_pair_is_listed_under_both_of_its_submissions(many, browse, name, metr
             assert list(map(float, listed[key][1:])) == wanted
 
 
-def test_names_stay_text(many, browse):
-    page = browse(many.folder / "index.html")
+def test_names_stay_text(page_of_many):
+    page = page_of_many
     assert MARKUP in page.inner_text("body") and FORMULA in page.inner_text("body")
     assert page.locator("img:not(.picture img)").count() == 0
     assert page.locator("script").count() == 1
@@ -146,8 +146,8 @@ def test_without_javascript_the_downloads_lead_to_the_folder(one):
     assert sorted(one.folder / link for link in links) == sorted(one.folder.glob("*/*"))
 
 
-def test_no_axis_stands_without_a_chart(many, browse):
-    page = browse(many.folder / "index.html")
+def test_no_axis_stands_without_a_chart(page_of_many):
+    page = page_of_many
     for name, panels in (("roc", 27), ("reliability", 26)):
         for screen in ("wide", "narrow"):
             chart = page.locator(f"#figure-{name} .{screen}")

@@ -15,6 +15,7 @@ from rarescore.report.parts import Table
 from support.reports import FORMULA, MARKUP, typeset
 
 
+@pytest.mark.xdist_group("reports")
 @pytest.mark.parametrize(
     ("name", "width"), [("many", 88), ("events", 88), ("one", 120), ("two", 180)]
 )

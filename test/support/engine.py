@@ -5,12 +5,17 @@ import os
 import re
 import subprocess
 
+import pytest
+
 from rarescore.messages import UsageError
 from rarescore.organiser import engines
 from support.commands import ROOT, skip_unless
 
 DEFAULT_BASE = re.search(r"ARG BASE_IMAGE=(\S+)", (ROOT / "Dockerfile").read_text())[1]
 BASE_IMAGE = os.environ.get("BASE_IMAGE") or DEFAULT_BASE
+
+builds_images = pytest.mark.xdist_group("images")
+"""The tests that build images share tags and layers, so one worker runs them in turn."""
 
 
 @functools.cache

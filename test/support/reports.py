@@ -1,8 +1,10 @@
 """Writing a report as a user would, and reading its tables and its charts' data back."""
 
 import base64
+import contextlib
 import csv
 import io
+import os
 import re
 import shutil
 import subprocess
@@ -11,6 +13,7 @@ from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
+import vl_convert
 from PIL import Image
 
 from rarescore.files.output import unguarded
@@ -66,15 +69,32 @@ def _cell(text):
         return unguarded(text) or None
 
 
-def write_report(folder, *words):
-    """Run `score` or `compare` with a report, and keep the figures that it drew."""
+def blank_png_and_pdf():
+    """A context in which only a figure's SVG is drawn, which halves the time of a report.
+
+    With RARESCORE_DRAW_ALL, as in CI, everything is drawn.
+    """
+    if os.environ.get("RARESCORE_DRAW_ALL"):
+        return contextlib.nullcontext()
+    Image.new("RGB", (1, 1)).save(png := io.BytesIO(), "PNG")
+    return mock.patch.multiple(
+        vl_convert, svg_to_png=lambda *_, **__: png.getvalue(), svg_to_pdf=lambda *_, **__: b""
+    )
+
+
+def write_report(folder, *words, all_formats=False):
+    """Run `score` or `compare` with a report, and keep the figures that it drew.
+
+    Their PNG and PDF files are blank without `all_formats`.
+    """
     seen, original = [], assemble.sections_of
 
     def sections_of(*arguments):
         seen.extend(original(*arguments))
         return seen
 
-    with mock.patch.object(assemble, "sections_of", sections_of):
+    formats = contextlib.nullcontext() if all_formats else blank_png_and_pdf()
+    with mock.patch.object(assemble, "sections_of", sections_of), formats:
         outcome = run(*words, "--report", folder, "--json")
     items = [item for section in seen for item in section.items]
     figures = {item.name: item for item in items if isinstance(item, Figure)}

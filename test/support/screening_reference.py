@@ -1,6 +1,7 @@
 """Other screening challenges' metrics, from scikit-learn or plain loops in exact fractions."""
 
 from fractions import Fraction
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -9,6 +10,13 @@ from sklearn import metrics
 
 def roc(labels, scores, weights=None):
     """Every (false positive rate, sensitivity), from the threshold that flags nothing."""
+    return _roc(tuple(labels), tuple(scores), None if weights is None else tuple(weights))
+
+
+@lru_cache(maxsize=128)
+def _roc(labels, scores, weights):
+    """Exact fractions are slow, and each metric of a sample asks for the same curve."""
+    labels, scores = np.array(labels), np.array(scores)
     weights = np.array([1] * len(labels) if weights is None else list(map(Fraction, weights)))
 
     def share(label, cut):

@@ -18,6 +18,7 @@ from support.reference import official_draws
 from support.simulate import write
 
 
+@pytest.mark.usefixtures("svg_only")
 def test_a_third_task_passes_every_command(here, monkeypatch):
     monkeypatch.setitem(TASKS, "sizing", "support.sizing")
     sizes = {f"lesion{n}": n for n in range(21)}
@@ -99,6 +100,7 @@ def new_metric(request):
     KINDS.remove(kind)
 
 
+@pytest.mark.usefixtures("svg_only")
 def test_a_new_metric_passes_every_command(here, new_metric):
     name, kind, reference = new_metric
     simulate.write_teams(here, {"poor": 0.6, "good": 0.97}, 300, 100)

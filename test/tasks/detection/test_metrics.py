@@ -49,8 +49,15 @@ def test_ties_never_earn_more_than_when_broken_against(negatives, positives, lev
     name = next(iter(tied.estimates))
     assert (tied.draws[name] <= untied.draws[name] + 1e-12).all()
     assert tied.ppv.full <= untied.ppv.full + 1e-12
-    expected = reference.thirteen_values(labels, parted, **protocol)
-    assert_holds(tied.to_dict(), {key: value for key, value in expected.items() if name in key})
+    draws = reference.official_draws(labels, 9, seed, 2)
+    ppv = [reference.interpolated_ppv(labels[rows], parted[rows], recall) for rows in draws]
+    expected = {
+        name: np.median(ppv),
+        f"{name} 95% CI Lower Bound": np.percentile(ppv, 2.5),
+        f"{name} 95% CI Upper Bound": np.percentile(ppv, 97.5),
+        f"{name} Full Dataset": reference.interpolated_ppv(labels, parted, recall),
+    }
+    assert_holds(tied.to_dict(), expected)
 
 
 @given(

@@ -307,6 +307,7 @@ def test_an_algorithm_that_writes_maps_is_rehearsed_collected_and_scored(scans, 
     assert run("score", "teams/team", "--labels", "phase/ground-truth", "--json").json == metrics
 
 
+@pytest.mark.usefixtures("svg_only")
 def test_the_report_ranks_and_lists_what_was_missed(boxes):
     flags = "--labels", "lesions.csv", "--report", "report", "--images", "images", "--json"
     ranking = run("compare", "poor.csv", "good.csv", *flags).json
@@ -380,6 +381,7 @@ def test_the_log_of_changes_shows_a_new_diameter(here):
     assert "(diameter 2)" in written and "(diameter 9)" in written
 
 
+@pytest.mark.usefixtures("svg_only")
 def test_a_froc_band_is_the_leaderboards_interval(here):
     lesions = simulated_boxes()
     write_rows(here / "lesions.csv", "id,x1,y1,x2,y2,patient_id,centre", lesions)

@@ -51,6 +51,7 @@ def test_copies_of_a_patients_images_add_no_evidence(here):
     assert width(5, "note") < 0.6 * width(1, "note")
 
 
+@pytest.mark.usefixtures("svg_only")
 def test_each_group_scores_as_its_own_cases_and_numbers_come_in_order(here):
     lesions = pd.DataFrame(LESIONS, columns=["id", "x1", "y1", "x2", "y2", "patient_id", "centre"])
     lesions["scope"] = [[2, 10][int(patient[1:]) // 2 % 2] for patient in lesions.patient_id]
