@@ -1,1 +1,1 @@
-"""A third task, for tests alone: estimate each lesion's size. The lowest mean error wins."""
+"""A whole task, for tests alone: estimate each lesion's size. The lowest mean error wins."""

@@ -1,76 +1,93 @@
+"""Labels and predictions are both tables with an id and a size in millimetres."""
+
 from dataclasses import dataclass
 
 import numpy as np
 
 from rarescore.challenge.task import Task
-from rarescore.messages import InputError
-from rarescore.ranking.paired import PairedMetrics, PairedSamples
-from rarescore.scoring.estimate import Estimate
-from rarescore.scoring.plan import sign
-from rarescore.scoring.result import Result, rounded
-from rarescore.settings import Settings
+from rarescore.inputs.cases import GroundTruth, match_cases
+from rarescore.inputs.ids import check_unique
+from rarescore.inputs.schema import CENTRE, ID, PATIENT, Role, Schema, read_cases
+from rarescore.metrics.metric import Kind, Metric, ScoredCases
+from rarescore.scoring.plan import ScoringSettings
+from rarescore.scoring.resampling import MetricInput
+
+SIZE = Role("size", ("size", "size_mm"), holds="numbers")
+SCHEMA = Schema([ID, SIZE, PATIENT, CENTRE])
 
 
-class SizingSettings(Settings):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SizingTruth(GroundTruth):
+    sizes: np.ndarray
+
+    noun = "lesion"
+
+
+@dataclass(frozen=True, eq=False)
+class SizeErrors(ScoredCases):
+    millimetres: np.ndarray
+    """How far each case's predicted size is from its true one."""
+
+
+def mean_error(cases):
+    return lambda weights: weights @ cases.millimetres / weights.sum(axis=1)
+
+
+def share_within(cases, *, tolerance):
+    is_close = (cases.millimetres <= tolerance).astype(float)
+    return lambda weights: weights @ is_close / weights.sum(axis=1)
+
+
+# No error counts for more than this, which also bounds the intervals.
+LARGEST_ERROR = 100.0
+MEAN_ERROR = Kind(
+    "mean_error",
+    mean_error,
+    title=lambda: "Mean absolute error",
+    higher_is_better=False,
+    span=lambda: LARGEST_ERROR,
+)
+SHARE_WITHIN = Kind(
+    "share_within",
+    share_within,
+    title=lambda tolerance: f"Share within {tolerance:g} mm",
+    span=lambda tolerance: 1.0,
+)
+
+
+class SizingSettings(ScoringSettings):
     task: str = "sizing"
+    tolerance: float = 2
 
-
-@dataclass
-class SizingResult(Result):
-    settings: SizingSettings
-    estimates: dict
-    draws: dict
-    signature: str
-    warnings: tuple = ()
-
-    def to_metrics(self):
-        figures = rounded({"Score": self.score, "MAE": self.score}, self.settings.decimals)
-        return {**figures, "signature": self.signature, "warnings": []}
-
-    to_dict = to_metrics
+    def make_plan(self):
+        within = Metric("Within", SHARE_WITHIN, {"tolerance": self.tolerance})
+        return self.plan_for([Metric("MAE", MEAN_ERROR), within])
 
 
 class SizingTask(Task):
     settings_type = SizingSettings
 
-    @classmethod
-    def claims(cls, files):
-        return any("millimetres" in (source.json or ()) for source in files.data())
+    def read_labels(self, files, settings, messages):
+        table = SCHEMA.read_table(files, settings, messages)
+        return SizingTruth(
+            name=files.name,
+            cases=read_cases(table, SCHEMA, settings, messages),
+            sizes=SCHEMA.require(SIZE, table, settings, messages).numbers(),
+        )
 
-    @classmethod
-    def open(cls, files, settings, messages):
-        return cls(settings, files.data()[0].json["millimetres"])
+    def read_predictions(self, files, truth, settings, messages, *, public):
+        table = SCHEMA.read_table(files, settings, messages)
+        ids = SCHEMA.require(ID, table, settings, messages).ids()
+        check_unique(ids, table.name, "id", table.place, messages)
+        places = match_cases(ids, truth.cases, table.name, "id", messages)
+        return SCHEMA.require(SIZE, table, settings, messages).numbers()[places]
 
-    @classmethod
-    def check(cls, files, listed, settings, messages):
-        challenge = cls(settings, dict.fromkeys(listed.ids))
-        challenge.read_submission(files, messages)
-        return challenge.truth.describe()
+    def match(self, truth, predictions, settings):
+        return np.minimum(np.abs(predictions - truth.sizes), LARGEST_ERROR)
 
-    def describe(self):
-        return f"{len(self.truth)} lesions"
-
-    def upload_bytes(self):
-        return 1 << 20
-
-    def read_submission(self, files, messages):
-        sizes = files.data()[0].json["millimetres"]
-        if sizes.keys() != self.truth.keys():
-            raise InputError(f"{files.name}: give each lesion one size.")
-        return np.array([sizes[name] for name in self.truth])
-
-    def score(self, submission, messages):
-        errors, settings = np.abs(submission - list(self.truth.values())), self.settings
-        stream, value = np.random.RandomState(settings.seed), float(errors.mean())
-        drawn = stream.choice(errors, (settings.iterations, len(errors))).mean(axis=1)
-        spread = np.percentile(drawn, [50, 2.5, 97.5]).tolist()
-        estimate = Estimate(value, *spread, value, "Mean absolute error", higher_is_better=False)
-        return SizingResult(settings, {"MAE": estimate}, {"MAE": drawn}, sign({"task": "sizing"}))
-
-    def paired_draws(self, submissions, results):
-        values = np.array([[each.score, *each.draws["MAE"]] for each in results])
-        tested = PairedSamples(values, "MAE", len(self.truth), "lesion", higher_is_better=False)
-        return PairedMetrics({"MAE": tested}, "lesion", "The same samples were tested.")
+    def metric_inputs(self, matched, subset, metrics):
+        cases = SizeErrors(subset.rows, matched[subset.rows])
+        return [MetricInput(metric, cases) for metric in metrics]
 
 
-TASK = SizingTask
+TASK = SizingTask()
