@@ -18,7 +18,6 @@ from support.reference import official_draws
 from support.simulate import write
 
 
-@pytest.mark.usefixtures("svg_only")
 @pytest.fixture
 def sizing(here, monkeypatch):
     """The labels of the example task, beside two teams' files and its settings."""
@@ -52,6 +51,7 @@ def test_a_new_task_gets_intervals_cohorts_and_groups(sizing):
     run("score", "short.csv", *SIZING).refused(1, "59 missing ids")
 
 
+@pytest.mark.usefixtures("svg_only")
 def test_a_new_task_is_evaluated_compared_and_reported(sizing):
     for name in "labels.csv", "challenge.toml":
         write(Path("ground-truth", name), Path(name).read_text())
