@@ -94,7 +94,7 @@ def points(root):
     def score(submission, challenge):
         return lambda: challenge.leaderboard_result(submission)
 
-    detections = match_submission(truth, real, settings).detections(np.arange(len(truth.cases)))
+    detections = match_submission(truth, real, settings).detections(truth.whole.rows)
     rates = settings.plan.metrics[0].arguments["false_positives"]
     ours = seconds(score(real, challenge), 9)
     plain = seconds(lambda: plain_bootstrap(detections, rates, settings.iterations))

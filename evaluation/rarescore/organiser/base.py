@@ -20,7 +20,7 @@ from rarescore.display import flag
 from rarescore.files.columns import Column, Table, is_number
 from rarescore.files.output import Document, guarded
 from rarescore.grand_challenge.ground_truth import CaseList
-from rarescore.inputs import roles
+from rarescore.inputs import schema
 from rarescore.inputs.cases import CaseTable
 from rarescore.inputs.ids import stem
 from rarescore.inputs.outputs import CaseSettings
@@ -258,7 +258,7 @@ class Organiser(Generic[S, T]):
 
     def id_keys(self) -> Sequence[str]:
         """The headers of a column of ids in a list of changes, the likeliest first."""
-        return ["id", "public_id", *roles.ID]
+        return ["id", "public_id", *schema.ID]
 
     def list_headers(self) -> Sequence[str]:
         """Beside the usual names, those that make the top row of a list of changes its header."""
@@ -282,7 +282,7 @@ AnyOrganiser = Organiser[Any, Any]
 
 def centre_column(cases: CaseTable) -> Column | None:
     """The column that names each case's centre, if there is one."""
-    return next(iter(Table("The labels", cases.columns, ()).find(roles.CENTRE)), None)
+    return next(iter(Table("The labels", cases.columns, ()).find(schema.CENTRE)), None)
 
 
 def organiser_type(task: AnyTask) -> type[AnyOrganiser]:

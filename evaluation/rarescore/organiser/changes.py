@@ -14,7 +14,7 @@ from rarescore.files.columns import Column, Table, name_key
 from rarescore.files.reader import read_tables
 from rarescore.files.sources import open_files
 from rarescore.files.stored import Checked, Stored
-from rarescore.inputs import roles
+from rarescore.inputs import schema
 from rarescore.inputs.cases import GroundTruth
 from rarescore.inputs.ids import IdIndex
 from rarescore.messages import InputError, Messages
@@ -49,9 +49,9 @@ class AmendmentLog(Stored):
 
 def read_list(path: Path, names: Iterable[str], messages: Messages) -> Table:
     """A short table. Its top row is a header only if it holds a usual name, or one of `names`."""
-    known = roles.WORDS.names | set(map(name_key, names)) - {""}
+    known = schema.CASE_SCHEMA.words.names | set(map(name_key, names)) - {""}
     files, own = open_files(path), Messages()
-    tables = read_tables(files.data()[0], replace(roles.WORDS, names=known), own)
+    tables = read_tables(files.data()[0], replace(schema.CASE_SCHEMA.words, names=known), own)
     if len(files.data()) + len(tables) > 2:
         raise InputError(f"{path}: this holds more than one table. Give a file with one.")
     (table,) = tables
@@ -140,7 +140,7 @@ class _ExclusionList:
         self.names = Names(cases.ids, cases.public_ids)
         self._table, self._noun, self._with_patients = table, truth.noun, with_patients
         self._rows_of_patient = _rows_of_each(patients)
-        patient_keys = [patients.key if patients else "patient", *roles.PATIENT]
+        patient_keys = [patients.key if patients else "patient", *schema.PATIENT]
         self._patients = next(iter(table.find(patient_keys)), None) if with_patients else None
         ids = next(iter(table.find(id_keys)), None)
         self._ids = None if ids is self._patients else ids
@@ -148,7 +148,7 @@ class _ExclusionList:
         """A line's first filled cell in these says what it excludes. So beside an id, a patient
         says whose the case is, and does not exclude that patient's other cases."""
         # Cells that were copied from the labels, such as a class of 1, are no names.
-        copied = {column.key for column in cases.columns if column.key} - {*roles.ID, "public_id"}
+        copied = {column.key for column in cases.columns if column.key} - {*schema.ID, "public_id"}
         self._may_hold_names = [c for c in table.columns if c in self.naming or c.key not in copied]
 
     def rows_named_on(self, line: int) -> set[int]:

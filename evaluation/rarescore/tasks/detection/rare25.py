@@ -40,6 +40,7 @@ from rarescore.scoring.resampling import (
     weight_rows,
 )
 from rarescore.scoring.result import Result
+from rarescore.settings import Settings
 from rarescore.tasks.detection.targets import DetectionMetric, with_targets
 from rarescore.tasks.detection.truth import DetectionTruth, TargetCases, labels_for
 
@@ -60,21 +61,25 @@ _POSITIVES_FOR_THREADS = 10_000
 _CACHED_CELLS = 1 << 15
 
 
-class Rare25Settings(ScoringSettings, CaseSettings):
-    """docs/reference/settings.md describes each key."""
+class DrawSettings(Settings):
+    """The keys of RARE25's protocol. docs/reference/settings.md describes each."""
 
-    estimate: EstimateKind = "auto"
-    ratio: float = Field(default=100.0, ge=1, le=1e9)
-    recall: float = Field(default=0.9, gt=0, le=1)
-    ppv_rule: PpvRule = "interpolated"
-    resample: Literal["image", "patient"] = "image"
+    estimate: EstimateKind = Field(
+        default="auto",
+        description="RARE25's median of draws at the ratio, or the value on all cases; auto is "
+        f"draws if one holds {FEWEST_DRAWN} positives, else all cases weighted to the ratio, and "
+        "full-set with --metric",
+    )
+    ratio: float = Field(default=100.0, ge=1, le=1e9, description="negatives per positive")
+    recall: float = Field(default=0.9, gt=0, le=1, description="recall of the PPV")
+    ppv_rule: PpvRule = Field(
+        default="interpolated",
+        description="RARE25's rule with no pay for tied scores, that rule as its leaderboard had "
+        "it, or the PPV at a real threshold",
+    )
+    resample: Literal["image", "patient"] = Field(default="image", description="what a draw takes")
     positive_patients: int = Field(default=10, ge=1, le=1_000_000)
     negative_patients: int = Field(default=1000, ge=1, le=1_000_000)
-
-    if TYPE_CHECKING:
-
-        @property
-        def plan(self) -> ScoringPlan[DetectionMetric]: ...
 
     def positives_per_draw(self, negatives: int) -> int:
         """How many positives a draw of images takes beside this many negatives."""
@@ -89,6 +94,15 @@ class Rare25Settings(ScoringSettings, CaseSettings):
     def ppv_arguments(self) -> dict[str, object]:
         """The arguments of a `ppv` that gives none of its own."""
         return {"recall": self.recall, "rule": self.ppv_rule}
+
+
+class Rare25Settings(ScoringSettings, DrawSettings, CaseSettings):
+    """The settings from which RARE25's plan is made."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def plan(self) -> ScoringPlan[DetectionMetric]: ...
 
     def rare25_plan(self) -> ScoringPlan[DetectionMetric]:
         """The PPV at the recall, the AUROC and the AUPRC, with the rates at that recall."""

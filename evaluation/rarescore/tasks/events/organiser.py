@@ -28,10 +28,10 @@ from rarescore.organiser.findings import (
 from rarescore.progress import track
 from rarescore.ranking.pairing import paired_metrics
 from rarescore.scoring.resampling import FEWEST_UNITS
-from rarescore.tasks.events.inputs.tables import VIDEO
 from rarescore.tasks.events.model import Events, recut
 from rarescore.tasks.events.result import EventResult
 from rarescore.tasks.events.settings import EventSettings, are_regions, map_name
+from rarescore.tasks.events.tables import VIDEO
 from rarescore.tasks.events.task import EventChallenge
 from rarescore.tasks.events.truth import EventTruth
 from rarescore.tasks.events.writing import write_events

@@ -13,7 +13,7 @@ from rarescore.files.columns import Column
 from rarescore.files.images import list_images
 from rarescore.files.output import Document
 from rarescore.grand_challenge import SETTINGS
-from rarescore.inputs import roles
+from rarescore.inputs import schema
 from rarescore.inputs.ids import stem as stem
 from rarescore.inputs.outputs import Output
 from rarescore.messages import Messages, UsageError, public_warning
@@ -136,7 +136,7 @@ class DetectionOrganiser(Organiser[DetectionSettings, DetectionTruth]):
     def id_keys(self) -> Sequence[str]:
         """The labels' own header comes first."""
         own = sheets.id_column(self.truth)
-        return [own.key if own and own.key else "id", "public_id", *roles.ID]
+        return [own.key if own and own.key else "id", "public_id", *schema.ID]
 
     def list_headers(self) -> Sequence[str]:
         return [*sheets.named_columns(self.truth), "public_id", self.settings.label_name or ""]

@@ -8,8 +8,8 @@ from rarescore.challenge.challenge import AnyChallenge
 from rarescore.files.columns import Column
 from rarescore.files.output import Document, csv_text, to_json, write_file
 from rarescore.grand_challenge.ground_truth import CaseList
-from rarescore.inputs.groups import find_group_column as find_group_column
 from rarescore.inputs.ids import stem as stem
+from rarescore.inputs.schema import find_group_column as find_group_column
 from rarescore.messages import Messages
 from rarescore.organiser.base import Amended, Organiser, PhaseLayout
 from rarescore.organiser.base import Strata as Strata
@@ -18,7 +18,7 @@ from rarescore.organiser.findings import Audit, Finding, Resolution
 from rarescore.organiser.leaks import LabelledCase
 from rarescore.organiser.sockets import Sockets
 from rarescore.tasks.lesions.inputs import tables
-from rarescore.tasks.lesions.inputs.stored import to_document
+from rarescore.tasks.lesions.inputs.labels import to_document
 from rarescore.tasks.lesions.model import CaseRecord, LesionTruth
 from rarescore.tasks.lesions.organiser.amend import amend_lesions
 from rarescore.tasks.lesions.organiser.audit import (

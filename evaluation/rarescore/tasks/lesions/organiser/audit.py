@@ -28,8 +28,7 @@ from rarescore.organiser.leaks import about_names, about_order
 from rarescore.ranking.pairing import paired_metrics
 from rarescore.scoring.resampling import FEWEST_UNITS
 from rarescore.scoring.result import Result
-from rarescore.tasks.lesions.inputs.maps import joined_maps, of_one_map
-from rarescore.tasks.lesions.inputs.voxels import DetectionMap
+from rarescore.tasks.lesions.inputs.voxels import DetectionMap, joined_maps, of_one_map
 from rarescore.tasks.lesions.matching import Matches, match
 from rarescore.tasks.lesions.model import (
     Hits,

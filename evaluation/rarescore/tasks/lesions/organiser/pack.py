@@ -26,10 +26,14 @@ from rarescore.organiser.leaks import (
     shuffled,
 )
 from rarescore.progress import track
-from rarescore.tasks.lesions.inputs.case_images import find_case_images, find_further_images
-from rarescore.tasks.lesions.inputs.formats import size_in_words, size_of
-from rarescore.tasks.lesions.inputs.images import VOLUME_SUFFIXES
-from rarescore.tasks.lesions.inputs.stored import to_document
+from rarescore.tasks.lesions.inputs.images import (
+    VOLUME_SUFFIXES,
+    find_case_images,
+    find_further_images,
+    size_in_words,
+    size_of,
+)
+from rarescore.tasks.lesions.inputs.labels import to_document
 from rarescore.tasks.lesions.model import CaseRecord, LesionTruth
 from rarescore.tasks.lesions.regions import as_lesions, find_regions
 from rarescore.tasks.lesions.settings import LesionSettings
