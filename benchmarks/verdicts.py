@@ -17,9 +17,8 @@ from rarescore.challenge.challenge import Challenge
 from rarescore.inputs.outputs import CaseScores
 from rarescore.ranking.non_inferiority import Margin, compare_with_reference
 from rarescore.ranking.pairing import paired_metrics
-from rarescore.ranking.pairs import compare_pairs
+from rarescore.ranking.pairs import compare_pairs, find_winner
 from rarescore.ranking.significance import ALPHA, holm
-from rarescore.ranking.winner import find_winner
 from rarescore.tasks.detection.arrays import as_truth
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.detection.task import TASK

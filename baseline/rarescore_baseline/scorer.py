@@ -4,8 +4,7 @@ An exported algorithm imports this with numpy, pydantic, Pillow and SimpleITK at
 """
 
 from rarescore.arrays import Bools, Floats, Ints, Pixels, Singles
-from rarescore.calibration.cross_fitting import PARTS, stratified_parts
-from rarescore.calibration.regression import fit_small_set
+from rarescore.calibration.regression import PARTS, fit_small_set, stratified_parts
 from rarescore.challenge.opening import Flags, open_challenge
 from rarescore.cli.options import (
     LABEL_COLUMNS,

@@ -12,8 +12,7 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from rarescore.calibration.cross_fitting import cross_fit, stratified_parts
-from rarescore.calibration.regression import fit_small_set
+from rarescore.calibration.regression import cross_fit, fit_small_set, stratified_parts
 from support import simulate
 from support.commands import run
 from support.entry_guides import assert_example

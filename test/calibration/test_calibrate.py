@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 from sklearn import metrics
 
-from rarescore.calibration import measures
+from rarescore.calibration import regression
 from support import simulate
 from support.commands import ROOT, run
 from support.simulate import write
@@ -39,18 +39,18 @@ def test_measures_against_scikit_learn_and_a_loop(seed):
     rng = np.random.RandomState(seed)
     positive, said = np.arange(40) < rng.randint(1, 39), rng.randint(1, 20, 40) / 20
     weights = np.where(positive, 1, 7 * positive.sum() / (~positive).sum())
-    assert measures.brier(positive, said, 7) == pytest.approx(
+    assert regression.brier(positive, said, 7) == pytest.approx(
         metrics.brier_score_loss(positive, said, sample_weight=weights)
     )
-    assert measures.log_loss(positive, said, 7) == pytest.approx(
+    assert regression.log_loss(positive, said, 7) == pytest.approx(
         metrics.log_loss(positive, said, sample_weight=weights)
     )
     worth = [
         np.average((said >= t) * np.where(positive, 1, -t / (1 - t)), weights=weights)
         for t in (0.1, 0.5)
     ]
-    assert measures.net_benefit(positive, said, 7, np.array([0.1, 0.5])) == pytest.approx(worth)
-    bins = measures.reliability(positive, said, 7)
+    assert regression.net_benefit(positive, said, 7, np.array([0.1, 0.5])) == pytest.approx(worth)
+    bins = regression.reliability(positive, said, 7)
     assert bins.observed[-1] == pytest.approx(np.average(positive, weights=weights * (said >= 0.7)))
     assert bins.share @ bins.observed == pytest.approx(1 / 8)
 

@@ -12,7 +12,8 @@ from scipy import optimize, stats
 
 import rarescore
 from rarescore.messages import UsageError
-from rarescore.ranking import paired, significance
+from rarescore.ranking import significance
+from rarescore.ranking.significance import PairedSamples
 from support import simulate
 from support.commands import run
 from support.teams import AUROC, models
@@ -53,7 +54,7 @@ def test_two_rates_get_tangos_interval_and_mcnemars_p_value(only_a, only_b, case
     per_case = np.repeat([1, -1, 0], [only_a, only_b, cases - only_a - only_b])
     samples = stats.zscore(np.arange(50), ddof=1) * per_case.std() / cases**0.5
     row = per_case.mean() + np.r_[0, samples]
-    tested = paired.PairedSamples(row[None], "", cases, "", span=1, is_rate=True)
+    tested = PairedSamples(row[None], "", cases, "", span=1, is_rate=True)
     test = significance.paired_test(tested, row, 0 * row)
     critical = significance.critical_value(tested)
     found = [slow_score_statistic(only_a, only_b, cases, bound) for bound in test.interval]

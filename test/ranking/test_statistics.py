@@ -9,9 +9,9 @@ from scipy import stats
 import rarescore
 from rarescore.challenge.challenge import Challenge
 from rarescore.inputs.outputs import CaseScores
-from rarescore.ranking import paired as resamples
 from rarescore.ranking import significance, stability
 from rarescore.ranking.pairing import paired_metrics
+from rarescore.ranking.significance import PairedSamples
 from rarescore.tasks.detection.arrays import as_truth
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.detection.task import TASK
@@ -52,7 +52,7 @@ def test_on_a_mean_the_test_is_students_paired_one():
     drawn = gaps[rng.randint(0, 12, (200_000, 12))].mean(axis=1)
     expected = stats.ttest_1samp(gaps, 0)
     row = np.r_[gaps.mean(), drawn]
-    test = significance.paired_test(resamples.PairedSamples(row[None], "", 12, ""), row, 0 * row)
+    test = significance.paired_test(PairedSamples(row[None], "", 12, ""), row, 0 * row)
     assert test.p_value == pytest.approx(expected.pvalue, rel=0.05)
     assert test.interval == pytest.approx(expected.confidence_interval(), abs=0.01)
 

@@ -8,10 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rarescore
-from rarescore.ranking import paired
-from rarescore.ranking.pairs import compare_pairs
-from rarescore.ranking.result import renamed
-from rarescore.ranking.winner import find_winner
+from rarescore.ranking.pairs import compare_pairs, find_winner
+from rarescore.ranking.significance import PairedMetrics, PairedSamples
 from support import simulate
 from support.teams import AUROC, models
 
@@ -25,12 +23,12 @@ def gaussian_teams(seed, teams, higher_is_better=True):
     rng = np.random.RandomState(seed)
     values = rng.normal(0, 3, (teams, 1)) + np.zeros(401)
     values[:, 1:] += rng.normal(size=(teams, 400)) * rng.uniform(0.3, 1.5, (teams, 1))
-    return paired.PairedSamples(values, "", 10**6, "", higher_is_better)
+    return PairedSamples(values, "", 10**6, "", higher_is_better)
 
 
 def verdict_on(tested):
     names = [str(row) for row in range(len(tested.values))]
-    pairs = compare_pairs(names, paired.PairedMetrics({"": tested}, "", ""))
+    pairs = compare_pairs(names, PairedMetrics({"": tested}, "", ""))
     return find_winner(names, names, tested, pairs)
 
 
@@ -61,7 +59,7 @@ def test_rank_confidence_equals_a_plain_loop(seed, teams):
 @given(st.integers(0, 2**31))
 def test_a_loss_is_judged_as_the_opposite_gain(seed):
     gain = gaussian_teams(seed, 5)
-    loss = paired.PairedSamples(-gain.values, "", gain.units, "", higher_is_better=False)
+    loss = PairedSamples(-gain.values, "", gain.units, "", higher_is_better=False)
     assert verdict_on(loss) == verdict_on(gain)
 
 
@@ -100,7 +98,7 @@ def test_twins_tie_and_the_shares_of_first_places_are_explained():
 def test_the_verdict_on_tied_leaders_does_not_follow_the_alphabet(better, worse):
     labels, scores = models({better: 0.93, worse: 0.87, "m": 0.7}, (1500, 500))
     ranking = rarescore.compare(labels, scores, iterations=100, settings={"decimals": 1}, **AUROC)
-    assert ranking.leaders == ["a", "z"]
+    assert ranking.verdicts.leaders == ("a", "z")
     assert (ranking.winner.name, ranking.winner.clear) == (better, True)
     assert "share first place once the Scores are rounded" in ranking.who_won
 
@@ -167,7 +165,7 @@ def test_events_have_a_winner():
     others = {f"far{jitter}": simulate.event_pair(12, jitter=jitter)[1] for jitter in (20, 25)}
     ranking = rarescore.compare(truth, {"close": close, **others}, iterations=100)
     assert (ranking.winner.clear, ranking.winner.contenders) == (True, ("close",))
-    assert renamed(ranking, {name: name.upper() for name in ranking.names}).who_won.startswith(
+    assert ranking.renamed({name: name.upper() for name in ranking.names}).who_won.startswith(
         "CLOSE is the clear winner"
     )
 
@@ -233,7 +231,7 @@ def test_a_reason_has_the_display_name_and_its_command_the_real_one(found):
     labels, scores = models({"model": 0.9})
     teams = {**scores, "dr_final": reader(found, 12)}
     ranking = rarescore.compare(labels, teams, iterations=50, reference="model", margin=0.1)
-    text = flowing(renamed(ranking, {"model": "model", "dr_final": "Dr"}))
+    text = flowing(ranking.renamed({"model": "model", "dr_final": "Dr"}))
     assert "The submission 'Dr' " in text and "--reference dr_final " in text
     assert "'dr_final'" not in text
 
@@ -242,7 +240,7 @@ def test_a_reader_who_reaches_the_recall_gets_a_verdict():
     labels, scores = models({"model": 0.8})
     ranking = rarescore.compare(labels, {**scores, "reader": reader(118, 12)}, iterations=100)
     assert ranking.sentence.startswith("reader is better than model")
-    assert not ranking.borderline_readers
+    assert not ranking.verdicts.borderline_readers
 
 
 def test_a_weighted_score_with_such_a_metric_gives_no_verdict_either():

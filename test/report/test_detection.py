@@ -97,16 +97,16 @@ def test_groups(many, teams):
         for x, group in enumerate(own["groups"]):
             keys = ["name", "positives", "negatives", "Score"]
             keys += [f"PPV@90RECALL 95% CI {side} Bound" for side in ("Lower", "Upper")]
-            keys += ["recall_at_threshold", "false_positive_rate_at_threshold"]
-            keys += ["AUROC", "AUPRC"]
-            assert list(next(rows).values()) == [many.names[team], *map(group.get, keys)]
+            rates = [group["at_threshold"][key] for key in ("recall", "false_positive_rate")]
+            values = [*map(group.get, keys), *rates, group["AUROC"], group["AUPRC"]]
+            assert list(next(rows).values()) == [many.names[team], *values]
             for figure, key in (
                 ("score", 3),
                 ("recall", 6),
                 ("false-positive-rate", 7),
                 ("auroc", 8),
             ):
-                assert many.data(f"groups-{figure}", x=x, y=team)[0]["value"] == group[keys[key]]
+                assert many.data(f"groups-{figure}", x=x, y=team)[0]["value"] == values[key]
     assert next(rows, None) is None
 
 

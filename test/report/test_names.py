@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rarescore.report.labels import shortened, text_width, title_lines
+from rarescore.report.drawing import shortened, text_width, title_lines
 from rarescore.report.names import display_names
 from support.commands import run
 from support.reports import write_report

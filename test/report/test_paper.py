@@ -7,11 +7,10 @@ from functools import partial
 import pytest
 from PIL import Image
 
-from rarescore.report.charts import heatmap, number, records
-from rarescore.report.curves import curves
+from rarescore.report.charts import curves, heatmap, number, records
 from rarescore.report.drawing import render
 from rarescore.report.latex import to_latex
-from rarescore.report.parts import Table
+from rarescore.report.parts import ReportTable
 from support.reports import FORMULA, MARKUP, typeset
 
 
@@ -55,7 +54,7 @@ def test_a_figure_of_the_first_submissions_says_so():
 
 
 def test_a_latex_table_that_ends_early_says_so():
-    latex = to_latex(Table("t", "Cases.", ["number"], [[n] for n in range(9)], most_rows=4))
+    latex = to_latex(ReportTable("t", "Cases.", ["number"], [[n] for n in range(9)], most_rows=4))
     assert latex.count(r"\hfill") == 4 and "the first 4 of 9 rows" in latex
 
 
@@ -92,20 +91,23 @@ def test_any_text_and_any_number_of_columns_can_be_set(tmp_path):
     names += [letters[first : first + 9] for first in range(0, len(letters), 9)]
     rows = [[name, -1234.5678, 10**9, 1e-300, None, *[0.5] * 20] for name in names]
     header = [FORMULA, "M" * 60, *(f"metric {n}" for n in range(23))]
-    tables = Table("a", MARKUP + FORMULA, header, rows), Table("b", "", header, rows, grouped=1)
+    tables = (
+        ReportTable("a", MARKUP + FORMULA, header, rows),
+        ReportTable("b", "", header, rows, grouped=1),
+    )
     latex = "".join(map(to_latex, tables))
     assert r"\input{x}" not in latex and "\x1b" not in latex
     typeset(tmp_path, latex)
 
 
 def test_csv_text_is_no_formula_and_no_terminal_escape():
-    text = Table("t", "", ["\x1b]0;a\x07"], [["=1+1"], ["\x1b[2Jb"], [-0.5]]).to_csv()
+    text = ReportTable("t", "", ["\x1b]0;a\x07"], [["=1+1"], ["\x1b[2Jb"], [-0.5]]).to_csv()
     assert text.splitlines() == [r"\x1b]0;a\x07", "'=1+1", r"\x1b[2Jb", "-0.5"]
 
 
 def test_a_word_that_must_break_gets_a_hyphen_and_a_heading_leaves_no_letter_alone(tmp_path):
     latex = to_latex(
-        Table("a", "", ["name", "a minus b"], [["long" * 20, -1e5], ["x_y" * 30, 0.5]])
+        ReportTable("a", "", ["name", "a minus b"], [["long" * 20, -1e5], ["x_y" * 30, 0.5]])
     )
     assert r"l\-o\-n\-g" in latex and r"\_\allowbreak{}" in latex and "a minus~b" in latex
     typeset(tmp_path, latex)

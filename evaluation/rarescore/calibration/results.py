@@ -8,10 +8,8 @@ import numpy as np
 from scipy.special import expit
 
 from rarescore.arrays import Bools, Floats
-from rarescore.calibration import measures
-from rarescore.calibration.cross_fitting import PARTS
-from rarescore.calibration.folds import FoldFit
-from rarescore.calibration.model import Calibration, Scale
+from rarescore.calibration.fitting import Calibration, FoldFit, Scale
+from rarescore.calibration.regression import PARTS, brier, log_loss
 from rarescore.display import aligned, counted, percent, printable, threshold_text, wrapped
 from rarescore.files.output import Document
 from rarescore.metrics.decisions import Confusion, confusion_at
@@ -65,9 +63,8 @@ class FitResult:
         }
         rows = [["", "Brier score", "log loss"]]
         for stage, probabilities in stages.items():
-            brier = measures.brier(self.positive, probabilities, ratio)
-            log_loss = measures.log_loss(self.positive, probabilities, ratio)
-            rows.append([stage, f"{brier:.5f}", f"{log_loss:.5f}"])
+            losses = (loss(self.positive, probabilities, ratio) for loss in (brier, log_loss))
+            rows.append([stage, *(f"{loss:.5f}" for loss in losses)])
         return aligned(rows)
 
 

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import get_args
 
-from rarescore.calibration.model import Method, Scale
+from rarescore.calibration.fitting import Method, Scale
 from rarescore.calibration.results import AppliedResult, FitResult, FoldsResult
 from rarescore.cli import options
 from rarescore.display import flag

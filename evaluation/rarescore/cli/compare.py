@@ -55,5 +55,5 @@ def run(arguments: Namespace) -> int:
         against=arguments.against,
     )
     reporting.draw_ranking(arguments, comparison.challenge, comparison.ranking, messages)
-    options.show(arguments, messages.notes, comparison, comparison.to_dict())
+    options.show(arguments, messages.notes, comparison.to_text(), comparison.to_dict())
     return 1 if comparison.ranking.rejected else 0

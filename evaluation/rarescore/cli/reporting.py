@@ -86,7 +86,6 @@ def draw_ranking(
     path = getattr(arguments, "timeline", None)
     if not ranking.entries or not (arguments.report or path):
         return
-    from rarescore.ranking.result import renamed
     from rarescore.report import names
     from rarescore.report.assemble import write_report
     from rarescore.report.base import Options, reporter_of
@@ -95,7 +94,7 @@ def draw_ranking(
     given = names.read_names(arguments.names, known, messages) if arguments.names else {}
     shown = names.display_names(ranking.names, given)
     asked = Options(arguments.figure_width or Options.millimetres, arguments.images, messages)
-    reporter = reporter_of(challenge, renamed(ranking, shown), asked)
+    reporter = reporter_of(challenge, ranking.renamed(shown), asked)
     picture = path and reporter.timeline(path, arguments.video)
     if arguments.report:
         write_report(reporter, shown, arguments.report)

@@ -44,11 +44,11 @@ def run(arguments: Namespace) -> int:
     matched = challenge.match(submission)
     result = challenge.score(matched, messages, study.by)
     if arguments.report or arguments.timeline:
+        from rarescore.ranking.comparison import own_name
         from rarescore.ranking.leaderboard import rank_entries
-        from rarescore.ranking.model import Entry
-        from rarescore.ranking.names import own_name
+        from rarescore.ranking.result import ScoredSubmission
 
-        entry = Entry(own_name(arguments.predictions), result, submission, matched)
+        entry = ScoredSubmission(own_name(arguments.predictions), result, matched)
         reporting.draw_ranking(arguments, challenge, rank_entries(challenge, [entry]), messages)
     options.show(arguments, messages.notes, result.to_text(), result.to_dict())
     return 0

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from rarescore.display import counted
-from rarescore.ranking.paired import PairedMetrics
+from rarescore.ranking.significance import PairedMetrics
 from rarescore.scoring.resampling import FEWEST_UNITS
 
 PAIRS = 8

@@ -12,15 +12,18 @@ from rarescore.challenge.challenge import AnyChallenge
 from rarescore.display import first_few, quoted
 from rarescore.messages import LabelsError, Messages, SubmissionError
 from rarescore.progress import track
-from rarescore.ranking.model import Entry, Rejection
-from rarescore.ranking.non_inferiority import Margin, compare_with_reference
-from rarescore.ranking.paired import PairedMetrics
+from rarescore.ranking.non_inferiority import (
+    Margin,
+    MarginVerdicts,
+    NonInferiority,
+    compare_with_reference,
+)
 from rarescore.ranking.pairing import paired_metrics
-from rarescore.ranking.pairs import compare_pairs
-from rarescore.ranking.readers import about_reader
-from rarescore.ranking.result import Ranking
+from rarescore.ranking.pairs import ReaderCaution, compare_pairs, find_winner, sole_submission
+from rarescore.ranking.result import Ranking, Rejection, ScoredSubmission
+from rarescore.ranking.significance import PairedMetrics
 from rarescore.ranking.stability import ranks, stability
-from rarescore.ranking.winner import find_winner, sole_submission
+from rarescore.ranking.verdicts import Verdicts
 from rarescore.scoring.plan import SCORE
 from rarescore.scoring.result import Result, rounded
 
@@ -48,7 +51,8 @@ def rank_submissions(
                 raise type(error)(message) from None
             rejected.append(Rejection(name=name, reason=str(error)))
         else:
-            entries.append(Entry.scored(name, challenge, submission, own, by))
+            matched = challenge.match(submission)
+            entries.append(ScoredSubmission(name, challenge.score(matched, own, by), matched))
         for note in (message for message in own.said if message.level == "note"):
             # Without the submission's own path, equal notes are said once.
             names_by_note[note.text if name in note.source else str(note)].append(name)
@@ -59,23 +63,29 @@ def rank_submissions(
 
 def rank_entries(
     challenge: AnyChallenge,
-    entries: Sequence[Entry],
+    entries: Sequence[ScoredSubmission],
     rejected: Sequence[Rejection] = (),
     margin: Margin | None = None,
 ) -> Ranking:
     """Rank scored submissions, and test their differences."""
     if not entries:
-        return Ranking(entries=(), stability=(), rejected=tuple(rejected))
-    ranking = replace(_ranked(challenge, entries), rejected=tuple(rejected), margin=margin)
+        return Ranking(rejected=tuple(rejected))
+    ranking = _ranked(challenge, entries)
+    verdicts = _before_tests(ranking)
+    non_inferiority: tuple[NonInferiority, ...] = ()
     if len(entries) == 1:
         podium = sole_submission(entries[0].name)
-        return replace(ranking, winner=podium.winner, rank_confidence=podium.rank_confidence)
-    matched = [entry.matched for entry in ranking.entries]
-    results = [entry.result for entry in ranking.entries]
-    return _with_verdicts(ranking, paired_metrics(challenge, matched, results))
+        verdicts = replace(verdicts, winner=podium.winner, rank_confidence=podium.rank_confidence)
+    else:
+        matched = [entry.matched for entry in ranking.entries]
+        draws = paired_metrics(challenge, matched, [entry.result for entry in ranking.entries])
+        non_inferiority = compare_with_reference(ranking.names, draws, margin) if margin else ()
+        verdicts = _with_tests(verdicts, draws)
+    of_margin = MarginVerdicts(margin, non_inferiority, verdicts.tested) if margin else None
+    return replace(ranking, verdicts=verdicts, margin_verdicts=of_margin, rejected=tuple(rejected))
 
 
-def _ranked(challenge: AnyChallenge, entries: Sequence[Entry]) -> Ranking:
+def _ranked(challenge: AnyChallenge, entries: Sequence[ScoredSubmission]) -> Ranking:
     """The entries in order of rank, and of name on a tie, with their ranks in the samples."""
     settings, results = challenge.settings, [entry.result for entry in entries]
     by_metric = {name: _ranks(results, name, settings.decimals) for name in results[0].estimates}
@@ -87,7 +97,6 @@ def _ranked(challenge: AnyChallenge, entries: Sequence[Entry]) -> Ranking:
     return Ranking(
         entries=tuple(entries[row] for row in order),
         stability=tuple(stability(name, each[order]) for name, each in by_metric.items()),
-        rejected=(),
         by_mean_rank=None if means is None else stability("mean rank", overall[order]),
         mean_ranks=() if means is None else tuple(means[order, 0].tolist()),
     )
@@ -102,26 +111,38 @@ def _ranks(results: Sequence[Result], metric: str, decimals: int | None) -> Ints
     return ranks(np.array(rows) * (1 if results[0].estimates[metric].higher_is_better else -1))
 
 
-def _with_verdicts(ranking: Ranking, draws: PairedMetrics) -> Ranking:
-    """The ranking with its pairs, its winner and any non-inferiority."""
-    names, margin = ranking.names, ranking.margin
-    non_inferiority = compare_with_reference(names, draws, margin) if margin else ()
+def _before_tests(ranking: Ranking) -> Verdicts:
+    """What the verdicts need to know of the leaderboard."""
+    places = zip(ranking.entries, ranking.overall.standings, strict=True)
+    leaders = [entry for entry, standing in places if standing.rank == 1]
+    by_mean_rank, estimates = ranking.by_mean_rank is not None, leaders[0].result.estimates
+    return Verdicts(
+        names=tuple(ranking.names),
+        leaders=tuple(entry.name for entry in leaders),
+        tied_by_rounding=not by_mean_rank and len({each.result.score for each in leaders}) > 1,
+        by_mean_rank=by_mean_rank,
+        higher_is_better={metric: each.higher_is_better for metric, each in estimates.items()},
+    )
+
+
+def _with_tests(verdicts: Verdicts, draws: PairedMetrics) -> Verdicts:
+    """The verdicts with their pairs and their winner."""
+    names = verdicts.names
     pairs = compare_pairs(names, draws)
-    podium = find_winner(names, ranking.leaders, draws.ranked, pairs)
+    podium = find_winner(names, verdicts.leaders, draws.ranked, pairs)
     if podium.winner.clear:
         winner = podium.winner.name
         pairs = tuple(replace(pair, of_winner=winner in (pair.a, pair.b)) for pair in pairs)
     return replace(
-        ranking,
+        verdicts,
         pairs=pairs,
         tested=draws.ranked.title,
         unit=draws.unit,
         test_method=_test_method(draws),
         winner=podium.winner,
         rank_confidence=podium.rank_confidence,
-        non_inferiority=non_inferiority,
         borderline_readers=tuple(
-            about_reader(names[row], shortfall, draws.ranked.reader_remedy)
+            ReaderCaution(names[row], shortfall, draws.ranked.reader_remedy)
             for row, shortfall in draws.ranked.borderline_rows.items()
         ),
     )

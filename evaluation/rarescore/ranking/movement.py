@@ -15,7 +15,7 @@ from rarescore.messages import UsageError, blame
 from rarescore.ranking.stability import kendall_tau
 
 
-class Row(BaseModel, strict=True, allow_inf_nan=False, frozen=True):
+class SavedStanding(BaseModel, strict=True, allow_inf_nan=False, frozen=True):
     """The keys of a submission in `compare --json` that `--against` reads."""
 
     name: str
@@ -25,21 +25,21 @@ class Row(BaseModel, strict=True, allow_inf_nan=False, frozen=True):
 
 
 class _Document(BaseModel):
-    submissions: list[Row] = Field(min_length=1)
+    submissions: list[SavedStanding] = Field(min_length=1)
 
 
-def rows_of(document: object) -> list[Row]:
+def saved_standings(document: object) -> list[SavedStanding]:
     """The submissions in a document of `compare --json`."""
     return _Document.model_validate(document).submissions
 
 
-def read_earlier(path: Path) -> list[Row]:
+def read_earlier(path: Path) -> list[SavedStanding]:
     """The submissions of a saved `compare --json`."""
     with blame(UsageError):
         files = open_files(path)
         document = files.sources[0].json if files.single else None
     try:
-        rows = rows_of(document)
+        rows = saved_standings(document)
     except ValidationError:
         rows = []
     if not rows or repeated([row.name for row in rows]):
@@ -54,8 +54,8 @@ def read_earlier(path: Path) -> list[Row]:
 class Move:
     """One submission in both rankings."""
 
-    earlier: Row
-    now: Row
+    earlier: SavedStanding
+    now: SavedStanding
 
     @property
     def places_gained(self) -> int:
@@ -74,8 +74,8 @@ class Movement:
 
     source: str
     """The file of the earlier ranking."""
-    earlier: Sequence[Row]
-    now: Sequence[Row]
+    earlier: Sequence[SavedStanding]
+    now: Sequence[SavedStanding]
 
     @property
     def moves(self) -> list[Move]:
@@ -143,7 +143,7 @@ class Movement:
         return "\n".join([printable(f"Against {self.source}"), table, *map(wrapped, lines)])
 
 
-def _only_in(rows: Sequence[Row], other_rows: Sequence[Row]) -> list[str]:
+def _only_in(rows: Sequence[SavedStanding], other_rows: Sequence[SavedStanding]) -> list[str]:
     other_names = {row.name for row in other_rows}
     return [row.name for row in rows if row.name not in other_names]
 

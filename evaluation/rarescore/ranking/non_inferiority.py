@@ -1,16 +1,29 @@
 """Is a submission worse than a reference by less than a margin?"""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
+from typing import Self
 
 from rarescore.arrays import ROUNDING_NOISE
-from rarescore.display import first_few, quoted, suggestion
+from rarescore.display import (
+    aligned,
+    figure,
+    first_few,
+    listed,
+    printable,
+    quoted,
+    span,
+    suggestion,
+    wrapped,
+)
+from rarescore.files.output import Document
 from rarescore.messages import UsageError
-from rarescore.ranking.paired import PairedMetrics, PairedSamples
-from rarescore.ranking.pairs import why_no_verdict
-from rarescore.ranking.significance import critical_value, paired_test
+from rarescore.ranking.pairs import PairedOutcome, why_no_verdict
+from rarescore.ranking.significance import PairedMetrics, PairedSamples, critical_value, paired_test
+from rarescore.ranking.verdicts import MOST_NAMES
 
 _NEAR_CEILING_UNITS = 5
 """A share's error is far from normal with under five expected failures: the usual rule of thumb."""
@@ -28,7 +41,7 @@ class Margin:
 
 
 @dataclass(frozen=True)
-class MarginTest:
+class MarginTest(PairedOutcome):
     """One submission against the reference, under one metric."""
 
     difference: float
@@ -36,12 +49,28 @@ class MarginTest:
     values: tuple[float, float]
     """The submission's value and the reference's."""
     interval: tuple[float, float] | None = None
+    """`None` comes with a `reason`, and proves nothing."""
     non_inferior: bool = False
     """Whether the whole 95% interval lies on the good side of the margin."""
-    reason: str | None = None
-    """Why there is no interval, and so no proof."""
     widened: bool = False
     """Whether the interval is wider than that of the same difference among the pairs."""
+
+    @property
+    def in_a_word(self) -> str:
+        """The cell under 'non-inferior'."""
+        if self.reason:
+            return "no verdict"
+        return "yes" if self.non_inferior else "not proven"
+
+    def to_dict(self) -> Document:
+        """The keys of one metric under `non_inferiority` in `compare --json`."""
+        return {
+            "difference": self.difference,
+            "interval": self.interval and list(self.interval),
+            "values": list(self.values),
+            "non_inferior": self.non_inferior,
+            "reason": self.reason,
+        }
 
 
 @dataclass(frozen=True)
@@ -61,6 +90,132 @@ class NonInferiority:
     def non_inferior(self) -> bool:
         """The verdict in the Score's metric."""
         return self.ranked.non_inferior
+
+    def renamed(self, shown: Mapping[str, str]) -> "NonInferiority":
+        """The same tests, with each submission's display name."""
+        by_metric = {metric: test.renamed(shown) for metric, test in self.by_metric.items()}
+        return NonInferiority(shown[self.name], by_metric)
+
+    def to_dict(self) -> Document:
+        """An item of `non_inferiority` in `compare --json`."""
+        _, *other_metrics = self.by_metric
+        others = {metric: self.by_metric[metric].to_dict() for metric in other_metrics}
+        return {"name": self.name, **self.ranked.to_dict(), **others}
+
+
+@dataclass(frozen=True)
+class MarginVerdicts:
+    """Each submission but the reference against the margin, and those verdicts in words."""
+
+    margin: Margin
+    submissions: tuple[NonInferiority, ...]
+    tested: str | None
+    """The Score's metric, in words."""
+
+    def sentences(self) -> list[str]:
+        """Each submission's verdict in the Score's metric.
+
+        Those that have none for the same reason share a sentence.
+        """
+        verdicts, untested = [], defaultdict(list)
+        for submission in self.submissions:
+            if reason := submission.ranked.reason:
+                untested[reason].append(submission.name)
+            else:
+                verdicts.append(self._sentence(submission))
+        return verdicts + [
+            f"No verdict on whether {listed(names, MOST_NAMES)} {'are' if names[1:] else 'is'} "
+            f"non-inferior to {self.margin.reference}. {reason}"
+            for reason, names in untested.items()
+        ]
+
+    def notes(self) -> list[str]:
+        """Why another metric has no verdict, and which intervals differ from those of the pairs."""
+        reasons = (
+            f"No verdict in {metric}. {test.reason}"
+            for submission in self.submissions
+            for metric, test in submission.by_metric.items()
+            if test.reason and test.reason != submission.ranked.reason
+        )
+        found = list(dict.fromkeys(reasons))
+        if widened := self._widened_metrics():
+            found.append(
+                f"In {listed(widened)}, an interval here can be wider than the same pair's "
+                "elsewhere. A proof must allow for errors that are too rare for this test set to "
+                "show."
+            )
+        return found
+
+    def methods(self) -> str:
+        """The rule, for a paper's methods. It is empty where no submission has an interval."""
+        if not any(test.interval for _, test in self._tests()):
+            return ""
+        rule = (
+            f"A submission was called non-inferior to {self.margin.reference} if the 95% interval "
+            f"of their difference excluded its being worse by {self.margin.size:g} or more."
+        )
+        if widened := self._widened_metrics():
+            rule += (
+                f" For that verdict in {listed(widened)}, the interval of a value near 1 was "
+                "widened to hold the one from the log odds, and an interval without width by "
+                "Wilson's bound."
+            )
+        return rule
+
+    def to_text(self) -> str:
+        """The table and the verdicts, for the terminal."""
+        header = ["submission", "metric", "value", "reference", "difference", "95% interval"]
+        rows = [
+            [
+                submission.name,
+                metric,
+                *map(figure, test.values),
+                f"{test.difference:+.4f}",
+                span(test.interval),
+                test.in_a_word,
+            ]
+            for submission in self.submissions
+            for metric, test in submission.by_metric.items()
+        ]
+        title = f"Against {self.margin.reference}, with a margin of {self.margin.size:g}"
+        table = aligned([[*header, "non-inferior"], *rows], text_columns=2)
+        return "\n".join([printable(title), table, *map(wrapped, self.sentences() + self.notes())])
+
+    def to_dict(self) -> Document:
+        """The keys that a margin adds to `compare --json`."""
+        return {
+            "reference": self.margin.reference,
+            "margin": self.margin.size,
+            "non_inferiority": [each.to_dict() for each in self.submissions],
+        }
+
+    def renamed(self, shown: Mapping[str, str]) -> Self:
+        """The same verdicts, with each submission's display name."""
+        return replace(
+            self,
+            margin=replace(self.margin, reference=shown[self.margin.reference]),
+            submissions=tuple(each.renamed(shown) for each in self.submissions),
+        )
+
+    def _tests(self) -> list[tuple[str, MarginTest]]:
+        """Every submission's test under every metric, each after the metric's key."""
+        return [item for each in self.submissions for item in each.by_metric.items()]
+
+    def _widened_metrics(self) -> list[str]:
+        return list(dict.fromkeys(metric for metric, test in self._tests() if test.widened))
+
+    def _sentence(self, submission: NonInferiority) -> str:
+        test = submission.ranked
+        verdict = "is non-inferior" if test.non_inferior else "is not shown to be non-inferior"
+        sentence = (
+            f"{submission.name} {verdict} to {self.margin.reference} in {self.tested} at a margin "
+            f"of {self.margin.size:g}: the difference is {test.difference:+.4f} (95% interval "
+            f"{span(test.interval)})."
+        )
+        unproven = [name for name, each in submission.by_metric.items() if not each.non_inferior]
+        if test.non_inferior and unproven:
+            return f"{sentence} It is not shown to be so in {listed(unproven)}."
+        return sentence
 
 
 def checked_margin(reference: object, size: object, names: Sequence[str]) -> Margin | None:
@@ -122,7 +277,7 @@ def _margin_test(
     value, reference_value = tested.values[[row, reference_row], 0].tolist()
     difference, values = value - reference_value, (value, reference_value)
     if reason := why_no_verdict(names, tested, row, reference_row) or _why_all_pass(tested, margin):
-        return MarginTest(difference, values, reason=reason)
+        return MarginTest(difference, values, obstacle=reason)
 
     both = replace(tested, values=tested.values[[row, reference_row]])
     own, other = both.scaled
@@ -134,7 +289,7 @@ def _margin_test(
                 "The difference is the same in every bootstrap sample, so this test set does not "
                 "show how large it could be on other cases."
             )
-            return MarginTest(difference, values, reason=reason)
+            return MarginTest(difference, values, obstacle=reason)
         # The bounds that would follow if the unseen units all went wholly to one side.
         unseen = _unseen_share(tested)
         lower -= unseen * (tested.span + difference)

@@ -1,27 +1,55 @@
-"""`Ranking`, the result of a comparison as Python's users get it."""
+"""`Ranking`, the result of a comparison: its figures, as JSON and as text."""
 
+import re
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypeVar
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from rarescore.display import aligned, figure, printable, span, wrapped
 from rarescore.files.output import Document
-from rarescore.ranking import margin_wording, wording
-from rarescore.ranking.document import ranking_document
-from rarescore.ranking.model import Findings
-from rarescore.ranking.non_inferiority import MarginTest
-from rarescore.ranking.pairs import Difference
-from rarescore.ranking.readers import with_shown_name
-from rarescore.ranking.text import ranking_text
-from rarescore.ranking.winner import Winner
+from rarescore.messages import note_lines
+from rarescore.ranking.non_inferiority import MarginVerdicts, NonInferiority
+from rarescore.ranking.pairs import Pair, Winner
+from rarescore.ranking.stability import RankRange, Stability, ties_note
+from rarescore.ranking.verdicts import Verdicts
+from rarescore.scoring.estimate import WORDING
+from rarescore.scoring.result import Result, rounded
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_HasReason = TypeVar("_HasReason", Difference, MarginTest, Winner)
+_MOST_WARNINGS_ALIKE = 3
+
+
+@dataclass(frozen=True)
+class ScoredSubmission:
+    """One submission that could be scored."""
+
+    name: str
+    result: Result
+    matched: Any
+    """Its predictions beside the labels, as the task matches them."""
+
+
+class Rejection(NamedTuple):
+    """One submission that could not be scored."""
+
+    name: str
+    reason: str
+
+
+class SharedWarning(NamedTuple):
+    """A warning that one or more submissions have."""
+
+    whom: str
+    """Such as ' for ant, bee'. It is empty where all have the warning."""
+    text: str
 
 
 @dataclass(frozen=True, repr=False)
-class Ranking(Findings):
+class Ranking:
     """Submissions best first. Whatever has one item per submission follows that order.
 
     Attributes
@@ -42,6 +70,9 @@ class Ranking(Findings):
         in the Score, and `by_metric`: each metric's `difference`, `interval` and `non_inferior`.
     rejected : tuple
         The `name` and `reason` of each submission that could not be scored.
+    notes : tuple of str
+        What was chosen or passed over in reading the labels and the submissions. `str(ranking)`
+        starts with them, and `to_text()` is the rest.
 
     Examples
     --------
@@ -51,38 +82,128 @@ class Ranking(Findings):
     (['b', 'a'], False, None)
     """
 
+    entries: tuple[ScoredSubmission, ...] = ()
+    stability: tuple[Stability, ...] = ()
+    """One per metric, the Score first."""
+    by_mean_rank: Stability | None = None
+    mean_ranks: tuple[float, ...] = ()
+    verdicts: Verdicts = field(default_factory=Verdicts)
+    margin_verdicts: MarginVerdicts | None = None
+    """`None` unless there is a reference and a margin."""
+    rejected: tuple[Rejection, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        """The submissions, best first."""
+        return [entry.name for entry in self.entries]
+
+    @property
+    def overall(self) -> Stability:
+        """The leaderboard's ranks: by the mean rank if the settings say so, else by the Score."""
+        return self.by_mean_rank or self.stability[0]
+
+    @property
+    def winner(self) -> Winner | None:
+        """The verdict on the first submission. `None` where no submission could be scored."""
+        return self.verdicts.winner
+
+    @property
+    def rank_confidence(self) -> tuple[RankRange, ...]:
+        """The best and worst rank that each submission could truly have, at 95%."""
+        return self.verdicts.rank_confidence
+
+    @property
+    def pairs(self) -> tuple[Pair, ...]:
+        """Every two submissions, with their paired test."""
+        return self.verdicts.pairs
+
     @property
     def who_won(self) -> str:
         """Whether the first submission is better than all the others, in words."""
-        return wording.who_won(self)
+        return self.verdicts.who_won()
 
     @property
     def sentence(self) -> str | None:
         """The verdict on two submissions, in words."""
-        return wording.verdict_on_two(self)
+        return self.verdicts.verdict_on_two()
+
+    @property
+    def non_inferiority(self) -> tuple[NonInferiority, ...]:
+        """With a margin, each submission but the reference."""
+        return self.margin_verdicts.submissions if self.margin_verdicts else ()
 
     @property
     def non_inferiority_sentences(self) -> list[str]:
         """For each submission but the reference, its verdict in words."""
-        return margin_wording.sentences(self)
+        return self.margin_verdicts.sentences() if self.margin_verdicts else []
 
     @property
     def cautions(self) -> list[str]:
         """What a reader must know of the paired tests."""
-        return [*wording.cautions(self), *wording.notes_on_pairs(self)]
+        return [*self.verdicts.cautions(), *self.verdicts.notes_on_pairs()]
 
     @property
     def methods(self) -> str:
         """The comparison, for a paper's methods."""
-        return f"{wording.methods(self)} {margin_wording.methods(self)}".strip()
+        of_margin = self.margin_verdicts.methods() if self.margin_verdicts else ""
+        return f"{self.verdicts.methods()} {of_margin}".strip()
 
-    def warnings(self) -> list[wording.SharedWarning]:
-        """Each distinct warning, after ' for' and the names unless it holds for all."""
-        return wording.shared_warnings(self)
+    def warnings(self, where: str = "in each submission's own warnings") -> list[SharedWarning]:
+        """Each distinct warning once.
+
+        Many that differ only in their closing figure become one, which says `where` those are.
+        """
+        holders: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+        for entry in self.entries:
+            for text in entry.result.warnings:
+                opening = re.sub(r"\d\.\d+\.$", "", text)
+                holders[opening][text].append(entry.name)
+        found = []
+        for opening, names_by_text in holders.items():
+            if len(names_by_text) > _MOST_WARNINGS_ALIKE:
+                merged = f"{opening}{where}."
+                names_by_text = {merged: list(chain.from_iterable(names_by_text.values()))}
+            for text, names in names_by_text.items():
+                whom = "" if len(names) == len(self.entries) else f" for {', '.join(names)}"
+                found.append(SharedWarning(whom=whom, text=text))
+        return found
+
+    def renamed(self, shown: Mapping[str, str]) -> Self:
+        """The same ranking, with a display name for each submission that could be scored."""
+        return replace(
+            self,
+            entries=tuple(replace(entry, name=shown[entry.name]) for entry in self.entries),
+            verdicts=self.verdicts.renamed(shown),
+            margin_verdicts=self.margin_verdicts and self.margin_verdicts.renamed(shown),
+        )
 
     def to_dict(self) -> Document:
-        """The document of `compare --json`."""
-        return ranking_document(self)
+        """The document of `compare --json`, whose keys docs/guides/comparing.md lists."""
+        stabilities = filter(None, [*self.stability, self.by_mean_rank])
+        return {
+            "submissions": [self._submission_keys(place) for place in range(len(self.entries))],
+            "winner": self.winner and self.winner.to_dict(),
+            "pairs": [pair.to_dict() for pair in self.pairs],
+            "rejected": [{"name": each.name, "reason": each.reason} for each in self.rejected],
+            "stability": {each.metric: each.to_dict(self.names) for each in stabilities},
+            "tested": self.verdicts.tested,
+            "resampled_by": self.verdicts.unit,
+            "summary": self.sentence,
+            **(self.margin_verdicts.to_dict() if self.margin_verdicts else {}),
+        }
+
+    def _submission_keys(self, place: int) -> Document:
+        entry, standing = self.entries[place], self.overall.standings[place]
+        return {
+            "name": entry.name,
+            "rank": standing.rank,
+            **({"mean_rank": self.mean_ranks[place]} if self.mean_ranks else {}),
+            **entry.result.to_dict(),
+            "first_place_share": standing.first_place_share,
+            "rank_interval": list(standing.interval),
+            "rank_confidence": list(self.rank_confidence[place]),
+        }
 
     def to_frame(self) -> "DataFrame":
         """The leaderboard as a pandas DataFrame, with a row per submission, best first.
@@ -106,49 +227,55 @@ class Ranking(Findings):
         return f"Ranking({self.names!r}, rejected={len(self.rejected)})"
 
     def __str__(self) -> str:
-        return ranking_text(self)
+        return "\n".join(filter(None, [note_lines(self.notes), self.to_text()]))
 
+    def to_text(self) -> str:
+        """What `rarescore compare` prints below the notes."""
+        parts = [self._leaderboard()] if self.entries else []
+        if self.pairs:
+            parts.append("\n".join([self.verdicts.to_text(), *map(wrapped, self.cautions)]))
+        if self.margin_verdicts and self.non_inferiority:
+            parts.append(self.margin_verdicts.to_text())
+        parts += [
+            f"{printable(entry.name)}\n{text}"
+            for entry in self.entries
+            if (text := entry.result.groups_text())
+        ]
+        closing = [f"Rejected {each.name}: {each.reason}" for each in self.rejected]
+        warnings = self.warnings(where="in each submission's warnings in --json")
+        closing += [f"Warning{each.whom}: {each.text}" for each in warnings]
+        closing += [f"Signature: {entry.result.signature}" for entry in self.entries[:1]]
+        return "\n\n".join([*parts, "\n".join(map(printable, closing))])
 
-def renamed(ranking: Ranking, shown: Mapping[str, str]) -> Ranking:
-    """The same ranking with other names for the submissions that could be scored."""
+    def _leaderboard(self) -> str:
+        first = self.entries[0].result
+        _, *other_metrics = first.estimates
+        header = ["rank", "submission", *(["mean rank"] if self.mean_ranks else [])]
+        header += ["Score", "95% interval", *other_metrics, "first in", "could rank"]
+        rows = [self._leaderboard_row(place) for place in range(len(self.entries))]
 
-    def reworded(found: _HasReason) -> _HasReason:
-        return (
-            replace(found, reason=with_shown_name(found.reason, shown)) if found.reason else found
+        legend = [f"Score is {first.ranked.title} ({WORDING[first.method].name})."]
+        if tau := self.overall.kendall_tau:
+            legend.append(f"Kendall's tau of a sample with this order: median {tau.median:.2f}.")
+        if self.pairs:
+            whose = "true rank by the Score" if self.mean_ranks else "true rank"
+            legend.append(f'"Could rank" holds the {whose} with 95% confidence.')
+        legend.append(ties_note([self.overall]))
+        return f"{aligned([header, *rows], text_columns=2)}\n{wrapped(' '.join(legend))}"
+
+    def _leaderboard_row(self, place: int) -> list[str]:
+        entry, standing = self.entries[place], self.overall.standings[place]
+        decimals = entry.result.settings.decimals
+        score, *others = (
+            figure(rounded(e.value, decimals)) for e in entry.result.estimates.values()
         )
-
-    winner, margin = ranking.winner, ranking.margin
-    if winner:
-        contenders = tuple(shown[name] for name in winner.contenders)
-        winner = replace(reworded(winner), name=shown[winner.name], contenders=contenders)
-    if margin:
-        margin = replace(margin, reference=shown[margin.reference])
-    pairs = tuple(
-        replace(
-            pair,
-            a=shown[pair.a],
-            b=shown[pair.b],
-            difference=reworded(pair.difference),
-            others={metric: reworded(other) for metric, other in pair.others.items()},
-        )
-        for pair in ranking.pairs
-    )
-    non_inferiority = tuple(
-        replace(
-            each,
-            name=shown[each.name],
-            by_metric={metric: reworded(test) for metric, test in each.by_metric.items()},
-        )
-        for each in ranking.non_inferiority
-    )
-    return replace(
-        ranking,
-        entries=tuple(replace(entry, name=shown[entry.name]) for entry in ranking.entries),
-        pairs=pairs,
-        winner=winner,
-        margin=margin,
-        non_inferiority=non_inferiority,
-        borderline_readers=tuple(
-            with_shown_name(each, shown) for each in ranking.borderline_readers
-        ),
-    )
+        return [
+            str(standing.rank),
+            entry.name,
+            *([f"{self.mean_ranks[place]:.2f}"] if self.mean_ranks else []),
+            score,
+            span(entry.result.ranked.interval),
+            *others,
+            f"{standing.first_place_share:.1%}",
+            span(self.rank_confidence[place], "d"),
+        ]

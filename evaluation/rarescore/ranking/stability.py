@@ -1,15 +1,17 @@
-"""Ranks, and how they move from one bootstrap sample to the next. Pure array functions.
+"""Ranks, and how they move from one bootstrap sample to the next.
 
 Conventions: higher is better; equal values share the best of their ranks (1, 1, 3), as on the
 platform, so tied leaders each take the first place and the shares may sum to more than 1.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from rarescore.arrays import Floats, Ints
+from rarescore.files.output import Document
 
 _DECIMALS = 13  # equal sums may differ in their last bits
 
@@ -55,6 +57,23 @@ class Stability:
     kendall_tau: Agreement | None
     """`None` where all submissions tie."""
 
+    def to_dict(self, names: Sequence[str]) -> Document:
+        """An item of `stability` in `compare --json`. `names` follow the standings."""
+        tau = self.kendall_tau
+        return {
+            "kendall_tau": tau and {"median": tau.median, "interval": [tau.lower, tau.upper]},
+            "submissions": [
+                {
+                    "name": name,
+                    "rank": standing.rank,
+                    "first_place_share": standing.first_place_share,
+                    "rank_interval": list(standing.interval),
+                    "rank_frequencies": list(standing.frequencies),
+                }
+                for name, standing in zip(names, self.standings, strict=True)
+            ],
+        }
+
 
 def ranks(values: Floats) -> Ints:
     """The rank of each row, within each column."""
@@ -86,6 +105,17 @@ def stability(metric: str, all_ranks: Ints) -> Stability:
         return Stability(metric, standings, kendall_tau=None)
     median, lower, upper = np.nanpercentile(tau, [50, 2.5, 97.5]).tolist()
     return Stability(metric, standings, Agreement(median=median, lower=lower, upper=upper))
+
+
+def ties_note(stabilities: Sequence[Stability]) -> str:
+    """Why the shares of first places add up to more than 100%, if they do in any of these."""
+    totals = (sum(own.first_place_share for own in each.standings) for each in stabilities)
+    if round(max(totals), 9) <= 1:
+        return ""
+    return (
+        "Submissions that tie in a sample are each first in it, so the shares add up to more than "
+        "100%."
+    )
 
 
 def _standing(rank: int, drawn: Ints, submissions: int) -> Standing:

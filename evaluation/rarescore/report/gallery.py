@@ -1,5 +1,6 @@
 """The images of some cases as a figure, for any task."""
 
+import base64
 import io
 from collections.abc import Sequence
 from functools import partial
@@ -10,9 +11,8 @@ from PIL import Image
 
 from rarescore.arrays import Pixels
 from rarescore.report.charts import BLUE, layer, plot
-from rarescore.report.labels import shortened
-from rarescore.report.page import jpeg_url
-from rarescore.report.parts import Figure, Picture, Spec
+from rarescore.report.drawing import shortened
+from rarescore.report.parts import CasePicture, Figure, Spec
 
 _ON_THE_PAGE, _IN_A_FILE = 512, 320  # pixels
 _LINE, _SQUARE, _GAP = 8, 9, 4  # points
@@ -24,9 +24,14 @@ def thumbnail(pixels: Pixels) -> bytes:
     return _jpeg(Image.fromarray(np.ascontiguousarray(pixels)), _ON_THE_PAGE)
 
 
-def gallery(name: str, caption: str, pictures: Sequence[Picture]) -> Figure:
+def gallery(name: str, caption: str, pictures: Sequence[CasePicture]) -> Figure:
     """A grid of pictures. On the page, a click enlarges one."""
     return Figure(name, caption, partial(_grid, pictures), pictures)
+
+
+def jpeg_url(content: bytes) -> str:
+    """A JPEG file as an address that holds it."""
+    return f"data:image/jpeg;base64,{base64.b64encode(content).decode()}"
 
 
 def _jpeg(image: Image.Image, longest_side: int) -> bytes:
@@ -36,7 +41,7 @@ def _jpeg(image: Image.Image, longest_side: int) -> bytes:
     return stream.getvalue()
 
 
-def _grid(pictures: Sequence[Picture], width: float) -> Spec:
+def _grid(pictures: Sequence[CasePicture], width: float) -> Spec:
     """Each picture under its title and its id, and over a square for each submission."""
     columns = max(3, min(int(width / 80), 6))
     side = (width - 8 + _GAP) / columns - _GAP

@@ -15,7 +15,7 @@ from operator import add
 
 from anyascii import anyascii
 
-from rarescore.report.parts import Row, Table, cell_text
+from rarescore.report.parts import ReportTable, TableRow, cell_text
 
 _COLUMN = 220.0  # points: the standard article's, on A4
 _SIZE, _GAP = 7, 3.0
@@ -43,7 +43,7 @@ _PREAMBLE = r"""% Needs \usepackage{booktabs}. \input this file in the text, whe
 \begingroup\providecommand{\rarescoretext}[2]{#2}\fontsize{7}{8.5}\selectfont"""
 
 
-def to_latex(table: Table) -> str:
+def to_latex(table: ReportTable) -> str:
     """The table, with its caption as a note below. Text cannot run as a command."""
     table = replace(table, header=[_SHORTER.get(name, name) for name in table.header])
     if len(table.rows) > table.most_rows:
@@ -79,7 +79,9 @@ def to_latex(table: Table) -> str:
     return "\n".join([*lines, rf"\noindent\raggedright {note}\par\endgroup", ""])
 
 
-def _tabulars(table: Table, widths: dict[int, float], gaps: dict[int, float]) -> Iterator[str]:
+def _tabulars(
+    table: ReportTable, widths: dict[int, float], gaps: dict[int, float]
+) -> Iterator[str]:
     text = table.text_columns
     layout = "".join(
         rf"@{{\hspace{{{gaps[n] if place else 0}pt}}}}p{{{width / _COLUMN:.4f}\linewidth}}"
@@ -89,7 +91,7 @@ def _tabulars(table: Table, widths: dict[int, float], gaps: dict[int, float]) ->
     def line(cells: Sequence[str]) -> str:
         return " & ".join(cells) + r" \tabularnewline"
 
-    def cell(row: Row, n: int) -> str:
+    def cell(row: TableRow, n: int) -> str:
         shown = cell_text(row[n])
         if isinstance(row[n], str):
             return (r"\raggedright " if text[n] else r"\raggedleft ") + _wrapping(shown, widths[n])
@@ -120,9 +122,9 @@ def _tabulars(table: Table, widths: dict[int, float], gaps: dict[int, float]) ->
         yield from (r"\bottomrule", r"\end{tabular}\par\smallskip")
 
 
-def _blocks(table: Table, widths: dict[int, float]) -> Iterator[list[Row]]:
+def _blocks(table: ReportTable, widths: dict[int, float]) -> Iterator[list[TableRow]]:
     """Runs of rows that are well under a page high."""
-    block: list[Row] = []
+    block: list[TableRow] = []
     height = 0
     for _, rows in table.groups:
         height += bool(table.grouped)

@@ -1,13 +1,14 @@
-"""Paired differences: the matrix of verdicts, and every pair's figures."""
+"""The paired tests: the matrix of verdicts, every pair's figures, and non-inferiority."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from rarescore.ranking import wording
+from rarescore.ranking.non_inferiority import MarginVerdicts
 from rarescore.ranking.pairs import Difference
 from rarescore.ranking.result import Ranking
+from rarescore.ranking.verdicts import WINNERS_PAIRS, holm_note
 from rarescore.report.charts import (
     BLUE,
     MOST_TEAMS,
@@ -21,7 +22,7 @@ from rarescore.report.charts import (
     with_count,
     written,
 )
-from rarescore.report.parts import Cell, Figure, Item, Spec, Table, slug
+from rarescore.report.parts import Cell, Figure, Item, ReportTable, Section, Spec, slug
 
 
 class _Outcome(NamedTuple):
@@ -53,49 +54,48 @@ class _Side(NamedTuple):
 def paired_differences(ranking: Ranking) -> list[Item]:
     """The tested metric."""
     caption = (
-        f"Differences in {ranking.tested}. Each cell is the row's value minus the column's, or "
-        "just its sign where there is no room."
+        f"Differences in {ranking.verdicts.tested}. Each cell is the row's value minus the "
+        "column's, or just its sign where there is no room."
     )
     if _has_winners_pairs(ranking):
         caption += " The clear winner's pairs have its own verdict, and the rest Holm's."
     matrix = Figure("pairs", caption, partial(_matrix, ranking))
-    return [*ranking.further_reasons, matrix, pair_table(ranking)]
+    return [*ranking.verdicts.further_reasons, matrix, pair_table(ranking)]
 
 
-def pair_table(ranking: Ranking, other: str | None = None) -> Table:
+def pair_table(ranking: Ranking, other: str | None = None) -> ReportTable:
     """Every pair under the tested metric, or under another."""
     gaps = [pair.others[other] if other else pair.difference for pair in ranking.pairs]
     rows: list[list[Cell]] = []
     for pair, gap in zip(ranking.pairs, gaps, strict=True):
-        verdict = wording.pair_verdict(gap, of_winner=pair.of_winner and not other)
+        verdict = gap.in_a_word(of_winner=pair.of_winner and not other)
         sides = pair.a, gap.values[0], pair.b, gap.values[1]
         test = *(gap.interval or (None, None)), gap.p_adjusted, verdict, gap.p_value
         rows.append([*sides, gap.value, *test])
-    tested = f"{other} on the full set, resampled and weighted as in the Score's test"
-    caption = (
-        f"The values are {tested if other else ranking.tested}. The test resamples {ranking.unit}s."
-    )
-    notes = [wording.holm_note(gaps)]
+    of_other = f"{other} on the full set, resampled and weighted as in the Score's test"
+    tested = of_other if other else ranking.verdicts.tested
+    caption = f"The values are {tested}. The test resamples {ranking.verdicts.unit}s."
+    notes = [holm_note(gaps)]
     if other:
         notes += dict.fromkeys(
-            gap.reason or "" for gap in gaps if gap.reason not in ranking.reasons
+            gap.reason or "" for gap in gaps if gap.reason not in ranking.verdicts.reasons
         )
     elif _has_winners_pairs(ranking):
-        notes.append(wording.WINNERS_PAIRS)
+        notes.append(WINNERS_PAIRS)
     caption = " ".join(filter(None, [caption, *notes]))
     header = ["a", "value of a", "b", "value of b", "a minus b", "95% lower", "95% upper"]
     header += ["Holm p", "distinguishable", "p"]
     name = f"pairs-{slug(other)}" if other else "pairs"
     order = " Of a pair, a comes first on the main leaderboard." * (len(rows) > 1)
     listing = _by_submission(ranking, other, name, caption)
-    return Table(name, caption + order, header, rows, grouped=2, in_latex=9, for_page=listing)
+    return ReportTable(name, caption + order, header, rows, grouped=2, in_latex=9, for_page=listing)
 
 
 def _has_winners_pairs(ranking: Ranking) -> bool:
     return len(ranking.pairs) > 1 and any(pair.of_winner for pair in ranking.pairs)
 
 
-def _by_submission(ranking: Ranking, other: str | None, name: str, caption: str) -> Table:
+def _by_submission(ranking: Ranking, other: str | None, name: str, caption: str) -> ReportTable:
     """Each pair under both of its submissions. A single pair is listed once."""
     rows: dict[str, list[list[Cell]]] = {team: [] for team in ranking.names}
     for team, rival, gap, verdict in _sides(ranking, other):
@@ -109,7 +109,7 @@ def _by_submission(ranking: Ranking, other: str | None, name: str, caption: str)
         f"Each submission against each other one, as its own value minus the other's. {caption}"
     )
     every = [row for team in listed for row in rows[team]]
-    return Table(name, caption, header, every, 6 if other else 15, grouped=2, stacked=True)
+    return ReportTable(name, caption, header, every, 6 if other else 15, grouped=2, stacked=True)
 
 
 def _sides(ranking: Ranking, other: str | None = None) -> Iterator[_Side]:
@@ -154,7 +154,7 @@ def _matrix(ranking: Ranking, width: float) -> Spec:
         columns = [str(place + 1) for place in range(len(teams))]
         teams = [f"{place}. {name}" for place, name in zip(columns, teams, strict=True)]
     place = {"x": across("x", columns, step), "y": named("y", teams)}
-    keyed = [_BETTER, _WORSE, _ALIKE, *([_UNTESTED] if ranking.reasons else [])]
+    keyed = [_BETTER, _WORSE, _ALIKE, *([_UNTESTED] if ranking.verdicts.reasons else [])]
     fill = {
         "field": "verdict",
         "type": "nominal",
@@ -169,3 +169,21 @@ def _matrix(ranking: Ranking, width: float) -> Spec:
     height = (ROW + 3 * (len(teams) < 12)) * len(teams)
     chart = plot(cells, step * len(teams), height, tiles, words)
     return with_count(chart, len(teams), len(ranking.names))
+
+
+def non_inferiority(verdicts: MarginVerdicts) -> Section:
+    """The verdicts in words, and their figures under every metric."""
+    rows: list[list[Cell]] = []
+    for submission in verdicts.submissions:
+        for metric, test in submission.by_metric.items():
+            figures = *test.values, test.difference, *(test.interval or (None, None))
+            rows.append([submission.name, metric, test.in_a_word, *figures])
+    header = ["submission", "metric", "non-inferior", "value", "reference", "difference"]
+    header += ["95% lower", "95% upper"]
+    margin = verdicts.margin
+    caption = (
+        f"Each submission minus {margin.reference}. It is non-inferior if the whole interval lies "
+        f"on the good side of the margin of {margin.size:g}."
+    )
+    table = ReportTable("non-inferiority", caption, header, rows, grouped=1)
+    return Section("Non-inferiority", [*verdicts.sentences(), table, *verdicts.notes()])

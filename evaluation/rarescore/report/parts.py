@@ -14,7 +14,7 @@ from rarescore.files.output import csv_text
 Spec = dict[str, Any]
 """A Vega-Lite chart, or a part of one. Its lengths are in points."""
 Cell = str | int | float | None
-Row = Sequence[Cell]
+TableRow = Sequence[Cell]
 
 
 class Exact(float):
@@ -22,7 +22,7 @@ class Exact(float):
 
 
 @dataclass(frozen=True)
-class Picture:
+class CasePicture:
     """The image of one case, in a gallery."""
 
     title: str
@@ -43,18 +43,18 @@ class Figure:
     name: str
     caption: str
     draw: Callable[[float], Spec]
-    pictures: Sequence[Picture] = ()
+    pictures: Sequence[CasePicture] = ()
     """A gallery's pictures, which the page shows in place of the chart."""
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     """Rows under a header. The CSV file holds every row and column."""
 
     name: str
     caption: str
     header: Sequence[str]
-    rows: Sequence[Row]
+    rows: Sequence[TableRow]
     shown: int = 30
     """A longer table is folded on the page."""
     grouped: int = 0
@@ -65,7 +65,7 @@ class Table:
     """How many of those go into a paper."""
     most_rows: int = 10_000
     """The page and the LaTeX file end after this many rows, and say so."""
-    for_page: "Table | None" = None
+    for_page: "ReportTable | None" = None
     """The same content in a layout that suits a screen. The files keep this table's own."""
     stacked: bool = False
     """Whether rows have two texts and then five numbers, which a phone sets in two lines."""
@@ -76,7 +76,7 @@ class Table:
         return [any(isinstance(row[n], str) for row in self.rows) for n in range(len(self.header))]
 
     @property
-    def groups(self) -> list[tuple[Row, list[Row]]]:
+    def groups(self) -> list[tuple[TableRow, list[TableRow]]]:
         """Each run of rows up to `most_rows`, after the cells that it shares."""
         runs = groupby(self.rows[: self.most_rows], lambda row: row[: self.grouped])
         return [(shared, list(rows)) for shared, rows in runs]
@@ -99,7 +99,7 @@ class Viewer:
     """It reaches the script as JSON, in the element whose id is `viewer-data`."""
 
 
-Item = str | Figure | Table | Viewer
+Item = str | Figure | ReportTable | Viewer
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import numpy as np
 
 from rarescore.challenge.task import Task
 from rarescore.messages import InputError
-from rarescore.ranking.paired import PairedMetrics, PairedSamples
+from rarescore.ranking.significance import PairedMetrics, PairedSamples
 from rarescore.scoring.estimate import Estimate
 from rarescore.scoring.plan import sign
 from rarescore.scoring.result import Result, rounded

@@ -8,9 +8,15 @@ import numpy as np
 from scipy.special import expit
 
 from rarescore.arrays import Floats, Ints
-from rarescore.calibration.fitting import fit, read_logits
-from rarescore.calibration.folds import Folds, recalibrate_folds
-from rarescore.calibration.model import Calibration, Method, Scale
+from rarescore.calibration.fitting import (
+    Calibration,
+    FoldColumn,
+    Method,
+    Scale,
+    fit,
+    read_logits,
+    recalibrate_folds,
+)
 from rarescore.calibration.results import AppliedResult, FitResult, FoldsResult
 from rarescore.challenge.opening import Flags, open_pair
 from rarescore.display import first_few, natural, quoted
@@ -216,11 +222,11 @@ def _patients(truth: DetectionTruth, messages: Messages) -> Ints:
     return truth.cases.case_numbers
 
 
-def _folds(column: Column) -> Folds:
+def _folds(column: Column) -> FoldColumn:
     """A fold for each value of the column, in natural order."""
     names, codes = column.codes()
     members = {name: codes == names.index(name) for name in sorted(names, key=natural)}
-    return Folds(column=column.name, members=members)
+    return FoldColumn(column=column.name, members=members)
 
 
 def _require_free_table(request: CalibrationRequest) -> None:

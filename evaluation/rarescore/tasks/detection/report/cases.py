@@ -1,11 +1,18 @@
-"""The detection sections on single cases: who found which positive, and one submission's errors."""
+"""The detection sections on single cases, with their images: who found and missed what."""
 
 from functools import partial
+from itertools import chain
+from pathlib import Path
 
 import numpy as np
 
-from rarescore.arrays import Bools, Ints
+from rarescore.arrays import Bools, Ints, Pixels
 from rarescore.display import counted, listed, threshold_text
+from rarescore.files.images import list_images, read_image
+from rarescore.files.stacks import read_stack
+from rarescore.inputs.ids import stem
+from rarescore.inputs.image_files import find_images
+from rarescore.messages import InputError, Messages, UsageError, blame
 from rarescore.report.charts import (
     MOST_TEAMS,
     ROW,
@@ -18,13 +25,94 @@ from rarescore.report.charts import (
     team_colour,
     with_count,
 )
-from rarescore.report.gallery import gallery
-from rarescore.report.parts import Cell, Exact, Figure, Item, Picture, Section, Spec, Table
+from rarescore.report.gallery import gallery, thumbnail
+from rarescore.report.parts import (
+    CasePicture,
+    Cell,
+    Exact,
+    Figure,
+    Item,
+    ReportTable,
+    Section,
+    Spec,
+)
 from rarescore.tasks.detection.report.answers import Answers
-from rarescore.tasks.detection.report.thumbnails import Thumbnails
+from rarescore.tasks.detection.truth import DetectionTruth
 
 _HARDEST_DRAWN = 400
 _ON_THE_PAGE = 200
+
+
+class Thumbnails:
+    """Only the images that are shown are read. One that cannot be read leaves a gap."""
+
+    def __init__(self, folder: Path, truth: DetectionTruth, most: int) -> None:
+        self.folder, self.truth, self.cases, self.most = folder, truth, truth.cases, most
+        with blame(UsageError):
+            self._paths = list_images(folder)
+        self._stems = {stem(path.name) for path in self._paths}
+        self._read: dict[int, bytes | InputError] = {}
+
+    def of(self, answers: Answers, cases: Ints) -> list[bytes | None]:
+        """The image of each of these cases as a JPEG file, or `None` where there is none."""
+        rows = answers.rows_to_show(cases, self.truth).tolist()
+        in_stacks = self._stems.intersection(map(stem, self.cases.stacks or ()))
+        self._read |= self._from_stacks(rows) if in_stacks else self._from_images(rows)
+        return [each if isinstance(each := self._read[row], bytes) else None for row in rows]
+
+    def tell_of_gaps(self, messages: Messages) -> None:
+        """Note the images that could not be read. Refuse a folder with no labelled image."""
+        faults = [each for each in self._read.values() if isinstance(each, InputError)]
+        if not faults:
+            return
+        labelled = chain(self.cases.stacks or (), self.cases.public_ids or (), self.cases.ids or ())
+        if len(faults) == len(self._read) and self._stems.isdisjoint(map(stem, labelled)):
+            raise UsageError(
+                f"--images: {faults[0]} Give the folder with the labelled images or their stacks."
+            )
+        messages.note(
+            f"--images: the report has a gap in place of {counted(len(faults), 'image')}. "
+            f"The first: {faults[0]}"
+        )
+
+    def _from_stacks(self, rows: list[int]) -> dict[int, bytes | InputError]:
+        found: dict[int, bytes | InputError] = {}
+        first = 0
+        for name, size in (self.cases.stacks or {}).items():
+            if wanted := [row for row in rows if first <= row < first + size]:
+                try:
+                    frames = self._frames(name, size)
+                    found |= {row: thumbnail(frames[row - first]) for row in wanted}
+                except InputError as fault:
+                    found |= dict.fromkeys(wanted, fault)
+            first += size
+        return found
+
+    def _frames(self, name: str, size: int) -> Pixels:
+        (path,) = find_images([name], self.folder, self._paths, Messages())
+        if isinstance(path, InputError):
+            raise path
+        if len(frames := read_stack(path)) != size:
+            count = counted(len(frames), "frame")
+            raise InputError(f"{path} has {count}, but its labels have {size:,}.")
+        return frames
+
+    def _from_images(self, rows: list[int]) -> dict[int, bytes | InputError]:
+        """By the public ids, and where those find nothing, by the labels' own."""
+        no_ids = InputError("the labels have no ids by which to find the images.")
+        paths: dict[int, Path | InputError] = dict.fromkeys(rows, no_ids)
+        for ids in filter(None, (self.cases.public_ids, self.cases.ids)):
+            sought = [row for row in rows if isinstance(paths[row], InputError)]
+            found = find_images([ids[row] for row in sought], self.folder, self._paths, Messages())
+            paths |= zip(sought, found, strict=True)
+        return {row: _read(path) if isinstance(path, Path) else path for row, path in paths.items()}
+
+
+def _read(path: Path) -> bytes | InputError:
+    try:
+        return thumbnail(read_image(path).pixels)
+    except InputError as fault:
+        return fault
 
 
 def who_found_what(answers: Answers, thumbnails: Thumbnails | None, *, brief: bool) -> Section:
@@ -61,20 +149,22 @@ def who_found_what(answers: Answers, thumbnails: Thumbnails | None, *, brief: bo
     )
     header = ["number", "id", "found by", "mean share of negatives at or above", *teams]
     shown = 3 if brief else 12
-    table = Table("positives", caption, header, rows, shown, on_page=4, most_rows=_ON_THE_PAGE)
+    table = ReportTable(
+        "positives", caption, header, rows, shown, on_page=4, most_rows=_ON_THE_PAGE
+    )
     return Section("Who found which positive", [*items, table])
 
 
 def _hardest_pictures(answers: Answers, cases: Ints, thumbnails: Thumbnails) -> Figure:
     teams = np.array(answers.teams)
-    pictures: list[Picture] = []
+    pictures: list[CasePicture] = []
     for case, jpeg in zip(cases.tolist(), thumbnails.of(answers, cases), strict=True):
         found = answers.predicted[:, case]
         title = f"#{len(pictures) + 1}: found by {found.sum()}"
         verb, fewer = ("Found", found) if found.mean() <= 0.5 else ("Missed", ~found)
         detail = f"{verb} by {listed(teams[fewer].tolist()) or 'no submission'}."
         marks = found[:MOST_TEAMS].tolist()
-        pictures.append(Picture(title, answers.name_of(case), jpeg, marks, detail))
+        pictures.append(CasePicture(title, answers.name_of(case), jpeg, marks, detail))
     which = f"the first {MOST_TEAMS} submissions" if len(teams) > MOST_TEAMS else "the submissions"
     caption = (
         f"The {counted(len(cases), 'hardest positive')}, numbered as in the table. The squares are "
@@ -108,7 +198,7 @@ def own_errors(answers: Answers, thumbnails: Thumbnails | None, *, brief: bool) 
             worst = cases[: thumbnails.most]
             jpegs = thumbnails.of(answers, worst)
             pictures = [
-                Picture(f"#{n + 1}: score {scores[case]:.3g}", answers.name_of(case), jpegs[n])
+                CasePicture(f"#{n + 1}: score {scores[case]:.3g}", answers.name_of(case), jpegs[n])
                 for n, case in enumerate(worst.tolist())
             ]
             items.append(gallery(f"{name}-images", f"{len(worst)} of {caption}", pictures))
@@ -117,7 +207,7 @@ def own_errors(answers: Answers, thumbnails: Thumbnails | None, *, brief: bool) 
             for n, case in enumerate(cases.tolist(), 1)
         ]
         header, shown = ["number", "id", "score"], 3 if brief else 12
-        items.append(Table(name, caption, header, rows, shown, most_rows=_ON_THE_PAGE))
+        items.append(ReportTable(name, caption, header, rows, shown, most_rows=_ON_THE_PAGE))
     return sections
 
 

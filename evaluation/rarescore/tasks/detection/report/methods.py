@@ -1,6 +1,6 @@
 """How a detection challenge was scored, in sentences for a paper."""
 
-from rarescore.display import counted, first_few, listed
+from rarescore.display import counted, first_few, listed, percent, threshold_text
 from rarescore.metrics.kinds import AUPRC, PPV_AT_RECALL
 from rarescore.scoring.result import by_name, names_by_method
 from rarescore.tasks.detection.result import DetectionResult
@@ -92,8 +92,7 @@ def two_ppvs(metric: DetectionMetric, ratio: float) -> str:
 def _defined(metric: DetectionMetric, all_targets: list[str]) -> str:
     """Sentences on a metric whose name does not say it all."""
     target = metric.first_target
-    title = metric.title.replace(f"{metric.name} at ", "read at ", 1)
-    meanings = [title] * (title != metric.name)
+    meanings = [] if metric.title == metric.name else [_title_after_name(metric)]
     if metric.kind is PPV_AT_RECALL:
         meanings.append(f"the positive predictive value, {_RULES[metric.arguments['rule']]}")
     if metric.kind is AUPRC:
@@ -109,6 +108,24 @@ def _defined(metric: DetectionMetric, all_targets: list[str]) -> str:
         details.append(f"was computed without the cases of {listed(target.ignore)}")
     sentences = filter(None, [meanings and f"was {', '.join(meanings)}", listed(details)])
     return " ".join(f"{metric.name} {each}." for each in sentences)
+
+
+def _title_after_name(metric: DetectionMetric) -> str:
+    """The metric in words. One that is named as its kind, such as PPV, needs only its point."""
+    point = _operating_point(metric)
+    return f"read at {point}" if metric.title == f"{metric.name} at {point}" else metric.title
+
+
+def _operating_point(metric: DetectionMetric) -> str:
+    """Where the metric is read, such as '90% recall'. It is empty for a whole curve."""
+    arguments = metric.arguments
+    rates = [rate for rate in ("recall", "sensitivity", "specificity") if rate in arguments]
+    parts = [f"{percent(arguments[rate])} {rate}" for rate in rates]
+    if "threshold" in arguments:
+        parts.append(f"a threshold of {threshold_text(arguments['threshold'])}")
+    if metric.prevalence:
+        parts.append(f"{percent(metric.prevalence)} prevalence")
+    return ", at ".join(parts)
 
 
 def _over_targets(metric: DetectionMetric, names: list[str], all_targets: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""The detection sections on curves and on the operating point."""
+"""The detection sections on curves, on the operating point and on calibration."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -7,12 +7,22 @@ import numpy as np
 from sklearn import metrics
 
 from rarescore.arrays import Bools, Floats
+from rarescore.calibration.regression import (
+    are_probabilities,
+    brier,
+    log_loss,
+    net_benefit,
+    reliability,
+)
 from rarescore.display import counted, threshold_text
 from rarescore.report import charts
 from rarescore.report.charts import (
+    MOST_OVERLAID,
     MOST_TEAMS,
     ROW,
     beside,
+    curves,
+    curves_by_part,
     layer,
     named,
     number,
@@ -20,8 +30,7 @@ from rarescore.report.charts import (
     team_colour,
     with_count,
 )
-from rarescore.report.curves import MOST_OVERLAID, curves, curves_by_part
-from rarescore.report.parts import Cell, Exact, Figure, Item, Section, Spec, Table
+from rarescore.report.parts import Cell, Exact, Figure, Item, ReportTable, Section, Spec
 from rarescore.tasks.detection.report.answers import Answers, origins
 
 _MOST_POINTS = 250
@@ -133,7 +142,7 @@ def ppv_figures(answers: Answers) -> list[Item]:
     return [recall, prevalence] if against else [recall]
 
 
-def thresholds(targets: Sequence[Answers], *, by_target: bool) -> Table:
+def thresholds_table(targets: Sequence[Answers], *, by_target: bool) -> ReportTable:
     """The confusion table: each threshold with its counts."""
     rows: list[list[Cell]] = []
     for place, team in enumerate(targets[0].teams):
@@ -145,7 +154,7 @@ def thresholds(targets: Sequence[Answers], *, by_target: bool) -> Table:
     header = ["submission", *["target"] * by_target, "threshold", "positives found"]
     header += ["positives missed", "false alarms", "true negatives"]
     caption = f"Counts at {origins(targets)}. A score at the threshold counts as positive."
-    return Table("thresholds", caption, header, rows, grouped=int(by_target))
+    return ReportTable("thresholds", caption, header, rows, grouped=int(by_target))
 
 
 def operating_points(answers: Answers) -> Section:
@@ -163,8 +172,8 @@ def operating_points(answers: Answers) -> Section:
     )
     bars = Figure("false-alarms", caption, partial(_bars, answers.teams, [row[-1] for row in rows]))
     items: list[Item] = [
-        thresholds([answers], by_target=False),
-        Table(
+        thresholds_table([answers], by_target=False),
+        ReportTable(
             "operating-points",
             f"Rates at {answers.operating_point}, {answers.weighting}.",
             ["submission", *rates],
@@ -183,3 +192,72 @@ def _bars(teams: list[str], alarms: list[Cell], width: float) -> Spec:
     rows = records(team=range(len(teams)), alarms=alarms)
     chart = charts.plot(rows, beside(teams, width) - 16, ROW * len(teams), bars, labels)
     return with_count(chart, len(teams), submissions)
+
+
+def calibration(answers: Answers) -> Section:
+    """Reliability, losses and net benefit, for the submissions that give probabilities."""
+    teams, positive, models, ratio = answers.teams, answers.positive, answers.models, answers.odds
+    chance = 1 / (1 + ratio)
+    thresholds, quoted = np.geomspace(chance / 10, 0.5, 60), [chance, min(0.5, 5 * chance)]
+    bins: list[Spec] = []
+    benefit: list[Spec] = []
+    rows: list[list[Cell]] = []
+    left_out = []
+
+    def gain(scores: Floats, at: Floats = thresholds) -> Floats:
+        return 1000 * net_benefit(positive, scores, ratio, at)
+
+    def row(name: str, scores: Floats) -> list[Cell]:
+        losses = brier(positive, scores, ratio), log_loss(positive, scores, ratio)
+        return [name, *losses, *gain(scores, np.array(quoted)).round(9).tolist()]
+
+    for team, scores in enumerate(models):
+        if not are_probabilities(scores):
+            left_out.append(teams[team])
+            continue
+        predicted, observed, _ = reliability(positive, scores, ratio)
+        for kind in ("line", "point"):
+            bins += records(team=team, kind=kind, x=predicted, y=observed)
+        benefit += records(team=team, kind="line", x=thresholds, y=gain(scores))
+        rows.append(row(teams[team], scores))
+    items: list[Item] = []
+    if left_out:
+        items.append(
+            "Left out, since their scores go outside 0 to 1 and so are not probabilities: "
+            f"{', '.join(left_out)}. The command rarescore calibrate turns such scores into "
+            "probabilities."
+        )
+    if not rows:
+        return Section("Calibration", items)
+    rows.append(row("(always the prevalence)", np.full(len(positive), chance)))
+    everyone = records(x=thresholds, y=gain(np.ones(len(positive))))
+    x, y = (
+        share("x", "Predicted probability", type="sqrt"),
+        share("y", "Share positive", type="sqrt"),
+    )
+    x["axis"]["values"] = y["axis"]["values"] = [0, 0.1, 0.5, 1]
+    across = number("x", "Threshold", "~%", type="log", domain=[chance / 10, 0.5])
+    up = number("y", "Net benefit", domain=[-400 * chance, 1000 * chance])
+    benefits = [f"net benefit per 1,000 at {threshold:.2%}" for threshold in quoted]
+    items += [
+        Figure(
+            "reliability",
+            f"Reliability {answers.weighting}, on square-root scales. Below the diagonal, a "
+            "submission overstates the risk.",
+            partial(curves, teams, bins, x, y, DIAGONAL),
+        ),
+        Figure(
+            "net-benefit",
+            "Net benefit per 1,000 cases of acting at each probability. The grey dashes act on "
+            "every case, and 0 on none. Curves leave the chart where the harm is large.",
+            partial(curves, teams, benefit, across, up, everyone),
+        ),
+        ReportTable(
+            "calibration",
+            f"On the full set, {answers.weighting}. This log loss is not clipped, so it is "
+            "infinite where a wrong answer was given as exactly 0 or 1.",
+            ["submission", "Brier score", "log loss", *benefits],
+            rows,
+        ),
+    ]
+    return Section("Calibration", items)

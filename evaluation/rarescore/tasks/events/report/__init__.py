@@ -1,35 +1,36 @@
-"""The event task's part of the report."""
+"""The event task's part of the report: what the headline hides, and each label and video."""
 
 from collections.abc import Sequence
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
-from rarescore.display import counted, first_few, quoted
+from rarescore.display import counted, first_few, natural, quoted
 from rarescore.messages import UsageError
-from rarescore.report.assemble import cautions_of
+from rarescore.report.assemble import cautions_of, opening, page_bytes
 from rarescore.report.base import Reporter
+from rarescore.report.charts import heatmap
 from rarescore.report.drawing import convert, render
-from rarescore.report.opening import opening
-from rarescore.report.page import page_bytes
-from rarescore.report.parts import Item, Section
+from rarescore.report.parts import Cell, Figure, Item, ReportTable, Section
 from rarescore.scoring.bootstrap import UNSEEN_METHOD
-from rarescore.tasks.events.model import Events
+from rarescore.scoring.result import rounded
+from rarescore.tasks.events.matching import MatchedEvents
 from rarescore.tasks.events.report.timeline import (
     CAPTION,
     Timelines,
     chart,
+    counts_of,
     timeline_section,
     viewer,
 )
-from rarescore.tasks.events.report.videos import breakdowns, counts_of
-from rarescore.tasks.events.result import EventResult
+from rarescore.tasks.events.result import EventResult, EventRow
 from rarescore.tasks.events.settings import EventSettings
 from rarescore.tasks.events.truth import EventTruth
 
 _MOST_IN_A_PICTURE = 10
 
 
-class EventReporter(Reporter[EventSettings, EventTruth, Events, EventResult]):
+class EventReporter(Reporter[EventSettings, EventTruth, MatchedEvents, EventResult]):
     """Results per label and per video, and timelines."""
 
     chance_name = "an empty submission"
@@ -46,7 +47,7 @@ class EventReporter(Reporter[EventSettings, EventTruth, Events, EventResult]):
 
     def sections(self) -> list[Section]:
         """The task's own sections."""
-        return [*breakdowns(self.teams, self.results), timeline_section(self._timelines())]
+        return [*_breakdowns(self.teams, self.results), timeline_section(self._timelines())]
 
     def timeline(self, path: Path, videos: Sequence[str] | None) -> bytes:
         """The content of `score --timeline`."""
@@ -77,8 +78,8 @@ class EventReporter(Reporter[EventSettings, EventTruth, Events, EventResult]):
         return convert(render(draw, self.options.millimetres), kind)
 
     def _timelines(self) -> list[Timelines]:
-        each = zip(self.teams, self.submissions, self.results, strict=True)
-        return [Timelines(self.truth.events, *own) for own in each]
+        each = zip(self.teams, self.matched, self.results, strict=True)
+        return [Timelines(own.truth, team, own.predicted, result) for team, own, result in each]
 
     def methods(self) -> str:
         """The protocol, from the settings."""
@@ -97,6 +98,69 @@ class EventReporter(Reporter[EventSettings, EventTruth, Events, EventResult]):
             f"{counted(settings.iterations, 'bootstrap sample')} of the videos (seed "
             f"{settings.seed}). {UNSEEN_METHOD}"
         )
+
+
+def _breakdowns(teams: list[str], results: Sequence[EventResult]) -> list[Section]:
+    """What the headline hides, and the results per label and per video."""
+    names, decimals = results[0].map_names, results[0].settings.decimals
+    variants = [f"{name}, {what}" for what in ("present only", "cut per label") for name in names]
+    header = ["submission", *variants, "event precision", "event recall", "event F1", "frame F1"]
+    pooled = attrgetter("event_precision", "event_recall", "event_f1", "frame_f1")
+    rows = [
+        [team, *result.present_only, *result.per_label_cut, *pooled(result)]
+        for team, result in zip(teams, results, strict=True)
+    ]
+    caption = (
+        "'Present only' leaves out the labels that a video does not have. Precision, recall and F1 "
+        "are pooled over the videos and then averaged over the labels."
+    )
+    return [
+        Section(
+            "Behind the headline",
+            [ReportTable("diagnostics", caption, header, rounded(rows, decimals))],
+        ),
+        _breakdown("label", teams, [result.per_label for result in results], results[0]),
+        _breakdown("video", teams, [result.per_video for result in results], results[0]),
+    ]
+
+
+def _breakdown(
+    noun: str, teams: list[str], parts: list[tuple[EventRow, ...]], first: EventResult
+) -> Section:
+    ranked, place = first.settings.ranked_name, first.settings.ranked_place
+    if noun == "video":  # numbers in their own order
+        parts = [tuple(sorted(rows, key=lambda row: natural(row.name))) for rows in parts]
+    values = [[row.mean_ap[place] for row in rows] for rows in parts]
+
+    def present(row: EventRow) -> float | None:
+        return row.present_only[place] if row.present_only else None
+
+    table: list[list[Cell]] = [
+        [
+            team,
+            row.name,
+            *row.mean_ap,
+            present(row),
+            *counts_of(row),
+            row.predicted_events,
+            row.hits,
+        ]
+        for team, rows in zip(teams, parts, strict=True)
+        for row in rows
+    ]
+    header = ["submission", noun, *first.map_names, f"{ranked}, present only"]
+    header += ["true", "missed", "false", "predicted", "hits"]
+    table, values = rounded([table, values], first.settings.decimals)
+    figure = Figure(
+        f"per-{noun}",
+        f"{ranked} per {noun}. A label that is rightly absent from a video scores 1 there. The "
+        "table names every column.",
+        partial(heatmap, [row.name for row in parts[0]], teams, values, ranked),
+    )
+    listing = ReportTable(
+        f"per-{noun}", "Events are matched at an IoU of 0.5.", header, table, 20, 1, on_page=-2
+    )
+    return Section(f"Results per {noun}", [figure, listing])
 
 
 REPORTER = EventReporter

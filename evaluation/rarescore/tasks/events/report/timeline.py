@@ -20,11 +20,10 @@ from rarescore.report.charts import (
     plot,
     records,
 )
-from rarescore.report.labels import shortened
+from rarescore.report.drawing import shortened
 from rarescore.report.parts import Figure, Section, Spec, Viewer
 from rarescore.tasks.events.matching import HIT_IOU, off_axis
 from rarescore.tasks.events.model import Events
-from rarescore.tasks.events.report.videos import counts_of
 from rarescore.tasks.events.result import EventResult, EventRow
 
 CAPTION = (
@@ -65,6 +64,11 @@ class Timelines:
         missed = ~np.isin(np.arange(len(true.cell)), taken)
         both = Spans(*map(np.concatenate, zip(true, predicted, strict=True)))
         return both, np.concatenate([missed, 2 + (taken < 0)])
+
+
+def counts_of(row: EventRow) -> tuple[int, int, int]:
+    """The true events, those that were missed, and the false ones."""
+    return row.true_events, row.true_events - row.hits, row.predicted_events - row.hits
 
 
 def timeline_section(teams: Sequence[Timelines]) -> Section:
