@@ -183,3 +183,15 @@ def test_mean_rank_orders_the_teams_and_the_verdict_stays_the_scores():
     pair = document["pairs"][0]
     assert pair["values"] == [rows[0]["Score"], rows[1]["Score"]]
     assert pair["AUPRC"]["p_value"] <= pair["AUPRC"]["p_adjusted"]
+
+
+def test_the_notes_come_first_and_once(teams):
+    table = pd.read_csv("teams/b.csv")
+    table.assign(filename=table.filename.str.upper()).to_csv("teams/b.csv", index=False)
+    paths = {path.stem: path for path in sorted(Path("teams").iterdir())}
+    ranking = rarescore.compare("labels.csv", paths, iterations=20)
+    assert ranking.notes and "Note:" not in ranking.to_text()
+    notes = "".join(f"Note: {note}\n" for note in ranking.notes)
+    assert str(ranking) == f"{notes}\n{ranking.to_text()}"
+    printed = run("compare", *paths.values(), "--labels", "labels.csv", "--iterations", 20).out
+    assert printed == f"{ranking}\n"
