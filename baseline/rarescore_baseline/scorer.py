@@ -46,10 +46,9 @@ from rarescore.files.stacks import SUFFIXES, read_stack
 from rarescore.files.stored import Checked, Stored
 from rarescore.files.text import decode
 from rarescore.grand_challenge import INPUT, MODEL, OUTPUT
-from rarescore.inputs.groups import find_group_column
 from rarescore.inputs.ids import repeated, stem
 from rarescore.inputs.image_files import find_images
-from rarescore.inputs.roles import FOLD
+from rarescore.inputs.schema import FOLD, find_group_column
 from rarescore.messages import (
     InputError,
     LabelsError,
@@ -63,6 +62,7 @@ from rarescore.metrics.events import Spans
 from rarescore.progress import track
 from rarescore.ranking.pairing import paired_metrics
 from rarescore.ranking.pairs import Difference, compare_pairs
+from rarescore.settings import Cut
 from rarescore.spelling import value_key
 from rarescore.tasks.detection.api import ppv_at_recall
 from rarescore.tasks.detection.fitting import (
@@ -75,19 +75,18 @@ from rarescore.tasks.detection.fitting import (
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.detection.truth import DetectionTruth
 from rarescore.tasks.events.api import as_challenge
-from rarescore.tasks.events.inputs.reading import tables_of
-from rarescore.tasks.events.inputs.tables import label_columns, video_rows
 from rarescore.tasks.events.matching import ap_table
 from rarescore.tasks.events.model import Events, apparent_cut, join_videos, recut, scored_videos
+from rarescore.tasks.events.reading import tables_of
 from rarescore.tasks.events.result import EventResult
 from rarescore.tasks.events.settings import (
     LANDMARKS,
     REGIONS,
-    Cut,
     EventSettings,
     are_regions,
     label_key,
 )
+from rarescore.tasks.events.tables import label_columns, video_rows
 from rarescore.tasks.events.task import challenge_of_events, score_checked
 from rarescore.tasks.events.writing import EVENT_SUFFIXES, write_events
 

@@ -24,11 +24,10 @@ from rarescore.messages import (
 from rarescore.metrics.metric import Metric
 from rarescore.scoring.resampling import MetricInput
 from rarescore.scoring.result import Result
-from rarescore.tasks.events.inputs import tables
-from rarescore.tasks.events.inputs.documents import is_event_document
-from rarescore.tasks.events.inputs.reading import EventFile, on_videos, read_side
+from rarescore.tasks.events import tables
 from rarescore.tasks.events.matching import MatchedEvents, about_axis, about_cut, match_events
 from rarescore.tasks.events.model import Events, apparent_cut
+from rarescore.tasks.events.reading import EventFile, is_event_document, on_videos, read_side
 from rarescore.tasks.events.result import EventResult, event_result
 from rarescore.tasks.events.settings import LABELS, EventSettings
 from rarescore.tasks.events.truth import EventTruth
@@ -157,7 +156,7 @@ def _are_events(files: FileSet) -> bool:
     if isinstance(sources[0].json, dict):
         return False
     try:
-        found = read_tables(sources[0], tables.WORDS, Messages(), peek=True)
+        found = read_tables(sources[0], tables.SCHEMA.words, Messages(), peek=True)
     except InputError:
         return False  # whichever task reads the file will say what is wrong with it
     return any(tables.is_event_table(t) or tables.is_frame_table(t, LABELS) for t in found)
@@ -169,7 +168,7 @@ def _listed_videos(listed: CaseList | FileSet, settings: EventSettings) -> list[
         return listed.ids or []
     if _are_events(listed):
         return list(read_side(listed, settings, "tuple", Messages()).events.videos)
-    table = read_tables(listed.data()[0], tables.WORDS, Messages(), settings.sheet)[0]
+    table = read_tables(listed.data()[0], tables.SCHEMA.words, Messages(), settings.sheet)[0]
     return list(dict.fromkeys((table.find(tables.VIDEO) or table.columns)[0].text()))
 
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from rarescore.display import figure, listed
-from rarescore.inputs.groups import find_group_column
+from rarescore.inputs.schema import find_group_column
 from rarescore.metrics.kinds import PPV_AT_RECALL
 from rarescore.metrics.metric import GradedCases
 from rarescore.report.base import AnyReporter, Reporter, heatmap_of, reasons_of

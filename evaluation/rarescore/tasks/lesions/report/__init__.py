@@ -23,7 +23,7 @@ from rarescore.report.gallery import gallery, thumbnail
 from rarescore.report.parts import CasePicture, Figure, Item, ReportTable, Section, Spec, TableRow
 from rarescore.scoring.bootstrap import UNSEEN_METHOD, bounds
 from rarescore.scoring.resampling import CONFIDENCE
-from rarescore.tasks.lesions.inputs.case_images import find_case_images
+from rarescore.tasks.lesions.inputs.images import find_case_images
 from rarescore.tasks.lesions.matching import Matches
 from rarescore.tasks.lesions.model import LesionTruth
 from rarescore.tasks.lesions.report.mistakes import (

@@ -11,7 +11,7 @@ from rarescore.arrays import Floats, Ints, Pixels
 from rarescore.files.images import read_image
 from rarescore.messages import InputError
 from rarescore.report.parts import Cell, Exact, ReportTable, TableRow
-from rarescore.tasks.lesions.inputs.case_images import geometry_of
+from rarescore.tasks.lesions.inputs.images import geometry_of
 from rarescore.tasks.lesions.matching import Matches
 from rarescore.tasks.lesions.model import LesionTruth
 from rarescore.tasks.lesions.settings import LesionSettings
