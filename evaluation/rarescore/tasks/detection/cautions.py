@@ -7,6 +7,7 @@ import numpy as np
 from rarescore.arrays import Floats
 from rarescore.display import counted, first_few, threshold_text
 from rarescore.inputs.schema import find_group_column
+from rarescore.messages import Message, public_warning
 from rarescore.metrics.decisions import confusion_at, threshold_for_recall
 from rarescore.metrics.kinds import AUROC, PPV_AT_RECALL, auroc, ppv_at_threshold_rule
 from rarescore.metrics.metric import BinaryCases, Metric
@@ -22,43 +23,47 @@ _SATURATED_SHARE = 0.05
 _CONSTANT = "The scores are constant, so they rank nothing. Write the model's own output."
 
 
-def public_warnings(result: Result, matched: LabelsAndPredictions) -> list[str]:
+def public_warnings(result: Result, matched: LabelsAndPredictions) -> Iterator[Message]:
     """The warnings for metrics.json on a result for these cases. They name no case."""
-    metric = matched.settings.plan.metrics[0]
-    cases = matched.first_cases()
-    return [
-        *_about_estimate(result, matched),
+    settings, ranked, cases = matched.settings, result.of_score, matched.first_cases()
+    metric = settings.plan.metrics[0]
+    ranked_cases = cases if ranked is result else matched.part(ranked.subset).first_cases()
+    if isinstance(ranked.resampling, WeightedBootstrap):
+        yield from map(public_warning, _about_few_negatives(ranked_cases, settings))
+    if isinstance(ranked.resampling, MedianOfDraws):
+        yield from map(public_warning, ranked.resampling.about_size(ranked.positives_drawn))
+        if metric.first_target.name is None and _is_biased(ranked, metric):
+            yield _about_bias(ranked.positives_drawn, ranked_cases, settings)
+        yield from map(public_warning, about_biased_parts("cohort", result.cohorts, metric))
+    on_scores = [
         *_about_ties(metric, cases),
         *_about_constant(matched),
-        *_about_direction(result, cases, matched.settings),
+        *_about_direction(result, cases, settings),
         *_about_unapplied_threshold(matched),
     ]
+    yield from map(public_warning, on_scores)
 
 
-def _about_estimate(result: Result, matched: LabelsAndPredictions) -> Iterator[str]:
-    """Where draws are small, or a few negatives are weighted to stand for many."""
-    settings, ranked = matched.settings, result.of_score
-    metric, drawn = settings.plan.metrics[0], ranked.positives_drawn
-    cases = (matched if ranked is result else matched.part(ranked.subset)).first_cases()
-    if isinstance(ranked.resampling, WeightedBootstrap):
-        at = confusion_at(
-            cases, threshold_for_recall(cases.positive, cases.scores, settings.recall)
+def _about_few_negatives(cases: BinaryCases, settings: DetectionSettings) -> Iterator[str]:
+    """A warning when a weighted PPV rests on a handful of negatives."""
+    at = confusion_at(cases, threshold_for_recall(cases.positive, cases.scores, settings.recall))
+    if at.negatives < settings.ratio or at.false_positives < _FEWEST_FALSE_POSITIVES:
+        yield (
+            f"A few negatives stand for many at {settings.ratio:g}:1, so the PPV and the AUPRC are "
+            "more often too high than too low. Quote them with their intervals."
         )
-        if at.negatives < settings.ratio or at.false_positives < _FEWEST_FALSE_POSITIVES:
-            yield (
-                f"A few negatives stand for many at {settings.ratio:g}:1, so the PPV and the AUPRC "
-                "are more often too high than too low. Quote them with their intervals."
-            )
-    if isinstance(ranked.resampling, MedianOfDraws):
-        yield from ranked.resampling.about_size(drawn)
-        if metric.first_target.name is None and _is_biased(ranked, metric):
-            ppv = ppv_at_threshold_rule(metric.arguments["recall"], settings.ratio).on_cases(cases)
-            yield (
-                f"With {counted(drawn, 'positive')} in a draw, the PPV is biased upward, not just "
-                f"noisy. ppv_at_recall, which weights the full set to {settings.ratio:g}:1 and "
-                f"needs no draws, is {ppv:.{min(settings.decimals or 4, 4)}f}."
-            )
-        yield from about_biased_parts("cohort", result.cohorts, metric)
+
+
+def _about_bias(drawn: int, cases: BinaryCases, settings: DetectionSettings) -> Message:
+    """A warning that the Score's PPV is biased, with the figure that needs no draws."""
+    recall = settings.plan.metrics[0].arguments["recall"]
+    ppv = ppv_at_threshold_rule(recall, settings.ratio).on_cases(cases)
+    opening = (
+        f"With {counted(drawn, 'positive')} in a draw, the PPV is biased upward, not just noisy. "
+        f"ppv_at_recall, which weights the full set to {settings.ratio:g}:1 and needs no draws, is "
+    )
+    text = f"{opening}{ppv:.{min(settings.decimals or 4, 4)}f}."
+    return Message("warning", text, public=text, before_figure=opening)
 
 
 def about_biased_parts(noun: str, parts: Mapping[str, Result], metric: Metric) -> Iterator[str]:
