@@ -26,6 +26,8 @@ class Message:
     """The file or folder that the text is about."""
     remedy: str = ""
     """What to do locally. It may name a flag, which nobody can give the container."""
+    before_figure: str = ""
+    """If the text ends in a submission's own figure, the words before it, which others share."""
 
     def __str__(self) -> str:
         opening = f"{self.source}: " if self.source else ""

@@ -282,7 +282,7 @@ AnyOrganiser = Organiser[Any, Any]
 
 def centre_column(cases: CaseTable) -> Column | None:
     """The column that names each case's centre, if there is one."""
-    return next(iter(Table("The labels", cases.columns, ()).find(schema.CENTRE)), None)
+    return schema.CENTRE.first(Table("The labels", cases.columns, ()))
 
 
 def organiser_type(task: AnyTask) -> type[AnyOrganiser]:

@@ -16,7 +16,7 @@ from rarescore.files.output import Document
 from rarescore.messages import LabelsError
 from rarescore.metrics.metric import Metric
 from rarescore.metrics.probabilities import entropy
-from rarescore.ranking.paired import PairedMetrics
+from rarescore.ranking.significance import PairedMetrics
 from rarescore.scoring.plan import SCORE
 from rarescore.scoring.resampling import FEWEST_UNITS
 from rarescore.scoring.result import Result

@@ -11,7 +11,7 @@ from rarescore.files.sources import FileSet
 from rarescore.inputs.cases import Study, Subset
 from rarescore.inputs.outputs import CaseScores, Targets
 from rarescore.inputs.schema import require_group_columns
-from rarescore.messages import Message, Messages, public_warning
+from rarescore.messages import Message, Messages
 from rarescore.metrics.decisions import Threshold, chosen_threshold, confusion_at
 from rarescore.metrics.metric import Observed
 from rarescore.scoring.bootstrap import StratifiedBootstrap
@@ -172,7 +172,7 @@ class DetectionTask(Task[DetectionSettings, DetectionTruth, CaseScores, LabelsAn
         self, result: DetectionResult, matched: LabelsAndPredictions, *, public: bool
     ) -> Iterator[Message]:
         """Only local results have groups, and a check on pooling folds."""
-        yield from map(public_warning, public_warnings(result, matched.part(result.subset)))
+        yield from public_warnings(result, matched.part(result.subset))
         if not public:
             metric = matched.settings.plan.metrics[0]
             biased = about_biased_parts("group", by_name(result.groups), metric)

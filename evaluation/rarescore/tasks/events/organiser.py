@@ -122,7 +122,7 @@ class EventOrganiser(Organiser[EventSettings, EventTruth]):
         return Amended(for_bundle(self.settings), labels, excluded, [], {})
 
     def id_keys(self) -> Sequence[str]:
-        return VIDEO
+        return VIDEO.names
 
 
 def _record(**properties: object) -> Document:
