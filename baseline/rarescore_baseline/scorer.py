@@ -28,6 +28,7 @@ from rarescore.display import (
     quoted,
     span,
     suggestion,
+    track,
 )
 from rarescore.files.columns import Column, Table
 from rarescore.files.images import Size, list_images, read_image
@@ -59,7 +60,6 @@ from rarescore.messages import (
     blame,
 )
 from rarescore.metrics.events import Spans
-from rarescore.progress import track
 from rarescore.ranking.pairing import paired_metrics
 from rarescore.ranking.pairs import Difference, compare_pairs
 from rarescore.settings import Cut

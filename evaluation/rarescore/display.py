@@ -1,10 +1,13 @@
-"""Plain text for people: counts, short lists, suggestions and aligned tables."""
+"""Plain text for people: counts, short lists, suggestions, aligned tables and progress bars."""
 
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from typing import TypeVar
 
 BLANK_GROUP = "(blank)"
 """The name of the group whose cells are empty."""
+Item = TypeVar("Item")
 
 
 def printable(text: str) -> str:
@@ -116,4 +119,20 @@ def wrapped(text: str, indent: str = "") -> str:
         subsequent_indent=indent,
         break_long_words=False,
         break_on_hyphens=False,
+    )
+
+
+def track(items: Iterable[Item], title: str, total: int | None = None) -> Iterator[Item]:
+    """Yield the items, with a bar on a terminal's standard error that vanishes when they end."""
+    if not sys.stderr.isatty():
+        yield from items
+        return
+    from rich import console, markup, progress
+
+    yield from progress.track(
+        items,
+        description=markup.escape(title),
+        total=total,
+        console=console.Console(stderr=True),
+        transient=True,
     )

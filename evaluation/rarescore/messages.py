@@ -147,7 +147,11 @@ class Messages:
         self.add(Message("note", text, source=str(source)))
 
     def warn(self, text: str) -> None:
-        """Record a public warning."""
+        """Record a local warning, which may name anything."""
+        self.add(Message("warning", text))
+
+    def warn_publicly(self, text: str) -> None:
+        """Record a warning that metrics.json gets too, and that therefore holds no name."""
         self.add(public_warning(text))
 
     def problem(self, error: RarescoreError) -> None:

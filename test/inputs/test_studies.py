@@ -114,7 +114,7 @@ def test_the_advice_on_a_missing_class_leaves_those_cases_out(blank):
 
 @pytest.mark.parametrize("name", ["{}", "prob_{}", "p{}"])
 def test_a_score_for_each_class_is_scored_by_targets(name):
-    labels, scores = ROW % 3, RNG.rand(len(Y), 3)
+    labels, scores = ROW % 3, np.random.RandomState(3).rand(len(Y), 3)
     table = T[["id"]].assign(label=labels, **{name.format(n): scores[:, n] for n in range(3)})
     score(table).refused(1, "--target", "--positive")
     targets = [word for n in range(3) for word in ("--target", n)]
@@ -344,3 +344,17 @@ def test_python_reads_a_pandas_index_of_cases():
     )
     assert backwards.to_dict() == in_order.to_dict()
     assert backwards.groups[0].result.auroc.full == auroc(T[::2])
+
+
+def test_a_blank_group_and_one_that_is_called_so_stay_apart():
+    by = ["", "(blank)", "x"] * 20
+    result = rarescore.score([0, 1] * 30, np.arange(60), by=by, iterations=10)
+    sizes = {group.name: group.positives + group.negatives for group in result.groups}
+    assert sizes == {"(blank)": 20, "'(blank)'": 20, "x": 20}
+
+
+def test_python_keeps_the_note_that_it_turned_the_scores_round():
+    table = pd.DataFrame({"id": list("abcd"), "label": [0, 0, 1, 1], "y_pred": [0, 0, 1, 1]})
+    result = rarescore.score(table.assign(confidence=[0.9, 0.6, 0.7, 0.8]), iterations=10)
+    (note,) = (each for each in result.notes if "one less it" in each)
+    assert f"Note: {note}" in str(result)

@@ -127,35 +127,35 @@ class Challenge(Generic[S, T, P, M]):
     ) -> Result:
         """Every metric on all cases, in each cohort, and in each group of the columns `by`.
 
-        Scoring adds to `messages`. The result has its own first, and then those from reading.
+        The result has its own messages, and then those from reading, which `messages` holds.
         """
-        truth, own = self.truth, []
+        truth = self.truth
         if truth.cases.repeats:
-            result: Result = mean_of_groups(self._groups(matched, by, None), truth, messages)
+            result: Result = mean_of_groups(self._groups(matched, by, None), truth)
+            said = [*messages.said, *result.messages]
         else:
             cohorts = {
                 name: self._measure(matched, cohort, FEWEST_CASES, is_cohort=True)
                 for name, cohort in truth.cohorts.items()
             }
             result = replace(self._measure(matched, truth.whole, fewest=1), cohorts=cohorts)
-            if result.result is None:
+            if not result.has_score:
                 raise LabelsError(result.of_score.reason or "")
             result = self._with_details(result, matched, pooled=None)
             if by:
                 result = self.with_groups(result, matched, by)
-            own = self._messages(result, matched, public=public)
-        messages.add(*own)
+            said = [*self._messages(result, matched, public=public), *messages.said]
         partial = f"|partial:-{truth.cases.unpredicted}" if truth.cases.unpredicted else ""
         return replace(
             result,
             signature=result.signature + partial,
-            messages=tuple(dict.fromkeys([*own, *messages.said])),
+            messages=tuple(dict.fromkeys(said)),
         )
 
     def with_groups(self, result: R, matched: M, by: Sequence[str]) -> R:
         """The result on all cases, with a group for each combination of values in some columns."""
         groups = self._groups(matched, by, pooled=result)
-        grouped_by = ", ".join(groups[0].subset.values)
+        grouped_by = ", ".join(groups[0].values)
         return replace(result, grouped_by=grouped_by, groups=cast(Any, groups))
 
     def shortfalls(self, subset: Subset, fewest: int) -> dict[str, str]:
@@ -187,7 +187,7 @@ class Challenge(Generic[S, T, P, M]):
             except LabelsError as error:  # no sample can be drawn from these cases
                 group = self._blank(subset, str(error))
             group = self._with_details(group, matched, pooled)
-            said = self._messages(group, matched, public=True) if group.result else []
+            said = self._messages(group, matched, public=True) if group.has_score else []
             groups.append(replace(group, messages=tuple(said)))
         return tuple(groups)
 
@@ -209,7 +209,7 @@ class Challenge(Generic[S, T, P, M]):
         key = "cohort_column" if settings.cohort_column else "cohorts"
         lacking = {name: self.shortfalls(own, FEWEST_CASES) for name, own in truth.cohorts.items()}
         too_small = sum(settings.plan.metrics[0].name in own for own in lacking.values())
-        units = self.task.units(truth, truth.whole, settings).of_row.max() + 1
+        units = sum(self.task.units(truth, truth.whole, settings).strata)
         if 2 * len(lacking) > units or too_small > _MOST_COHORTS_WITHOUT_SCORE:
             fault = f"{key} names single cases or patients, which metrics.json would show"
         elif len(set(map(key_of, lacking))) < len(lacking):

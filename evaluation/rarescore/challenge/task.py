@@ -60,7 +60,7 @@ class Task(ABC, Generic[S, T, P, M]):
         """Checked predictions that fit the labels.
 
         If `public`, this is the platform: only the phase's form of submission is taken, and no
-        outcome may depend on a hidden name.
+        outcome may confirm a guess at one hidden name. `match_cases` keeps to that.
         """
 
     @abstractmethod
@@ -156,7 +156,10 @@ class Task(ABC, Generic[S, T, P, M]):
         return ()
 
     def signature(self, result: Result, truth: T) -> Mapping[str, object]:
-        """Every setting that affects a number."""
+        """Every setting that affects a number.
+
+        Detection and events list theirs in full, since published signatures fix their order.
+        """
         return signature_parts(result)
 
 

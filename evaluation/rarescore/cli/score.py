@@ -43,6 +43,7 @@ def run(arguments: Namespace) -> int:
     )
     matched = challenge.match(submission)
     result = challenge.score(matched, messages, study.by)
+    messages.add(*result.messages)
     if arguments.report or arguments.timeline:
         from rarescore.ranking.comparison import own_name
         from rarescore.ranking.leaderboard import rank_entries

@@ -41,7 +41,7 @@ class CaseTable:
     repeats: bool = False
     """Whether a case has a row in several groups of `--by`, so that the rows must not be pooled."""
     unpredicted: int = 0
-    """The number of cases that `--partial` left out, or of blank rows if those are more."""
+    """How much `--partial` left out, for the signature: cases, or rows with a blank score."""
 
     @property
     def names(self) -> Sequence[str]:
@@ -55,7 +55,10 @@ class CaseTable:
 
     @cached_property
     def index(self) -> IdIndex:
-        """The rows under their ids and their public ids. It must not serve a public upload."""
+        """The rows under their ids and their public ids.
+
+        On the platform, ask it only about names that no participant wrote, such as a job's image.
+        """
         return IdIndex(self.ids, self.public_ids)
 
     @property
@@ -143,14 +146,10 @@ class Subset:
 
     rows: Ints
     """In rising order."""
+    name: str = ""
+    """No other subset of the same columns has it. The whole has none."""
     values: Mapping[str, str] = field(default_factory=dict)
     """Under the name of each column that sets the subset apart, its cell."""
-
-    @property
-    def name(self) -> str:
-        """The cells in one text, which no other subset of the same columns has."""
-        cells = [cell or BLANK_GROUP for cell in self.values.values()]
-        return ", ".join(repr(cell) if "," in cell and cells[1:] else cell for cell in cells)
 
     def mask(self, count: int) -> Bools:
         """Which of `count` rows are in the subset."""
@@ -201,18 +200,33 @@ class GroundTruth:
             rows = self.whole.rows
             group_of_row = group_numbers(columns, self.cases.count)[rows]
             ends = np.cumsum(np.bincount(group_of_row))[:-1]
-            subsets = [
-                Subset(own, {column.name: column.text()[own[0]] for column in columns})
+            groups = [
+                (own, {column.name: column.text()[own[0]] for column in columns})
                 for own in np.split(rows[np.argsort(group_of_row, kind="stable")], ends)
                 if len(own)
             ]
-            subsets.sort(key=lambda subset: list(map(natural, subset.values.values())))
+            groups.sort(key=lambda group: list(map(natural, group[1].values())))
+            has_blank = any("" in values.values() for _, values in groups)
+            subsets = (
+                Subset(own, _group_name(values, has_blank), values) for own, values in groups
+            )
             self.cache[key] = {subset.name: subset for subset in subsets}
         return dict(self.cache[key])
 
     def describe(self) -> str:
         """The labels in a few words."""
         return counted(len(self.whole.rows), self.noun)
+
+
+def _group_name(values: Mapping[str, str], some_are_blank: bool) -> str:
+    """The cells in one text. Those that could make two groups alike stand in quotes."""
+
+    def shown(cell: str) -> str:
+        like_several = len(values) > 1 and "," in cell
+        like_blank = some_are_blank and cell in (BLANK_GROUP, repr(BLANK_GROUP))
+        return repr(cell) if like_several or like_blank else cell or BLANK_GROUP
+
+    return ", ".join(map(shown, values.values()))
 
 
 def group_numbers(columns: Sequence[Column], rows: int) -> Ints:

@@ -16,13 +16,8 @@ from rarescore.inputs import schema
 from rarescore.inputs.cases import group_numbers
 from rarescore.inputs.classes import NEGATIVE_WORDS, all_class_words, class_word, positive_rows
 from rarescore.inputs.outputs import CaseSettings
-from rarescore.inputs.schema import (
-    is_headed,
-    named_as_id,
-    names_a_positive,
-    score_words,
-    unassigned,
-)
+from rarescore.inputs.schema import is_headed, named_as_id, score_words, unassigned
+from rarescore.inputs.score_names import names_a_positive
 from rarescore.messages import InputError, LabelsError, Messages
 
 _MOST_CLASSES = 20

@@ -1,11 +1,13 @@
 """The one index of ids, and joining two sides by it. Ids are text: 7, 07 and 007 are three."""
 
 import re
+import sys
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +22,7 @@ _EXTENSION = re.compile(
     r"|jsonl?|[ct]sv|txt|np[yz]|parquet|xlsx|pt|gz)){1,3}$",
     re.IGNORECASE,
 )
+_MOST_PATH_PARTS = 6
 
 
 def without_extension(name: str) -> str:
@@ -74,101 +77,108 @@ class _Path(NamedTuple):
     """Its folders, and then its stem."""
     extension: str
 
+    def shortened(self, parts: int, with_extension: bool) -> "_Path":
+        """Only its last parts, and perhaps no extension."""
+        return _Path(self.parts[-parts:], self.extension if with_extension else "")
+
+
+class _Shortening(NamedTuple):
+    """A way to shorten names under which the rows stay distinct, and each row's short name."""
+
+    parts: int
+    with_extension: bool
+    row_of: Mapping[_Path, int]
+
 
 class IdIndex:
     """The rows that go by each name. A row may have several, such as a hidden and a public id.
 
-    A name means the rows that have exactly that name. Failing that, it means those whose names
-    have the same stem and share the most folders with it, at best with the same extension.
-    A folder or extension that one side lacks is no obstacle. One that differs is passed over only
-    if `may_differ` lists it, and no two rows need it to be told apart.
+    A name always means the row that has exactly that name. Otherwise, `row` serves joins, where a
+    folder or extension may differ, and `fitting` serves lists that must not contradict the labels.
     """
 
     def __init__(
-        self,
-        *names_of_rows: Sequence[str] | None,
-        may_differ: Collection[Literal["folder", "extension"]] = ("folder", "extension"),
-        key: Callable[[str], str] = str,
+        self, *names_of_rows: Sequence[str] | None, key: Callable[[str], str] = str
     ) -> None:
         """`key` gives the spelling in which inexact names are compared."""
-        self._names = [list(names) for names in names_of_rows if names]
-        self._may_differ, self._key = may_differ, key
+        self._names, self._key = [list(names) for names in names_of_rows if names], key
         self._exact: dict[str, list[int]] = {}
         for names in self._names:
             for row, name in enumerate(names):
-                if row not in (rows := self._exact.setdefault(name, []))[-1:]:
-                    rows.append(row)
-        self._by_depth: dict[int, dict[tuple[str, ...], list[tuple[_Path, int]]]] = {}
-        self._collisions: dict[tuple[int, bool], bool] = {}
+                self._exact.setdefault(name, []).append(row)
 
-    def is_exact(self, name: str) -> bool:
-        """Whether some row has this very name, but for a guard against spreadsheets."""
-        return name in self._exact or unguarded(name) in self._exact
-
-    def rows(self, name: str) -> list[int]:
-        """The rows that a name may mean, in rising order. Several mean that it is unclear."""
-        if exact := self._exact.get(name) or self._exact.get(unguarded(name)):
-            return sorted(set(exact))
-        path = self._split(name)
-        for depth in range(min(len(path.parts), self._deepest), 0, -1):
-            ending = path.parts[-depth:]
-            # Where both names go on, their next folders differ. Unless that may be, the ending
-            # must be the whole of one of the two.
-            skips_folders = "folder" in self._may_differ and not self._collide(depth, True)
-            longer = depth == len(path.parts) or skips_folders
-            alike = self._ending_with(depth if longer else self._deepest).get(ending, ())
-            fits = [(own, row) for own, row in alike if self._extensions_agree(path, own, depth)]
-            if fits := [(own, row) for own, row in fits if own.extension == path.extension] or fits:
-                return sorted({row for _, row in fits})
-        return []
+    def exactly(self, name: str) -> list[int]:
+        """The rows that have this very name, but for a guard against spreadsheets."""
+        return sorted(set(self._exact.get(name) or self._exact.get(unguarded(name), [])))
 
     def row(self, name: str) -> int | None:
-        """The only row that a name may mean, if there is just one."""
-        rows = self.rows(name)
-        return rows[0] if len(rows) == 1 else None
+        """The one row that a name means, once folders and extensions are dropped from both.
+
+        Only as much is dropped as leaves all rows distinct. That does not depend on the name, so
+        the outcome confirms no guess at a part which the rows can do without.
+        """
+        if exact := self.exactly(name):
+            return exact[0] if len(exact) == 1 else None
+        path = self._split(name)
+        for parts, with_extension, row_of in self._shortenings:
+            if (row := row_of.get(path.shortened(parts, with_extension))) is not None:
+                return row
+        return None
+
+    def fitting(self, name: str, *, any_extension: bool = False) -> list[int]:
+        """The rows whose names agree with this one wherever both have a folder or an extension.
+
+        Of those, it gives the ones that share the most folders. Several mean that it is unclear.
+        With `any_extension`, another extension will do where none agrees.
+        """
+        if exact := self.exactly(name):
+            return exact
+        path = self._split(name)
+        for shared in range(len(path.parts), 0, -1):
+            # What the two share must be the whole of one of them.
+            alike = [
+                (own.extension, row)
+                for own, row in self._by_ending.get(path.parts[-shared:], ())
+                if shared in (len(own.parts), len(path.parts))
+            ]
+            agreeing = [row for own, row in alike if len({own, path.extension} - {""}) < 2]
+            if rows := agreeing or [row for _, row in alike if any_extension]:
+                return sorted(set(rows))
+        return []
 
     def _split(self, name: str) -> _Path:
         name = self._key(unicodedata.normalize("NFC", unguarded(name))).replace("\\", "/")
         bare = without_extension(name)
         *folders, last = bare.split("/")
-        return _Path(
-            (*(each for each in folders if each not in ("", ".")), last), name[len(bare) :]
-        )
+        return _Path((*(each for each in folders if each != "."), last), name[len(bare) :])
 
     @cached_property
-    def _paths(self) -> list[tuple[_Path, int]]:
-        return [(self._split(n), row) for names in self._names for row, n in enumerate(names)]
+    def _paths(self) -> list[list[_Path]]:
+        return [list(map(self._split, names)) for names in self._names]
 
     @cached_property
-    def _deepest(self) -> int:
-        return max((len(path.parts) for path, _ in self._paths), default=0)
+    def _shortenings(self) -> list[_Shortening]:
+        """With the extension and without, the shortest form of each list of names."""
+        found = []
+        for with_extension, paths in product([True, False], self._paths):
+            deepest = max(len(path.parts) for path in paths)
+            # The last try keeps every folder, also of a name that has more than any row.
+            for parts in [*range(1, min(deepest, _MOST_PATH_PARTS) + 1), sys.maxsize]:
+                row_of = {p.shortened(parts, with_extension): row for row, p in enumerate(paths)}
+                if len(row_of) == len(paths):
+                    found.append(_Shortening(parts, with_extension, row_of))
+                    break
+        return sorted(found, key=lambda each: -each.parts)
 
-    def _ending_with(self, depth: int) -> Mapping[tuple[str, ...], list[tuple[_Path, int]]]:
-        """Each name and its row, under its stem and the last folders: `depth` parts in all."""
-        if depth not in self._by_depth:
-            found = self._by_depth[depth] = {}
-            for entry in self._paths:
-                found.setdefault(entry[0].parts[-depth:], []).append(entry)
-        return self._by_depth[depth]
-
-    def _extensions_agree(self, one: _Path, other: _Path, depth: int) -> bool:
-        """Whether two names that share their last `depth` parts may be the same."""
-        if len({one.extension, other.extension} - {""}) < 2:
-            return True
-        folders_differ = min(len(one.parts), len(other.parts)) > depth
-        kept = depth if folders_differ else self._deepest
-        return "extension" in self._may_differ and not self._collide(kept, False)
-
-    def _collide(self, depth: int, with_extension: bool) -> bool:
-        """Whether two rows have the same name once all but its last `depth` parts are dropped."""
-        if (depth, with_extension) not in self._collisions:
-            row_of: dict[object, int] = {}
-            self._collisions[depth, with_extension] = any(
-                row_of.setdefault((path.parts[-depth:], with_extension and path.extension), row)
-                != row
-                for path, row in self._paths
-            )
-        return self._collisions[depth, with_extension]
+    @cached_property
+    def _by_ending(self) -> Mapping[tuple[str, ...], list[tuple[_Path, int]]]:
+        """Each name and its row, under its stem with any number of its last folders."""
+        found = defaultdict(list)
+        for paths in self._paths:
+            for row, path in enumerate(paths):
+                for first in range(len(path.parts)):
+                    found[path.parts[first:]].append((path, row))
+        return found
 
 
 def match_ids(

@@ -20,11 +20,11 @@ def find_images(
     """
     within = [path.relative_to(folder).as_posix() for path in paths]
     top = folder.resolve().name
-    index = IdIndex(within, [f"{top}/{name}" for name in within], may_differ=["extension"])
+    index = IdIndex(within, [f"{top}/{name}" for name in within])
     found: list[Path | InputError] = []
     id_of: dict[Path, str] = {}
     for name in ids:
-        matches = [paths[row] for row in index.rows(name)]
+        matches = [paths[row] for row in index.fitting(name, any_extension=True)]
         if not matches:
             found.append(InputError(f"{quoted(name)}: there is no such image in {folder}."))
         elif len(matches) > 1:

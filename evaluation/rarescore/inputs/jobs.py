@@ -228,7 +228,14 @@ def _case_namer(cases: CaseTable, stack_size: int | None) -> Callable[[str], str
 
         return stack_name
     ids = list(cases.ids or ())
-    return lambda image: image if (row := cases.index.row(image)) is None else ids[row]
+
+    def case_name(image: str) -> str:
+        row = cases.index.row(image)
+        # The platform converts images, so an extension may differ even where the ids need theirs.
+        rows = cases.index.fitting(image, any_extension=True) if row is None else [row]
+        return ids[rows[0]] if len(rows) == 1 else image
+
+    return case_name
 
 
 def match_jobs(

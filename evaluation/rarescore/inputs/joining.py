@@ -245,7 +245,7 @@ def _order_by_position(
                 raise _unclear_join(rows.name, cause)
     messages.note_on(rows.name, "joined to the labels by position, since one side has no ids.")
     if cases.ids or rows.ids or len(cases.stacks or ()) > 1:
-        messages.warn(
+        messages.warn_publicly(
             "Only one side has ids, so scores were joined to labels by position. The result is "
             "right only if both are in the same order."
         )

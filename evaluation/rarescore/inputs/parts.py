@@ -225,7 +225,7 @@ def _choose_scores(
         if labels.hidden and may_name_another_class(
             choice.column, output, labels.label_name(settings)
         ):
-            messages.warn(
+            messages.warn_publicly(
                 "The name of the score column does not say that it scores the positive class, "
                 "but it was read so. If that is right, call the column score."
             )

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from rarescore.files.columns import MISSING, Column, Table, Vocabulary, columns_
 from rarescore.files.reader import read_tables
 from rarescore.files.sources import FileSet
 from rarescore.inputs.cases import CaseTable
-from rarescore.inputs.classes import CLASS_WORDS, POSITIVE_WORDS, Place, class_key, rows_among
+from rarescore.inputs.classes import CLASS_WORDS, Place, rows_among
 from rarescore.inputs.ids import check_unique
 from rarescore.inputs.outputs import CaseSettings
 from rarescore.messages import InputError, LabelsError, Messages, UsageError, blame
@@ -248,52 +248,6 @@ def with_packed_targets_renamed(columns: Sequence[Column], settings: CaseSetting
         else column
         for column in columns
     ]
-
-
-# The class that a score's name speaks of
-
-
-class ScoreName(NamedTuple):
-    """A column's name, read as the score of one class. Both parts are spelt as `name_key` does."""
-
-    kind: str
-    """The words for 'score': 'logits' in logits_1. Empty if the name is the class alone."""
-    of_class: str
-    """The rest of the name: '1' in logits_1."""
-
-    @property
-    def is_logit(self) -> bool:
-        """Whether the name calls the values logits."""
-        return "logit" in self.kind
-
-
-def score_name(column: Column) -> ScoreName:
-    """Split a name such as prob_polyp, class1 or Polyp into its kind and its class."""
-    words = re.sub(r"^([a-z]+)(\d+)$", r"\1_\2", column.key).split("_")
-    kind = [word for word in words if word in SCORE or word == "class"]
-    rest = "_".join(word for word in words if word not in kind)
-    return ScoreName(kind="_".join(kind), of_class=rest if kind else class_in_names(column.name))
-
-
-def class_in_names(text: str) -> str:
-    """A class as it stands in a column's key: 'Foreign Body' is 'foreign_body', and 1.0 is '1'."""
-    return name_key(class_key(text))
-
-
-def names_one_of(column: Column, classes: Iterable[str]) -> bool:
-    """Whether a column's name says that it scores one of these classes."""
-    named = score_name(column).of_class
-    return bool(named) and named in map(class_in_names, classes)
-
-
-def names_a_positive(column: Column, positives: Sequence[str]) -> bool:
-    """Whether a column's name says that it scores a chosen class, or else a usual positive one."""
-    return names_one_of(column, positives or POSITIVE_WORDS)
-
-
-def subject(column: Column) -> str:
-    """A name without its words for 'score': prob_melanoma is about 'melanoma'."""
-    return "_".join(word for word in column.key.split("_") if word not in SCORE)
 
 
 # The columns of `--by`

@@ -28,16 +28,13 @@ from rarescore.inputs.guessing import (
     sum_to_one,
 )
 from rarescore.inputs.outputs import CaseSettings, Output
-from rarescore.inputs.schema import (
+from rarescore.inputs.schema import is_headed, named_as_id, score_words, unassigned
+from rarescore.inputs.score_names import (
     class_in_names,
-    is_headed,
-    named_as_id,
     names_a_positive,
     names_one_of,
     score_name,
-    score_words,
     subject,
-    unassigned,
 )
 from rarescore.messages import InputError
 from rarescore.spelling import value_key

@@ -8,7 +8,7 @@ from pathlib import Path
 import SimpleITK
 
 from rarescore.challenge.opening import open_challenge
-from rarescore.display import counted, first_few
+from rarescore.display import counted, first_few, track
 from rarescore.files.output import new_folder, require_empty
 from rarescore.files.sources import open_files
 from rarescore.files.stacks import count_frames, list_stacks
@@ -17,7 +17,6 @@ from rarescore.organiser.base import AnyOrganiser, organiser_of
 from rarescore.organiser.bundle import TARBALL, allowing, kept_file, write_ground_truth
 from rarescore.organiser.changes import RECORD, Amendment, AmendmentLog
 from rarescore.organiser.findings import about_cohorts, refuse_errors, with_allowed
-from rarescore.progress import track
 from rarescore.scoring.estimate import WORDING
 from rarescore.settings import ErrorKind
 

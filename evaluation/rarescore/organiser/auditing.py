@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rarescore.challenge.opening import Flags
-from rarescore.display import counted, first_few, quoted
+from rarescore.display import counted, first_few, quoted, track
 from rarescore.files.stacks import count_frames, further_inputs, list_stacks, read_pixels
 from rarescore.grand_challenge import SETTINGS
 from rarescore.messages import InputError, LabelsError, Messages, UsageError, blame
@@ -13,7 +13,6 @@ from rarescore.organiser.base import AnyOrganiser, open_ground_truth
 from rarescore.organiser.bundle import LABELS_FILE, TARBALL, kept_file
 from rarescore.organiser.findings import Audit, Finding, about_digits, with_allowed
 from rarescore.organiser.leaks import LabelledCase, about_copies, digest_of
-from rarescore.progress import track
 from rarescore.spelling import value_key
 
 

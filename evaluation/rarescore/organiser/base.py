@@ -34,6 +34,7 @@ from rarescore.scoring.resampling import EstimateMethod
 from rarescore.settings import ErrorKind, Settings
 
 FRAMES = 384
+"""In a stack, unless `--frames` says otherwise."""
 
 
 @dataclass(frozen=True)
@@ -204,7 +205,7 @@ class Organiser(Generic[S, T]):
         """The cases of each class to balance. A case may be in several, and in none is left out."""
         return [self.truth.cases.included]
 
-    def units(self) -> SplitUnits:
+    def split_units(self) -> SplitUnits:
         """Patients where they are known, and else cases."""
         cases = self.truth.cases
         return SplitUnits("patient" if cases.patients else self.truth.noun, cases.unit_numbers)
@@ -224,14 +225,14 @@ class Organiser(Generic[S, T]):
                 "patient may be in two phases. If there is such a column, give --patient-column.",
             )
         kind, rows = np.nonzero(self.classes())
-        noun, unit = self.units()
+        noun, unit = self.split_units()
         centres = centre_column(cases)
         centre = centres.sorted_codes().codes if centres else np.zeros_like(unit)
         return Strata(noun, unit[rows], kind, centre[rows])
 
     def rows_of(self, units: Bools) -> Ints:
         """The rows that go to a phase with these units, in rising order."""
-        of_units = np.isin(self.units().of_case, np.flatnonzero(units))
+        of_units = np.isin(self.split_units().of_case, np.flatnonzero(units))
         return np.flatnonzero(of_units & np.any(self.classes(), axis=0))
 
     def sheet_columns(self) -> Sequence[Column]:

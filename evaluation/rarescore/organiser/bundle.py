@@ -18,7 +18,7 @@ from rarescore.files.text import decode
 from rarescore.grand_challenge import SETTINGS
 from rarescore.grand_challenge.ground_truth import CaseList
 from rarescore.organiser.findings import Finding
-from rarescore.scoring.plan import SCORE, ScoringSettings, key_of, plain
+from rarescore.scoring.plan import SCORE_KEY, ScoringSettings, key_of, plain
 from rarescore.scoring.result import Result
 from rarescore.settings import ALL_DECIMALS, FORMAT_VERSION, PUBLIC_DECIMALS, Settings
 
@@ -134,16 +134,16 @@ def metric_columns(
     prefix = "" if settings.score_cohort is None else f"cohorts.{key_of(settings.score_cohort)}."
     rising = {metric.name: metric.higher_is_better for metric in settings.plan.metrics}
     first, *others = (name for name in rising if measured is None or name in measured)
-    rising[SCORE] = score.higher_is_better
+    rising[SCORE_KEY] = score.higher_is_better
     order = {name: "desc" if is_rising else "asc" for name, is_rising in rising.items()}
 
-    title, path, columns = first, SCORE, []
+    title, path, columns = first, SCORE_KEY, []
     if score.is_sum and by_rank:
         # The platform always ranks on its score column, so under mean-rank that holds a metric.
         path = prefix + first
-        columns.append(ExtraColumn(SCORE, SCORE, order[SCORE]))
+        columns.append(ExtraColumn(SCORE_KEY, SCORE_KEY, order[SCORE_KEY]))
     elif score.is_sum:
-        title, others = SCORE, [first, *others]
+        title, others = SCORE_KEY, [first, *others]
     for side in ("Lower", "Upper") if title == first else ():
         bound = f"{short_name or first}, {side.lower()} 95% bound"
         columns.append(ExtraColumn(bound, f"{prefix}{first} 95% CI {side} Bound", order[first]))

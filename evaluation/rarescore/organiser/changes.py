@@ -79,13 +79,13 @@ class Names:
 
     def __init__(self, *lists: Sequence[str] | None) -> None:
         self._names = next(filter(None, lists), ())
-        self._index = IdIndex(*lists, may_differ=(), key=value_key)
+        self._index = IdIndex(*lists, key=value_key)
         self._taken: dict[str, str] = {}
 
     def rows(self, name: str, place: str) -> set[int]:
         """The rows, of which there may be none."""
-        rows = self._index.rows(name)
-        if not self._index.is_exact(name):
+        rows = self._index.fitting(name)
+        if not self._index.exactly(name):
             fits = sorted({self._names[row] for row in rows})
             if len(fits) > 1:
                 raise InputError(

@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from rarescore.display import first_few, quoted
+from rarescore.display import first_few, quoted, track
 from rarescore.files.output import write_file
 from rarescore.files.sources import is_junk, is_within, open_files
 from rarescore.files.stacks import is_readable
@@ -22,7 +22,6 @@ from rarescore.grand_challenge.jobs import Job, SocketValue, read_jobs
 from rarescore.inputs.ids import repeated
 from rarescore.messages import UsageError, blame
 from rarescore.organiser.site import Site
-from rarescore.progress import track
 
 _SUFFIX_OF_TYPE = {"MHD": ".mha", "TIFF": ".tif"}
 

@@ -17,7 +17,7 @@ from rarescore.messages import LabelsError
 from rarescore.metrics.metric import Metric
 from rarescore.metrics.probabilities import entropy
 from rarescore.ranking.significance import PairedMetrics
-from rarescore.scoring.plan import SCORE
+from rarescore.scoring.plan import SCORE_KEY
 from rarescore.scoring.resampling import FEWEST_UNITS
 from rarescore.scoring.result import Result
 from rarescore.settings import PUBLIC_DECIMALS, ErrorKind
@@ -109,7 +109,7 @@ def about_free_scores(
     """
     names = list(models[0].estimates)
     by_mean_rank = models[0].settings.by_mean_rank
-    for name in [each for each in names if each != SCORE] if by_mean_rank else names[:1]:
+    for name in [each for each in names if each != SCORE_KEY] if by_mean_rank else names[:1]:
         sign = 1 if models[0].estimates[name].higher_is_better else -1
         of_models = fmean(model.estimates[name].value for model in models)
         values = {who: result.estimates[name].value for who, result in blind.items()}

@@ -9,9 +9,8 @@ import numpy as np
 
 from rarescore.arrays import Ints
 from rarescore.challenge.challenge import AnyChallenge
-from rarescore.display import first_few, quoted
+from rarescore.display import first_few, quoted, track
 from rarescore.messages import LabelsError, Messages, SubmissionError
-from rarescore.progress import track
 from rarescore.ranking.non_inferiority import (
     Margin,
     MarginVerdicts,
@@ -24,7 +23,7 @@ from rarescore.ranking.result import Ranking, Rejection, ScoredSubmission
 from rarescore.ranking.significance import PairedMetrics
 from rarescore.ranking.stability import ranks, stability
 from rarescore.ranking.verdicts import Verdicts
-from rarescore.scoring.plan import SCORE
+from rarescore.scoring.plan import SCORE_KEY
 from rarescore.scoring.result import Result, rounded
 
 Reader = Callable[[Messages], Any]
@@ -53,9 +52,10 @@ def rank_submissions(
         else:
             matched = challenge.match(submission)
             entries.append(ScoredSubmission(name, challenge.score(matched, own, by), matched))
+            own.add(*entries[-1].result.messages)
         for note in (message for message in own.said if message.level == "note"):
             # Without the submission's own path, equal notes are said once.
-            names_by_note[note.text if name in note.source else str(note)].append(name)
+            names_by_note[note.text].append(name)
     for text, names in names_by_note.items():
         messages.note_on(first_few(names, 3), text)
     return replace(rank_entries(challenge, entries, rejected, margin), notes=messages.notes)
@@ -91,7 +91,7 @@ def _ranked(challenge: AnyChallenge, entries: Sequence[ScoredSubmission]) -> Ran
     by_metric = {name: _ranks(results, name, settings.decimals) for name in results[0].estimates}
     overall, means = next(iter(by_metric.values())), None
     if settings.by_mean_rank:
-        means = np.mean([each for name, each in by_metric.items() if name != SCORE], axis=0)
+        means = np.mean([each for name, each in by_metric.items() if name != SCORE_KEY], axis=0)
         overall = ranks(-means)
     order = sorted(range(len(entries)), key=lambda row: (overall[row, 0], entries[row].name))
     return Ranking(

@@ -1,30 +1,19 @@
-"""From several matched submissions to the samples on which each pair is tested.
+"""From several matched submissions to the samples on which each pair is tested."""
 
-A submission of yes or no, such as a human reader's, has one operating point. A metric of the whole
-curve, such as the AUROC, can only join that point to the corners. A metric that asks for more
-recall than the point has can only read the reader as raising an alarm on every case. A paired test
-would then call a worse model better, so such a submission gets no verdict. A reader who only just
-reaches the recall is misread in many bootstrap samples, which hides real differences. That verdict
-stands, with a caution.
-"""
-
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from rarescore.arrays import Floats
 from rarescore.challenge.challenge import AnyChallenge
 from rarescore.challenge.task import full_set_bootstrap
-from rarescore.display import percent
-from rarescore.metrics import curves
-from rarescore.metrics.decisions import confusion_at
 from rarescore.metrics.kinds import PPV_AT_RECALL
 from rarescore.metrics.metric import BinaryCases, Metric, Observed
+from rarescore.ranking.readers import mark_readers
 from rarescore.ranking.significance import PairedMetrics, PairedSamples
-from rarescore.scoring.plan import SCORE, WeightedScore
+from rarescore.scoring.plan import SCORE_KEY, WeightedScore
 from rarescore.scoring.resampling import MetricInput, Resampling, Units, by_metric
 from rarescore.scoring.result import Result
 
@@ -63,7 +52,7 @@ def paired_metrics(
         f"Differences were tested on {resampling.samples_in_words} of the {units.name}s at full "
         f"size{', stratified by class' if units.strata[1:] else ''}. {resampling.pairs_sentence()}"
     )
-    tests = _mark_readers(tests, inputs, plan.score, task.reader_remedy)
+    tests = mark_readers(tests, inputs, plan.score, task.reader_remedy)
     return PairedMetrics(tests, units.name, method.strip())
 
 
@@ -97,7 +86,7 @@ def _paired_tests(
     """What is tested for each metric, the Score first. `submissions` has each row's inputs."""
     inputs_of = list(map(by_metric, submissions))
     tests = {
-        name: _tested(values[name], [own[name] for own in inputs_of], units)
+        name: _paired_samples(values[name], [own[name] for own in inputs_of], units)
         for name in inputs_of[0]
     }
     if not score.is_sum:
@@ -118,10 +107,10 @@ def _paired_tests(
             for row in range(len(submissions))
         },
     )
-    return {SCORE: of_score, **tests}
+    return {SCORE_KEY: of_score, **tests}
 
 
-def _tested(
+def _paired_samples(
     values: Floats, submissions: Sequence[Sequence[MetricInput]], units: Units
 ) -> PairedSamples:
     """One metric, from each submission's inputs for it."""
@@ -174,79 +163,3 @@ def _classes_of_rate(metric: Metric) -> tuple[str, ...]:
     """The classes whose share of right decisions the metric is. For other metrics, none."""
     decides = "threshold" in metric.arguments or metric.kind.values == "decisions"
     return _RATES.get(metric.kind.name, ()) if decides else ()
-
-
-class _Shortfall(NamedTuple):
-    """How a reader falls short of a metric's operating point."""
-
-    on_test_set: bool
-    """Otherwise, only in some of the bootstrap samples."""
-    sentence: str
-
-
-def _mark_readers(
-    tests: Mapping[str, PairedSamples],
-    submissions: Sequence[Sequence[MetricInput]],
-    score: WeightedScore,
-    remedy: str | None = None,
-) -> dict[str, PairedSamples]:
-    """The tests with their misread and borderline rows. `submissions` has each row's inputs."""
-    misread: dict[str, dict[int, str]] = {name: {} for name in tests}
-    borderline: dict[str, dict[int, str]] = {name: {} for name in tests}
-    for row, inputs in enumerate(submissions):
-        for each in inputs:
-            if shortfall := _shortfall(each):
-                marked = misread if shortfall.on_test_set else borderline
-                marked[each.metric.name].setdefault(row, shortfall.sentence)
-                if score.is_sum and each.metric.name in score.weights:
-                    marked[SCORE].setdefault(row, shortfall.sentence)
-    return {
-        name: replace(
-            tested,
-            misread_rows=misread[name],
-            borderline_rows=borderline[name],
-            reader_remedy=remedy,
-        )
-        for name, tested in tests.items()
-    }
-
-
-def _shortfall(each: MetricInput) -> _Shortfall | None:
-    """How an input misses its metric's operating point, if its scores are a reader's answers."""
-    metric, cases = each.metric, each.cases
-    if metric.kind.of_whole_curve and cases.has_one_operating_point:
-        sentence = f"That is one operating point, and {metric.title} needs a whole curve."
-        return _Shortfall(on_test_set=True, sentence=sentence)
-    at_recall = metric.kind.function in (curves.ppv, curves.specificity)
-    if not at_recall and metric.kind.function is not curves.sensitivity:
-        return None
-    assert isinstance(cases, BinaryCases)
-    if not cases.has_one_operating_point:
-        return None
-    answers = np.unique(cases.scores)
-    if at_recall:  # 'unsure' counts as whichever answer helps the rate
-        counts = confusion_at(cases, answers[1])
-        rate, alarms = "recall", "every case"
-        right, total = counts.true_positives, counts.positives
-        needed = metric.arguments.get("recall") or metric.arguments["sensitivity"]
-    else:
-        counts = confusion_at(cases, answers[-1])
-        rate, alarms = "specificity", "no case"
-        right, total = counts.true_negatives, counts.true_negatives + counts.false_positives
-        needed = metric.arguments["specificity"]
-
-    reached = right / total
-    misreading = f"{metric.title} reads it as raising an alarm on {alarms}"
-    if reached < needed:
-        sentence = (
-            f"Its {rate} is {reached:.1%} and never reaches {percent(needed)}, so {misreading}."
-        )
-        return _Shortfall(on_test_set=True, sentence=sentence)
-    standard_error = math.sqrt(reached * (1 - reached) / total)
-    if reached - 2 * standard_error < needed:
-        sentence = (
-            f"Its {rate} is {reached:.1%}, and in the bootstrap samples where that falls under "
-            f"{percent(needed)}, {misreading}. So the test may miss a real difference."
-        )
-        return _Shortfall(on_test_set=False, sentence=sentence)
-    return None

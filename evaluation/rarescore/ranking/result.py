@@ -28,7 +28,7 @@ class ScoredSubmission:
 
     name: str
     result: Result
-    matched: Any
+    matched: Any = field(compare=False, repr=False)
     """Its predictions beside the labels, as the task matches them."""
 
 
@@ -131,11 +131,6 @@ class Ranking:
     def non_inferiority(self) -> tuple[NonInferiority, ...]:
         """With a margin, each submission but the reference."""
         return self.margin_verdicts.submissions if self.margin_verdicts else ()
-
-    @property
-    def non_inferiority_sentences(self) -> list[str]:
-        """For each submission but the reference, its verdict in words."""
-        return self.margin_verdicts.sentences() if self.margin_verdicts else []
 
     @property
     def cautions(self) -> list[str]:

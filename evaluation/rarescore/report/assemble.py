@@ -16,9 +16,8 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from rarescore.display import counted, figure, first_few, printable, span
+from rarescore.display import counted, figure, first_few, printable, span, track
 from rarescore.files.output import new_folder
-from rarescore.progress import track
 from rarescore.ranking.result import Ranking
 from rarescore.report import pairs
 from rarescore.report.base import AnyReporter

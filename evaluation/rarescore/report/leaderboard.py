@@ -24,7 +24,7 @@ from rarescore.report.charts import (
 from rarescore.report.drawing import title_lines
 from rarescore.report.parts import Cell, Figure, Item, ReportTable, Spec, slug
 from rarescore.scoring.estimate import Estimate
-from rarescore.scoring.plan import SCORE
+from rarescore.scoring.plan import SCORE_KEY
 
 _RELATIVE_GAP = (
     " A relative gap is the distance to the previous or first value, as a share of that value."
@@ -93,7 +93,7 @@ def leaderboard(reporter: AnyReporter, stability: Stability) -> list[Item]:
 def mean_ranks(reporter: AnyReporter) -> list[Item]:
     """The leaderboard by the mean of each submission's ranks."""
     ranking = reporter.ranking
-    metrics = [each for each in ranking.stability if each.metric != SCORE]
+    metrics = [each for each in ranking.stability if each.metric != SCORE_KEY]
     rows: list[list[Cell]] = [
         [
             ranking.overall.standings[team].rank,

@@ -8,6 +8,7 @@ from typing import ClassVar, get_args
 import numpy as np
 
 from rarescore.arrays import Bools, Floats, Ints, Weights
+from rarescore.display import track
 from rarescore.metrics.kernel import (
     UNSEEN_UNITS,
     Counts,
@@ -16,7 +17,6 @@ from rarescore.metrics.kernel import (
     values_with_unseen,
 )
 from rarescore.metrics.metric import BinaryCases, Interval, Metric, Observed, Samples, ScoredCases
-from rarescore.progress import track
 from rarescore.scoring.resampling import (
     BOUNDS,
     BlockValues,

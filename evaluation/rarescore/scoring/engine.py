@@ -10,7 +10,7 @@ import numpy as np
 from rarescore.display import capitalised, first_few
 from rarescore.metrics.metric import BinaryCases, Interval, Metric
 from rarescore.scoring.estimate import Estimate
-from rarescore.scoring.plan import SCORE, WeightedScore
+from rarescore.scoring.plan import SCORE_KEY, WeightedScore
 from rarescore.scoring.resampling import (
     POSITIVES,
     PREVALENCE,
@@ -26,7 +26,7 @@ from rarescore.scoring.result import Result
 def measure(
     blank: Result, inputs: Sequence[MetricInput], diagnostics: Sequence[Metric] = ()
 ) -> Result:
-    """A result that has no figures yet, with those of the inputs, by its own resampling.
+    """Fill a `blank` result with the inputs' estimates, by its own resampling.
 
     The `diagnostics` are measured on the cases of the first input, unless that is a target's.
     """
@@ -50,9 +50,9 @@ def measure(
     draws = {name: own.samples for name, own in series.items()}
     if score.is_sum and score.weights.keys() <= estimates.keys():
         parts = [(estimates[name], weight) for name, weight in score.weights.items()]
-        draws = {SCORE: score.total(draws), **draws}
-        of_sum = Series(full=math.nan, samples=draws[SCORE])
-        estimates = {SCORE: _weighted_sum(parts, of_sum, score, resampling), **estimates}
+        draws = {SCORE_KEY: score.total(draws), **draws}
+        of_sum = Series(full=math.nan, samples=draws[SCORE_KEY])
+        estimates = {SCORE_KEY: _weighted_sum(parts, of_sum, score, resampling), **estimates}
 
     def estimate_of(metric: Metric) -> float:
         return resampling.estimate(measured.of(metric, first.cases))
@@ -133,7 +133,7 @@ def _interval_of_parts(total: float, parts: Sequence[tuple[Estimate, float]]) ->
 
 
 def _interval_of(estimate: Estimate) -> Interval:
-    assert estimate.lower is not None and estimate.upper is not None, "all that are made here"
+    assert estimate.lower is not None and estimate.upper is not None, "these always have bounds"
     return Interval(estimate.lower, estimate.upper)
 
 

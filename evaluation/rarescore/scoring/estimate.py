@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from rarescore.display import aligned, figure, span
-from rarescore.scoring.plan import SCORE
+from rarescore.scoring.plan import SCORE_KEY
 from rarescore.scoring.resampling import EstimateMethod
 
 
@@ -62,12 +62,12 @@ class Estimate:
 
 
 def metrics_table(
-    estimates: Mapping[str, Estimate], method: EstimateMethod, label: Callable[[str], str]
+    estimates: Mapping[str, Estimate], method: EstimateMethod, label: Callable[[str, str], str]
 ) -> str:
-    """A row per metric, under the `label` of its key. Other estimates stand beside the full set."""
+    """A row per metric, under `label(key, title)`. Other estimates stand beside the full set."""
     rows = [["", WORDING[method].heading, "95% interval", "chance", "full set"]]
     for place, (name, each) in enumerate(estimates.items()):
-        shown = label(name) + (" (ranked)" if place == 0 and name != SCORE else "")
+        shown = label(name, each.title) + (" (ranked)" if place == 0 and name != SCORE_KEY else "")
         rows.append([shown, *estimate_cells(each), figure(each.chance), figure(each.full)])
     return aligned([row[:-1] if method == "full-set" else row for row in rows])
 

@@ -11,7 +11,7 @@ from rarescore.files.output import Document
 from rarescore.inputs.cases import GroundTruth
 from rarescore.messages import LabelsError, Message, Messages
 from rarescore.scoring.estimate import Estimate, estimate_cells
-from rarescore.scoring.plan import SCORE
+from rarescore.scoring.plan import SCORE_KEY
 from rarescore.scoring.result import Result, by_name, estimates_in_words, reason_lines, rounded
 
 
@@ -42,7 +42,7 @@ class GroupedResult(Result):
 
     def to_metrics(self) -> Document:
         """The means alone, with the signature and the warnings."""
-        means = {SCORE: self.score}
+        means = {SCORE_KEY: self.score}
         for name, estimate in self.estimates.items():
             means[name] = estimate.value
             if self.settings.plan.with_full_set:
@@ -90,29 +90,28 @@ class GroupedResult(Result):
             return [*estimate_cells(estimates.get(ranked)), *values]
 
         sizes = list(self.groups[0].size_cells())
-        rows = [[self.grouped_by or "", *sizes, SCORE, "95% interval", *others]]
+        rows = [[self.grouped_by or "", *sizes, SCORE_KEY, "95% interval", *others]]
         rows += [[g.name, *g.size_cells().values(), *metric_cells(g.overall)] for g in self.groups]
         rows.append(["(mean)", *[""] * len(sizes), *metric_cells(self.overall)])
         return "\n".join([aligned(rows), *reason_lines(by_name(self.groups))])
 
 
-def mean_of_groups(
-    groups: Sequence[Result], truth: GroundTruth, messages: Messages
-) -> GroupedResult:
+def mean_of_groups(groups: Sequence[Result], truth: GroundTruth) -> GroupedResult:
     """The groups with each metric's plain mean, over the groups that have a value for it."""
-    scored = [group for group in groups if group.result]
+    scored = [group for group in groups if group.has_score]
     if not scored:
         raise LabelsError(
             f"No group can be scored. In {quoted(groups[0].name)}: {groups[0].reason} Group by "
             "fewer columns, or by others."
         )
+    messages = Messages()
     _warn_of_unlike_groups(groups, truth.cases.names, messages)
     if lacking := [group.name for group in groups if group.reason]:
         messages.warn(f"A mean leaves out {first_few(lacking)} where that group has no value.")
     if scored[0].settings.score_cohort is not None:
         messages.warn("Each group is scored on all its cases, whatever score_cohort says.")
     names = dict.fromkeys(name for group in scored for name in group.overall)
-    grouped_by = ", ".join(groups[0].subset.values)
+    grouped_by = ", ".join(groups[0].values)
     return GroupedResult(
         settings=scored[0].settings,
         subset=truth.whole,
@@ -121,6 +120,7 @@ def mean_of_groups(
         grouped_by=grouped_by,
         groups=cast(Any, tuple(groups)),
         signature=f"{scored[0].signature}|mean_by:{printable(grouped_by)}",
+        messages=tuple(messages.said),
     )
 
 

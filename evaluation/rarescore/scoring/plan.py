@@ -15,7 +15,7 @@ from rarescore.metrics.metric import Metric
 from rarescore.settings import Settings
 from rarescore.version import __version__
 
-SCORE = "Score"
+SCORE_KEY = "Score"
 SIGNER = "rarescore:"
 """How every signature starts."""
 FEWEST_CASES = 2
@@ -91,11 +91,12 @@ class ScoringPlan(Generic[M]):
     further_keys: Callable[[Any], Document] | None = None
     """From a `Result`, the keys of metrics.json that the challenge has beside its metrics'."""
     with_full_set: bool = False
-    """Whether each metric has a further key, for its value on the full set."""
+    """Whether each metric has a further key, for its value on the full set. Each cohort then says
+    which `estimate` its first key has."""
     fewest_in_a_group: int = FEWEST_CASES
     """The cases of each class that a group of `--by` needs for a value."""
-    labels: Mapping[str, str] = field(default_factory=dict)
-    """What people see a metric called, where that is not its key."""
+    shows_titles: bool = False
+    """Whether people see each metric under its title, and not under its key."""
     short_name: str | None = None
     """What stands for the first metric in a leaderboard's narrow columns, if not its key."""
 
@@ -103,11 +104,11 @@ class ScoringPlan(Generic[M]):
     def keys(self) -> list[str]:
         """The key of each figure, the Score's first."""
         names = [metric.name for metric in self.metrics]
-        return [SCORE, *names] if self.score.is_sum else names
+        return [SCORE_KEY, *names] if self.score.is_sum else names
 
-    def label(self, key: str) -> str:
+    def label(self, key: str, title: str) -> str:
         """What people see a metric called."""
-        return self.labels.get(key, key)
+        return title if self.shows_titles else key
 
 
 class ScoringSettings(Settings):

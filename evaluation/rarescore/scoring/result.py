@@ -10,7 +10,7 @@ from rarescore.files.output import Document
 from rarescore.inputs.cases import Subset
 from rarescore.messages import LabelsError, Message, note_lines, texts_of
 from rarescore.scoring.estimate import WORDING, Estimate, breakdown, metrics_table
-from rarescore.scoring.plan import SCORE, ScoringSettings, key_of
+from rarescore.scoring.plan import SCORE_KEY, ScoringSettings, key_of
 from rarescore.scoring.resampling import EstimateMethod, Resampling
 from rarescore.settings import ALL_DECIMALS
 
@@ -63,6 +63,11 @@ class Result:
         return self.subset.name
 
     @property
+    def values(self) -> Mapping[str, str]:
+        """A cohort's or group's cell in each column that sets it apart."""
+        return self.subset.values
+
+    @property
     def of_score(self) -> "Result":
         """The result on the cases that give the Score: those of `score_cohort`, or else these."""
         name = self.settings.score_cohort
@@ -87,14 +92,19 @@ class Result:
         return self.of_score.resampling.method
 
     @property
+    def has_score(self) -> bool:
+        """Whether there are enough cases for a Score, which a group may lack."""
+        return self.settings.plan.keys[0] in self.of_score.overall
+
+    @property
     def result(self) -> Self | None:
-        """The result itself, or `None` for a group that has too few cases for a Score."""
-        return self if self.settings.plan.keys[0] in self.of_score.overall else None
+        """A group's own result, or `None` if it has no Score."""
+        return self if self.has_score else None
 
     @property
     def ranked(self) -> Estimate:
         """The Score with its interval. Where there is none, a `LabelsError` says why."""
-        if self.result is None:
+        if not self.has_score:
             raise LabelsError(self.of_score.reason or "")
         return self.estimates[self.settings.plan.keys[0]]
 
@@ -136,8 +146,11 @@ class Result:
         }
 
     def to_metrics(self) -> Document:
-        """The keys of metrics.json, rounded only if the settings say so. All are aggregates."""
-        figures = {SCORE: self.score if self.result else None, **self.metric_keys()}
+        """The keys of metrics.json, rounded only if the settings say so.
+
+        Its warnings are the local ones, so only `to_published` is safe to publish.
+        """
+        figures = {SCORE_KEY: self.score if self.has_score else None, **self.metric_keys()}
         if self.cohorts:
             figures["cohorts"] = {key_of(n): own._as_cohort() for n, own in self.cohorts.items()}
         figures = _rounded_figures(figures | self.public_details(), self.settings.decimals)
@@ -150,7 +163,7 @@ class Result:
 
     def as_group(self) -> Document:
         """A group's entry under `groups`."""
-        values = {"values": dict(self.subset.values)} if len(self.subset.values) > 1 else {}
+        values = {"values": dict(self.values)} if len(self.values) > 1 else {}
         figures = {key: value for key, value in self.to_metrics().items() if key != "signature"}
         return {"name": self.name, **values, **figures, "reason": self.reason}
 
@@ -171,7 +184,7 @@ class Result:
             }
 
         # A weighted Score is that of `score_cohort`, while the metrics count all cases.
-        of_sum = {SCORE: self.ranked} if plan.score.is_sum and self.result else {}
+        of_sum = {SCORE_KEY: self.ranked} if plan.score.is_sum and self.has_score else {}
         document = keys_for(plan.keys, {**self.overall, **of_sum})
         if plan.targets:
             document["targets"] = {
@@ -183,7 +196,7 @@ class Result:
     def public_details(self) -> Document:
         """The keys that follow the metrics and the cohorts in metrics.json."""
         further_keys = self.settings.plan.further_keys
-        return further_keys(self) if further_keys and self.result else {}
+        return further_keys(self) if further_keys and self.has_score else {}
 
     def local_details(self) -> Document:
         """The keys that would be unsafe in public."""
@@ -191,7 +204,7 @@ class Result:
 
     def __repr__(self) -> str:
         name = f"name={self.name!r}, " if self.name else ""
-        score = figure(self.score) if self.result else None
+        score = figure(self.score) if self.has_score else None
         return f"{type(self).__name__}({name}score={score}, warnings={len(self.warnings)})"
 
     def __str__(self) -> str:
@@ -199,7 +212,7 @@ class Result:
 
     def to_text(self) -> str:
         """What `rarescore score` prints below the notes."""
-        paragraphs = self.paragraphs() if self.result else [self.reason or ""]
+        paragraphs = self.paragraphs() if self.has_score else [self.reason or ""]
         closing = [*(f"Warning: {each}" for each in self.warnings), f"Signature: {self.signature}"]
         return "\n\n".join(filter(None, [*paragraphs, "\n".join(closing)]))
 

@@ -201,3 +201,21 @@ def test_a_warning_that_differs_only_in_its_figure_is_given_once():
     teams = {str(n): SCORES + n * LABELS / 10 for n in range(5)}
     ranking = rarescore.compare(LABELS, teams, iterations=20, estimate="draws")
     assert str(ranking).count("biased upward") == 1
+
+
+def test_indexes_that_differ_by_folder_or_extension_are_joined_by_id():
+    labels = pd.Series([0, 0, 0, 1, 1, 1], list("abcdef"))
+    scores = pd.Series(np.arange(6.0), [f"x/{name}.png" for name in "abcdef"])
+    assert rarescore.score(labels, scores[::-1], iterations=10).auroc.full == 1
+
+
+def test_results_and_rankings_compare_by_their_figures():
+    labels, scores = [0, 0, 0, 1, 1, 1, 0], np.array([0.1, 0.2, 0.6, 0.5, 0.8, 0.9, 0.3])
+    result = rarescore.score(labels, scores, by=list("aaaaaab"), iterations=10)
+    assert pickle.loads(pickle.dumps(result)) == result
+    assert [(g.values, g.has_score) for g in result.groups] == [
+        ({"group": "a"}, True),
+        ({"group": "b"}, False),
+    ]
+    teams = {"one": scores, "other": -scores}
+    assert rarescore.compare(labels, teams) == rarescore.compare(labels, teams)

@@ -206,3 +206,12 @@ def test_the_guide_runs_as_written():
     assert [outcome.code for outcome in outcomes] == [0] * 5
     assert set(blocks("text")[0].splitlines()) <= set(outcomes[0].out.splitlines())
     assert f"Score {(14 + 1 + 1 / 3) / 17:.4f}" in blocks("text")[0]
+
+
+def test_videos_that_do_not_count_do_not_hide_a_cohort_for_each_video(here):
+    event = {"start": 0, "end": 9, "label": ["polyp"]}
+    videos = [{"video_id": name, "events": [event] * (name in "abc")} for name in "abcdef"]
+    Path("truth.json").write_text(json.dumps({"videos": videos}))
+    Path("own.toml").write_text('cohorts = { x = ["a"], y = ["b"], z = ["c"] }')
+    outcome = run("score", "truth.json", "--labels", "truth.json", "--settings", "own.toml")
+    outcome.refused(3, "names single cases")

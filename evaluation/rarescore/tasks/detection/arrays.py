@@ -14,7 +14,7 @@ from rarescore.files.columns import Column, as_text
 from rarescore.inputs.cases import CaseTable, LabelSheet
 from rarescore.inputs.classes import classes_named, require_both_classes
 from rarescore.inputs.guessing import once_in_each_group
-from rarescore.inputs.ids import check_unique, match_ids, repeated
+from rarescore.inputs.ids import check_unique, match_ids, repeated, stem
 from rarescore.inputs.outputs import (
     CaseScores,
     Output,
@@ -170,7 +170,9 @@ def ids_in_index(values: Any) -> list[str] | None:
 def in_order_of(ids: Sequence[str] | None, scores: Any, name: str) -> Any:
     """Scores or groups in the order of the labels' ids, if their pandas index holds such ids."""
     own = ids_in_index(scores)
-    if ids is None or own is None or own == list(ids) or set(own).isdisjoint(ids):
+    if ids is None or own is None or own == list(ids):
+        return scores
+    if set(own).isdisjoint(ids) and set(map(stem, own)).isdisjoint(map(stem, ids)):
         return scores
     with blame(SubmissionError):
         check_unique(own, name, "id", f"{name}.index[{{}}]".format, Messages())

@@ -125,7 +125,7 @@ class Rare25Settings(ScoringSettings, DrawSettings, CaseSettings):
             further_keys=self.rare25_keys,
             with_full_set=True,
             fewest_in_a_group=1,
-            labels={metric.name: metric.title for metric in official},
+            shows_titles=True,
             short_name="PPV",
         )
 

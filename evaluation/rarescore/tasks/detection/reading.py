@@ -368,7 +368,7 @@ def warn_of_mixed_scales(stacks: Mapping[str, Floats], messages: Messages) -> No
     if len(logits) > len(probabilities):
         odd = [name for name in probabilities if len(stacks[name]) >= _FEWEST_TO_BE_PROBABILITIES]
     if odd:
-        messages.warn(
+        messages.warn_publicly(
             f"The scale of the scores differs in {len(odd):,} of {len(stacks):,} stacks: some lie "
             "within 0 to 1 and others look like logits. Scores are pooled as they are, so write "
             "all stacks on one scale."

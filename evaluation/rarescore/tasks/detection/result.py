@@ -8,7 +8,7 @@ from rarescore.files.output import Document
 from rarescore.metrics.decisions import Confusion, Threshold
 from rarescore.metrics.kinds import PPV_AT_RECALL
 from rarescore.scoring.estimate import Estimate, breakdown, estimate_cells
-from rarescore.scoring.plan import SCORE
+from rarescore.scoring.plan import SCORE_KEY
 from rarescore.scoring.result import (
     Result,
     by_name,
@@ -23,7 +23,7 @@ from rarescore.tasks.detection.settings import DetectionSettings
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class DetectionResult(Result):
-    """The leaderboard's figures. Attributes are exact; the documents round to `decimals`.
+    """The leaderboard's figures. Attributes are exact, and `to_dict` rounds to any `decimals`.
 
     Attributes
     ----------
@@ -37,6 +37,9 @@ class DetectionResult(Result):
         The ranked metric's operating threshold on the full set. `at_threshold` has its counts.
     positives, negatives : int
         The cases that the ranked metric counts.
+    groups : tuple of DetectionResult
+        With `by`, each group under its `name`. Its `threshold` is its own, while `group_counts`
+        has the counts that ``to_dict()`` gives, at the threshold of all cases.
     warnings, notes : tuple of str
         What could mislead, and what was chosen or passed over in reading.
 
@@ -88,9 +91,15 @@ class DetectionResult(Result):
     def _named(self, name: str) -> Estimate:
         if name not in self.overall:
             raise AttributeError(
-                f"No metric is called {name}. See `estimates` for those there are."
+                self.reason or f"No metric is called {name}. See `estimates` for those there are."
             )
         return self.overall[name]
+
+    def __repr__(self) -> str:
+        if self.name:
+            return super().__repr__()
+        others = "".join(f"{n.lower()}={e.value:.4f}, " for n, e in [*self.estimates.items()][1:])
+        return f"DetectionResult(score={self.score:.4f}, {others}warnings={len(self.warnings)})"
 
     def local_details(self) -> Document:
         """The threshold with its counts, and the PPV under the other rule."""
@@ -225,7 +234,7 @@ class DetectionResult(Result):
         cells = {name: self._group_cells(group) for name, group in groups.items()}
         header = [self.grouped_by, *next(iter(cells.values()))]
         lines = [aligned([header, *([name, *own.values()] for name, own in cells.items())])]
-        if self.resampling.method != "full-set" and any(group.result for group in self.groups):
+        if self.resampling.method != "full-set" and any(group.has_score for group in self.groups):
             lines.append(wrapped(f"Each metric is {estimates_in_words(groups)}."))
         if "recall*" in header:
             whose = "the same" if self.operating_threshold.is_fixed else "the full set's"
@@ -239,13 +248,13 @@ class DetectionResult(Result):
         settings, (ranked, *others) = self.settings, self.overall
         cells = group.size_cells()
         if settings.has_one_threshold and self.resampling.method == "draws":
-            is_drawn = group.result and group.method == "draws"
+            is_drawn = group.has_score and group.method == "draws"
             cells["drawn"] = f"{group.positives_drawn:,}" if is_drawn else "-"
-        cells[SCORE], cells["95% interval"] = estimate_cells(group.overall.get(ranked))
+        cells[SCORE_KEY], cells["95% interval"] = estimate_cells(group.overall.get(ranked))
         cells |= {name: estimate_cells(group.overall.get(name))[0] for name in others}
         rates_are_metrics = settings.threshold is not None and settings.metrics is None
         if settings.has_one_threshold and not (
-            rates_are_metrics and all(each.result for each in self.groups)
+            rates_are_metrics and all(each.has_score for each in self.groups)
         ):
             cells["recall*"], cells["FPR*"] = map(figure, rates_at(group.group_counts))
         return cells

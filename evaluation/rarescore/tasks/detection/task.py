@@ -38,7 +38,8 @@ from rarescore.tasks.detection.targets import DetectionMetric
 from rarescore.tasks.detection.truth import DetectionTruth, shortfall
 
 _NO_SUCH_COLUMN = "neither the labels nor the predictions have that column"
-_NO_THRESHOLD = Threshold(math.nan, origin="")
+_NO_THRESHOLD = Threshold(math.inf, origin="")
+"""That of a group which has too few cases to choose one."""
 
 
 class DetectionTask(Task[DetectionSettings, DetectionTruth, CaseScores, LabelsAndPredictions]):
@@ -154,18 +155,19 @@ class DetectionTask(Task[DetectionSettings, DetectionTruth, CaseScores, LabelsAn
         part, settings = matched.part(result.subset), matched.settings
         metric, cases = settings.plan.metrics[0], part.first_cases()
         fixed = threshold_fixed_for(metric, cases, settings)
-        if result.result:
+        if result.has_score:
             own = fixed or chosen_threshold(metric, cases, settings.recall)
         else:
             own, result = fixed or _NO_THRESHOLD, _with_one_class_rates(result, part)
-        counts = group_counts = confusion_at(cases, own.value)
+        counts = confusion_at(cases, own.value)
+        group_counts = None if own is _NO_THRESHOLD else counts
         if isinstance(pooled, DetectionResult) and not fixed:
             group_counts = confusion_at(cases, pooled.threshold)
         return result.with_details(
             DetectionResult,
             at_threshold=counts,
             operating_threshold=own,
-            group_counts=None if math.isnan(group_counts.threshold) else group_counts,
+            group_counts=group_counts,
         )
 
     def messages(

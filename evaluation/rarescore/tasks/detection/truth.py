@@ -82,7 +82,7 @@ class DetectionTruth(GroundTruth):
         )
 
     def part(self, subset: Subset) -> "DetectionTruth":
-        """A cohort or group as labels of its own. The whole keeps the rows that do not count."""
+        """A cohort or group as labels of its own. The whole is `self`, with its excluded rows."""
         if subset is self.whole:
             return self
         if subset not in self.cache:

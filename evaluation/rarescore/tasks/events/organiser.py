@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 
 from rarescore.arrays import Bools, Ints
-from rarescore.display import natural, span
+from rarescore.display import natural, span, track
 from rarescore.files.output import Document
 from rarescore.grand_challenge.ground_truth import CaseList
 from rarescore.messages import Messages, UsageError
@@ -25,7 +25,6 @@ from rarescore.organiser.findings import (
     about_free_scores,
     resolvable,
 )
-from rarescore.progress import track
 from rarescore.ranking.pairing import paired_metrics
 from rarescore.scoring.resampling import FEWEST_UNITS
 from rarescore.tasks.events.model import Events, recut

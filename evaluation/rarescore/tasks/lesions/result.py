@@ -20,6 +20,8 @@ class LesionResult(Result):
         Each metric under its key, the Score first.
     counts : object
         It has `lesions`, `true_positives`, `false_positives` and `missed`.
+    groups : tuple of LesionResult
+        With `by`, each group under its `name`.
     notes : tuple of str
         What was chosen or passed over in reading, as ``rarescore score`` prints it.
 

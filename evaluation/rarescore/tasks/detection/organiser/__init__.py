@@ -16,7 +16,7 @@ from rarescore.grand_challenge import SETTINGS
 from rarescore.inputs import schema
 from rarescore.inputs.ids import stem as stem
 from rarescore.inputs.outputs import Output
-from rarescore.messages import Messages, UsageError, public_warning
+from rarescore.messages import Messages, UsageError
 from rarescore.organiser.base import Amended, Organiser, PhaseLayout, SplitUnits
 from rarescore.organiser.base import Strata as Strata
 from rarescore.organiser.bundle import Bundle, ExtraColumn, Leaderboard, metric_columns
@@ -59,7 +59,8 @@ class DetectionOrganiser(Organiser[DetectionSettings, DetectionTruth]):
         usual = "algorithm" if layout.images else self.challenge.phase
         layout = replace(layout, phase=layout.phase or self.settings.submission or usual)
         bundle = pack_cases(self.truth, self.source, self.settings, layout, folder, messages)
-        messages.add(*map(public_warning, about_change(self.truth, self.settings, bundle.cases)))
+        for warning in about_change(self.truth, self.settings, bundle.cases):
+            messages.warn(warning)
         return bundle
 
     def audit(self) -> Audit:
@@ -93,7 +94,7 @@ class DetectionOrganiser(Organiser[DetectionSettings, DetectionTruth]):
         short = settings.plan.short_name
         board = metric_columns(settings, result.cohorts, own_columns, short, result.estimates)
         ranked = settings.plan.metrics[0]
-        label = settings.plan.label(ranked.name)
+        label = settings.plan.label(ranked.name, ranked.title)
         return board._replace(title=label) if board.title == ranked.name else board
 
     def output_schemas(self) -> Mapping[str, Document]:
@@ -118,7 +119,7 @@ class DetectionOrganiser(Organiser[DetectionSettings, DetectionTruth]):
         included = self.truth.cases.included
         return [rows & included for column in columns for rows in sheets.rows_by_class(column)]
 
-    def units(self) -> SplitUnits:
+    def split_units(self) -> SplitUnits:
         return sheets.units_of(self.truth)
 
     def sheet_columns(self) -> Sequence[Column]:

@@ -8,7 +8,7 @@ import numpy as np
 from natsort import index_natsorted
 
 from rarescore.arrays import Bools, Ints
-from rarescore.display import counted
+from rarescore.display import counted, track
 from rarescore.inputs.order import LEVEL, imbalance, order_faults
 from rarescore.inputs.outputs import CaseScores
 from rarescore.metrics.kinds import auroc
@@ -23,7 +23,6 @@ from rarescore.organiser.findings import (
     resolvable,
 )
 from rarescore.organiser.leaks import about_names, about_order
-from rarescore.progress import track
 from rarescore.ranking.pairing import paired_metrics
 from rarescore.scoring.resampling import Resampling
 from rarescore.scoring.result import Result

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from rarescore.arrays import Bools, Ints, Pixels
-from rarescore.display import counted, first_few
+from rarescore.display import counted, first_few, track
 from rarescore.files.images import Size, image_size, list_images, read_image
 from rarescore.files.output import csv_text
 from rarescore.files.stacks import write_pixels, write_stack
@@ -31,7 +31,6 @@ from rarescore.organiser.leaks import (
     public_names,
     shuffled,
 )
-from rarescore.progress import track
 from rarescore.tasks.detection.organiser import sheets
 from rarescore.tasks.detection.organiser.sheets import (
     Records,

@@ -16,7 +16,7 @@ from rarescore.display import quoted
 from rarescore.files.columns import Column, Table, as_float
 from rarescore.inputs import schema
 from rarescore.inputs.outputs import invalid, wanted
-from rarescore.inputs.schema import subject
+from rarescore.inputs.score_names import subject
 from rarescore.messages import InputError, Messages
 from rarescore.spelling import loose_key
 from rarescore.tasks.lesions.inputs import tables
@@ -64,7 +64,7 @@ def read_marks(
             given = classes.take(rows).text()
             sound &= of_the_wanted_class(given, where, settings.mark_name, messages)
         elif len(rows):
-            messages.warn(
+            messages.warn_publicly(
                 f"No column is called name, so every row counts as {quoted(settings.mark_name)}."
             )
     # A row of another class or of an unknown case needs no score.

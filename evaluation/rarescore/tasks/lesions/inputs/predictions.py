@@ -68,7 +68,7 @@ def read_upload(
     if not of_marks and not of_objects:
         of_marks = all_tables  # reading them as marks says which column is missing
     if not of_marks and len(of_objects) < sum(not case.left_out for case in roster.cases):
-        messages.warn("Some cases have no file, and so count as having no mark.")
+        messages.warn_publicly("Some cases have no file, and so count as having no mark.")
     of_tables = [read_marks(table, truth.form, roster, settings, messages) for table in of_marks]
     parts = of_objects + of_tables
     _require_one_part_each(parts, files.name)
@@ -116,7 +116,7 @@ def _read_maps(
         beside = [table for table in beside if is_of_case_scores(table, settings)]
     case_scores = read_case_scores(beside, roster, settings, messages)
     if case_scores is None and settings.case_metrics and (beside or images.passed_over(files)):
-        messages.warn(
+        messages.warn_publicly(
             "No scores for the cases were read from the files beside the maps, so each case has "
             "its highest mark's. Give the cases' own scores in a CSV file with id,score."
         )

@@ -76,7 +76,7 @@ class Roster:
             return self._new[name]
         if (number := self._index.row(name)) is None:
             return UNKNOWN
-        if not self._index.is_exact(name):
+        if not self._index.exactly(name):
             self._example = self._example or f"{quoted(name)} with {quoted(self.cases[number].id)}"
             messages.note(
                 "Some ids were matched one-to-one without regard to folder or extension, such as "

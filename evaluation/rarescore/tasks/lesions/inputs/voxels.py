@@ -147,7 +147,7 @@ def read_maps(
             refuse_too_many(total, file.title)
             parts.append(part)
     if turned:
-        messages.warn(
+        messages.warn_publicly(
             "The axes of some maps point another way than those of their masks. Maps are matched "
             "by array index, so write each in the orientation of its case's own image."
         )

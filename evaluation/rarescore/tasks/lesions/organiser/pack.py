@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import SimpleITK
 
-from rarescore.display import counted, first_few, natural, quoted
+from rarescore.display import counted, first_few, natural, quoted, track
 from rarescore.files.images import list_images, read_image
 from rarescore.files.output import csv_text
 from rarescore.files.stacks import read_header, write_image
@@ -25,7 +25,6 @@ from rarescore.organiser.leaks import (
     public_names,
     shuffled,
 )
-from rarescore.progress import track
 from rarescore.tasks.lesions.inputs.images import (
     VOLUME_SUFFIXES,
     find_case_images,
