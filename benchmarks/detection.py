@@ -14,7 +14,7 @@ import numpy as np
 import scors
 
 import rarescore
-from measure import IMPORTS, RARESCORE, ROOT, begin, process, processes, python, seconds, verdict
+from measure import IMPORTS, RARESCORE, begin, process, processes, python, seconds, verdict
 from support import reference, simulate
 
 LOOP = """
@@ -48,6 +48,15 @@ def with_scors(labels, scores):
     return np.median(values, axis=0)
 
 
+def evaluation(root, labels, scores):
+    """Write stack labels and their jobs, and give the command that evaluates them."""
+    stacks = simulate.stack_labels(labels)
+    simulate.write_labels(root / "truth", stacks)
+    simulate.write_input(root / "input", stacks, scores)
+    folders = ["--input", root / "input", "--ground-truth", root / "truth", "--output", root]
+    return [*RARESCORE, "evaluate", *folders]
+
+
 def peers():
     print("23,176 negatives, 3,232 positives, 1,000 draws")
     labels, scores = simulate.scored_cases(*simulate.TEST_SET)
@@ -61,13 +70,10 @@ def peers():
     verdict("scors / score", peer / ours, at_least=40)
 
     with tempfile.TemporaryDirectory() as name:
-        root, stacks = Path(name), simulate.stack_labels(labels)
-        simulate.write_labels(root / "truth", stacks)
-        simulate.write_input(root / "input", stacks, scores)
-        folders = ["--input", root / "input", "--ground-truth", root / "truth", "--output", root]
-        (whole,) = processes([*RARESCORE, "evaluate", *folders], repeats=21)
+        root = Path(name)
+        (whole,) = processes(evaluation(root, labels, scores), repeats=21)
         slow = process(python(LOOP, root))
-    print(f"\nevaluate on {len(stacks)} stacks {whole}; loop's process {slow}")
+    print(f"\nevaluate {whole}; loop's process {slow}")
     verdict("loop's process / evaluate", slow.seconds / whole.seconds, at_least=25)
 
     for factor in (10, 100):
@@ -83,22 +89,13 @@ def peers():
 
 
 def start():
-    """A whole `evaluate` on test/input, over the imports that it cannot do without.
-
-    `evaluate` spares itself the threads of OpenBLAS, so the second ratio spares the imports too.
-    """
-    imports = [sys.executable, "-c", IMPORTS]
-    with tempfile.TemporaryDirectory() as output:
-        folders = ["--input", ROOT / "test/input", "--ground-truth", ROOT / "ground-truth"]
-        whole, plain, one_thread = processes(
-            [*RARESCORE, "evaluate", *folders, "--output", output],
-            imports,
-            ["env", "OPENBLAS_NUM_THREADS=1", *imports],
-            repeats=21,
-        )
-    print(f"\nevaluate on test/input {whole}; imports {plain}; with one BLAS thread {one_thread}")
-    verdict("evaluate / imports", whole.seconds / plain.seconds, at_most=1.5)
-    print(f"evaluate / imports with one BLAS thread: {whole.seconds / one_thread.seconds:.3f}")
+    """A whole `evaluate` at the test set's size, over the imports that it cannot do without."""
+    labels, scores = simulate.scored_cases(*simulate.TEST_SET)
+    with tempfile.TemporaryDirectory() as name:
+        words = evaluation(Path(name), labels, scores)
+        whole, imports = processes(words, python(IMPORTS), repeats=41)
+    print(f"\nevaluate {whole}; imports {imports}")
+    verdict("evaluate / imports", whole.seconds / imports.seconds, at_most=2)
 
 
 def main():

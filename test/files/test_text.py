@@ -152,3 +152,18 @@ def test_text_after_a_closing_quote_is_read_with_a_note_but_a_cut_quote_is_refus
     assert f"row {rows + 2}: a cell goes on after" in messages.notes[0]
     with pytest.raises(InputError, match=f"row {rows + 3}: a quotation mark"):
         read_delimited(f'{text}c,0.1,"cu'.encode(), "a", CASE_SCHEMA.words, messages, Allowance())
+
+
+KEYS = st.sampled_from(["a", "b", ":", '"', "\\", "{", "é"])
+DOCUMENTS = st.recursive(
+    st.none() | st.integers() | st.floats() | KEYS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3),
+)
+
+
+@given(DOCUMENTS)
+def test_json_is_read_as_the_standard_library_reads_it_but_for_a_repeated_key(document):
+    text = json.dumps(document)
+    assert json.dumps(parse_json(text.encode(), "a.json")) == text
+    with pytest.raises(InputError, match="1 repeated key"):
+        parse_json(f'[0, {{"k": {text}, "k": 1}}]'.encode(), "a.json")

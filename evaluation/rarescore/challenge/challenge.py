@@ -22,7 +22,6 @@ from rarescore.messages import (
     public_warning,
 )
 from rarescore.scoring.engine import measure, reason_for
-from rarescore.scoring.grouped import mean_of_groups
 from rarescore.scoring.plan import FEWEST_CASES, key_of, sign
 from rarescore.scoring.result import R, Result, cautions_of_parts
 
@@ -131,6 +130,8 @@ class Challenge(Generic[S, T, P, M]):
         """
         truth = self.truth
         if truth.cases.repeats:
+            from rarescore.scoring.grouped import mean_of_groups
+
             result: Result = mean_of_groups(self._groups(matched, by, None), truth)
             said = [*messages.said, *result.messages]
         else:

@@ -56,6 +56,10 @@ def launch() -> NoReturn:
     # Being terminated must remove drafts and stop what was started, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     code = main()
+    if sys.argv[1:2] == ["evaluate"]:
+        # Its files are closed and `main` has flushed the log, so Python need not take itself apart.
+        sys.stderr.flush()
+        os._exit(code)
     if not gc.isenabled():
         gc.freeze()
     sys.exit(code)
@@ -115,7 +119,9 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"rarescore {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for name, summary in COMMANDS.items():
+    # A command that is named needs no other's parser.
+    for name in [chosen] if chosen in COMMANDS else COMMANDS:
+        summary = COMMANDS[name]
         command = commands.add_parser(
             name, help=summary, description=summary, epilog=_EXIT_CODES, allow_abbrev=False
         )

@@ -139,9 +139,14 @@ class Column:
         if isinstance(self._cells, np.ndarray) and self._cells.dtype != object:
             values, codes = np.unique(self._cells, return_inverse=True)
             return Coded(values=list(map(as_text, values.tolist())), codes=codes)
+        return self._coded_text
+
+    @cached_property
+    def _coded_text(self) -> Coded:
         cells = self.text()
         place = {cell: number for number, cell in enumerate(dict.fromkeys(cells))}
         codes = np.fromiter(map(place.__getitem__, cells), np.int64, len(cells))
+        codes.flags.writeable = False  # every caller gets the same array
         return Coded(values=list(place), codes=codes)
 
     def in_one_spelling(self) -> "Column":

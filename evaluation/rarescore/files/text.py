@@ -4,15 +4,18 @@ import json
 import math
 import re
 from collections import Counter
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
+from pydantic_core import from_json
 
 from rarescore import limits
 from rarescore.display import counted, first_few
 from rarescore.messages import InputError
 
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}":'))
 _DEPTH_STEP = np.zeros(256, dtype=np.int8)
 _DEPTH_STEP[list(b"[{")], _DEPTH_STEP[list(b"]}")] = 1, -1
 
@@ -60,11 +63,20 @@ def parse_json(data: bytes, name: str) -> Any:
     """The document. One object per line (JSON Lines) gives a list. NaN is left for the caller."""
     # `json.dump` writes ASCII, for which `evaluate` need not load the decoding library.
     text = data.decode() if data.isascii() and b"\0" not in data else decode(data, name)
-    if _nesting_depth(text) > limits.JSON_NESTING:
+    depth, keys = _depth_and_keys(text)
+    if depth > limits.JSON_NESTING:
         raise InputError(
             f"{name}: the JSON is nested more than {limits.JSON_NESTING} levels deep. "
             "Write it as a flat list or table."
         )
+    with suppress(ValueError):  # this parser is several times faster, but keeps no repeated key
+        if _keys_in(document := from_json(text), depth) == keys:
+            return document
+    return _parse_with_reasons(text, name)
+
+
+def _parse_with_reasons(text: str, name: str) -> Any:
+    """JSON Lines, or else a refusal that says what is wrong with the text."""
 
     def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         entries = dict(pairs)
@@ -103,11 +115,25 @@ def _documents(decoder: json.JSONDecoder, text: str) -> Any:
     return documents[0] if len(documents) == 1 else documents
 
 
-def _nesting_depth(text: str) -> int:
-    """The most brackets and braces that are open at once, outside strings."""
+def _keys_in(document: Any, depth: int) -> int:
+    """The keys of all objects in a document whose lists and objects are nested `depth` deep."""
+    keys, level = 0, [document]
+    for below in reversed(range(depth)):
+        objects = [each for each in level if type(each) is dict]
+        keys += sum(map(len, objects))
+        if below:
+            lists = [each for each in level if type(each) is list]
+            level = list(chain(*map(dict.values, objects), *lists))
+    return keys
+
+
+def _depth_and_keys(text: str) -> tuple[int, int]:
+    """The most brackets and braces that are open at once, and the colons, outside strings."""
     data = text.encode()
     if b"\\" in data:
         data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = np.frombuffer(data.translate(None, _NOT_STRUCTURE).replace(b'""', b""), dtype=np.uint8)
     in_string = np.logical_xor.accumulate(marks == ord('"'))
-    return int(np.cumsum(_DEPTH_STEP[marks[~in_string]], dtype=np.int32).max(initial=0))
+    marks = marks[~in_string]
+    depth = np.cumsum(_DEPTH_STEP[marks], dtype=np.int32).max(initial=0)
+    return int(depth), int(np.count_nonzero(marks == ord(":")))

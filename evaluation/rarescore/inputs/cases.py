@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -238,8 +238,7 @@ def group_numbers(columns: Sequence[Column], rows: int) -> Ints:
     return numbers
 
 
-@dataclass(frozen=True)
-class LabelSheet:
+class LabelSheet(NamedTuple):
     """Labels as read, before a task decides what their classes mean."""
 
     name: str
@@ -250,8 +249,7 @@ class LabelSheet:
     """The label column. Only a sheet with `targets` may have none."""
 
 
-@dataclass(frozen=True)
-class Study:
+class Study(NamedTuple):
     """The local options that let a table hold other rows than one for each labelled case."""
 
     by: tuple[str, ...] = ()

@@ -9,7 +9,7 @@ gives 0.84 to 1 there. Where cases share patients, it takes their effective numb
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -30,8 +30,7 @@ from rarescore.metrics.metric import (
 )
 
 
-@dataclass(frozen=True)
-class ConfusionCounts:
+class ConfusionCounts(NamedTuple):
     """The four cells of a confusion table. Each has one value per sample."""
 
     true_positives: Floats
@@ -186,8 +185,7 @@ def graded_kappa(
     return statistic
 
 
-@dataclass(frozen=True)
-class Threshold:
+class Threshold(NamedTuple):
     """A case raises an alarm when its score is at or above `value`, which may be infinite."""
 
     value: float
@@ -295,8 +293,7 @@ Trials = Callable[[Bools, Bools], Bools]
 """From each case's label and alarm to whether a rate counts the case in its denominator."""
 
 
-@dataclass(frozen=True)
-class Proportion:
+class Proportion(NamedTuple):
     """A share of successes, and the number of independent trials that it is worth."""
 
     share: float

@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -134,8 +134,7 @@ class Samples:
         return self._with_unseen[unseen]
 
 
-@dataclass(frozen=True)
-class Interval:
+class Interval(NamedTuple):
     """The bounds of a 95% interval."""
 
     lower: float
@@ -146,8 +145,7 @@ class Interval:
         return Interval(min(self.lower, other.lower), max(self.upper, other.upper))
 
 
-@dataclass(frozen=True)
-class Observed:
+class Observed(NamedTuple):
     """What a kind's own interval or unit effect can be made from."""
 
     cases: ScoredCases

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+from typing import Annotated, Any, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -27,8 +27,7 @@ RankingRule = Literal["score", "mean-rank"]
 M = TypeVar("M", bound=Metric, covariant=True)
 
 
-@dataclass(frozen=True)
-class WeightedScore:
+class WeightedScore(NamedTuple):
     """The metrics that make the Score, and the Score's direction."""
 
     weights: Mapping[str, float]

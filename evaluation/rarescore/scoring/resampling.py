@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import ClassVar, Literal, TypeVar
+from typing import ClassVar, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -119,8 +119,7 @@ def number_units(
     return Units(name, of_row=number[key], strata=sizes.tolist())
 
 
-@dataclass(frozen=True, eq=False)
-class Series:
+class Series(NamedTuple):
     """One metric's value on the full set, and in each bootstrap sample."""
 
     full: float
@@ -137,8 +136,7 @@ class Series:
         return Interval(*percentiles([self.samples], BOUNDS)[:, 0].tolist())
 
 
-@dataclass(frozen=True)
-class MeasuredSeries:
+class MeasuredSeries(NamedTuple):
     """Under each object of cases, the series of each metric that was measured on it."""
 
     by_cases: Mapping[ScoredCases, Mapping[str, Series]]

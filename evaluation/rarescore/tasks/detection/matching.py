@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -148,8 +149,7 @@ def _decided_by_top_target(cases: Mapping[Target, TargetCases]) -> dict[Target, 
     }
 
 
-@dataclass(frozen=True)
-class ThresholdedCases:
+class ThresholdedCases(NamedTuple):
     """One submission on one target, with the threshold that the metric sets on the full set."""
 
     metric: DetectionMetric

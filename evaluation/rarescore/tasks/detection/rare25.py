@@ -6,9 +6,9 @@ target is drawn on its own, from the same seed.
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -141,11 +141,10 @@ class Rare25Settings(ScoringSettings, DrawSettings, CaseSettings):
             "ppv_rule": "threshold" if method == "weighted" else self.ppv_rule,
             "positives_drawn": None if method == "weighted" else result.positives_drawn,
         }
-        return ({"operating_point": asdict(point)} if point else {}) | {"protocol": protocol}
+        return ({"operating_point": point._asdict()} if point else {}) | {"protocol": protocol}
 
 
-@dataclass(frozen=True)
-class OperatingPoint:
+class OperatingPoint(NamedTuple):
     """RARE25's estimates under the threshold rule. Each sample has a threshold of its own."""
 
     ppv: float

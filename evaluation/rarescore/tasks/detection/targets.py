@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
@@ -75,8 +75,7 @@ class OwnKeys(CommonKeys):
     prevalence: Prevalence | None = None
 
 
-@dataclass(frozen=True)
-class MetricDefaults:
+class MetricDefaults(NamedTuple):
     """What the settings give to each metric that says nothing else."""
 
     ppv_arguments: Mapping[str, Any]

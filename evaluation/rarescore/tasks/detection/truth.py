@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -108,8 +109,7 @@ class DetectionTruth(GroundTruth):
         return number_units(name, key, positives, self.counted)
 
 
-@dataclass(frozen=True)
-class TargetLabels:
+class TargetLabels(NamedTuple):
     """The cases of one target: without the ignored classes, and merged as `aggregate` says."""
 
     truth: DetectionTruth
