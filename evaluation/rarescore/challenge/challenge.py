@@ -55,7 +55,7 @@ def naming_other_tasks(task: AnyTask, files: FileSet) -> Iterator[None]:
         raise error from None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Challenge(Generic[S, T, P, M]):
     """One test set and its rules. `of` makes one from labels that have just been read."""
 

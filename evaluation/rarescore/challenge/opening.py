@@ -23,7 +23,7 @@ from rarescore.challenge.task import AnyTask, Resemblance, S
 from rarescore.display import first_few, printable, suggestion
 from rarescore.files.sources import FileSet, open_files
 from rarescore.grand_challenge import SETTINGS
-from rarescore.grand_challenge.ground_truth import read_case_list, read_settings, read_settings_file
+from rarescore.grand_challenge.ground_truth import read_settings, read_settings_file
 from rarescore.grand_challenge.jobs import without_additional_inputs
 from rarescore.inputs.cases import EACH_CASE_ONCE, Study
 from rarescore.messages import (
@@ -257,6 +257,8 @@ def check_submission(
     predictions: PathLike, cases: PathLike | None, flags: Flags, messages: Messages
 ) -> str:
     """Gather every problem of a submission in `messages`, and say what it holds."""
+    from rarescore.grand_challenge.case_list import read_case_list
+
     values: Mapping[str, Any] = {}
     name, listed = SETTINGS, None
     trial: Trial | None = _as_predictions

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from importlib import import_module
 from types import ModuleType
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeAlias, TypeVar
 
 from rarescore.files.columns import Column
 from rarescore.files.sources import FileSet
-from rarescore.grand_challenge.ground_truth import CaseList
 from rarescore.inputs.cases import GroundTruth, Study, Subset
 from rarescore.inputs.schema import require_group_columns
 from rarescore.messages import Message, Messages, RarescoreError, UsageError
@@ -18,11 +17,14 @@ from rarescore.scoring.plan import ScoringSettings, metric_text
 from rarescore.scoring.resampling import MetricInput, Resampling, Units, number_units
 from rarescore.scoring.result import Result
 
+if TYPE_CHECKING:
+    from rarescore.grand_challenge.case_list import CaseList
+
 S = TypeVar("S", bound=ScoringSettings)
 T = TypeVar("T", bound=GroundTruth)
 P = TypeVar("P")
 M = TypeVar("M")
-Listed = CaseList | FileSet | None
+Listed: TypeAlias = "CaseList | FileSet | None"
 """What `check --cases` was given."""
 
 

@@ -13,7 +13,7 @@ from rarescore.display import counted, first_few, printable, quoted
 from rarescore.files.sources import open_files
 from rarescore.files.stacks import list_stacks
 from rarescore.grand_challenge import JOB_SECONDS, PLAIN_PATH
-from rarescore.grand_challenge.ground_truth import read_case_list
+from rarescore.grand_challenge.case_list import read_case_list
 from rarescore.messages import LabelsError, SubmissionError, UsageError, blame
 from rarescore.organiser.algorithms import Command, ContainerImage
 from rarescore.organiser.base import organiser_type

@@ -209,7 +209,7 @@ def joined(columns: Sequence[Column]) -> Column:
     return Column(columns[0].name, lambda: [cell for column in columns for cell in column.text()])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
     """Columns of equal length, and where each row came from."""
 
@@ -296,7 +296,7 @@ def name_key(name: str) -> str:
     return "" if re.fullmatch(r"unnamed_\d+|index_level_\d+", key) else key
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Vocabulary:
     """What a reader knows of a kind of table, above all to tell a header from data."""
 

@@ -1,13 +1,10 @@
-"""The files of a packed phase: challenge.toml and the labels, at any depth, and cases.json."""
+"""A ground truth as the organiser packed it: challenge.toml and the labels, at any depth."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
-
-from pydantic import ConfigDict, Field
+from typing import Any
 
 from rarescore.display import first_few, quoted
 from rarescore.files.sources import FileSet, Source
-from rarescore.files.stored import Stored
 from rarescore.files.text import decode
 from rarescore.grand_challenge import SETTINGS
 from rarescore.messages import LabelsError, Messages
@@ -77,24 +74,3 @@ def find_document(files: FileSet, has_shape: Callable[[Any], bool]) -> Source | 
             public="The ground truth holds more than one file of labels.",
         )
     return found[0] if found else None
-
-
-class CaseList(Stored):
-    """Stacks with their frame counts, or else the ids of images or videos."""
-
-    model_config = ConfigDict(strict=True)
-
-    format_version: Literal[1]
-    task: str
-    stacks: dict[str, Annotated[int, Field(ge=1)]] | None = Field(default=None, min_length=1)
-    ids: list[str] | None = Field(default=None, min_length=1)
-    settings: dict[str, Any] = Field(default_factory=dict)
-    """The public settings that reading a submission needs, such as sockets and label names."""
-
-
-def read_case_list(files: FileSet) -> CaseList | None:
-    """The case list under a path, or `None` when the path holds something else."""
-    for source in files.sources if files.single else files.named("cases.json"):
-        if isinstance(source.json, dict) and "format_version" in source.json:
-            return CaseList.parse(source.json, source.name, "rarescore pack")
-    return None

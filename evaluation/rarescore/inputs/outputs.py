@@ -58,7 +58,7 @@ def any_output(values: Values) -> Output:
     return Output(column=None, socket="", values=values)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class CaseScores:
     """One finite value per case for each output, in the order of the labels."""
 

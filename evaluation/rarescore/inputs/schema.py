@@ -103,7 +103,7 @@ class Role(Collection[str]):
         return column
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Schema:
     """The roles that the columns of one kind of table may have."""
 

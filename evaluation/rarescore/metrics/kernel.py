@@ -38,7 +38,7 @@ def _once(method: Callable[..., Found]) -> Callable[..., Found]:
     return kept
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Counts:
     """One row per sample and one column per threshold, highest first. Columns may repeat."""
 

@@ -155,7 +155,7 @@ class Observed(NamedTuple):
     """The metric's `class_ratio`."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Kind:
     """A family of metrics, such as sensitivity at a specificity, and the arguments it takes."""
 

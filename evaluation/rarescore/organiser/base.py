@@ -19,7 +19,7 @@ from rarescore.challenge.task import AnyTask, S, T
 from rarescore.display import flag
 from rarescore.files.columns import Column, Table, is_number
 from rarescore.files.output import Document, guarded
-from rarescore.grand_challenge.ground_truth import CaseList
+from rarescore.grand_challenge.case_list import CaseList
 from rarescore.inputs import schema
 from rarescore.inputs.cases import CaseTable
 from rarescore.inputs.ids import stem

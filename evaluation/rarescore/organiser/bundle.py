@@ -16,7 +16,7 @@ from rarescore.files.output import Document, to_json
 from rarescore.files.sources import open_files
 from rarescore.files.text import decode
 from rarescore.grand_challenge import SETTINGS
-from rarescore.grand_challenge.ground_truth import CaseList
+from rarescore.grand_challenge.case_list import CaseList
 from rarescore.organiser.findings import Finding
 from rarescore.scoring.plan import SCORE_KEY, ScoringSettings, key_of, plain
 from rarescore.scoring.result import Result

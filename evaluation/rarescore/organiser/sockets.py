@@ -12,7 +12,7 @@ from rarescore import limits
 from rarescore.files.output import Document
 from rarescore.files.stacks import SUFFIXES, further_inputs
 from rarescore.files.text import parse_json
-from rarescore.grand_challenge.ground_truth import CaseList
+from rarescore.grand_challenge.case_list import CaseList
 from rarescore.grand_challenge.validation import check_annotations
 from rarescore.inputs.jobs import read_job_output
 from rarescore.inputs.outputs import CaseSettings, Output

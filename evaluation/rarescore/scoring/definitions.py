@@ -36,7 +36,7 @@ class CommonKeys(BaseModel):
 Keys = TypeVar("Keys", bound=CommonKeys)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class MetricDefinition(Generic[Keys]):
     """A checked definition."""
 

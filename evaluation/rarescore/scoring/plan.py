@@ -74,7 +74,7 @@ class WeightedScore(NamedTuple):
         return total
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ScoringPlan(Generic[M]):
     """What a challenge measures and publishes. Its settings build it once."""
 

@@ -32,7 +32,7 @@ Outputs = Mapping[Output, Floats]
 """Each output of a submission, with a value per row of the labels."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LabelsAndPredictions:
     """Labels with one submission's outputs for their rows."""
 

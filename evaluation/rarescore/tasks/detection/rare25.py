@@ -299,8 +299,8 @@ def _target_cases(cases: ScoredCases) -> TargetCases:
 
 def _fewest_of_a_class(labels: DetectionTruth) -> int:
     """How many patients, or else cases, the smaller class has."""
-    patients, sides = labels.cases.patient_numbers, (labels.positive, ~labels.positive)
-    members = sides if patients is None else [np.bincount(patients[side]) for side in sides]
+    patients, sides = labels.cases.patients, (labels.positive, ~labels.positive)
+    members = [np.bincount(patients.codes().codes[side]) for side in sides] if patients else sides
     return int(min(map(np.count_nonzero, members)))
 
 

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate, starmap
+from itertools import accumulate, repeat, starmap
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -15,7 +15,7 @@ from rarescore.challenge.task import Listed
 from rarescore.display import capitalised, counted, first_few, quoted
 from rarescore.files.columns import Column, as_text, columns_named
 from rarescore.files.sources import FileSet
-from rarescore.grand_challenge.ground_truth import CaseList, find_document
+from rarescore.grand_challenge.ground_truth import find_document
 from rarescore.grand_challenge.jobs import find_job_list
 from rarescore.inputs import schema
 from rarescore.inputs.cases import EACH_CASE_ONCE, CaseTable, LabelSheet, Study
@@ -235,7 +235,7 @@ def check_scores(
 ) -> str:
     """Read a submission against cases.json, labels or any table of ids, and say what it holds."""
     sheet, cases = None, None
-    if isinstance(listed, CaseList):
+    if listed is not None and not isinstance(listed, FileSet):
         count = sum(listed.stacks.values()) if listed.stacks else len(listed.ids or ())
         cases = CaseTable(
             count, ids=listed.ids, stacks=listed.stacks, chose_ids="id_column" in listed.settings
@@ -342,7 +342,7 @@ def _in_frame_order(records: Any, place: str) -> list[dict[str, Any]]:
             "index and class.",
             public=public,
         )
-    given = [record.get("index") for record in records]
+    given = list(map(dict.get, records, repeat("index")))
     if given == list(range(len(given))) and set(map(type, given)) == {int}:
         return records
     slots: list[Any] = [None] * len(records)

@@ -11,7 +11,7 @@ import numpy as np
 from rarescore.arrays import Bools, Ints
 from rarescore.display import natural, span, track
 from rarescore.files.output import Document
-from rarescore.grand_challenge.ground_truth import CaseList
+from rarescore.grand_challenge.case_list import CaseList
 from rarescore.messages import Messages, UsageError
 from rarescore.organiser.base import Amended, Organiser, PhaseLayout
 from rarescore.organiser.bundle import Bundle, ExtraColumn, Leaderboard, for_bundle

@@ -10,7 +10,8 @@ from rarescore.challenge.task import Listed, Resemblance, Task
 from rarescore.files.columns import Column
 from rarescore.files.reader import read_tables
 from rarescore.files.sources import FileSet
-from rarescore.grand_challenge.ground_truth import CaseList, find_document
+from rarescore.grand_challenge.case_list import CaseList
+from rarescore.grand_challenge.ground_truth import find_document
 from rarescore.inputs.cases import Subset
 from rarescore.messages import (
     InputError,

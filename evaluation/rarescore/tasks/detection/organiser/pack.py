@@ -16,7 +16,7 @@ from rarescore.display import counted, first_few, track
 from rarescore.files.images import Size, image_size, list_images, read_image
 from rarescore.files.output import csv_text
 from rarescore.files.stacks import write_pixels, write_stack
-from rarescore.grand_challenge.ground_truth import CaseList
+from rarescore.grand_challenge.case_list import CaseList
 from rarescore.inputs.ids import repeated
 from rarescore.inputs.image_files import find_images
 from rarescore.messages import InputError, LabelsError, Messages, UsageError

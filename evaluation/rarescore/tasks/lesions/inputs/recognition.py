@@ -12,7 +12,7 @@ from rarescore.challenge.task import Listed
 from rarescore.files.columns import Table
 from rarescore.files.reader import read_tables
 from rarescore.files.sources import FileSet
-from rarescore.grand_challenge.ground_truth import CaseList
+from rarescore.grand_challenge.case_list import CaseList
 from rarescore.grand_challenge.jobs import find_job_list
 from rarescore.inputs import schema
 from rarescore.inputs.classes import all_class_words

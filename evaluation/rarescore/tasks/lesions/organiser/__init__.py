@@ -7,7 +7,7 @@ from rarescore.arrays import Bools, Ints
 from rarescore.challenge.challenge import AnyChallenge
 from rarescore.files.columns import Column
 from rarescore.files.output import Document, csv_text, to_json, write_file
-from rarescore.grand_challenge.ground_truth import CaseList
+from rarescore.grand_challenge.case_list import CaseList
 from rarescore.inputs.ids import stem as stem
 from rarescore.inputs.schema import find_group_column as find_group_column
 from rarescore.messages import Messages

@@ -12,7 +12,7 @@ from rarescore.display import counted, first_few, natural, quoted, track
 from rarescore.files.images import list_images, read_image
 from rarescore.files.output import csv_text
 from rarescore.files.stacks import read_header, write_image
-from rarescore.grand_challenge.ground_truth import CaseList
+from rarescore.grand_challenge.case_list import CaseList
 from rarescore.messages import InputError, Messages, UsageError
 from rarescore.organiser.base import PhaseLayout
 from rarescore.organiser.bundle import Bundle, for_bundle

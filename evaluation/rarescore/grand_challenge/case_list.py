@@ -1,0 +1,29 @@
+"""cases.json: the public list of what a submission must cover. It holds no label."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from rarescore.files.sources import FileSet
+from rarescore.files.stored import Stored
+
+
+class CaseList(Stored):
+    """Stacks with their frame counts, or else the ids of images or videos."""
+
+    model_config = ConfigDict(strict=True)
+
+    format_version: Literal[1]
+    task: str
+    stacks: dict[str, Annotated[int, Field(ge=1)]] | None = Field(default=None, min_length=1)
+    ids: list[str] | None = Field(default=None, min_length=1)
+    settings: dict[str, Any] = Field(default_factory=dict)
+    """The public settings that reading a submission needs, such as sockets and label names."""
+
+
+def read_case_list(files: FileSet) -> CaseList | None:
+    """The case list under a path, or `None` when the path holds something else."""
+    for source in files.sources if files.single else files.named("cases.json"):
+        if isinstance(source.json, dict) and "format_version" in source.json:
+            return CaseList.parse(source.json, source.name, "rarescore pack")
+    return None
