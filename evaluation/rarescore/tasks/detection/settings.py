@@ -20,10 +20,8 @@ from rarescore.tasks.detection.rare25 import DRAW_KEYS, Rare25Settings
 from rarescore.tasks.detection.targets import (
     KINDS_WITH_PREVALENCE,
     DetectionMetric,
-    MetricDefaults,
     Prevalence,
     Target,
-    define_metric,
 )
 
 _AT_A_THRESHOLD = {
@@ -78,6 +76,8 @@ class DetectionSettings(Rare25Settings):
             needs_draws = self.resample == "patient" or self.ppv_rule == "official"
             usual: EstimateKind = "draws" if needs_draws else "auto"
         else:
+            from rarescore.tasks.detection.definitions import MetricDefaults, define_metric
+
             defaults = MetricDefaults(self.ppv_arguments, self.threshold, self.prevalence)
             metrics = [
                 define_metric(name, own, self, defaults) for name, own in definitions.items()

@@ -21,7 +21,7 @@ from rarescore.scoring.plan import metric_text, plain
 from rarescore.scoring.resampling import MetricInput, Resampling, Units
 from rarescore.scoring.result import Result, by_name
 from rarescore.tasks.detection.cautions import about_biased_parts, about_folds, public_warnings
-from rarescore.tasks.detection.labels import build_truth
+from rarescore.tasks.detection.labels import agreed_truth, build_truth
 from rarescore.tasks.detection.matching import LabelsAndPredictions, threshold_fixed_for
 from rarescore.tasks.detection.rare25 import ImageDraws, resampling_of
 from rarescore.tasks.detection.reading import (
@@ -108,8 +108,6 @@ class DetectionTask(Task[DetectionSettings, DetectionTruth, CaseScores, LabelsAn
 
     def agreed_labels(self, truths: Mapping[str, DetectionTruth]) -> DetectionTruth:
         """The tables must give each case one class and one patient."""
-        from rarescore.tasks.detection.agreement import agreed_truth
-
         return agreed_truth(truths)
 
     check = staticmethod(check_scores)
