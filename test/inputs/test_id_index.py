@@ -2,7 +2,8 @@
 
 import pytest
 
-from rarescore.inputs.ids import IdIndex
+from rarescore.inputs.ids import IdIndex, match_ids
+from rarescore.messages import Messages
 
 IDS = ["a/1.png", "b/1.png", "a/2.png", "3.png"]
 
@@ -19,7 +20,8 @@ IDS = ["a/1.png", "b/1.png", "a/2.png", "3.png"]
         (["a/1.png", "a/2.png"], "c/2.jpg", 1),
         (["1.png", "1.jpg", "2.png"], "2.jpg", None),  # so do the extensions
         (["1.png", "1.jpg"], "a/1.jpg", 1),
-        (["1.png", "b/1"], "1", 0),
+        (["1.png", "b/1"], "1", None),
+        (["a/2.jpg", "2.png"], "2.jpg", None),
         (["1.png", "b/1.png"], "b/1", 1),
         (["007"], "7", None),
     ],
@@ -47,3 +49,8 @@ def test_a_name_fits_where_parts_are_missing_but_not_where_they_differ():
 def test_many_unknown_names_with_one_stem_mean_nothing():
     index = IdIndex([f"{number}/image.png" for number in range(30_000)])
     assert {index.row(f"x{number}/image.png") for number in range(30_000)} == {None}
+
+
+def test_an_exact_match_settles_what_another_name_means():
+    places = match_ids(["2.png", "2.jpg"], ["a/2.jpg", "2.png"], "scores", "id", Messages())
+    assert places.tolist() == [1, 0]

@@ -4,7 +4,7 @@ import re
 import sys
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
@@ -111,19 +111,23 @@ class IdIndex:
         """The rows that have this very name, but for a guard against spreadsheets."""
         return sorted(set(self._exact.get(name) or self._exact.get(unguarded(name), [])))
 
-    def row(self, name: str) -> int | None:
+    def row(self, name: str, taken: Container[int] = ()) -> int | None:
         """The one row that a name means, once folders and extensions are dropped from both.
 
         Only as much is dropped as leaves all rows distinct. That does not depend on the name, so
-        the outcome confirms no guess at a part which the rows can do without.
+        the outcome confirms no guess at a part which the rows can do without. A name that fits
+        one row without its folders, and another without its extension, means neither, unless one
+        of the two is `taken`.
         """
         if exact := self.exactly(name):
             return exact[0] if len(exact) == 1 else None
         path = self._split(name)
-        for parts, with_extension, row_of in self._shortenings:
-            if (row := row_of.get(path.shortened(parts, with_extension))) is not None:
-                return row
-        return None
+        hits = (
+            row_of.get(path.shortened(parts, with_extension))
+            for parts, with_extension, row_of in self._shortenings
+        )
+        rows = {row for row in hits if row is not None and row not in taken}
+        return rows.pop() if len(rows) == 1 else None
 
     def fitting(self, name: str, *, any_extension: bool = False) -> list[int]:
         """The rows whose names agree with this one wherever both have a folder or an extension.
@@ -168,7 +172,7 @@ class IdIndex:
                 if len(row_of) == len(paths):
                     found.append(_Shortening(parts, with_extension, row_of))
                     break
-        return sorted(found, key=lambda each: -each.parts)
+        return found
 
     @cached_property
     def _by_ending(self) -> Mapping[tuple[str, ...], list[tuple[_Path, int]]]:
@@ -225,9 +229,9 @@ def match_ids(
 def _match_loosely(place_of: Mapping[str, int], wanted: Sequence[str], places: Ints) -> list[int]:
     """Fill in `places` for each wanted id that just one other name means, and list those."""
     index, meant_by = IdIndex(wanted), defaultdict(list)
-    taken = set(places.tolist())
+    used, taken = set(places.tolist()), set(np.flatnonzero(places >= 0).tolist())
     for name, place in place_of.items():
-        if place not in taken and (row := index.row(name)) is not None and places[row] < 0:
+        if place not in used and (row := index.row(name, taken)) is not None:
             meant_by[row].append(place)
     found = {row: own[0] for row, own in meant_by.items() if len(own) == 1}
     places[list(found)] = list(found.values())
