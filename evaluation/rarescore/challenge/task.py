@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeAlias, TypeVar
 
@@ -75,9 +76,10 @@ class Task(ABC, Generic[S, T, P, M]):
     ) -> list[MetricInput]:
         """What each of some of the plan's metrics is measured on, within a subset of the cases."""
 
-    def module(self, name: str) -> ModuleType:
-        """A module of the task's folder that only some commands load: `organiser` or `report`."""
-        return import_module(f"{type(self).__module__.rpartition('.')[0]}.{name}")
+    def module(self, name: str) -> ModuleType | None:
+        """The `organiser` or `report` module of the task's folder, if it has one."""
+        path = f"{type(self).__module__.rpartition('.')[0]}.{name}"
+        return import_module(path) if find_spec(path) else None
 
     # Recognising and reading files
 

@@ -48,11 +48,6 @@ class CaseTable:
         """The ids, or where there are none, `row 1`, `row 2` and so on."""
         return self.ids or [f"row {row + 1}" for row in range(self.count)]
 
-    @property
-    def public_names(self) -> Sequence[str]:
-        """What participants call the cases."""
-        return self.public_ids or self.names
-
     @cached_property
     def index(self) -> IdIndex:
         """The rows under their ids and their public ids.

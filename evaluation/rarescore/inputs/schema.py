@@ -13,7 +13,7 @@ from typing import Literal, Protocol
 
 import numpy as np
 
-from rarescore.display import first_few, quoted, suggestion
+from rarescore.display import first_few, flag, quoted, suggestion
 from rarescore.files.columns import MISSING, Column, Table, Vocabulary, columns_named, name_key
 from rarescore.files.reader import read_tables
 from rarescore.files.sources import FileSet
@@ -62,15 +62,11 @@ class Role(Collection[str]):
         """The role less some names that mean something else to a task."""
         return replace(self, names=tuple(name for name in self.names if name not in names))
 
-    @property
-    def flag(self) -> str:
-        """The flag of its setting, if it has one."""
-        return f"--{self.setting.replace('_', '-')}" if self.setting else ""
-
     def chosen(self, table: Table, settings: object) -> Column | None:
         """The column that the settings choose, which must be there. A task may lack the setting."""
-        wanted = getattr(settings, self.setting, None) if self.setting else None
-        return table.require(wanted, self.flag) if wanted else None
+        if self.setting and (wanted := getattr(settings, self.setting, None)):
+            return table.require(wanted, flag(self.setting))
+        return None
 
     def first(self, table: Table) -> Column | None:
         """The column with the most preferred name, if any."""

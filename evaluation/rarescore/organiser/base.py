@@ -288,13 +288,8 @@ def centre_column(cases: CaseTable) -> Column | None:
 
 def organiser_type(task: AnyTask) -> type[AnyOrganiser]:
     """The task's own organiser, or the base class if it has none."""
-    try:
-        own: type[AnyOrganiser] = task.module("organiser").ORGANISER
-    except ModuleNotFoundError as error:
-        if not (error.name or "").endswith(".organiser"):  # a library that the module needs
-            raise
-        return Organiser
-    return own
+    module = task.module("organiser")
+    return module.ORGANISER if module else Organiser
 
 
 def organiser_of(challenge: AnyChallenge, source: Path) -> AnyOrganiser:

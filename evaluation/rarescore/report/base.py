@@ -151,12 +151,8 @@ AnyReporter = Reporter[Any, Any, Any, Any]
 
 def reporter_of(challenge: AnyChallenge, ranking: Ranking, options: Options) -> AnyReporter:
     """The reporter of the challenge's task, or the plain one if it has no `report` module."""
-    try:
-        kind: type[AnyReporter] = challenge.task.module("report").REPORTER
-    except ModuleNotFoundError as error:
-        if not (error.name or "").endswith(".report"):  # the module exists, but lacks a library
-            raise
-        kind = Reporter
+    module = challenge.task.module("report")
+    kind: type[AnyReporter] = module.REPORTER if module else Reporter
     return kind(challenge, ranking, options)
 
 

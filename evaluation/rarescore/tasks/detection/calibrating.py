@@ -217,10 +217,9 @@ def _written_logits(wanted: Floats, scores: Floats, logits: Floats, name: str) -
 
 def _patients(truth: DetectionTruth, messages: Messages) -> Ints:
     """A patient number for each case. Where patients are unknown, each case is its own."""
-    if truth.cases.patient_numbers is not None:
-        return truth.cases.patient_numbers
-    messages.note("Patients are unknown, so the inner splits may divide a patient's images.")
-    return truth.cases.case_numbers
+    if truth.cases.patients is None:
+        messages.note("Patients are unknown, so the inner splits may divide a patient's images.")
+    return truth.cases.unit_numbers
 
 
 def _folds(column: Column) -> FoldColumn:

@@ -375,12 +375,14 @@ def agreed_truth(truths: Mapping[str, DetectionTruth]) -> DetectionTruth:
 
     chosen = max(truths, key=lambda name: preference(truths[name]))
     index = IdIndex(truths[chosen].cases.names)
+    checks = ("label", _labels_of), ("patient", _patients_of)
+    of_chosen = {noun: values_of(truths[chosen]) for noun, values_of in checks}
     for name, truth in truths.items():
         if name == chosen:
             continue
         rows = list(map(index.row, truth.cases.names))
-        for noun, values_of in ("label", _labels_of), ("patient", _patients_of):
-            ours, theirs = values_of(truths[chosen]), values_of(truth)
+        for noun, values_of in checks:
+            ours, theirs = of_chosen[noun], values_of(truth)
             for row, value in zip(rows, theirs, strict=True) if ours and theirs else ():
                 if row is not None and ours[row] != value:
                     first, second = (each for each in truths if each in (chosen, name))

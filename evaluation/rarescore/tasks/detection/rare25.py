@@ -14,6 +14,7 @@ import numpy as np
 from pydantic import Field
 
 from rarescore.arrays import Ints, Weights
+from rarescore.challenge.task import full_set_bootstrap
 from rarescore.display import counted, first_few
 from rarescore.files.output import Document
 from rarescore.inputs.outputs import CaseSettings
@@ -177,7 +178,7 @@ def resampling_of(truth: DetectionTruth, settings: Rare25Settings) -> Resampling
     """The plan's estimate on these labels, which may be a cohort's or a group's."""
     plan, iterations, seed = settings.plan, settings.iterations, settings.seed
     if plan.estimate == "full-set":
-        return StratifiedBootstrap(units=truth.units, iterations=iterations, seed=seed)
+        return full_set_bootstrap(truth.units, settings)
     if plan.estimate == "auto":
         targets = {target for metric in plan.metrics for target in metric.targets}
         negatives = min(np.count_nonzero(~labels_for(t, truth).truth.positive) for t in targets)
