@@ -18,6 +18,7 @@ from rarescore.inputs.jobs import match_jobs
 from rarescore.inputs.outputs import invalid, wanted
 from rarescore.messages import InputError, LabelsError, Messages
 from rarescore.tasks.lesions.inputs import images, tables
+from rarescore.tasks.lesions.inputs.maps import read_uploaded_maps
 from rarescore.tasks.lesions.inputs.marks import (
     is_of_case_scores,
     read_case_scores,
@@ -51,7 +52,7 @@ def read_upload(
 ) -> LesionPredictions:
     """Tables of marks, a platform object for each case, or a map for each case."""
     if truth.shape == "maps":
-        return _read_maps(files.within_zip(), roster, settings, messages)
+        return read_uploaded_maps(files.within_zip(), roster, settings, messages)
     if files.sources and not images.without_images(files).sources:
         raise InputError(
             f"{files.name}: these are images, but the lesions are {truth.shape}. Give a table of "
@@ -98,34 +99,6 @@ def _require_one_part_each(parts: list[Marks], name: str) -> None:
             f"{name}: more than one file or sheet has marks in the same case. Give one submission, "
             "with each case in one file."
         )
-
-
-def _read_maps(
-    files: FileSet, roster: Roster, settings: LesionSettings, messages: Messages
-) -> LesionPredictions:
-    named = images.find_masks_or_maps(files, images.MAP_ENDING)
-    if not named:
-        raise InputError(
-            f"{files.name}: there is no detection map in it. Give a folder or zip with an image "
-            f"for each case, such as ID.mha or ID{images.MAP_ENDING}.nii.gz."
-        )
-    numbers = roster.numbers([name for name, _ in named], files.name, messages)
-    roster.require_all(numbers, files.name, "map", messages)
-    beside = images.tables_beside(files, settings.sheet, messages)
-    if images.holds_masks_and_maps(files):  # any other table there is part of the labels
-        beside = [table for table in beside if is_of_case_scores(table, settings)]
-    case_scores = read_case_scores(beside, roster, settings, messages)
-    if case_scores is None and settings.case_metrics and (beside or images.passed_over(files)):
-        messages.warn_publicly(
-            "No scores for the cases were read from the files beside the maps, so each case has "
-            "its highest mark's. Give the cases' own scores in a CSV file with id,score."
-        )
-    maps = [
-        MapFile(case, source, source.name)
-        for case, (_, source) in zip(numbers.tolist(), named, strict=True)
-        if case != UNKNOWN
-    ]
-    return replace(read_maps(maps, roster.cases, messages), case_scores=case_scores)
 
 
 # An algorithm's jobs

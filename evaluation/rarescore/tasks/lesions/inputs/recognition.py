@@ -18,10 +18,11 @@ from rarescore.inputs import schema
 from rarescore.inputs.classes import all_class_words
 from rarescore.messages import InputError, LabelsError, Messages, blame
 from rarescore.tasks.lesions.inputs import images, sheets, tables
-from rarescore.tasks.lesions.inputs.labels import is_annotations, is_stored, read_labels
+from rarescore.tasks.lesions.inputs.labels import is_annotations, read_labels
 from rarescore.tasks.lesions.inputs.marks import shape_of_document
 from rarescore.tasks.lesions.inputs.predictions import apparent_shape
 from rarescore.tasks.lesions.inputs.sheets import luna16_files
+from rarescore.tasks.lesions.inputs.stored import is_stored
 from rarescore.tasks.lesions.model import CaseRecord, Form, LesionTruth
 from rarescore.tasks.lesions.settings import LesionSettings
 

@@ -18,7 +18,7 @@ from rarescore.organiser.findings import Audit, Finding, Resolution
 from rarescore.organiser.leaks import LabelledCase
 from rarescore.organiser.sockets import Sockets
 from rarescore.tasks.lesions.inputs import tables
-from rarescore.tasks.lesions.inputs.labels import to_document
+from rarescore.tasks.lesions.inputs.stored import to_document
 from rarescore.tasks.lesions.model import CaseRecord, LesionTruth
 from rarescore.tasks.lesions.organiser.amend import amend_lesions
 from rarescore.tasks.lesions.organiser.audit import (

@@ -9,7 +9,8 @@ from rarescore.messages import InputError, Messages
 from rarescore.organiser.base import Amended
 from rarescore.organiser.bundle import for_bundle
 from rarescore.organiser.changes import Names, Relabelled
-from rarescore.tasks.lesions.inputs.labels import read_labels, to_document
+from rarescore.tasks.lesions.inputs.labels import read_labels
+from rarescore.tasks.lesions.inputs.stored import to_document
 from rarescore.tasks.lesions.model import CaseRecord, Lesion, LesionTruth
 from rarescore.tasks.lesions.settings import LesionSettings
 

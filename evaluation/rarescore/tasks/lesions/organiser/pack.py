@@ -32,7 +32,7 @@ from rarescore.tasks.lesions.inputs.images import (
     size_in_words,
     size_of,
 )
-from rarescore.tasks.lesions.inputs.labels import to_document
+from rarescore.tasks.lesions.inputs.stored import to_document
 from rarescore.tasks.lesions.model import CaseRecord, LesionTruth
 from rarescore.tasks.lesions.regions import as_lesions, find_regions
 from rarescore.tasks.lesions.settings import LesionSettings
