@@ -73,4 +73,4 @@ def test_weighted_targets_and_a_metric_with_its_own(here):
     first = list(report.table("thresholds")[0].values())
     assert first == ["model", "Any", 0.5, *counts_of(SCORES >= 0.5)]
     assert "the weights 3 for Any and 1 for Left" in report.text
-    assert "B was measured on Any." in report.text
+    assert "B is measured on Any." in report.text

@@ -17,7 +17,9 @@ from rarescore.ranking.result import Ranking
 from rarescore.report.charts import heatmap
 from rarescore.report.drawing import FULL_WIDTH
 from rarescore.report.parts import Cell, Figure, Item, ReportTable, Section, TableRow
+from rarescore.scoring.bootstrap import UNSEEN_METHOD
 from rarescore.scoring.estimate import WORDING, Estimate
+from rarescore.scoring.methods import rules
 from rarescore.scoring.result import R, Result, by_name, estimates_in_words, rounded
 
 _MOST_DRAWN, _MOST_REASONS = 80, 10
@@ -85,7 +87,15 @@ class Reporter(Generic[S, T, M, R]):
 
     def methods(self) -> str:
         """How the metrics and their intervals were computed, in sentences for a paper."""
-        return ""
+        return " ".join(rules(self.settings))
+
+    def about_intervals(self, drawn: str) -> str:
+        """How percentile intervals came from samples of what was `drawn`, such as 'the videos'."""
+        return (
+            "Intervals are the 2.5th and 97.5th percentiles of "
+            f"{self.results[0].resampling.samples_in_words} (seed {self.settings.seed}) of "
+            f"{drawn}. {UNSEEN_METHOD}"
+        )
 
     def timeline(self, path: Path, videos: Sequence[str] | None) -> bytes:
         """The content of `score --timeline`, in the format that the path's extension names."""

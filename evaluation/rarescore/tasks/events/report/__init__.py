@@ -12,9 +12,9 @@ from rarescore.report.base import Reporter
 from rarescore.report.charts import heatmap
 from rarescore.report.drawing import convert, render
 from rarescore.report.parts import Cell, Figure, Item, ReportTable, Section
-from rarescore.scoring.bootstrap import UNSEEN_METHOD
 from rarescore.scoring.result import rounded
 from rarescore.tasks.events.matching import MatchedEvents
+from rarescore.tasks.events.methods import rules
 from rarescore.tasks.events.report.timeline import (
     CAPTION,
     Timelines,
@@ -82,22 +82,11 @@ class EventReporter(Reporter[EventSettings, EventTruth, MatchedEvents, EventResu
         return [Timelines(own.truth, team, own.predicted, result) for team, own, result in each]
 
     def methods(self) -> str:
-        """The protocol, from the settings."""
-        settings, result = self.settings, self.results[0]
-        thresholds = " and ".join(f"{threshold:g}" for threshold in settings.iou_thresholds)
-        ranked = settings.ranked_name
-        return (
-            f"Submissions were scored on "
-            f"{counted(len(result.per_video), 'video')} and "
-            f"{counted(len(settings.labels), 'label')}. "
-            "In file order, each prediction took the first unmatched true event of its label "
-            f"whose temporal IoU reached the threshold ({thresholds}). "
-            "Average precision was averaged over labels and then videos; a label absent from "
-            f"both sides of a video scored 1. The ranked metric was {ranked}. "
-            "Intervals are the 2.5th and 97.5th percentiles of "
-            f"{counted(settings.iterations, 'bootstrap sample')} of the videos (seed "
-            f"{settings.seed}). {UNSEEN_METHOD}"
-        )
+        """The videos, the rules and the bootstrap."""
+        videos = counted(len(self.results[0].per_video), "video")
+        labels = counted(len(self.settings.labels), "label")
+        scored = f"Submissions were scored on {videos} and {labels}."
+        return " ".join([scored, *rules(self.settings), self.about_intervals("the videos")])
 
 
 def _breakdowns(teams: list[str], results: Sequence[EventResult]) -> list[Section]:

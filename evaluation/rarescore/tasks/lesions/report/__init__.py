@@ -11,7 +11,6 @@ import numpy as np
 from rarescore.arrays import Floats
 from rarescore.challenge.challenge import AnyChallenge
 from rarescore.challenge.task import full_set_bootstrap
-from rarescore.display import counted
 from rarescore.files.images import list_images
 from rarescore.messages import InputError, UsageError
 from rarescore.metrics.kernel import values_with_unseen
@@ -21,10 +20,11 @@ from rarescore.report.charts import curves, layer, number, records, team_colour
 from rarescore.report.drawing import shortened
 from rarescore.report.gallery import gallery, thumbnail
 from rarescore.report.parts import CasePicture, Figure, Item, ReportTable, Section, Spec, TableRow
-from rarescore.scoring.bootstrap import UNSEEN_METHOD, bounds
+from rarescore.scoring.bootstrap import bounds
 from rarescore.scoring.resampling import CONFIDENCE
 from rarescore.tasks.lesions.inputs.images import find_case_images
 from rarescore.tasks.lesions.matching import Matches
+from rarescore.tasks.lesions.methods import rules
 from rarescore.tasks.lesions.model import LesionTruth
 from rarescore.tasks.lesions.report.mistakes import (
     LEGEND,
@@ -40,12 +40,6 @@ from rarescore.tasks.lesions.settings import LesionSettings
 
 _MOST_PICTURES = 12
 _TITLE_WIDTH_PT = 75
-_MATCHING = {
-    "score": "Each mark, in falling order of score, took the free lesion that it hit best.",
-    "any": "Each lesion took the highest score among its hits.",
-    "nearest": "Each lesion in turn took its closest hit that was still free.",
-    "overlap": "Marks were assigned to lesions one-to-one, for the greatest sum of 1 + IoU.",
-}
 _FROC_STEPS = 96
 
 
@@ -76,40 +70,12 @@ class LesionReporter(Reporter[LesionSettings, LesionTruth, Matches, LesionResult
         ]
 
     def methods(self) -> str:
-        """The protocol, from the settings."""
-        truth, settings = self.truth, self.settings
-        if truth.shape != "points":
-            hit = f"their IoU was at least {settings.least_iou(truth.shape):g}"
-        elif settings.radius:
-            hit = f"it lay at most {settings.radius:g} from the lesion's centre"
-        else:
-            hit = "it lay strictly within half the lesion's diameter of its centre"
-        fate = "for nothing" if settings.duplicates == "drop" else "as false positives"
+        """The lesions, the rules and the bootstrap."""
+        truth, settings = self.truth, self.settings.model_copy(update={"shape": self.truth.shape})
         unit = self.challenge.task.units(truth, truth.whole, settings).name
-        sentences = [f"Submissions were scored on {truth.describe()}."]
-        if truth.shape == "maps":
-            sentences.append(
-                "Marks and lesions were the 26-connected components of the maps and masks."
-            )
-        if settings.most_marks is not None:
-            sentences.append(
-                f"A case with more than {settings.most_marks} marks kept those that scored above "
-                "the next one."
-            )
-        sentences += [
-            f"A mark hit a lesion if {hit}.",
-            _MATCHING[settings.matching],
-            f"Marks that hit a lesion without being its match counted {fate}.",
-        ]
-        if any(lesion.excluded for case in truth.records for lesion in case.lesions):
-            sentences.append("A remaining mark on an excluded finding counted for nothing.")
-        sentences += [f"{metric.name}: {metric.title}." for metric in settings.plan.metrics]
-        sentences.append(
-            "Intervals are the 2.5th and 97.5th percentiles of "
-            f"{counted(settings.iterations, 'bootstrap sample')} of the {unit}s, in which those "
-            f"with and without a lesion were drawn apart (seed {settings.seed}). {UNSEEN_METHOD}"
-        )
-        return " ".join(sentences)
+        drawn = f"the {unit}s, in which those with and without a lesion were drawn apart"
+        scored = f"Submissions were scored on {truth.describe()}."
+        return " ".join([scored, *rules(settings), self.about_intervals(drawn)])
 
     def _counts(self) -> ReportTable:
         rows: list[TableRow] = [
