@@ -198,11 +198,14 @@ def migrated(values: Mapping[str, Any]) -> dict[str, Any]:
 
     Any other file is left as it is, and so takes the present defaults.
     """
-    if values.get("format_version") != 1 or not values.keys() >= _WRITTEN_IN_FULL:
+    version = values.get("format_version")
+    if version is None or not values.keys() >= _WRITTEN_IN_FULL:
         return dict(values)
-    defaults: dict[str, Any] = {"decimals": ALL_DECIMALS}
-    if values["task"] == "detection" and "threshold" in values:
+    defaults: dict[str, Any] = {"decimals": ALL_DECIMALS} if version == 1 else {}
+    if values["task"] == "lesions":  # since there are classes, `pack` always writes this key
+        defaults["pool_classes"] = True
+    elif version == 1 and values["task"] == "detection" and "threshold" in values:
         defaults["metrics"] = {name: {"kind": name.lower()} for name in _METRICS_AT_A_THRESHOLD}
-    elif values["task"] == "detection":
+    elif version == 1 and values["task"] == "detection":
         defaults["estimate"] = "draws"
     return {**defaults, **values}

@@ -135,6 +135,6 @@ def _unknown_class(cell: str, scheme: ClassScheme, place: str) -> InputError:
     return InputError(
         f"{place}: the class {quoted(cell)} is not among those of the labels: {known}.",
         public=f"{place}: the mark's class is none of the challenge's. Correct it.",
-        remedy='If the marks name or count their classes otherwise, set mark_classes, as in '
+        remedy="If the marks name or count their classes otherwise, set mark_classes, as in "
         '{ 1 = "0", 2 = "1" }. To score without classes, set pool_classes = true.',
     )

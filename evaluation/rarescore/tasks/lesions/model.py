@@ -5,11 +5,14 @@ corner for a box. A region of a mask or map has the box around it, in voxels alo
 
 Two things can be set aside. A finding is *excluded* if it need not be found, which is LUNA16's
 word. A whole case is *left out* after `amend --exclude`, and the other cases are *scored*.
+
+Lesions may have *classes*, such as polyp and ulcer. Labels can class the same lesions in several
+ways, such as by tooth and by diagnosis, and each way is a *scheme*. Most labels have one or none.
 """
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -17,10 +20,11 @@ import numpy as np
 from pydantic import Field
 
 from rarescore.arrays import Bools, Floats, Ints
-from rarescore.display import counted
+from rarescore.display import counted, natural
 from rarescore.files.columns import Column
 from rarescore.files.stored import Checked
 from rarescore.inputs.cases import CaseTable, GroundTruth
+from rarescore.inputs.classes import class_key
 
 Shape = Literal["points", "boxes", "maps"]
 Size = tuple[int, int, int]
@@ -28,6 +32,8 @@ Size = tuple[int, int, int]
 
 PATIENT = "patient_id"
 """The name of the patient column, whatever the organiser's own sheet called it."""
+NO_CLASS = -1
+"""In place of a class's number. An excluded finding with no class excuses marks of any class."""
 
 
 class Form(NamedTuple):
@@ -37,6 +43,30 @@ class Form(NamedTuple):
     axes: int
 
 
+class ClassScheme(Checked):
+    """One way to class the lesions. A class's number is its place in `names`."""
+
+    column: str
+    """The column or key of the labels that holds it."""
+    names: tuple[str, ...] = ()
+    """The classes that the labels list or hold."""
+    codes: dict[str, str] = Field(default_factory=dict)
+    """Where the labels number their classes, as COCO's do, the name under each such code."""
+
+    def including(self, names: Iterable[str]) -> "ClassScheme":
+        """The scheme, with any of these classes that it lacks after its own, in natural order."""
+        known = {"", *map(class_key, self.names)}
+        new = {class_key(name): name for name in sorted(set(names), reverse=True)}
+        added = [name for key, name in new.items() if key not in known]
+        return self.model_copy(update={"names": (*self.names, *sorted(added, key=natural))})
+
+    def numbers(self, names: Sequence[str]) -> Ints:
+        """The number of each of these classes, or `NO_CLASS`."""
+        number_of_key = {class_key(name): number for number, name in enumerate(self.names)}
+        number_of = {name: number_of_key.get(class_key(name), NO_CLASS) for name in set(names)}
+        return np.array([number_of[name] for name in names], dtype=np.int64)
+
+
 class Lesion(Checked):
     """One annotated finding: a lesion, or with `excluded` a place where marks do not count."""
 
@@ -44,8 +74,16 @@ class Lesion(Checked):
     diameter: float | None = Field(default=None, gt=0)
     excluded: bool = False
     """Whether it need not be found. A mark on it counts for nothing."""
+    crowd: bool = False
+    """Whether an excluded box is COCO's crowd, whose overlap is a share of the mark's own area."""
+    classes: tuple[str, ...] = ()
+    """The name of its class in each scheme. An excluded finding may have none."""
     runs: str | None = Field(default=None, pattern=r"^[0-9]+ [0-9]+( [0-9]+ [0-9]+)*$")
     """A region's voxels: the first index and the length of each run along x."""
+
+    def class_in(self, scheme: int) -> str:
+        """The name of its class in the scheme of this number, which is empty if it has none."""
+        return self.classes[scheme] if scheme < len(self.classes) else ""
 
     @property
     def voxels(self) -> int:
@@ -59,6 +97,8 @@ class CaseRecord(Checked):
     id: str
     public_id: str | None = None
     """The name that `pack` gave it, where `id` is hidden."""
+    image_number: int | None = None
+    """Its id in a COCO file, by which pycocotools orders tied marks."""
     columns: dict[str, str] = Field(default_factory=dict)
     """What else the labels say of it, such as its patient and centre."""
     size: Size | None = None
@@ -94,6 +134,9 @@ class Lesions(NamedTuple):
     diameter: Floats
     """NaN where there is none."""
     excluded: Bools
+    crowd: Bools
+    classes: Ints
+    """The number of each finding's class. Shape (findings, schemes)."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -105,10 +148,30 @@ class LesionTruth(GroundTruth):
     """2 or 3."""
     records: Sequence[CaseRecord]
     """Each case with its lesions, as the labels are stored."""
+    schemes: tuple[ClassScheme, ...] = ()
+    """Without any, classes play no part."""
+    chosen_classes: tuple[int, ...] | None = None
+    """The classes of the first scheme that count, where the settings pick some."""
 
     @classmethod
-    def of(cls, name: str, shape: Shape, axes: int, records: Sequence[CaseRecord]) -> "LesionTruth":
-        """The labels, with the table of cases that the records describe."""
+    def of(
+        cls,
+        name: str,
+        shape: Shape,
+        axes: int,
+        records: Sequence[CaseRecord],
+        schemes: Sequence[ClassScheme] = (),
+    ) -> "LesionTruth":
+        """The labels, with the table of cases that the records describe.
+
+        Each scheme gains the classes that the lesions hold. Without a scheme, they lose theirs.
+        """
+        if not schemes:
+            records = list(map(_without_classes, records))
+        schemes = tuple(
+            scheme.including(each.class_in(number) for case in records for each in case.lesions)
+            for number, scheme in enumerate(schemes)
+        )
         columns = [
             Column(heading, [case.columns.get(heading, "") for case in records]).in_one_spelling()
             for heading in dict.fromkeys(heading for case in records for heading in case.columns)
@@ -121,11 +184,12 @@ class LesionTruth(GroundTruth):
             excluded=np.array([case.left_out for case in records], dtype=np.bool_),
             columns=columns,
         ).with_patients(next((column for column in columns if column.name == PATIENT), None))
-        return cls(name=name, cases=cases, shape=shape, axes=axes, records=records)
+        return cls(name=name, cases=cases, shape=shape, axes=axes, records=records, schemes=schemes)
 
     def with_records(self, records: Sequence[CaseRecord]) -> "LesionTruth":
         """Labels of the same form for other cases, which have no cohorts."""
-        return self.of(self.name, self.shape, self.axes, records)
+        truth = self.of(self.name, self.shape, self.axes, records, self.schemes)
+        return replace(truth, chosen_classes=self.chosen_classes)
 
     @property
     def form(self) -> Form:
@@ -134,15 +198,27 @@ class LesionTruth(GroundTruth):
 
     @cached_property
     def lesions(self) -> Lesions:
-        """Every finding. Those of a case that is left out count as excluded."""
+        """Every finding. Those of a case that is left out, or a class not chosen, are excluded."""
         found = [lesion for case in self.records for lesion in case.lesions]
         case = np.repeat(np.arange(len(self.records)), [len(case.lesions) for case in self.records])
+        classes = np.empty((len(found), len(self.schemes)), dtype=np.int64)
+        for number, scheme in enumerate(self.schemes):
+            classes[:, number] = scheme.numbers([lesion.class_in(number) for lesion in found])
+        excluded = np.array([lesion.excluded for lesion in found], bool) | ~self.counted[case]
         return Lesions(
             case=case,
             place=as_places([lesion.place for lesion in found], self.shape, self.axes),
             diameter=np.array([lesion.diameter or np.nan for lesion in found]),
-            excluded=np.array([lesion.excluded for lesion in found], bool) | ~self.counted[case],
+            excluded=excluded | ~self.is_chosen(classes),
+            crowd=np.array([lesion.crowd for lesion in found], bool),
+            classes=classes,
         )
+
+    def is_chosen(self, classes: Ints) -> Bools:
+        """Which findings or marks are of a class that counts. They have a column per scheme."""
+        if self.chosen_classes is None:
+            return np.ones(len(classes), dtype=np.bool_)
+        return np.isin(classes[:, 0], self.chosen_classes)
 
     @property
     def has_lesion(self) -> Bools:
@@ -152,7 +228,7 @@ class LesionTruth(GroundTruth):
     @cached_property
     def lesions_per_case(self) -> Ints:
         """How many lesions a submission should find in each case."""
-        return np.array([case.lesion_count for case in self.records], dtype=np.int64)
+        return np.bincount(self.lesions.case[~self.lesions.excluded], minlength=self.cases.count)
 
     def describe(self) -> str:
         """The labels in a few words."""
@@ -163,12 +239,21 @@ class LesionTruth(GroundTruth):
         )
 
 
+def _without_classes(case: CaseRecord) -> CaseRecord:
+    if not any(lesion.classes for lesion in case.lesions):
+        return case
+    lesions = tuple(lesion.model_copy(update={"classes": ()}) for lesion in case.lesions)
+    return case.model_copy(update={"lesions": lesions})
+
+
 class Marks(NamedTuple):
     """What a submission points at, in file order."""
 
     case: Ints
     place: Floats
     score: Floats
+    classes: Ints | None = None
+    """The number of each mark's class, where the labels have classes. Shape (marks, schemes)."""
 
 
 class Hits(NamedTuple):
@@ -204,7 +289,10 @@ def as_places(rows: Sequence[Sequence[float]], shape: Shape, axes: int) -> Float
 def joined_marks(parts: Iterable[Marks], shape: Shape, axes: int) -> Marks:
     """Several files' or jobs' marks, one after the other."""
     empty = Marks(np.empty(0, np.int64), as_places([], shape, axes), np.empty(0))
-    return Marks(*map(np.concatenate, zip(empty, *parts, strict=True)))
+    cases, places, scores, classes = zip(empty, *parts, strict=True)
+    given = [each for each in classes if each is not None and len(each)]
+    joined = np.concatenate(cases), np.concatenate(places), np.concatenate(scores)
+    return Marks(*joined, classes=np.concatenate(given) if given else None)
 
 
 def joined_hits(parts: Iterable[Hits]) -> Hits:

@@ -1,14 +1,17 @@
 """The settings of a lesion challenge."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
+from rarescore.display import quoted
 from rarescore.grand_challenge import PLAIN_PATH
 from rarescore.inputs.outputs import SLUG, Output, Values, any_output
 from rarescore.metrics.kinds import KINDS
 from rarescore.metrics.lesions import LESION_F1, LESION_KINDS
-from rarescore.metrics.metric import Metric
+from rarescore.metrics.metric import Kind, Metric
 from rarescore.scoring.definitions import CommonKeys, define
 from rarescore.scoring.plan import ScoringPlan, ScoringSettings
 from rarescore.settings import Settings
@@ -22,6 +25,9 @@ _USUAL_IOU = {"boxes": 0.5, "maps": 0.1}
 _PATH = f"^{PLAIN_PATH}$"
 _Slug = Annotated[str, Field(pattern=SLUG)]
 _Ending = Annotated[str, Field(min_length=1)]
+_ClassName = Annotated[
+    str, Field(min_length=1), BeforeValidator(lambda name: str(name) if type(name) is int else name)
+]
 
 
 class HitRule(BaseModel):
@@ -40,6 +46,20 @@ class HitRule(BaseModel):
         return self
 
 
+class OwnKeys(CommonKeys):
+    """What a metric of lesions may set for itself."""
+
+    class_column: str | None = Field(default=None, min_length=1)
+
+
+@dataclass(frozen=True)
+class LesionMetric(Metric):
+    """A metric, and the classes over which it is the mean."""
+
+    class_column: str | None = None
+    """Its own, in place of the settings'."""
+
+
 class LesionSettings(ScoringSettings):
     """docs/reference/settings.md describes each key."""
 
@@ -52,6 +72,10 @@ class LesionSettings(ScoringSettings):
     duplicates: Duplicates = "false"
     most_marks: int | None = Field(default=None, ge=1, lt=2**31)
     mark_name: str | None = Field(default=None, min_length=1)
+    class_column: str | None = Field(default=None, min_length=1)
+    classes: list[_ClassName] | None = Field(default=None, min_length=1)
+    mark_classes: dict[str, _ClassName] | None = Field(default=None, min_length=1)
+    pool_classes: bool = False
     metrics: dict[str, dict[str, Any]] | None = Field(default=None, min_length=1)
     estimate: Literal["full-set"] | None = None
     """The only estimate for lesions. Settings may say so, as those for detection do."""
@@ -69,12 +93,36 @@ class LesionSettings(ScoringSettings):
 
     SCORING = ScoringSettings.SCORING | {"hit", "matching", "duplicates", "most_marks", "metrics"}
 
-    def make_plan(self) -> ScoringPlan[Metric]:
+    def make_plan(self) -> ScoringPlan[LesionMetric]:
         """The metrics of lesions, and those of whole cases that need no grades or targets."""
         for_cases = (kind for kind in KINDS if kind.values != "grades" and not kind.of_top_target)
         kinds = [*LESION_KINDS, *for_cases]
         definitions = (self.metrics or _USUAL_METRICS).items()
-        return self.plan_for([define(n, keys, kinds, CommonKeys).metric for n, keys in definitions])
+        return self.plan_for([_lesion_metric(name, keys, kinds) for name, keys in definitions])
+
+    def class_column_of(self, metric: Metric) -> str | None:
+        """The column of a metric's classes, or `None` for the usual one."""
+        return (isinstance(metric, LesionMetric) and metric.class_column) or self.class_column
+
+    @property
+    def class_columns(self) -> list[str | None]:
+        """The columns of classes to read, each once, with the settings' own first if it is used.
+
+        `None` stands for the usual column, which the labels may lack.
+        """
+        if self.pool_classes and self.mark_name is None:
+            return []
+        of_lesions = [metric for metric in self.plan.metrics if metric.kind in LESION_KINDS]
+        columns = dict.fromkeys(map(self.class_column_of, of_lesions)) or [self.class_column]
+        return sorted(columns, key=lambda column: column != self.class_column)
+
+    @property
+    def ignored_keys(self) -> dict[str, str]:
+        """The keys that can have no effect, each with the setting that causes this."""
+        if self.mark_name is not None:
+            return {"classes": "mark_name"}
+        unused = ["class_column", "classes", "mark_classes"] if self.pool_classes else []
+        return dict.fromkeys(unused, "pool_classes")
 
     @property
     def case_metrics(self) -> list[Metric]:
@@ -117,3 +165,14 @@ class LesionSettings(ScoringSettings):
         if self.further_inputs and self.input_socket in (None, *self.further_inputs):
             raise ValueError("further_inputs needs an input_socket besides its own. Set one.")
         return self
+
+
+def _lesion_metric(name: str, definition: dict[str, Any], kinds: Sequence[Kind]) -> LesionMetric:
+    defined = define(name, definition, kinds, OwnKeys)
+    metric, column = defined.metric, defined.keys.class_column
+    if column and metric.kind not in LESION_KINDS:
+        raise ValueError(
+            f"the metric {quoted(name)} is of whole cases, which have no classes. Remove its "
+            "class_column."
+        )
+    return LesionMetric(metric.name, metric.kind, metric.arguments, class_column=column)

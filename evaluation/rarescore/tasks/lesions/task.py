@@ -31,6 +31,7 @@ from rarescore.metrics.metric import BinaryCases, Metric
 from rarescore.scoring.resampling import MetricInput, Units, number_units
 from rarescore.scoring.result import Result
 from rarescore.tasks.lesions import cautions
+from rarescore.tasks.lesions.classes import with_chosen_classes
 from rarescore.tasks.lesions.inputs import images, recognition, tables
 from rarescore.tasks.lesions.inputs.labels import read_labels
 from rarescore.tasks.lesions.inputs.predictions import read_job_marks, read_upload
@@ -217,6 +218,7 @@ def fitted(truth: LesionTruth, settings: LesionSettings) -> LesionTruth:
         raise LabelsError(
             f"{truth.name}: {fault}. Correct the settings.", public=f"In challenge.toml, {fault}."
         )
+    truth = with_chosen_classes(truth, settings)
     if truth.shape == "points" and settings.radius is None:
         _require_diameters(truth)
     _require_cases_for_the_score(truth, settings)

@@ -50,7 +50,7 @@ def _read_any_form(files: FileSet, settings: LesionSettings, messages: Messages)
         if is_annotations(source.json):
             return _read_annotations(source.json, source.name, settings, messages)
         stored = StoredLabels.parse(source.json, source.name, "rarescore pack")
-        return LesionTruth.of(source.name, stored.shape, stored.axes, stored.cases)
+        return stored.to_truth(source.name)
     if images.images_are_the_data(files):
         return read_masks(files, settings, messages)
     table = sheets.only_table(images.without_images(files).data(messages), settings, messages)

@@ -8,6 +8,7 @@ from rarescore.files.output import Document
 from rarescore.files.stored import Stored
 from rarescore.tasks.lesions.model import (
     CaseRecord,
+    ClassScheme,
     LesionTruth,
     Shape,
     as_places,
@@ -17,9 +18,11 @@ from rarescore.tasks.lesions.model import (
 class StoredLabels(Stored):
     """Every case with its lesions. Masks are held as runs, so no image is needed to score."""
 
-    format_version: Literal[1]
+    format_version: Literal[1, 2]
+    """Version 1 has no classes, so they play no part in its bundles."""
     shape: Shape
     axes: Literal[2, 3]
+    schemes: list[ClassScheme] = Field(default_factory=list)
     cases: list[CaseRecord] = Field(min_length=1)
 
     @model_validator(mode="after")
@@ -35,6 +38,10 @@ class StoredLabels(Stored):
             raise ValueError("an id is repeated")
         return self
 
+    def to_truth(self, name: str) -> LesionTruth:
+        """The labels that were stored."""
+        return LesionTruth.of(name, self.shape, self.axes, self.cases, self.schemes)
+
 
 def is_stored(document: object) -> bool:
     """Whether parsed JSON is meant as `StoredLabels`."""
@@ -44,4 +51,6 @@ def is_stored(document: object) -> bool:
 def to_document(truth: LesionTruth) -> Document:
     """The labels as `StoredLabels`."""
     cases = [case.model_dump(mode="json", exclude_defaults=True) for case in truth.records]
-    return {"format_version": 1, "shape": truth.shape, "axes": truth.axes, "cases": cases}
+    schemes = [scheme.model_dump(mode="json", exclude_defaults=True) for scheme in truth.schemes]
+    form = {"shape": truth.shape, "axes": truth.axes, "schemes": schemes}
+    return {"format_version": 2, **form, "cases": cases}
