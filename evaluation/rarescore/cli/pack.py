@@ -55,7 +55,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument(
         "--keep-ids", action="store_true", default=None, help="publish a file phase's own ids"
     )
-    own = ["decimals", "shuffle_seed", "input_socket", "output_socket", "label_names"]
+    own = ["decimals", "shuffle_seed", "input_socket", "input_path", "output_socket", "label_names"]
     options.add_settings(parser, "settings", [*options.CHALLENGE, *options.PROTOCOL, *own])
     options.add_settings(parser, "reading tables", [*options.LABEL_COLUMNS, "cut"])
 

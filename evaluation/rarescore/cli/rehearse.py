@@ -12,7 +12,7 @@ from rarescore.cli import options
 from rarescore.display import counted, first_few, printable, quoted
 from rarescore.files.sources import open_files
 from rarescore.files.stacks import list_stacks
-from rarescore.grand_challenge import JOB_SECONDS, PLAIN_PATH
+from rarescore.grand_challenge import JOB_SECONDS
 from rarescore.grand_challenge.case_list import read_case_list
 from rarescore.messages import LabelsError, SubmissionError, UsageError, blame
 from rarescore.organiser.algorithms import Command, ContainerImage
@@ -20,6 +20,7 @@ from rarescore.organiser.base import organiser_type
 from rarescore.organiser.engines import ENGINES, find_engine
 from rarescore.organiser.rehearsing import JobRun, Rehearsal
 from rarescore.organiser.sockets import Sockets
+from rarescore.settings import PLAIN_PATH
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -54,12 +55,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--force", action="store_true", help="run every job anew, and resume nothing"
     )
     options.add_json(parser)
-    options.add_settings(parser, "sockets", ["preset", "settings", "input_socket", "output_socket"])
-    parser.add_argument(
-        "--input-path",
-        metavar="PATH",
-        help="the stack's folder under /input (default: images/ and the slug, less '-images')",
-    )
+    sockets = ["preset", "settings", "input_socket", "input_path", "output_socket"]
+    options.add_settings(parser, "sockets", sockets)
     parser.add_argument(
         "--output-path",
         action="append",
@@ -123,16 +120,14 @@ def _sockets(arguments: Namespace, cases: Path) -> Sockets:
     flags = options.settings_of(arguments)
     task, settings = choose_task(values, str(cases), None, flags)
     usual = organiser_type(task).job_sockets(settings, listed)
-    folder = arguments.input_path or usual.input_path
     slugs = [socket.slug for socket in usual.outputs]
     files = arguments.output_path or [socket.path for socket in usual.outputs]
     if len(set(files)) != len(slugs) or len(files) != len(slugs):
         raise UsageError(f"Give one --output-path for each of {first_few(slugs, 20)}, in order.")
-    for path in (folder, *files):
+    for path in files:
         if not re.fullmatch(PLAIN_PATH, path):
             raise UsageError(
-                f"{quoted(path)} is no path under /input or /output. Give one such as images/ct "
-                "or scores.json."
+                f"{quoted(path)} is no path under /output. Give one such as scores.json."
             )
     outputs = [replace(each, path=path) for each, path in zip(usual.outputs, files, strict=True)]
-    return Sockets(usual.input, folder, outputs)
+    return replace(usual, outputs=outputs)

@@ -17,11 +17,12 @@ from rarescore.files.output import write_file
 from rarescore.files.sources import is_junk, is_within, open_files
 from rarescore.files.stacks import is_readable
 from rarescore.files.text import looks_like_json
-from rarescore.grand_challenge import JOB_LIST, PLAIN_PATH
+from rarescore.grand_challenge import JOB_LIST
 from rarescore.grand_challenge.jobs import Job, SocketValue, read_jobs
 from rarescore.inputs.ids import repeated
 from rarescore.messages import UsageError, blame
 from rarescore.organiser.site import Site
+from rarescore.settings import PLAIN_PATH
 
 _SUFFIX_OF_TYPE = {"MHD": ".mha", "TIFF": ".tif"}
 

@@ -17,6 +17,10 @@ from rarescore.grand_challenge.validation import check_annotations
 from rarescore.inputs.jobs import read_job_output
 from rarescore.inputs.outputs import CaseSettings, Output
 from rarescore.messages import InputError, Messages
+from rarescore.settings import Settings
+
+ANY_IMAGE = "generic-medical-image"
+"""The platform's socket for an image of any kind, whose file lies in /input itself."""
 
 
 class Input(NamedTuple):
@@ -102,7 +106,12 @@ class Sockets:
 
 def usual_image_path(slug: str) -> str:
     """The folder that the platform's staff usually give an image socket."""
-    return f"images/{slug.removesuffix('-images')}"
+    return "" if slug == ANY_IMAGE else f"images/{slug.removesuffix('-images')}"
+
+
+def input_path_of(slug: str, settings: Settings) -> str:
+    """The folder under /input of the phase's input socket. It is empty for /input itself."""
+    return usual_image_path(slug) if settings.input_path is None else settings.input_path
 
 
 def score_sockets(settings: CaseSettings, cases: CaseList | None) -> Sockets:
@@ -113,7 +122,7 @@ def score_sockets(settings: CaseSettings, cases: CaseList | None) -> Sockets:
     for slug in dict.fromkeys(output.socket for output in settings.job_outputs):
         served = [output for output in settings.job_outputs if output.socket == slug]
         outputs.append(OutputSocket(slug, f"{slug}.json", partial(_check_scores, served, stacked)))
-    return Sockets(settings.input_socket, usual_image_path(settings.input_socket), outputs)
+    return Sockets(settings.input_socket, input_path_of(settings.input_socket, settings), outputs)
 
 
 def _check_scores(outputs: Sequence[Output], stacked: bool, written: Written) -> None:

@@ -45,7 +45,8 @@ from rarescore.tasks.detection.truth import DetectionTruth
 # What `check` and `rehearse` need to know of a submission's outputs and columns.
 _PUBLIC = {"positive", "targets", "metrics", "score", "id_column", "label_name", "score_column"}
 _PUBLIC |= {"score_range"}
-_PUBLIC_OF_JOBS = {"input_socket", "output_socket", "stack_size", "unscored_outputs"}
+_PUBLIC_OF_JOBS = {"input_socket", "input_path", "output_socket", "output_paths"}
+_PUBLIC_OF_JOBS |= {"stack_size", "unscored_outputs"}
 Outcome = TypeVar("Outcome")
 
 _CHANGES = {

@@ -40,7 +40,8 @@ from rarescore.tasks.lesions.settings import LesionSettings
 # What `check` and `rehearse` need to know of a submission.
 _PUBLIC = {"shape", "axes", "metrics", "score", "most_marks", "mark_name", "score_column"}
 _PUBLIC |= {"input_socket", "image_ending", "output_socket", "output_path"}
-_PUBLIC |= {"case_score_socket", "case_score_path"}
+_PUBLIC |= {"case_score_socket", "case_score_path", "input_path", "hit"}
+_PUBLIC |= {"coordinates", "coordinate_range", "other_names"}
 _CHECK_THE_UNIT = (
     'Check the unit of the labels. Millimetres need coordinates = "mm" on 2D images, and images '
     "that state their spacing."

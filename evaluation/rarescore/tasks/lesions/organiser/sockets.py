@@ -6,7 +6,14 @@ from rarescore.files.output import Document
 from rarescore.files.sources import open_files
 from rarescore.grand_challenge.validation import check_annotations
 from rarescore.messages import Messages, UsageError
-from rarescore.organiser.sockets import OutputSocket, Sockets, Written, usual_image_path
+from rarescore.organiser.sockets import (
+    ANY_IMAGE,
+    OutputSocket,
+    Sockets,
+    Written,
+    input_path_of,
+    usual_image_path,
+)
 from rarescore.tasks.lesions.inputs import voxels
 from rarescore.tasks.lesions.inputs.images import geometry_of
 from rarescore.tasks.lesions.inputs.marks import read_document
@@ -17,8 +24,6 @@ from rarescore.tasks.lesions.inputs.predictions import (
 )
 from rarescore.tasks.lesions.model import Form
 from rarescore.tasks.lesions.settings import LesionSettings
-
-_ANY_IMAGE = "generic-medical-image"
 
 
 def job_sockets(settings: LesionSettings) -> Sockets:
@@ -40,8 +45,8 @@ def job_sockets(settings: LesionSettings) -> Sockets:
         slug = settings.case_score_socket or CASE_SCORE_SOCKET
         path = settings.case_score_path or f"{slug}.json"
         outputs.append(OutputSocket(slug, path, partial(_check_case_score, settings)))
-    given = settings.input_socket or _ANY_IMAGE
-    return Sockets(given, usual_image_path(given), outputs)
+    given = settings.input_socket or ANY_IMAGE
+    return Sockets(given, input_path_of(given, settings), outputs)
 
 
 def output_schemas(settings: LesionSettings) -> dict[str, Document]:
