@@ -3,10 +3,11 @@
 Each task adds its own keys in a subclass. A field's `description` is the help of its flag.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from rarescore import limits
 from rarescore.display import flag, quoted, suggestion
@@ -17,6 +18,8 @@ PUBLIC_DECIMALS = 4
 """Where the settings say nothing. Further digits would show the effect of single hidden labels."""
 ALL_DECIMALS = 15
 """The highest `decimals`, which leaves the figures unrounded."""
+PLAIN_PATH = r"[\w-][\w.-]*(/[\w-][\w.-]*)*"
+"""A socket's path, which cannot lead out of a job's folder."""
 
 ErrorKind = Literal[
     "order", "stack", "names", "copies", "cohort", "constant", "grid", "empty", "tables"
@@ -39,6 +42,11 @@ class Settings(BaseModel):
     format_version: int = Field(default=FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
     task: str
     submission: Literal["algorithm", "file"] | None = None
+    input_path: str | None = Field(
+        default=None,
+        description="the folder of a job's image under /input, or . for /input itself (default: "
+        "images/ and the socket's slug, less '-images')",
+    )
     labels_file: str | None = None
     sheet: str | None = Field(default=None, description="the sheet of a workbook that has several")
     seed: int = Field(default=0, ge=0, lt=2**32, description="seed of the draws")
@@ -65,6 +73,13 @@ class Settings(BaseModel):
 
     SCORING: ClassVar[set[str]] = {"seed", "iterations", "decimals"}
     """The keys that say how to score, and not how to read. A preset sets them all anew."""
+
+    @field_validator("input_path")
+    @classmethod
+    def _within_the_input(cls, path: str | None) -> str | None:
+        if path and not re.fullmatch(rf"\.|{PLAIN_PATH}", path):
+            raise ValueError("should be a folder under /input, such as images/ct, or . for /input")
+        return "" if path == "." else path
 
     @property
     def by_mean_rank(self) -> bool:
@@ -154,11 +169,11 @@ class Settings(BaseModel):
         below = self.given
         if "preset" in values:
             kept = {key: value for key, value in below.items() if key not in self.SCORING}
-            below = {**self._preset(values["preset"], spell), **kept}
+            below = _overlaid(self._preset(values["preset"], spell), kept)
         if "metrics" in values:  # they replace those that the rest was meant for
             below = {key: value for key, value in below.items() if key not in ("score", "ranking")}
         try:
-            changed = self.model_validate({**below, **self.implied_by(values), **values})
+            changed = self.model_validate(_overlaid(below, {**self.implied_by(values), **values}))
         except ValidationError as error:
             raise _Fault(*first_fault(error)) from None
         for key, cause in changed.ignored_keys.items():
@@ -177,6 +192,13 @@ class Settings(BaseModel):
                 "", f"{spell('preset')} {name} is not for the {self.task} task. Leave it out."
             )
         return values
+
+
+def _overlaid(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
+    """One layer of keys over another. Another input socket does not inherit the first's path."""
+    sockets = [layer["input_socket"] for layer in (below, above) if "input_socket" in layer]
+    is_other_socket = len(sockets) == 2 and sockets[0] != sockets[1]
+    return {**below, **({"input_path": None} if is_other_socket else {}), **above}
 
 
 class _Fault(Exception):

@@ -46,6 +46,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "decimals": {"metavar": "N"},
     "shuffle_seed": {"metavar": "N"},
     "input_socket": {"metavar": "SLUG"},
+    "input_path": {"metavar": "PATH"},
     "output_socket": {"metavar": "SLUG"},
     "label_names": {"nargs": "+", "metavar": "NAME", "help": "event labels, if not RARE-VISION's"},
     "positive": {"metavar": "CLASS"},

@@ -21,5 +21,3 @@ METRICS = "metrics.json"
 SETTINGS = "challenge.toml"
 LONGEST_MESSAGE = 1024
 JOB_SECONDS = 1200
-PLAIN_PATH = r"[\w-][\w.-]*(/[\w-][\w.-]*)*"
-"""A socket's path, which cannot lead out of a job's folder."""

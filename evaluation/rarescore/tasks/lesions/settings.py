@@ -7,14 +7,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from rarescore.display import quoted
-from rarescore.grand_challenge import PLAIN_PATH
 from rarescore.inputs.outputs import SLUG, Output, Values, any_output
 from rarescore.metrics.kinds import KINDS
 from rarescore.metrics.lesions import LESION_F1, LESION_KINDS
 from rarescore.metrics.metric import Kind, Metric
 from rarescore.scoring.definitions import CommonKeys, define
 from rarescore.scoring.plan import ScoringPlan, ScoringSettings
-from rarescore.settings import Settings
+from rarescore.settings import PLAIN_PATH, Settings
 from rarescore.tasks.lesions.model import Shape
 
 Matching = Literal["score", "any", "nearest", "overlap"]
@@ -76,6 +75,9 @@ class LesionSettings(ScoringSettings):
     classes: list[_ClassName] | None = Field(default=None, min_length=1)
     mark_classes: dict[str, _ClassName] | None = Field(default=None, min_length=1)
     pool_classes: bool = False
+    other_names: list[str] | None = None
+    """The only names that an entry may have beside `mark_name`. Without it, any will do."""
+    coordinate_range: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
     metrics: dict[str, dict[str, Any]] | None = Field(default=None, min_length=1)
     estimate: Literal["full-set"] | None = None
     """The only estimate for lesions. Settings may say so, as those for detection do."""
@@ -162,6 +164,10 @@ class LesionSettings(ScoringSettings):
     def _metrics_fit(self) -> Self:
         if "counts" in (self.metrics or ()):
             raise ValueError("the metric 'counts' has a name that the results use. Rename it.")
+        if self.other_names is not None and self.mark_name is None:
+            raise ValueError("other_names needs a mark_name. Set one.")
+        if self.coordinate_range and self.coordinate_range[0] >= self.coordinate_range[1]:
+            raise ValueError("coordinate_range has the lowest value first. Correct it.")
         if self.further_inputs and self.input_socket in (None, *self.further_inputs):
             raise ValueError("further_inputs needs an input_socket besides its own. Set one.")
         return self
