@@ -112,9 +112,9 @@ def test_several_outputs_an_ignored_class_and_mean_ranks():
     assert run("pack", "labels.csv", *flags, "--iterations", 50, "--out", "out").code == 0
     outputs = """{
         "multiple-referable-glaucoma-likelihoods": [value / 255 for value in red],
-        "multiple-referable-glaucoma-binary-decisions": [value > 140 for value in red],
-        "multiple-referable-ungradability-scores": green,
-        "multiple-referable-ungradability-binary-decisions": [value > 90 for value in green],
+        "multiple-referable-glaucoma-binary": [value > 140 for value in red],
+        "multiple-ungradability-scores": green,
+        "multiple-ungradability-binary": [value > 90 for value in green],
     }"""
     assert "out of range" in rehearse(outputs.replace("value > 90", "value"), out="bad").err
     assert rehearse(outputs).code == 0

@@ -19,7 +19,7 @@ from rarescore.inputs.classes import (
     classes_named,
     look_up_classes,
 )
-from rarescore.settings import Settings
+from rarescore.settings import PLAIN_PATH, Settings
 
 SLUG = r"^[-a-zA-Z0-9_]+$"
 Values = Literal["scores", "probabilities", "decisions", "scores or decisions", "grades"]
@@ -193,6 +193,7 @@ class CaseSettings(Settings):
         pattern=SLUG,
         description="the socket of the scores",
     )
+    output_paths: dict[str, Annotated[str, Field(pattern=f"^{PLAIN_PATH}$")]] | None = None
     stack_size: int | None = Field(default=None, ge=1)
     positive: str | Annotated[list[str], Field(min_length=1)] | None = Field(
         default=None,

@@ -121,7 +121,8 @@ def score_sockets(settings: CaseSettings, cases: CaseList | None) -> Sockets:
     outputs = []
     for slug in dict.fromkeys(output.socket for output in settings.job_outputs):
         served = [output for output in settings.job_outputs if output.socket == slug]
-        outputs.append(OutputSocket(slug, f"{slug}.json", partial(_check_scores, served, stacked)))
+        path = (settings.output_paths or {}).get(slug, f"{slug}.json")
+        outputs.append(OutputSocket(slug, path, partial(_check_scores, served, stacked)))
     return Sockets(settings.input_socket, input_path_of(settings.input_socket, settings), outputs)
 
 
