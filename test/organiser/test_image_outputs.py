@@ -4,7 +4,12 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
+import panimg
 import pytest
+import tifffile
+from panimg.image_builders import image_builder_mhd, image_builder_tiff
+from PIL import Image
 
 from rarescore.files.stacks import count_frames
 from rarescore.messages import InputError
@@ -13,6 +18,7 @@ from rarescore.organiser.rehearsing import Rehearsal
 from rarescore.organiser.sockets import OutputSocket, Sockets
 from support import mock_platform, pictures
 from support.commands import run
+from support.lesion_files import block, write_image
 
 ALGORITHM = """
 import os, pathlib, shutil
@@ -69,3 +75,51 @@ def test_images_are_collected_whole(scans, monkeypatch):
         assert "1 output downloaded, 1 there already" in run(*collect).out
         assert maps_in("teams/red") == maps_in("jobs")
         assert mock_platform.TOKEN not in str(platform.storage.requests)
+
+
+MAP = block(0.5, (10, 10))
+INCH, CENTIMETRE = ({"resolution": (9, 9), "resolutionunit": unit} for unit in (2, 3))
+WRITERS = {
+    "itk.mha": lambda path: write_image(path, MAP),
+    "itk.mhd": lambda path: write_image(path, MAP, compressed=False),
+    "compressed.mhd": lambda path: write_image(path, MAP),
+    "lost-voxels.mhd": lambda path: write_image(path, MAP).with_suffix(".zraw").unlink(),
+    "itk.tif": lambda path: write_image(path, MAP),
+    "itk.nii.gz": lambda path: write_image(path, MAP),
+    "itk.nrrd": lambda path: write_image(path, MAP),
+    "pillow.tif": lambda path: Image.fromarray(MAP).save(path),
+    "pillow-dpi.tif": lambda path: Image.fromarray(MAP).save(path, dpi=(72, 72)),
+    "pillow.png": lambda path: Image.fromarray(np.uint8(2 * MAP)).save(path),
+    "tifffile.tif": lambda path: tifffile.imwrite(path, MAP),
+    "inch.tiff": lambda path: tifffile.imwrite(path, MAP, **INCH),
+    "centimetre.tif": lambda path: tifffile.imwrite(path, MAP, byteorder=">", **CENTIMETRE),
+    "big.tif": lambda path: tifffile.imwrite(path, MAP, bigtiff=True, **INCH),
+    "zero.tif": lambda path: tifffile.imwrite(path, MAP, **INCH | {"resolution": (0, 0)}),
+    "white.tif": lambda path: tifffile.imwrite(path, MAP, photometric="miniswhite", **INCH),
+    "text.tif": lambda path: path.write_text("no image"),
+}
+
+
+def test_a_map_passes_just_where_the_platforms_importer_takes_it(here):
+    write_image(Path("masks/a.mha"), np.uint8(2 * MAP))
+    write_image(Path("scans/a.mha"), np.ones((10, 10), np.int16))
+    assert run("pack", "masks", "--images", "scans", "--allow=grid", "--out", "phase").code == 0
+    copy = 'mkdir "$RARESCORE_OUTPUT/images" && cp -R "$0" "$RARESCORE_OUTPUT/images/marks"'
+    ours, theirs = {}, {}
+    for name, write in WRITERS.items():
+        (folder := Path("written", name)).mkdir(parents=True)
+        write(folder / name)
+        jobs = f"jobs-{name}"
+        done = run("rehearse", "--stacks", "phase", "--out", jobs, "--", "sh", "-c", copy, folder)
+        ours[name] = done.code == 0
+        if ours[name]:
+            assert run("score", jobs, "--labels", "phase/ground-truth", "--json").json["F1"] == 1
+        imported = panimg.convert(
+            input_directory=folder,
+            output_directory=Path(f"imported-{name}"),
+            builders=[image_builder_mhd, image_builder_tiff],  # those for a job's output
+            post_processors=[],
+        )
+        theirs[name] = len(imported.new_images) == 1
+    assert ours == theirs
+    assert (ours["itk.mhd"], ours["inch.tiff"], ours["pillow.tif"]) == (True, True, False)

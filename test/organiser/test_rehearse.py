@@ -3,9 +3,11 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tarfile
+import tempfile
 import time
 from pathlib import Path
 
@@ -13,7 +15,7 @@ import pytest
 
 from rarescore.organiser import engines
 from support import pictures, simulate
-from support.commands import published, run
+from support.commands import published, run, skip_unless
 from support.engine import BASE_IMAGE, builds_images, find_engine
 
 pytestmark = [pytest.mark.usefixtures("here"), builds_images]
@@ -324,3 +326,43 @@ time.sleep(float(open("/opt/ml/model/wait").read()) * (frames == 1))
         subprocess.run(["pgrep", "-f", "^python3 /quick.py"], capture_output=True).returncode == 1
     )
     run(*REHEARSE, "--image", "rarescore-absent").refused(2, "rarescore-absent", "Build or load")
+
+
+# Like Docker's daemon, this runs with root's rights whoever calls it: sh drops the effective user.
+AS_A_DAEMON = """#!/bin/sh
+if [ "$1" = unshare ]; then shift; exec "$@"; fi
+exec {} "$@"
+"""
+
+
+def test_folders_that_another_users_jobs_made_are_removed(pixels, monkeypatch):
+    """The jobs run as user 1000, and `rehearse` as user 1234."""
+    skip_unless(find_engine() == "buildah" and not os.geteuid(), "needs root and Buildah")
+    makes_folders = """
+for place in ("/output/images/map", "/opt/ml/model/cache", "/opt/ml/checkpoints/last"):
+    os.makedirs(place, 0o700)
+    open(place + "/file", "x").close()
+"""
+    image = build(QUICK.format(makes_folders))
+    simulate.write(Path("model/weights"), "0")
+    words = *REHEARSE, "--image", image, "--model", "model"
+    assert run(*words).code == 0  # and so all is imported, which user 1234 may be unable to
+    with tempfile.TemporaryDirectory() as name, monkeypatch.context() as patch:
+        home = Path(name)
+        for folder in ("out", "model"):
+            shutil.copytree(folder, home / folder)
+        engine = simulate.write(home / "bin/buildah", AS_A_DAEMON.format(shutil.which("buildah")))
+        engine.chmod(0o755)
+        (home / "tmp").mkdir()
+        for folder in (home, home / "tmp"):
+            os.chown(folder, 1234, -1)
+        patch.setenv("PATH", f"{engine.parent}{os.pathsep}{os.environ['PATH']}")
+        patch.setattr(tempfile, "tempdir", str(home / "tmp"))
+        patch.chdir(home)
+        os.seteuid(1234)
+        try:
+            done = run(*words)
+        finally:
+            os.seteuid(0)
+        assert "3 jobs succeeded" in done.out, done
+        assert list((home / "tmp").iterdir()) == []

@@ -80,10 +80,16 @@ def test_an_import_that_fails_is_named_and_tried_again_by_the_next_run(python, a
     assert archive.contents() == COMPLETE
 
 
-def test_a_cases_further_scan_goes_into_the_same_item(python, archive):
+@pytest.mark.parametrize("failing", ["stack_02.tiff", f"{mock_archive.FURTHER_SOCKET}.mha"])
+def test_a_case_that_lacks_one_of_its_scans_is_named_and_mended(python, archive, failing):
     simulate.write(Path(f"stacks/stack_02/{mock_archive.FURTHER_SOCKET}.mha"), b"second scan")
-    assert upload(python, archive)[0] == 0
+    archive.failing = {failing}
+    code, said = upload(python, archive)
+    assert (code, failing in said, said.count("stack_0")) == (1, True, 1)
+    archive.failing = set()
+    assert upload(python, archive) == (0, "All 8 stacks are in the archive.")
     assert (archive.contents(), archive.further) == (COMPLETE, {"stack_02.tiff": b"second scan"})
+    assert len(archive.uploads) == len(STACKS) + 2
 
 
 def test_it_does_not_wait_forever_nor_on_another_refusal(python, archive):

@@ -1,8 +1,8 @@
 """An archive of the platform on the loopback, as its client `gcapi` meets it.
 
-It keeps the rules that the platform's source has: a title is unique, an item is made empty, an
-image is imported some time after its upload, and uploads are refused while 16 TIFFs await their
-processing. gcapi takes https alone, so the mock has a certificate of its own.
+It keeps the rules that the platform's source has: a title is unique, an item is made empty, each
+socket's image is imported by itself some time after its upload, and uploads are refused while 16
+TIFFs await their processing. gcapi takes https alone, so the mock has a certificate of its own.
 """
 
 import contextlib
@@ -100,7 +100,7 @@ class Archive(HTTPServer):
                     return 400, ["An item is made empty, under a new title."]
                 return 201, self._item(self.add_item(given["title"]))
             case "PATCH", "archives", "items", pk:
-                return self._fill(pk, *given["values"])
+                return self._fill(pk, given["values"])
             case "POST", "uploads":
                 self.uploads[pk := str(uuid.uuid4())] = {**given, "content": b"", "complete": False}
                 return 201, self._upload(pk)
@@ -112,41 +112,52 @@ class Archive(HTTPServer):
                 return 200, self._upload(pk)
         return 404, {"detail": "Not found."}
 
-    def _fill(self, pk, value, further=None):
-        if further and further["interface"] == FURTHER_SOCKET:
-            (url,) = further["user_uploads"]
-            self.further[self.titles[pk]] = self.uploads[url.split("/")[-2]]["content"]
-        (upload,) = (self.uploads[url.split("/")[-2]] for url in value["user_uploads"])
-        if value["interface"] != SOCKET or not upload["complete"]:
+    def _fill(self, pk, values):
+        uploads = {
+            value["interface"]: self.uploads[url.split("/")[-2]]
+            for value in values
+            for url in value["user_uploads"]
+        }
+        if uploads.keys() - {SOCKET, FURTHER_SOCKET} or not all(
+            upload["complete"] for upload in uploads.values()
+        ):
             return 400, {"values": [{"interface": ["No such socket or upload."]}]}
         if self.pending_tiffs >= MOST_PENDING:
             refusal = f"There are {self.pending_tiffs} active image post processing tasks."
             self.refusals += 1
             self.pending_tiffs -= self.processes_tiffs and self.refusals % 2 == 0
             return 400, {"values": [{"non_field_errors": [refusal]}]}
-        if upload["filename"] not in self.failing:
-            self.imports.append((self.requests + REQUESTS_TO_IMPORT, pk, upload))
+        for slug, upload in uploads.items():
+            if upload["filename"] not in self.failing:
+                self.imports.append((self.requests + REQUESTS_TO_IMPORT, pk, slug, upload))
         return 200, self._item(pk) | {"values": []}
 
     def _let_time_pass(self):
         self.requests += 1
         while self.imports and self.imports[0][0] <= self.requests:
-            _, pk, upload = self.imports.pop(0)
-            self.images[pk] = upload["filename"], upload["content"]
+            _, pk, slug, upload = self.imports.pop(0)
+            if slug == SOCKET:
+                self.images[pk] = upload["filename"], upload["content"]
+            else:
+                self.further[self.titles[pk]] = upload["content"]
             self.pending_tiffs += upload["filename"].endswith(".tiff")
 
-    def _item(self, pk):
+    def _value(self, slug):
         socket = dict.fromkeys(
             ["description", "default_value", "overlay_segments", "look_up_table"]
         )
-        socket |= {"title": "", "slug": SOCKET, "pk": 1, "relative_path": "images/stack"}
+        socket |= {"title": "", "slug": slug, "pk": 1, "relative_path": "images/stack"}
         socket |= {"kind": "Image", "super_kind": "Image"}
         value = {"socket": socket, "interface": socket, "pk": 1, "value": None, "file": None}
+        return value | {"image": f"{self.url}/image/1/"}
+
+    def _item(self, pk):
+        filled = {SOCKET: pk in self.images, FURTHER_SOCKET: self.titles[pk] in self.further}
         return {
             "pk": pk,
             "title": self.titles[pk],
             "archive": f"{self.url}/api/v1/archives/1/",
-            "values": [value | {"image": f"{self.url}/image/{pk}/"}] if pk in self.images else [],
+            "values": [self._value(slug) for slug, is_filled in filled.items() if is_filled],
             "hanging_protocol": None,
             "optional_hanging_protocols": [],
             "view_content": {},

@@ -74,6 +74,13 @@ class Command:
         named = {f"RARESCORE_{key.upper()}": str(v) for key, v in folders._asdict().items() if v}
         yield Launch(self.words, {**os.environ, **named})
 
+    def unlock(self, folder: Path) -> None:
+        """Let this user remove what the jobs left, such as a folder that they made read-only."""
+        for parent, folders, _ in os.walk(folder):
+            for path in (Path(parent, name) for name in folders):
+                if not path.is_symlink():
+                    path.chmod(0o700)
+
 
 @dataclass(frozen=True)
 class ContainerImage(LocalImage):
@@ -125,6 +132,28 @@ class ContainerImage(LocalImage):
         with self.container(options, command, read_only=False, gpus=self.gpus) as words:
             yield Launch(words)
 
+    def unlock(self, folder: Path) -> None:
+        """Let this user remove what the jobs left. It is the image's user's, who must allow it."""
+        folder.chmod(0o755)
+        inner = platform.OUTPUT.as_posix()
+        mount, command = ["-v", f"{folder}:{inner}"], ["chmod", "-R", "a+rwX", inner]
+        with self.container(mount, command, read_only=True) as words:
+            subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+
+
+@contextmanager
+def work_folder(algorithm: Command | ContainerImage) -> Iterator[Path]:
+    """A temporary folder for jobs to write in. What cannot be removed from it stops nothing."""
+    folder = Path(tempfile.mkdtemp())
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        if folder.exists():
+            with suppress(OSError):
+                algorithm.unlock(folder)
+            shutil.rmtree(folder, ignore_errors=True)
+
 
 def fingerprint(paths: Iterable[Path], *, by_content: bool = False) -> str:
     """Text that changes when one of the files does. Large ones are told by size and date."""
@@ -152,7 +181,7 @@ class Runner(ExitStack):
         `log` is for a runner that starts something before the job, as `ServerRunner` does.
         """
         self.close()
-        work = Path(self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+        work = self.enter_context(work_folder(self._algorithm))
         self._folders = folders = Folders(work / "input", work / "output", self._model())
         for folder, rights in ((work, 0o755), (folders.input, 0o755), (folders.output, 0o777)):
             folder.mkdir(exist_ok=True)

@@ -1,9 +1,9 @@
 """`rehearse`: one job per stack, and the input folder that the platform would make of them."""
 
 import contextlib
+import os
 import shutil
 import tarfile
-import tempfile
 import time
 import uuid
 import zlib
@@ -23,7 +23,14 @@ from rarescore.files.stacks import count_frames
 from rarescore.files.stored import Stored
 from rarescore.grand_challenge import INPUT_LIST, JOB_LIST, REHEARSAL
 from rarescore.messages import InputError, LabelsError, UsageError, blame
-from rarescore.organiser.algorithms import Command, ContainerImage, Runner, fingerprint, runner_for
+from rarescore.organiser.algorithms import (
+    Command,
+    ContainerImage,
+    Runner,
+    fingerprint,
+    runner_for,
+    work_folder,
+)
 from rarescore.organiser.sockets import Sockets
 
 _LOCK = ".rehearsal.lock"
@@ -118,7 +125,7 @@ class Rehearsal:
         if self.model is None or (self.model.is_dir() and isinstance(self.algorithm, Command)):
             yield lambda: self.model and self.model.resolve()
         else:
-            with WorkingCopy(self.model) as copy:
+            with WorkingCopy(self.model, self.algorithm) as copy:
                 yield copy.folder
 
     def _earlier_runs(self, force: bool) -> dict[str, JobRun]:
@@ -167,8 +174,8 @@ class Rehearsal:
             fault = fault or self._fault(folders.output, stack, frames)
             if fault is None:
                 for socket in self.sockets.outputs:
-                    file = socket.find(folders.output, self._output_name)
-                    write_file(kept / file.relative_to(folders.output), file.read_bytes())
+                    for file in socket.find(folders.output, self._output_name):
+                        write_file(kept / file.relative_to(folders.output), file.read_bytes())
         return JobRun(
             stack=stack.name,
             frames=frames,
@@ -199,7 +206,7 @@ class Rehearsal:
         """What is wrong with a job's outputs, if anything."""
         try:
             for socket in self.sockets.outputs:
-                socket.require_valid(socket.find(output, self._output_name), stack, frames)
+                socket.require_valid(socket.find(output, self._output_name)[0], stack, frames)
         except InputError as error:
             return str(error)
         return None
@@ -220,24 +227,24 @@ def _pk(stack: str) -> str:
 
 
 def model_version(model: Path) -> str:
-    """Text that changes when the tarball does, or a file in the folder."""
-    return fingerprint(sorted(filter(Path.is_file, [model, *model.rglob("*")])))
+    """Text that changes when the tarball does, or anything in the folder."""
+    return fingerprint(sorted(filter(os.path.exists, [model, *model.rglob("*")])))
 
 
 class WorkingCopy(contextlib.ExitStack):
     """A copy of a folder or tarball. It may be large, so it is made again only once changed."""
 
-    def __init__(self, model: Path) -> None:
+    def __init__(self, model: Path, algorithm: Command | ContainerImage) -> None:
         super().__init__()
-        self._model = model
+        self._model, self._algorithm = model, algorithm
         self._made: tuple[Path, str] | None = None
 
     def folder(self) -> Path:
         """The copy, as it was uploaded."""
         if self._made is None or model_version(self._made[0]) != self._made[1]:
             self.close()
-            private = self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-            (copy := Path(private, "model")).mkdir()
+            private = self.enter_context(work_folder(self._algorithm))
+            (copy := private / "model").mkdir()
             if self._model.is_dir():
                 shutil.copytree(self._model, copy, dirs_exist_ok=True)
             else:

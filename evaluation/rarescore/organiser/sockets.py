@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from rarescore import limits
 from rarescore.files.output import Document
-from rarescore.files.stacks import SUFFIXES, further_inputs
+from rarescore.files.stacks import further_inputs
 from rarescore.files.text import parse_json
+from rarescore.grand_challenge import image_outputs
 from rarescore.grand_challenge.case_list import CaseList
 from rarescore.grand_challenge.validation import check_annotations
 from rarescore.inputs.jobs import read_job_output
@@ -58,24 +59,33 @@ class OutputSocket:
     """Raises `InputError` if the task could not score the content."""
     is_image: bool = False
 
-    def find(self, output: Path, shown_as: str) -> Path:
-        """The socket's file in a job's output folder, which messages call `shown_as`."""
+    def find(self, output: Path, shown_as: str) -> list[Path]:
+        """The socket's file in a job's output folder, and then any with that image's voxels.
+
+        Messages call the folder `shown_as`.
+        """
         place = output / self.path
         if self.is_image:
-            files = [file for file in place.glob("*") if file.suffix.lower() in SUFFIXES]
-            remedy = f"Write one .mha or .tif file into {shown_as}/{self.path}, which all can read."
+            files = [f for f in place.glob("*") if f.suffix.lower() in image_outputs.SUFFIXES]
+            remedy = f"Write one .mha file into {shown_as}/{self.path}, which all can read."
         else:
             files, remedy = [place], f"Write {shown_as}/{self.path} as a file that all can read."
         if len(files) > 1:
             raise InputError(f"there are {len(files):,} images. {remedy}")
         if not files or not _is_plain_file(files[0], output):
             raise InputError(f"there is no output. {remedy}")
-        if files[0].stat().st_size > limits.FILE_BYTES:
+        if self.is_image and (voxels := image_outputs.voxel_file(files[0])):
+            if voxels not in place.iterdir() or not _is_plain_file(voxels, output):
+                raise InputError(f"the file of the image's voxels is not beside it. {remedy}")
+            files.append(voxels)
+        if any(file.stat().st_size > limits.FILE_BYTES for file in files):
             raise InputError(f"{self.path} is past the limit on file size. Make it smaller.")
-        return files[0]
+        return list(dict.fromkeys(files))
 
     def require_valid(self, file: Path, input_image: Path, frames: int) -> None:
         """Refuse a file that the platform would refuse, or that the task could not score."""
+        if self.is_image:
+            image_outputs.check_image(file, self.path)
         document = None if self.is_image else _parsed(file.read_bytes(), self.path)
         self.check(Written(self.path, file, document, input_image, frames))
 
@@ -137,7 +147,7 @@ def _check_scores(outputs: Sequence[Output], stacked: bool, written: Written) ->
 
 def _is_plain_file(file: Path, folder: Path) -> bool:
     linked = Path(os.path.realpath(file)) != folder.resolve() / file.relative_to(folder)
-    return not linked and file.is_file() and os.access(file, os.R_OK)
+    return not linked and os.path.isfile(file) and os.access(file, os.R_OK)
 
 
 def _parsed(data: bytes, name: str) -> Any:
