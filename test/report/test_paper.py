@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 from functools import partial
 
 import pytest
@@ -11,6 +12,7 @@ from rarescore.report.charts import curves, heatmap, number, records
 from rarescore.report.drawing import render
 from rarescore.report.latex import to_latex
 from rarescore.report.parts import ReportTable
+from support.commands import skip_unless
 from support.reports import FORMULA, MARKUP, typeset
 
 
@@ -112,3 +114,38 @@ def test_a_word_that_must_break_gets_a_hyphen_and_a_heading_leaves_no_letter_alo
     )
     assert r"l\-o\-n\-g" in latex and r"\_\allowbreak{}" in latex and "a minus~b" in latex
     typeset(tmp_path, latex)
+
+
+def printed(folder, table, body):
+    """The lines of a table as they stand on the pages. In `body`, TABLE is its place."""
+    skip_unless(shutil.which("pdftotext"), "needs pdftotext")
+    typeset(folder, body.replace("TABLE", to_latex(table)))
+    command = ["pdftotext", "-raw", folder / "paper.pdf", "-"]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+@pytest.mark.parametrize("grouped", [0, 1])
+def test_a_float_has_its_header_once_and_running_text_repeats_it(grouped, tmp_path):
+    rows = [["east" if n < 35 else "west", f"team{n}", 0.5] for n in range(40)]
+    table = ReportTable("t", "", ["centre", "submission", "Score"], rows, grouped=grouped)
+    for body, headers in ((r"Text.\begin{table}TABLE\end{table}", 1), ("TABLE", 2)):
+        text = printed(tmp_path, table, body)
+        assert text.count("submission") == headers
+        assert (text.count("east"), text.count("west")) == ((headers, 1) if grouped else (35, 5))
+        assert re.findall(r"team\d+", text) == [row[1] for row in rows]
+
+
+@pytest.mark.parametrize("before", range(7))
+def test_an_estimate_and_its_bounds_stay_in_one_part(before):
+    header = ["submission", *["count"] * before, "value", "95% lower", "95% upper"]
+    latex = to_latex(ReportTable("t", "", header, [["Heidelberg", *[0.9] * before, 0.2, 0.1, 0.3]]))
+    for line in re.findall(r"Heidelberg.*", latex):
+        assert re.findall(r"0\.[123]", line) in ([], ["0.2", "0.1", "0.3"])
+    assert "0.3000" in latex
+
+
+def test_a_table_is_in_parts_only_where_it_finds_too_little_width(tmp_path):
+    table = ReportTable("t", "", ["submission", *"abcdefghi"], [["Heidelberg", *[0.5] * 9]])
+    for kind, parts in (("table", 2), ("table*", 1)):
+        text = printed(tmp_path, table, rf"Text.\begin{{{kind}}}TABLE\end{{{kind}}}")
+        assert (text.count("submission"), text.count("0.5000")) == (parts, 9)

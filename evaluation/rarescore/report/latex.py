@@ -2,7 +2,8 @@
 
 The packages that break a table across pages either fail in two columns or are missing from a small
 TeX. So a long table is a series of short ones with the same columns, and a page may end between
-any two. One with too many columns is set in parts, each of which repeats the leading columns.
+any two. In a float, which cannot break, they join under one header. A table with too many columns
+for the width that it finds is set in parts, each of which repeats the leading columns.
 """
 
 import re
@@ -12,16 +13,19 @@ from functools import lru_cache
 from itertools import pairwise
 from math import ceil
 from operator import add
+from typing import NamedTuple
 
 from anyascii import anyascii
 
 from rarescore.report.parts import ReportTable, TableRow, cell_text
 
 _COLUMN = 220.0  # points: the standard article's, on A4
+_NARROWEST_PAGE, _WIDEST_PAGE = 340.0, 500.0  # the text of one-column papers, and wide floats
 _SIZE, _GAP = 7, 3.0
 _NARROWEST_TEXT, _LONGEST_WORD = 50.0, 50.0
 _LINES_AT_ONCE = 28
-_SHORTER = {"distinguishable": "differ"}
+_SHORTER = {"distinguishable": "differ", "adjusted p": "adj. p"}
+_BOUND = re.compile(r"(95% )?(lower|upper)|[\d.]+th percentile")
 
 _ESCAPES = {
     **{mark: f"\\{mark}" for mark in "#$%&_{}"},
@@ -40,7 +44,22 @@ _PREAMBLE = r"""% Needs \usepackage{booktabs}. \input this file in the text, whe
 % columns and pages, or in a table float if it is short. It takes the width that it finds.
 % Other scripts are spelt in Latin letters. With fonts for them, first define
 % \newcommand{\rarescoretext}[2]{#1}
-\begingroup\providecommand{\rarescoretext}[2]{#2}\fontsize{7}{8.5}\selectfont"""
+\begingroup\providecommand{\rarescoretext}[2]{#2}\fontsize{7}{8.5}\selectfont
+% \rarescorebreak ends the table and repeats its header, but not in a float, which cannot break.
+\par\ifinner\long\def\rarescorebreak#1{}\else\long\def\rarescorebreak#1{#1}\fi"""
+
+
+class _Column(NamedTuple):
+    """The room that a column needs, in points. Both widths include the gap before it."""
+
+    gap: float
+    least: float
+    natural: float
+    """The width at which no cell wraps."""
+
+
+_Columns = dict[int, _Column]
+"""Some of a table's columns, under their places in its header."""
 
 
 def to_latex(table: ReportTable) -> str:
@@ -49,42 +68,73 @@ def to_latex(table: ReportTable) -> str:
     if len(table.rows) > table.most_rows:
         cut = f"These are the first {table.most_rows:,} of {len(table.rows):,} rows."
         table = replace(table, rows=table.rows[: table.most_rows], caption=f"{table.caption} {cut}")
-    columns = range(len(table.header[: table.on_page][: table.in_latex]))[table.grouped :]
-    text = table.text_columns
-    # Text stands on the left and numbers on the right, so text after a number needs more room.
-    gaps = {n: _GAP * (2 if n - 1 in columns and text[n] > text[n - 1] else 1) for n in columns}
-    least, natural = {}, {}
-    for n in columns:
-        word = min(_LONGEST_WORD, _longest(table.header[n]))
-        widest = max((_points(cell_text(row[n])) for row in table.rows), default=0)
-        natural[n] = max(word, widest) + gaps[n]
-        least[n] = min(natural[n], max(word, _NARROWEST_TEXT) + gaps[n]) if text[n] else natural[n]
-
-    keys = list(columns[: 2 if len(columns) > 1 and text[columns[1]] else 1])
-    parts = [keys.copy()]
-    for n in columns[len(keys) :]:
-        if sum(least[m] for m in [*parts[-1], n]) > _COLUMN:
-            parts.append(keys.copy())
-        parts[-1].append(n)
-
-    lines = [_PREAMBLE]
-    for part in parts:
-        # What is left over goes to the text that would wrap, and then to all columns alike.
-        spare = _COLUMN - sum(least[n] for n in part)
-        wanted = sum(natural[n] - least[n] for n in part)
-        share, rest = min(1, spare / (wanted or 1)), max(0, spare - wanted) / len(part)
-        widths = {n: least[n] + share * (natural[n] - least[n]) + rest - gaps[n] for n in part}
-        lines += _tabulars(table, widths, gaps)
-    note = _wrapping(table.caption, _COLUMN)
-    return "\n".join([*lines, rf"\noindent\raggedright {note}\par\endgroup", ""])
+    columns = _measured(table)
+    parts = _parts(table, columns)
+    lines = [line for part in parts for line in _tabular(table, part, _COLUMN)]
+    whole = max(_least(columns), _NARROWEST_PAGE)
+    if len(parts) > 1 and whole <= _WIDEST_PAGE:
+        in_one = _tabular(table, columns, whole)
+        lines = [rf"\ifdim\linewidth<{whole:.1f}pt", *lines, r"\else", *in_one, r"\fi"]
+    note = rf"\nopagebreak\smallskip\noindent\raggedright {_wrapping(table.caption, _COLUMN)}"
+    return "\n".join([_PREAMBLE, *lines, rf"{note}\par\endgroup", ""])
 
 
-def _tabulars(
-    table: ReportTable, widths: dict[int, float], gaps: dict[int, float]
-) -> Iterator[str]:
-    text = table.text_columns
+def _measured(table: ReportTable) -> _Columns:
+    """The columns that go into a paper. The first text names the row, and keeps more room."""
+    places = range(len(table.header[: table.on_page][: table.in_latex]))[table.grouped :]
+    text, columns = table.text_columns, {}
+    for n in places:
+        # Text stands on the left and numbers on the right, so text after a number needs more room.
+        gap = _GAP * (2 if n - 1 in places and text[n] > text[n - 1] else 1)
+        cells = {cell_text(row[n]) for row in table.rows}
+        heading = min(_LONGEST_WORD, _longest(table.header[n]))
+        least = natural = max([heading, *map(_points, cells)])
+        if text[n]:
+            names_row = not any(text[places[0] : n])
+            unbroken = natural if names_row else max(map(_longest, cells))
+            least = max(heading, min(unbroken, _NARROWEST_TEXT))
+        columns[n] = _Column(gap, least + gap, natural + gap)
+    return columns
+
+
+def _least(columns: _Columns) -> float:
+    return sum(column.least for column in columns.values())
+
+
+def _parts(table: ReportTable, columns: _Columns) -> list[_Columns]:
+    """Sets of columns that each fit the article's. An estimate stays with both of its bounds."""
+    places = list(columns)
+    leading = 2 if len(places) > 1 and table.text_columns[places[1]] else 1
+    keys = {n: columns[n] for n in places[:leading]}
+    runs: list[_Columns] = []
+    for n in places[leading:]:
+        if not (runs and _BOUND.fullmatch(table.header[n])):
+            runs.append({})
+        runs[-1][n] = columns[n]
+    parts = [keys]
+    for run in runs:
+        if parts[-1] != keys and _least(parts[-1] | run) > _COLUMN:
+            parts.append(keys)
+        parts[-1] = parts[-1] | run
+    return parts
+
+
+def _widths(columns: _Columns, room: float) -> dict[int, float]:
+    """What is left over goes to the text that would wrap, and then to all columns alike."""
+    spare = room - _least(columns)
+    wanted = sum(each.natural - each.least for each in columns.values())
+    share, rest = min(1, spare / (wanted or 1)), max(0, spare - wanted) / len(columns)
+    return {
+        n: each.least + share * (each.natural - each.least) + rest - each.gap
+        for n, each in columns.items()
+    }
+
+
+def _tabular(table: ReportTable, columns: _Columns, room: float) -> Iterator[str]:
+    """The lines of these columns, laid out for a width of `room` points."""
+    text, widths = table.text_columns, _widths(columns, room)
     layout = "".join(
-        rf"@{{\hspace{{{gaps[n] if place else 0}pt}}}}p{{{width / _COLUMN:.4f}\linewidth}}"
+        rf"@{{\hspace{{{columns[n].gap if place else 0}pt}}}}p{{{width / room:.4f}\linewidth}}"
         for place, (n, width) in enumerate(widths.items())
     )
 
@@ -106,20 +156,28 @@ def _tabulars(
         side = r"\raggedright" if text[n] else r"\raggedleft"
         return rf"{side}\parbox[b]{{{width / widths[n]:.3f}\linewidth}}{{{side} {words}}}"
 
-    header = line(list(map(heading, widths)))
+    def title(row: TableRow) -> list[str]:
+        """The rule over a group of rows, and the cells that they share."""
+        named = zip(table.header, map(cell_text, row[: table.grouped]), strict=False)
+        words = _wrapping("; ".join(map(": ".join, named)), _COLUMN / 2)
+        span = rf"\multicolumn{{{len(widths)}}}{{@{{}}p{{0.95\linewidth}}@{{}}}}"
+        return [r"\midrule", *[line([rf"{span}{{\raggedright\itshape {words}}}"])] * bool(words)]
+
+    start = [rf"\smallskip\noindent\begin{{tabular}}{{{layout}@{{}}}}", r"\toprule"]
+    start.append(line(list(map(heading, widths))))
+    end = [r"\bottomrule", r"\end{tabular}\par"]
+    yield from start
+    group = None
     for block in _blocks(table, widths):
-        yield rf"\par\noindent\begin{{tabular}}{{{layout}@{{}}}}"
-        yield from (r"\toprule", header)
-        for place, row in enumerate(block):
-            shared = row[: table.grouped]
-            if place == 0 or shared != block[place - 1][: table.grouped]:
-                yield r"\midrule"
-                named = zip(table.header, map(cell_text, shared), strict=False)
-                if title := _wrapping("; ".join(map(": ".join, named)), _COLUMN / 2):
-                    span = rf"\multicolumn{{{len(widths)}}}{{@{{}}p{{0.95\linewidth}}@{{}}}}"
-                    yield line([rf"{span}{{\raggedright\itshape {title}}}"])
+        if group is not None:
+            continued = title(block[0]) if block[0][: table.grouped] == group else []
+            yield "\n".join([r"\rarescorebreak{%", *end, *start, *continued, "}"])
+        for row in block:
+            if row[: table.grouped] != group:
+                group = row[: table.grouped]
+                yield from title(row)
             yield line([cell(row, n) for n in widths])
-        yield from (r"\bottomrule", r"\end{tabular}\par\smallskip")
+    yield from end
 
 
 def _blocks(table: ReportTable, widths: dict[int, float]) -> Iterator[list[TableRow]]:
