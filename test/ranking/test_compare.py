@@ -151,6 +151,16 @@ def test_against_an_earlier_ranking(teams):
         compare("teams", "--against", wrong).refused(2, str(wrong))
 
 
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_against_a_ranking_that_a_release_stored(teams, release):
+    stored = ROOT / f"test/stored/ranking-{release}.json"
+    found = compare("teams", "--against", stored).json["against"]
+    assert found["earlier_signature"].startswith(f"rarescore:{release}|")
+    assert [(r["name"], r["earlier_rank"], r["earlier_score"]) for r in found["submissions"]] == [
+        (r["name"], r["rank"], r["Score"]) for r in json.loads(stored.read_text())["submissions"]
+    ]
+
+
 def test_mean_rank_orders_the_teams_and_the_verdict_stays_the_scores():
     rng, labels = np.random.RandomState(3), np.repeat([0, 1], [200, 60])
     teams = {
