@@ -17,8 +17,9 @@ from rarescore.challenge.challenge import Challenge
 from rarescore.inputs.outputs import CaseScores
 from rarescore.ranking.non_inferiority import Margin, compare_with_reference
 from rarescore.ranking.pairing import paired_metrics
-from rarescore.ranking.pairs import compare_pairs, find_winner
-from rarescore.ranking.significance import ALPHA, holm
+from rarescore.ranking.pairs import compare_pairs
+from rarescore.ranking.significance import holm
+from rarescore.ranking.winner import find_winner, rank_confidence, settle_first
 from rarescore.tasks.detection.arrays import as_truth
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.detection.task import TASK
@@ -88,16 +89,20 @@ class Outcome:
 def judge(rows, tested, pairs):
     """The verdict on some of a trial's teams. A pair's test does not depend on the other teams."""
     names = [str(row) for row in rows]
+    first = str(max(rows, key=lambda row: tested.values[row, 0]))
     among = [pair for pair in pairs if pair.a in names and pair.b in names]
-    found = find_winner(names, names, replace(tested, values=tested.values[rows]), among)
-    first = found.winner.name
-    adjusted = holm(np.array([pair.p_value for pair in among]))
-    survives_holm = adjusted[[first in (pair.a, pair.b) for pair in among]].max() < ALPHA
+    adjusted = holm(np.array([pair.p_value for pair in among])).tolist()
+    by_holm = [
+        replace(pair, difference=replace(pair.difference, p_adjusted=p_adjusted))
+        for pair, p_adjusted in zip(among, adjusted, strict=True)
+    ]
+    table = settle_first(first, by_holm)
     return Outcome(
-        winner=names.index(first) if found.winner.clear else None,
-        holm_winner=names.index(first) if survives_holm else None,
+        winner=names.index(first) if find_winner(first, names, table).clear else None,
+        holm_winner=names.index(first) if find_winner(first, names, by_holm).clear else None,
         rank_is_covered=[
-            each.best <= rank <= each.worst for rank, each in enumerate(found.rank_confidence, 1)
+            each.best <= rank <= each.worst
+            for rank, each in enumerate(rank_confidence(names, table), 1)
         ],
     )
 

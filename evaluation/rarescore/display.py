@@ -93,8 +93,12 @@ def span(bounds: Sequence[float] | None, style: str = ".4f") -> str:
 
 
 def p_text(p_value: float | None) -> str:
-    """A p-value as papers print it."""
-    return "-" if p_value is None else "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
+    """A p-value as papers print it. One under 0.05 is never rounded up to that level."""
+    if p_value is None:
+        return "-"
+    if p_value < 0.001:
+        return "< 0.001"
+    return "< 0.05" if 0.0495 <= p_value < 0.05 else f"{p_value:.3f}"
 
 
 def aligned(rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:

@@ -1,5 +1,6 @@
 """Who won, and the ranks that each team could have. All data is simulated."""
 
+import re
 import shlex
 
 import numpy as np
@@ -8,8 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rarescore
-from rarescore.ranking.pairs import compare_pairs, find_winner
-from rarescore.ranking.significance import PairedMetrics, PairedSamples
+from rarescore.ranking.pairs import Difference, Pair, compare_pairs
+from rarescore.ranking.significance import PairedMetrics, PairedSamples, holm
+from rarescore.ranking.verdicts import Verdicts
+from rarescore.ranking.winner import settle_first
 from support import simulate
 from support.teams import AUROC, models
 
@@ -27,33 +30,11 @@ def gaussian_teams(seed, teams, higher_is_better=True):
 
 
 def verdict_on(tested):
-    names = [str(row) for row in range(len(tested.values))]
-    pairs = compare_pairs(names, PairedMetrics({"": tested}, "", ""))
-    return find_winner(names, names, tested, pairs)
-
-
-def slow_rank_set(values, team, slack):
-    """The set as its paper defines it, with the critical value multiplied by `slack`."""
-    leads = [values[team] - other for row, other in enumerate(values) if row != team]
-    largest = np.max([abs(lead[1:] - lead[0]) / lead[1:].std() for lead in leads], axis=0)
-    critical = slack * np.percentile(largest, 95)
-    scores = [lead[0] / lead[1:].std() for lead in leads]
-    return 1 + sum(z < -critical for z in scores), len(values) - sum(z > critical for z in scores)
-
-
-@given(st.integers(0, 2**31), st.integers(4, 8))
-def test_rank_confidence_equals_a_plain_loop(seed, teams):
-    tested = gaussian_teams(seed, teams)
-    verdict = verdict_on(tested)
-    for team, found in enumerate(verdict.rank_confidence):
-        if verdict.winner.clear and verdict.winner.name == str(team):
-            assert found == (1, 1)
-            continue
-        # The product reads the critical value on Student's scale, and never below a pair's own.
-        narrow, wide = (slow_rank_set(tested.values, team, slack) for slack in (1, 1.1))
-        floor = 2 if verdict.winner.clear else 1
-        assert max(floor, wide[0]) <= found.best <= max(floor, narrow[0])
-        assert max(floor, narrow[1]) <= found.worst <= max(floor, wide[1])
+    names = tuple(str(row) for row in range(len(tested.values)))
+    first = names[np.argmax(tested.direction * tested.values[:, 0])]
+    pairs = settle_first(first, compare_pairs(names, PairedMetrics({"": tested}, "", "")))
+    verdicts = Verdicts(names=names, first=first, pairs=pairs)
+    return verdicts.winner, verdicts.rank_confidence
 
 
 @given(st.integers(0, 2**31))
@@ -63,24 +44,39 @@ def test_a_loss_is_judged_as_the_opposite_gain(seed):
     assert verdict_on(loss) == verdict_on(gain)
 
 
-def test_the_winner_needs_each_unadjusted_test_and_no_no_stands_against_it():
+def test_only_a_clear_winner_keeps_its_own_p_values():
     seen = set()
     for seed in range(25):
         labels, scores = models({"a": 0.91, **dict.fromkeys("bcde", 0.85)}, (200, 80), seed)
         ranking = rarescore.compare(labels, scores, iterations=100, **AUROC)
-        document = ranking.to_dict()
-        winner, rows = document["winner"], document["submissions"]
-        own = [pair for pair in document["pairs"] if pair["a"] == winner["name"]]
-        assert winner["p_value"] == max(pair["p_value"] for pair in own)
-        assert winner["clear"] == (winner["p_value"] < 0.05)
-        assert winner["contenders"] == [r["name"] for r in rows if r["rank_confidence"][0] == 1]
-        assert all(r["rank_confidence"][0] <= r["rank"] <= r["rank_confidence"][1] for r in rows)
-        assert str(ranking).count("yes (winner)") == 4 * winner["clear"]
-        assert ("is the clear winner" in ranking.who_won) == winner["clear"]
-        if winner["clear"]:
-            assert (winner["contenders"], rows[0]["rank_confidence"]) == ([winner["name"]], [1, 1])
-        seen.add((winner["clear"], all(pair["distinguishable"] for pair in own)))
+        own = ranking.pairs[:4]
+        assert ranking.winner.clear == all(pair.p_value < 0.05 for pair in own)
+        assert ranking.winner.clear == all(pair.p_adjusted == pair.p_value for pair in own)
+        assert ranking.winner.clear == all(pair.distinguishable for pair in own)
+        by_holm = holm(np.array([pair.p_value for pair in ranking.pairs]))
+        assert [pair.p_adjusted for pair in ranking.pairs[4:]] == by_holm[4:].tolist()
+        seen.add((ranking.winner.clear, by_holm[:4].max() < 0.05))
     assert seen == {(False, False), (True, False), (True, True)}
+
+
+def test_a_lone_contender_that_is_no_clear_winner_names_whom_it_does_not_beat():
+    def pair(a, b, p_value):
+        return Pair(a, b, Difference(1, (0, 2), (1, 0), True, p_value, p_value), others={})
+
+    pairs = pair("a", "b", 0.01), pair("a", "c", 0.2), pair("b", "c", 0.01)
+    verdicts = Verdicts(names=("a", "b", "c"), leaders=("a",), first="a", pairs=pairs)
+    assert verdicts.rank_confidence == ((1, 2), (2, 2), (2, 3))
+    assert verdicts.who_won() == (
+        "There is no clear winner. Only a could be the best. But this test set cannot tell it "
+        "from c."
+    )
+
+
+def test_every_contender_is_named():
+    names = [f"team{letter}" for letter in "abcdefghijkl"]
+    labels, scores = models({**dict.fromkeys(names, 0.9), "poor": 0.55}, (100, 40))
+    ranking = rarescore.compare(labels, scores, iterations=50, **AUROC)
+    assert sorted(re.findall(r"team\w|poor", ranking.who_won)) == names
 
 
 def test_twins_tie_and_the_shares_of_first_places_are_explained():
@@ -124,18 +120,6 @@ def test_a_small_p_value_against_the_first_comes_with_a_reason():
     assert "finds another submission better" in winner["reason"]
     assert "flat ranks first, but is no clear winner" in flowing(ranking)
     assert "real is better than flat" in flowing(ranking)
-
-
-def test_a_note_says_when_could_rank_does_not_follow_from_the_pairs():
-    seen = set()
-    for seed in range(25):
-        labels, scores = models({"a": 0.99, "b": 0.8, "c": 0.73}, (200, 80), seed)
-        ranking = rarescore.compare(labels, scores, iterations=100, **AUROC)
-        parted = [best == worst for best, worst in ranking.rank_confidence[1:]]
-        disagree = parted != [ranking.pairs[-1].distinguishable] * 2
-        assert ("either may part two submissions" in flowing(ranking)) == disagree
-        seen.add(disagree)
-    assert seen == {False, True}
 
 
 def test_the_terminal_says_where_merged_warnings_are():

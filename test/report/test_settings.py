@@ -83,7 +83,7 @@ def test_each_preset(preset, here):
             assert shown[own["name"]][: len(wanted)] == wanted
         rows = report.table(f"pairs-{slug(metric)}" if place else "pairs")
         tests = [pair[metric] if place else pair for pair in report.document["pairs"]]
-        assert [row["Holm p"] for row in rows] == [test["p_adjusted"] for test in tests]
+        assert [row["adjusted p"] for row in rows] == [test["p_adjusted"] for test in tests]
 
     for team, own in enumerate(report.submissions):
         table = tables[own["name"]]

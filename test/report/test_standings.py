@@ -83,7 +83,6 @@ def test_rank_stability(comparison):
 def test_pairs_and_their_matrix(comparison):
     place = {each["name"]: n for n, each in enumerate(comparison.submissions)}
     pairs, names = comparison.document["pairs"], comparison.names
-    winner = comparison.document["winner"]
     cells = {(cell["y"], cell["x"]): cell for cell in comparison.data("pairs")}
     assert len(cells) == 2 * len(pairs)
     for pair, row in zip(pairs, comparison.table("pairs"), strict=True):
@@ -91,15 +90,13 @@ def test_pairs_and_their_matrix(comparison):
         assert [row["a"], row["b"], row["a minus b"]] == [names[a], names[b], gap]
         assert row["value of a"] - row["value of b"] == approx(gap)
         assert [row["95% lower"], row["95% upper"]] == pair["interval"]
-        assert [row["p"], row["Holm p"]] == [pair["p_value"], pair["p_adjusted"]]
-        of_winner = winner["clear"] and winner["name"] == pair["a"]
-        plain = "yes" if pair["distinguishable"] else "no"
-        assert row["distinguishable"] == ("yes (winner)" if of_winner else plain)
+        assert [row["unadjusted p"], row["adjusted p"]] == [pair["p_value"], pair["p_adjusted"]]
+        assert row["distinguishable"] == ("yes" if pair["distinguishable"] else "no")
         assert (cells[a, b]["gap"], cells[b, a]["gap"]) == (gap, -gap)
         for cell in cells[a, b], cells[b, a]:
             better = "row is better" if cell["gap"] > 0 else "column is better"
             assert cell["verdict"] == (
-                better if of_winner or pair["distinguishable"] else "cannot be told apart"
+                better if pair["distinguishable"] else "cannot be told apart"
             )
     for metric in list(comparison.document["stability"])[1:]:
         for pair, row in zip(pairs, comparison.table(f"pairs-{slug(metric)}"), strict=True):
@@ -116,7 +113,7 @@ def test_the_opening_says_who_leads_and_who_could_be_the_best(many):
     assert f"a Score of {first['Score']:.4f}" in text
     assert "the median over bootstrap samples" in text
     assert "no clear winner" in text and "_final" not in text
-    assert all(shown[name] in text for name in winner["contenders"][:8])
+    assert all(shown[name] in text for name in winner["contenders"])
 
 
 def test_the_leaderboard_says_which_ranks_a_submission_could_have(comparison):
@@ -135,13 +132,13 @@ def test_no_pair_stands_against_a_clear_winner(here):
     labels, teams = models({"best": 0.875} | {f"other{n}": 0.8 for n in range(9)})
     report = write_report("r", *write_teams(here, labels, teams), "--metric", "auroc")
     own = [pair for pair in report.document["pairs"] if pair["a"] == "best"]
-    assert report.document["winner"]["clear"] and not all(p["distinguishable"] for p in own)
+    assert report.document["winner"]["clear"] and all(p["distinguishable"] for p in own)
+    assert all(pair["p_adjusted"] == pair["p_value"] for pair in own)
     assert "best is the clear winner" in opening_of(report)
     rows = [row for row in report.table("pairs") if row["a"] == "best"]
-    assert [row["distinguishable"] for row in rows] == ["yes (winner)"] * 9
+    assert [row["distinguishable"] for row in rows] == ["yes"] * 9
     assert [cell["verdict"] for cell in report.data("pairs", y=0)] == ["row is better"] * 9
-    assert report.text.count(">clear winner over<") == 9
-    assert report.text.count(">worse than the winner<td>best<") == 9
+    assert report.text.count(">worse than<td>best<") == 9
     assert "cannot be told from<td>best<" not in report.text
 
 
@@ -159,7 +156,9 @@ def test_a_reader_gets_no_verdict_and_a_margin_gets_its_table(here):
         "--metric=auroc",
         "--metric=f1:threshold=0.8",
     )
-    assert "no verdict on who won" in opening_of(report)
+    opening = opening_of(report)
+    assert opening.split("<p>")[1].startswith("No verdict on whether model and poor are non-inf")
+    assert "no verdict on who won" in opening and opening.count("only a reader's answers") == 1
     for row in report.table("pairs"):
         assert (row["distinguishable"] == "no verdict") == ("reader" in (row["a"], row["b"]))
     assert len(report.data("pairs", verdict="no verdict")) == 4

@@ -18,11 +18,12 @@ from rarescore.ranking.non_inferiority import (
     compare_with_reference,
 )
 from rarescore.ranking.pairing import paired_metrics
-from rarescore.ranking.pairs import ReaderCaution, compare_pairs, find_winner, sole_submission
+from rarescore.ranking.pairs import ReaderCaution, compare_pairs
 from rarescore.ranking.result import Ranking, Rejection, ScoredSubmission
 from rarescore.ranking.significance import PairedMetrics
 from rarescore.ranking.stability import ranks, stability
 from rarescore.ranking.verdicts import Verdicts
+from rarescore.ranking.winner import settle_first
 from rarescore.scoring.plan import SCORE_KEY
 from rarescore.scoring.result import Result, rounded
 
@@ -73,10 +74,7 @@ def rank_entries(
     ranking = _ranked(challenge, entries)
     verdicts = _before_tests(ranking)
     non_inferiority: tuple[NonInferiority, ...] = ()
-    if len(entries) == 1:
-        podium = sole_submission(entries[0].name)
-        verdicts = replace(verdicts, winner=podium.winner, rank_confidence=podium.rank_confidence)
-    else:
+    if len(entries) > 1:
         matched = [entry.matched for entry in ranking.entries]
         draws = paired_metrics(challenge, matched, [entry.result for entry in ranking.entries])
         non_inferiority = compare_with_reference(ranking.names, draws, margin) if margin else ()
@@ -115,35 +113,31 @@ def _before_tests(ranking: Ranking) -> Verdicts:
     """What the verdicts need to know of the leaderboard."""
     places = zip(ranking.entries, ranking.overall.standings, strict=True)
     leaders = [entry for entry, standing in places if standing.rank == 1]
-    by_mean_rank, estimates = ranking.by_mean_rank is not None, leaders[0].result.estimates
+    by_mean_rank = ranking.by_mean_rank is not None
     return Verdicts(
         names=tuple(ranking.names),
         leaders=tuple(entry.name for entry in leaders),
+        first=leaders[0].name,
         tied_by_rounding=not by_mean_rank and len({each.result.score for each in leaders}) > 1,
         by_mean_rank=by_mean_rank,
-        higher_is_better={metric: each.higher_is_better for metric, each in estimates.items()},
     )
 
 
 def _with_tests(verdicts: Verdicts, draws: PairedMetrics) -> Verdicts:
-    """The verdicts with their pairs and their winner."""
-    names = verdicts.names
-    pairs = compare_pairs(names, draws)
-    podium = find_winner(names, verdicts.leaders, draws.ranked, pairs)
-    if podium.winner.clear:
-        winner = podium.winner.name
-        pairs = tuple(replace(pair, of_winner=winner in (pair.a, pair.b)) for pair in pairs)
+    """The verdicts with their table of pairs."""
+    names, tested = verdicts.names, draws.ranked
+    merits = dict(zip(names, tested.direction * tested.values[:, 0], strict=True))
+    first = max(verdicts.leaders, key=merits.__getitem__)
     return replace(
         verdicts,
-        pairs=pairs,
-        tested=draws.ranked.title,
+        first=first,
+        pairs=settle_first(first, compare_pairs(names, draws)),
+        tested=tested.title,
         unit=draws.unit,
         test_method=_test_method(draws),
-        winner=podium.winner,
-        rank_confidence=podium.rank_confidence,
         borderline_readers=tuple(
-            ReaderCaution(names[row], shortfall, draws.ranked.reader_remedy)
-            for row, shortfall in draws.ranked.borderline_rows.items()
+            ReaderCaution(names[row], shortfall, tested.reader_remedy)
+            for row, shortfall in tested.borderline_rows.items()
         ),
     )
 

@@ -23,7 +23,6 @@ from rarescore.files.output import Document
 from rarescore.messages import UsageError
 from rarescore.ranking.pairs import PairedOutcome, why_no_verdict
 from rarescore.ranking.significance import PairedMetrics, PairedSamples, critical_value, paired_test
-from rarescore.ranking.verdicts import MOST_NAMES
 
 _NEAR_CEILING_UNITS = 5
 """A share's error is far from normal with under five expected failures: the usual rule of thumb."""
@@ -91,6 +90,12 @@ class NonInferiority:
         """The verdict in the Score's metric."""
         return self.ranked.non_inferior
 
+    @property
+    def reservations(self) -> tuple[str, ...]:
+        """If it is non-inferior in the Score's metric, the others in which that is not shown."""
+        unproven = (metric for metric, test in self.by_metric.items() if not test.non_inferior)
+        return tuple(unproven) if self.non_inferior else ()
+
     def renamed(self, shown: Mapping[str, str]) -> "NonInferiority":
         """The same tests, with each submission's display name."""
         by_metric = {metric: test.renamed(shown) for metric, test in self.by_metric.items()}
@@ -113,21 +118,11 @@ class MarginVerdicts:
     """The Score's metric, in words."""
 
     def sentences(self) -> list[str]:
-        """Each submission's verdict in the Score's metric.
-
-        Those that have none for the same reason share a sentence.
-        """
-        verdicts, untested = [], defaultdict(list)
-        for submission in self.submissions:
-            if reason := submission.ranked.reason:
-                untested[reason].append(submission.name)
-            else:
-                verdicts.append(self._sentence(submission))
-        return verdicts + [
-            f"No verdict on whether {listed(names, MOST_NAMES)} {'are' if names[1:] else 'is'} "
-            f"non-inferior to {self.margin.reference}. {reason}"
-            for reason, names in untested.items()
-        ]
+        """The verdicts in the Score's metric. Submissions that fare alike share a sentence."""
+        alike = defaultdict(list)
+        for each in sorted(self.submissions, key=lambda each: not each.non_inferior):
+            alike[each.non_inferior, each.ranked.reason, each.reservations].append(each)
+        return list(map(self._sentence, alike.values()))
 
     def notes(self) -> list[str]:
         """Why another metric has no verdict, and which intervals differ from those of the pairs."""
@@ -204,17 +199,22 @@ class MarginVerdicts:
     def _widened_metrics(self) -> list[str]:
         return list(dict.fromkeys(metric for metric, test in self._tests() if test.widened))
 
-    def _sentence(self, submission: NonInferiority) -> str:
-        test = submission.ranked
-        verdict = "is non-inferior" if test.non_inferior else "is not shown to be non-inferior"
+    def _sentence(self, alike: Sequence[NonInferiority]) -> str:
+        """The verdict on submissions that fare alike. One that is alone gets its figures."""
+        first, *more = alike
+        test, reference = first.ranked, self.margin.reference
+        subject = f"{listed([each.name for each in alike])} {'are' if more else 'is'}"
+        if test.reason:
+            return f"No verdict on whether {subject} non-inferior to {reference}. {test.reason}"
+        verdict = "non-inferior" if test.non_inferior else "not shown to be non-inferior"
+        figures = f": the difference is {test.difference:+.4f} (95% interval {span(test.interval)})"
         sentence = (
-            f"{submission.name} {verdict} to {self.margin.reference} in {self.tested} at a margin "
-            f"of {self.margin.size:g}: the difference is {test.difference:+.4f} (95% interval "
-            f"{span(test.interval)})."
+            f"{subject} {verdict} to {reference} in {self.tested} at a margin of "
+            f"{self.margin.size:g}{'' if more else figures}."
         )
-        unproven = [name for name, each in submission.by_metric.items() if not each.non_inferior]
-        if test.non_inferior and unproven:
-            return f"{sentence} It is not shown to be so in {listed(unproven)}."
+        if first.reservations:
+            they = "They are" if more else "It is"
+            return f"{sentence} {they} not shown to be so in {listed(first.reservations)}."
         return sentence
 
 

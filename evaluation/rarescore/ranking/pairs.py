@@ -1,8 +1,4 @@
-"""Every pair of submissions tested under every metric, and from that, who won.
-
-"Is the first better than all the others?" is one question. A wrong yes needs a wrong rejection
-against the true best, so the first's own tests need no adjustment (an intersection-union test).
-"""
+"""The table of pairs: every two submissions, tested under every metric."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -12,11 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from rarescore.arrays import ROUNDING_NOISE, Bools, Floats
 from rarescore.display import counted, quoted
 from rarescore.files.output import Document
 from rarescore.ranking.significance import ALPHA, PairedMetrics, PairedSamples, holm, paired_test
-from rarescore.ranking.stability import RankRange
 from rarescore.scoring.resampling import FEWEST_UNITS
 
 
@@ -77,19 +71,24 @@ class Difference(PairedOutcome):
     interval: tuple[float, float] | None
     values: tuple[float, float]
     """A's value and B's."""
+    higher_is_better: bool
     p_value: float | None = None
     p_adjusted: float | None = None
-    """By Holm's method, over all pairs."""
+    """By Holm's method, over all pairs that have a test. A clear winner's are not adjusted."""
 
     @property
     def distinguishable(self) -> bool | None:
         """Whether the adjusted p-value is under 0.05. `None` comes with a `reason`."""
         return None if self.p_adjusted is None else self.p_adjusted < ALPHA
 
-    def in_a_word(self, *, of_winner: bool) -> str:
+    @property
+    def favours_a(self) -> bool:
+        """Whether A has the better value, which may be by chance."""
+        return (self.value > 0) == self.higher_is_better
+
+    @property
+    def in_a_word(self) -> str:
         """The cell under 'distinguishable'."""
-        if of_winner:
-            return "yes (winner)"
         return {True: "yes", False: "no", None: "no verdict"}[self.distinguishable]
 
     def to_dict(self) -> Document:
@@ -115,8 +114,23 @@ class Pair:
     """In the Score's metric, which gives the verdict."""
     others: Mapping[str, Difference]
     """Under the key of each other metric."""
-    of_winner: bool = False
-    """Whether one of the two is the clear winner. They then differ, whatever Holm's method says."""
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """`a` and `b`."""
+        return self.a, self.b
+
+    @property
+    def better(self) -> str | None:
+        """The submission that beats the other, if they are distinguishable."""
+        if not self.distinguishable:
+            return None
+        return self.a if self.difference.favours_a else self.b
+
+    @property
+    def worse(self) -> str | None:
+        """The submission that is beaten, if they are distinguishable."""
+        return None if self.better is None else self.rival_of(self.better)
 
     @property
     def p_value(self) -> float | None:
@@ -137,6 +151,18 @@ class Pair:
     def distinguishable(self) -> bool | None:
         """Whether the adjusted p-value is under 0.05. `None` comes with a `reason`."""
         return self.difference.distinguishable
+
+    def rival_of(self, name: str) -> str:
+        """The other submission of the two."""
+        return self.b if name == self.a else self.a
+
+    def under(self, metric: str) -> Self:
+        """The same two submissions, judged by one of the other metrics."""
+        return replace(self, difference=self.others[metric])
+
+    def unadjusted(self) -> Self:
+        """The same pair, judged by its own p-value in the Score's metric."""
+        return replace(self, difference=replace(self.difference, p_adjusted=self.p_value))
 
     def renamed(self, shown: Mapping[str, str]) -> Self:
         """The same pair, with each submission's display name."""
@@ -171,15 +197,6 @@ def compare_pairs(names: Sequence[str], draws: PairedMetrics) -> tuple[Pair, ...
 
 def why_no_verdict(names: Sequence[str], tested: PairedSamples, a: int, b: int) -> Obstacle | None:
     """Why the submissions in two rows cannot be tested against each other, if they cannot."""
-    if reason := _why_no_test(tested):
-        return reason
-    for row in (a, b):
-        if row in tested.misread_rows:
-            return ReaderCaution(names[row], tested.misread_rows[row], tested.reader_remedy)
-    return None
-
-
-def _why_no_test(tested: PairedSamples) -> str | None:
     if tested.units < FEWEST_UNITS:
         return (
             f"The labels have only {counted(tested.units, tested.unit_name)}; a verdict needs at "
@@ -187,146 +204,33 @@ def _why_no_test(tested: PairedSamples) -> str | None:
         )
     if tested.values.shape[1] < 3:
         return "One draw gives no standard error. Use more iterations."
+    for row in (a, b):
+        if row in tested.misread_rows:
+            return ReaderCaution(names[row], tested.misread_rows[row], tested.reader_remedy)
     return None
 
 
 def _differences(names: Sequence[str], tested: PairedSamples) -> list[Difference]:
     """One metric's difference for each pair of rows, in the order of `combinations`."""
-    row_pairs, full = list(combinations(range(len(names)), 2)), tested.values[:, 0].tolist()
-    untested = [
-        Difference(
+    full, scaled = tested.values[:, 0].tolist(), tested.scaled
+    found = {
+        (a, b): Difference(
             value=full[a] - full[b],
             interval=None,
             values=(full[a], full[b]),
+            higher_is_better=tested.higher_is_better,
             obstacle=why_no_verdict(names, tested, a, b),
         )
-        for a, b in row_pairs
-    ]
-    if _why_no_test(tested):
-        return untested
-    scaled = tested.scaled
-    tests = [
-        paired_test(tested, scaled[a], scaled[b], tested.unit_effect(a, b)) for a, b in row_pairs
-    ]
-    adjusted = holm(np.array([test.p_value for test in tests])).tolist()
-    return [
-        each
-        if each.obstacle
-        else replace(each, interval=test.interval, p_value=test.p_value, p_adjusted=p_adjusted)
-        for each, test, p_adjusted in zip(untested, tests, adjusted, strict=True)
-    ]
-
-
-@dataclass(frozen=True)
-class Winner(PairedOutcome):
-    """The verdict on the first submission of the leaderboard."""
-
-    name: str
-    """Of several that share first place, the one with the best tested value."""
-    clear: bool
-    """Whether each of its unadjusted tests rejects in its favour."""
-    p_value: float | None
-    """The largest p-value of those tests. A `reason` says why there is none, or no win."""
-    contenders: tuple[str, ...]
-    """All that could truly be the best, in the order of the leaderboard."""
-
-    def renamed(self, shown: Mapping[str, str]) -> Self:
-        """The same verdict, with each submission's display name."""
-        contenders = tuple(shown[name] for name in self.contenders)
-        return replace(super().renamed(shown), name=shown[self.name], contenders=contenders)
-
-    def to_dict(self) -> Document:
-        """The key `winner` of `compare --json`."""
-        return {
-            "name": self.name,
-            "clear": self.clear,
-            "p_value": self.p_value,
-            "contenders": list(self.contenders),
-            "reason": self.reason,
-        }
-
-
-@dataclass(frozen=True)
-class Podium:
-    """The winner, and the 95% confidence set of each submission's true rank."""
-
-    winner: Winner
-    rank_confidence: tuple[RankRange, ...]
-
-
-def find_winner(
-    names: Sequence[str], leaders: Sequence[str], tested: PairedSamples, pairs: Sequence[Pair]
-) -> Podium:
-    """The verdict on two or more submissions.
-
-    `names` follow the rows of `tested`, and `leaders` are those that hold first place.
-    """
-    row_of = {name: row for row, name in enumerate(names)}
-    p_values = np.full((len(names), len(names)), np.nan)
-    for pair in pairs:
-        if pair.p_value is not None:
-            a, b = row_of[pair.a], row_of[pair.b]
-            p_values[a, b] = p_values[b, a] = pair.p_value
-    merits = tested.direction * tested.scaled
-
-    first = max(leaders, key=lambda name: merits[row_of[name], 0])
-    is_rival = np.arange(len(names)) != row_of[first]
-    own_tests = (pair.difference for pair in pairs if first in (pair.a, pair.b))
-    obstacle = next((each.obstacle for each in own_tests if each.obstacle), None)
-    p_value = None if obstacle else float(p_values[row_of[first], is_rival].max())
-    leads_all = bool((merits[row_of[first], 0] > merits[is_rival, 0]).all())
-    clear = leads_all and p_value is not None and p_value < ALPHA
-    if p_value is not None and p_value < ALPHA and not leads_all:
-        obstacle = "It ranks first, but the paired test finds another submission better."
-
-    ranges = [_rank_confidence(row, merits, p_values[row]) for row in range(len(names))]
-    if clear:
-        ranges = [RankRange(best=max(2, each.best), worst=max(2, each.worst)) for each in ranges]
-        ranges[row_of[first]] = RankRange(best=1, worst=1)
-    winner = Winner(
-        name=first,
-        clear=clear,
-        p_value=p_value,
-        contenders=tuple(name for name, each in zip(names, ranges, strict=True) if each.best == 1),
-        obstacle=obstacle,
-    )
-    return Podium(winner=winner, rank_confidence=tuple(ranges))
-
-
-def sole_submission(name: str) -> Podium:
-    """The verdict where only one submission could be scored."""
-    reason = "There is no other submission to compare it with."
-    winner = Winner(name=name, clear=False, p_value=None, contenders=(name,), obstacle=reason)
-    return Podium(winner=winner, rank_confidence=(RankRange(best=1, worst=1),))
-
-
-def _rank_confidence(row: int, merits: Floats, p_values: Floats) -> RankRange:
-    """The marginal confidence set of Mogstad, Romano, Shaikh and Wilhelm (2023) for one row.
-
-    `merits` has the scaled values, higher for better. `p_values` has the row's test against each
-    row, or NaN where there is none.
-    """
-    leads = merits[row] - merits
-    differs: Bools = p_values < _simultaneous_level(leads[~np.isnan(p_values)])
-    return RankRange(
-        best=1 + int(np.count_nonzero(differs & (leads[:, 0] < 0))),
-        worst=len(merits) - int(np.count_nonzero(differs & (leads[:, 0] > 0))),
-    )
-
-
-def _simultaneous_level(leads: Floats) -> float:
-    """The level for each of one submission's tests, so that together they err 5% of the time.
-
-    The critical value is the 95th percentile, over the samples, of the largest centred and
-    studentised difference. It is returned as a normal tail area, to be held against the pairs' own
-    p-values, since those allow for a small test set.
-    """
-    from scipy.special import ndtr
-
-    errors = leads[:, 1:].std(axis=1)
-    varies = errors > ROUNDING_NOISE
-    if not varies.any():
-        return ALPHA
-    studentised = np.abs(leads[varies, 1:] - leads[varies, :1]) / errors[varies, None]
-    critical = np.quantile(studentised.max(axis=0), 1 - ALPHA)
-    return min(ALPHA, float(2 * ndtr(-critical)))
+        for a, b in combinations(range(len(names)), 2)
+    }
+    tests = {
+        (a, b): paired_test(tested, scaled[a], scaled[b], tested.unit_effect(a, b))
+        for (a, b), difference in found.items()
+        if not difference.obstacle
+    }
+    adjusted = holm(np.array([test.p_value for test in tests.values()])).tolist()
+    for (rows, test), p_adjusted in zip(tests.items(), adjusted, strict=True):
+        found[rows] = replace(
+            found[rows], interval=test.interval, p_value=test.p_value, p_adjusted=p_adjusted
+        )
+    return list(found.values())

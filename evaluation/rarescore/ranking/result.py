@@ -10,9 +10,10 @@ from rarescore.display import aligned, figure, printable, span, wrapped
 from rarescore.files.output import Document
 from rarescore.messages import note_lines
 from rarescore.ranking.non_inferiority import MarginVerdicts, NonInferiority
-from rarescore.ranking.pairs import Pair, Winner
+from rarescore.ranking.pairs import Pair
 from rarescore.ranking.stability import RankRange, Stability, ties_note
 from rarescore.ranking.verdicts import Verdicts
+from rarescore.ranking.winner import Winner
 from rarescore.scoring.estimate import WORDING
 from rarescore.scoring.result import Result, rounded
 
@@ -57,7 +58,7 @@ class Ranking:
         The submissions, best first. `entries` has each one's `name` and `result`.
     winner : object or None
         The first's `name`, whether it is a `clear` winner, the `p_value` or else a `reason`, and
-        the `contenders`, which are all that could truly be the best. `who_won` says it in words.
+        the `contenders`, which are those that no other beats. `who_won` says it in words.
     rank_confidence : tuple
         The `best` and `worst` rank that each submission could truly have, at 95%.
     pairs : tuple
@@ -135,7 +136,7 @@ class Ranking:
     @property
     def cautions(self) -> list[str]:
         """What a reader must know of the paired tests."""
-        return [*self.verdicts.cautions(), *self.verdicts.notes_on_pairs()]
+        return list(filter(None, [*self.verdicts.cautions(), self.verdicts.holm_note()]))
 
     @property
     def methods(self) -> str:
@@ -225,10 +226,10 @@ class Ranking:
     def to_text(self) -> str:
         """What `rarescore compare` prints below the notes."""
         parts = [self._leaderboard()] if self.entries else []
-        if self.pairs:
-            parts.append("\n".join([self.verdicts.to_text(), *map(wrapped, self.cautions)]))
         if self.margin_verdicts and self.non_inferiority:
             parts.append(self.margin_verdicts.to_text())
+        if self.pairs:
+            parts.append("\n".join([self.verdicts.to_text(), *map(wrapped, self.cautions)]))
         parts += [
             f"{printable(entry.name)}\n{text}"
             for entry in self.entries

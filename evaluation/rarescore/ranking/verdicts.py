@@ -1,46 +1,36 @@
 """What the paired tests found, and its wording, which the terminal and the report share."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
-from rarescore.display import aligned, figure, listed, p_text, printable, span, wrapped
-from rarescore.ranking.pairs import Difference, Pair, ReaderCaution, Winner
-from rarescore.ranking.significance import ALPHA
+from rarescore.display import aligned, capitalised, figure, listed, p_text, printable, span, wrapped
+from rarescore.ranking.pairs import Pair, ReaderCaution
 from rarescore.ranking.stability import RankRange
+from rarescore.ranking.winner import Winner, find_winner, rank_confidence
 
-MOST_NAMES = 8
-"""A sentence lists this many submissions, and counts the rest."""
 _MOST_PAIRS = 10
 """With more pairs than this, the terminal shows only neighbours on the leaderboard."""
-
-WINNERS_PAIRS = (
-    "Whether the first beats all the others is one question, so the winner's pairs need no "
-    "such adjustment."
-)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Verdicts:
-    """The winner and the pairs. With fewer than two submissions, nothing was tested."""
+    """The table of pairs, and all that is counted from it. A lone submission has no pairs."""
 
     names: tuple[str, ...] = ()
     """The submissions, best first."""
     leaders: tuple[str, ...] = ()
     """The submissions in first place. There are several on a tie."""
+    first: str | None = None
+    """The leader with the best tested value. `None` where no submission could be scored."""
     tied_by_rounding: bool = False
     """Whether the leaders would not tie if their Scores were exact."""
     by_mean_rank: bool = False
     """Whether the leaderboard ranks on the mean of the ranks, while the tests take the Score."""
-    winner: Winner | None = None
-    """`None` where no submission could be scored."""
-    rank_confidence: tuple[RankRange, ...] = ()
-    """The best and worst rank that each submission could truly have, at 95%."""
     pairs: tuple[Pair, ...] = ()
-    higher_is_better: Mapping[str, bool] = field(default_factory=dict)
-    """Under each metric's key, the Score first."""
     tested: str | None = None
     """The metric of the paired tests, in words."""
     unit: str | None = None
@@ -49,6 +39,16 @@ class Verdicts:
     """How the pairs were tested, for a paper's methods."""
     borderline_readers: tuple[ReaderCaution, ...] = ()
     """The yes-or-no submissions that only just reach the Score's operating point."""
+
+    @cached_property
+    def winner(self) -> Winner | None:
+        """The verdict on `first`."""
+        return None if self.first is None else find_winner(self.first, self.names, self.pairs)
+
+    @cached_property
+    def rank_confidence(self) -> tuple[RankRange, ...]:
+        """The best and worst rank that each submission could truly have, at 95%."""
+        return rank_confidence(self.names, self.pairs)
 
     @property
     def reasons(self) -> list[str]:
@@ -77,7 +77,7 @@ class Verdicts:
             verdict = (
                 f"{winner.name} ranks first, but is no clear winner{where}: another submission is "
                 f"better in what the paired test compares, which is {self.tested}. "
-                f"By that test, {self._contenders(winner)} could be the best."
+                f"By that test, {_contenders(winner)} could be the best."
             )
         else:
             verdict = f"There is no clear winner{where}. {self._who_could_win(winner)}"
@@ -94,15 +94,13 @@ class Verdicts:
             f"{self.tested} is {figure(value_of_a)} for {pair.a} and {figure(value_of_b)} for "
             f"{pair.b}, a gap of {difference.value:+.4f}"
         )
-        if pair.p_value is None:
+        if pair.p_adjusted is None:
             return f"No verdict on {pair.a} and {pair.b}: {figures}. {pair.reason}"
-        if not pair.distinguishable:
-            verdict = f"This test set cannot tell {pair.a} from {pair.b}"
-        elif self._favours_a(pair):
-            verdict = f"{pair.a} is better than {pair.b}"
+        if pair.distinguishable:
+            verdict = f"{pair.better} is better than {pair.worse}"
         else:
-            verdict = f"{pair.b} is better than {pair.a}"
-        test = f"95% interval {span(difference.interval)}, {_p_equals(pair.p_value)}"
+            verdict = f"This test set cannot tell {pair.a} from {pair.b}"
+        test = f"95% interval {span(difference.interval)}, {_p_equals(pair.p_adjusted)}"
         return f"{verdict}: {figures} ({test})."
 
     def cautions(self) -> list[str]:
@@ -115,30 +113,17 @@ class Verdicts:
             )
         return [*found, *self._where_the_winner_loses(), *map(str, self.borderline_readers)]
 
-    def notes_on_pairs(self) -> list[str]:
-        """How to read the table of pairs. The report says the same in its captions."""
-        notes = [holm_note([pair.difference for pair in self.pairs])]
-        if len(self.pairs) > 1 and self.winner and self.winner.clear:
-            notes.append(WINNERS_PAIRS)
-        return list(filter(None, [*notes, self.could_rank_note()]))
-
-    def could_rank_note(self) -> str:
-        """Why a submission's possible ranks do not follow from its pairs, if they do not."""
-        wins: Counter[str] = Counter()
-        losses: Counter[str] = Counter()
-        for pair in self.pairs:
-            if pair.of_winner or pair.distinguishable:
-                better, worse = (pair.a, pair.b) if self._favours_a(pair) else (pair.b, pair.a)
-                wins[better] += 1
-                losses[worse] += 1
-        names = self.names
-        by_pairs = tuple(RankRange(1 + losses[name], len(names) - wins[name]) for name in names)
-        if by_pairs == self.rank_confidence:
+    def holm_note(self, other: str | None = None) -> str:
+        """What the adjusted p-values are, in the Score's metric or in another."""
+        tests = sum(not (pair.under(other) if other else pair).reason for pair in self.pairs)
+        if tests < 2:
             return ""
-        return (
-            "\"Could rank\" allows for one submission's tests, and Holm's method for those of all "
-            "pairs, so either may part two submissions that the other does not."
+        note = (
+            f"The p-values are Holm-adjusted over {tests:,} pairs and the intervals are not, so an "
+            "interval may exclude 0 where the verdict is no."
         )
+        has_winner = not other and self.winner and self.winner.clear
+        return f"{note} A clear winner's p-values need no adjustment." if has_winner else note
 
     def methods(self) -> str:
         """The comparison, for a paper's methods."""
@@ -157,12 +142,14 @@ class Verdicts:
         if not self._has_verdicts():
             return " ".join([*sentences, "Differences were not tested.", *self.reasons])
         sentences.append(self.test_method)
-        if len(self.pairs) > 1:
+        if (tests := sum(not pair.reason for pair in self.pairs)) > 1:
             sentences.append(
-                f"The p-values were Holm-adjusted over {len(self.pairs):,} pairs; intervals were "
-                "not. The first submission was called a clear winner if each of its unadjusted "
-                "tests rejected in its favour at 0.05. The ranks that a submission could have are "
-                "the marginal 95% confidence set of Mogstad, Romano, Shaikh and Wilhelm (2023)."
+                f"The p-values were Holm-adjusted over {tests:,} pairs; intervals were not. If "
+                "each of the first submission's unadjusted tests rejected in its favour at 0.05, "
+                "it was called a clear winner, and those p-values were left unadjusted (an "
+                "intersection-union test). One submission beat another if their final p-value was "
+                "under 0.05. A submission could have any rank below those that beat it and above "
+                "those that it beat."
             )
         return " ".join(sentences)
 
@@ -183,9 +170,10 @@ class Verdicts:
         if len(pairs) > _MOST_PAIRS:
             neighbours = set(pairwise(self.names))
             shown = tuple(pair for pair in pairs if (pair.a, pair.b) in neighbours)
-        header = ["a", "b", "a's", "b's", "a minus b", "95% interval", "Holm p", "distinguishable"]
+        header = ["a", "b", "a's", "b's", "a minus b", "95% interval"]
+        header += ["adjusted p", "distinguishable"]
         table = aligned([header, *map(_pair_row, shown)], text_columns=2)
-        differing = sum(1 for pair in pairs if pair.of_winner or pair.distinguishable)
+        differing = sum(1 for pair in pairs if pair.distinguishable)
         rest = " Neighbours are shown; --json has all." if len(shown) < len(pairs) else ""
         summary = f"{differing} of {len(pairs)} pairs differ in {self.tested}.{rest} {basis}"
         return "\n".join([who_won, "", table, wrapped(summary), *reasons])
@@ -196,7 +184,7 @@ class Verdicts:
             self,
             names=tuple(shown[name] for name in self.names),
             leaders=tuple(shown[name] for name in self.leaders),
-            winner=self.winner and self.winner.renamed(shown),
+            first=self.first and shown[self.first],
             pairs=tuple(pair.renamed(shown) for pair in self.pairs),
             borderline_readers=tuple(each.renamed(shown) for each in self.borderline_readers),
         )
@@ -206,34 +194,25 @@ class Verdicts:
         if len(leaders) == 1:
             return ""
         if not self.tied_by_rounding:
-            return f"{_listed(leaders)} share first place."
-        return f"{_listed(leaders)} share first place once the Scores are rounded."
+            return f"{listed(leaders)} share first place."
+        return f"{listed(leaders)} share first place once the Scores are rounded."
 
     def _no_verdict(self, winner: Winner) -> str:
         if not self._has_verdicts():
             return f"There is no verdict on who won. {winner.reason}"
         return (
-            f"There is no verdict on who won, and {self._contenders(winner)} could be the best. "
+            f"There is no verdict on who won, and {_contenders(winner)} could be the best. "
             f"For a verdict on the rest, leave out what cannot be tested. {winner.reason}"
         )
 
-    def _contenders(self, winner: Winner) -> str:
-        if len(winner.contenders) == len(self.names):
-            return "each of the submissions"
-        return f"{'each of' if len(winner.contenders) > 1 else 'only'} {_listed(winner.contenders)}"
-
     def _who_could_win(self, winner: Winner) -> str:
         """The contenders, among which is the first."""
-        contenders = self._contenders(winner)
-        sentence = f"{contenders[0].upper()}{contenders[1:]} could be the best."
-        undecided = [
-            pair.b if pair.a == winner.name else pair.a
-            for pair in self.pairs
-            if winner.name in (pair.a, pair.b) and (pair.p_value or 0) >= ALPHA
-        ]
-        if len(winner.contenders) == 1 and undecided:
-            return f"{sentence} But its own test cannot tell it from {_listed(undecided)}."
-        return sentence
+        sentence = f"{capitalised(_contenders(winner))} could be the best."
+        if len(winner.contenders) > 1:
+            return sentence
+        own = (pair for pair in self.pairs if winner.name in pair.names)
+        undecided = [pair.rival_of(winner.name) for pair in own if not pair.distinguishable]
+        return f"{sentence} But this test set cannot tell it from {listed(undecided)}."
 
     def _where_the_winner_loses(self) -> list[str]:
         """A sentence for each other metric in which a rival measurably beats a clear winner.
@@ -245,32 +224,21 @@ class Verdicts:
         winner = self.winner.name
         beaten_by = defaultdict(list)
         for pair in self.pairs:
-            for metric, difference in pair.others.items():
-                favours_a = (difference.value > 0) == self.higher_is_better[metric]
-                better, worse = (pair.a, pair.b) if favours_a else (pair.b, pair.a)
-                if difference.distinguishable and worse == winner:
-                    beaten_by[metric].append(better)
+            for metric in pair.others:
+                if pair.under(metric).worse == winner:
+                    beaten_by[metric].append(pair.rival_of(winner))
         return [
             f"The verdict concerns the Score alone: in {metric}, {winner} is worse than "
-            f"{_listed(rivals)}."
+            f"{listed(rivals)}."
             for metric, rivals in beaten_by.items()
         ]
 
     def _has_verdicts(self) -> bool:
         return any(pair.reason is None for pair in self.pairs)
 
-    def _favours_a(self, pair: Pair) -> bool:
-        return (pair.difference.value > 0) == next(iter(self.higher_is_better.values()))
 
-
-def holm_note(differences: Sequence[Difference]) -> str:
-    """Why a verdict and its interval may disagree, where several pairs were tested."""
-    if len(differences) == 1 or all(each.reason for each in differences):
-        return ""
-    return (
-        f"Verdicts on pairs are Holm-adjusted over {len(differences):,} pairs and the "
-        "intervals are not, so an interval may exclude 0 where the verdict is no."
-    )
+def _contenders(winner: Winner) -> str:
+    return f"{'each of' if len(winner.contenders) > 1 else 'only'} {listed(winner.contenders)}"
 
 
 def _pair_row(pair: Pair) -> list[str]:
@@ -281,13 +249,10 @@ def _pair_row(pair: Pair) -> list[str]:
         f"{pair.difference.value:+.4f}",
         span(pair.difference.interval),
         p_text(pair.p_adjusted),
-        pair.difference.in_a_word(of_winner=pair.of_winner),
+        pair.difference.in_a_word,
     ]
 
 
 def _p_equals(p_value: float) -> str:
-    return "p < 0.001" if p_value < 0.001 else f"p = {p_text(p_value)}"
-
-
-def _listed(names: Sequence[str]) -> str:
-    return listed(names, MOST_NAMES)
+    text = p_text(p_value)
+    return f"p {text}" if text.startswith("<") else f"p = {text}"

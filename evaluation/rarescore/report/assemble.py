@@ -92,7 +92,7 @@ def sections_of(reporter: AnyReporter, shown: Mapping[str, str]) -> list[Section
 
 
 def opening(reporter: AnyReporter) -> list[Item]:
-    """The answer, before any data."""
+    """The answer, before any data. Where a margin was given, the question was non-inferiority."""
     ranking, (metric, *_) = reporter.ranking, reporter.results[0].estimates
     best, is_tied = reporter.estimates(metric)[0], len(ranking.verdicts.leaders) > 1
     score = f"a Score of {figure(best.value)}"
@@ -111,10 +111,12 @@ def opening(reporter: AnyReporter) -> list[Item]:
     first = f"{ranking.names[0]} ranks first of {submissions}, with {score}."
     if is_tied:
         first = f"The leaders of {submissions} have {score}."
-    items: list[Item] = [f"{first} {meaning}", ranking.who_won]
-    return (
-        [*items, ranking.sentence] if ranking.sentence and not ranking.verdicts.reasons else items
-    )
+    of_margin = ranking.margin_verdicts.sentences() if ranking.margin_verdicts else []
+    who_won, reason = ranking.who_won, ranking.winner and ranking.winner.reason
+    if reason and any(reason in sentence for sentence in of_margin):
+        who_won = who_won.removesuffix(f" {reason}")
+    on_two = [ranking.sentence] if ranking.sentence and not ranking.verdicts.reasons else []
+    return [*of_margin, f"{first} {meaning}", who_won, *on_two]
 
 
 def _own_warnings(ranking: Ranking) -> list[Section]:

@@ -26,6 +26,7 @@ from rarescore.report.parts import Cell, Figure, Item, ReportTable, Spec, slug
 from rarescore.scoring.estimate import Estimate
 from rarescore.scoring.plan import SCORE_KEY
 
+_COULD_RANK = ' "Could rank" holds the true rank with 95% confidence.'
 _RELATIVE_GAP = (
     " A relative gap is the distance to the previous or first value, as a share of that value."
 )
@@ -83,7 +84,7 @@ def leaderboard(reporter: AnyReporter, stability: Stability) -> list[Item]:
     caption = f"{first.title}: {_key(reporter)}{lower}"
     further = ["could rank"] * is_tested + ["relative gap to previous", "relative gap to first"]
     table = ReportTable(name, caption, [*header, *further], rows, in_latex=len(header))
-    on_page = caption + _about_could_rank(reporter) * is_tested + _RELATIVE_GAP
+    on_page = caption + _COULD_RANK * is_tested + _RELATIVE_GAP
     return [
         Figure(name, marks, partial(_intervals, reporter, metric, chance)),
         replace(table, for_page=replace(table, caption=on_page)),
@@ -106,11 +107,6 @@ def mean_ranks(reporter: AnyReporter) -> list[Item]:
     header = ["rank", "submission", "mean rank", *(f"rank by {each.metric}" for each in metrics)]
     caption = "Submissions are ranked on each metric, and then by the mean of those ranks."
     return [ReportTable("leaderboard", f"{caption} Each metric has a section below.", header, rows)]
-
-
-def _about_could_rank(reporter: AnyReporter) -> str:
-    note = reporter.ranking.verdicts.could_rank_note()
-    return f' "Could rank" holds the true rank with 95% confidence. {note}'.rstrip()
 
 
 def _gap(above: Estimate, own: Estimate) -> float | None:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from rarescore.ranking.non_inferiority import MarginVerdicts
 from rarescore.ranking.pairs import Difference
 from rarescore.ranking.result import Ranking
-from rarescore.ranking.verdicts import WINNERS_PAIRS, holm_note
 from rarescore.report.charts import (
     BLUE,
     MOST_TEAMS,
@@ -37,8 +36,6 @@ _BETTER = _Outcome("row is better", BLUE, "better than")
 _WORSE = _Outcome("column is better", ORANGE, "worse than")
 _ALIKE = _Outcome("cannot be told apart", "#e4e4e4", "cannot be told from")
 _UNTESTED = _Outcome("no verdict", "#b0b0b0", "no verdict against")
-_WINS = _BETTER._replace(words="clear winner over")
-_LOSES = _WORSE._replace(words="worse than the winner")
 
 
 class _Side(NamedTuple):
@@ -55,10 +52,9 @@ def paired_differences(ranking: Ranking) -> list[Item]:
     """The tested metric."""
     caption = (
         f"Differences in {ranking.verdicts.tested}. Each cell is the row's value minus the "
-        "column's, or just its sign where there is no room."
+        "column's, or just its sign where there is no room. A row could be the best if no column "
+        "is better."
     )
-    if _has_winners_pairs(ranking):
-        caption += " The clear winner's pairs have its own verdict, and the rest Holm's."
     matrix = Figure("pairs", caption, partial(_matrix, ranking))
     return [*ranking.verdicts.further_reasons, matrix, pair_table(ranking)]
 
@@ -68,31 +64,24 @@ def pair_table(ranking: Ranking, other: str | None = None) -> ReportTable:
     gaps = [pair.others[other] if other else pair.difference for pair in ranking.pairs]
     rows: list[list[Cell]] = []
     for pair, gap in zip(ranking.pairs, gaps, strict=True):
-        verdict = gap.in_a_word(of_winner=pair.of_winner and not other)
         sides = pair.a, gap.values[0], pair.b, gap.values[1]
-        test = *(gap.interval or (None, None)), gap.p_adjusted, verdict, gap.p_value
+        test = *(gap.interval or (None, None)), gap.p_adjusted, gap.in_a_word, gap.p_value
         rows.append([*sides, gap.value, *test])
     of_other = f"{other} on the full set, resampled and weighted as in the Score's test"
     tested = of_other if other else ranking.verdicts.tested
     caption = f"The values are {tested}. The test resamples {ranking.verdicts.unit}s."
-    notes = [holm_note(gaps)]
+    notes = [ranking.verdicts.holm_note(other)]
     if other:
         notes += dict.fromkeys(
             gap.reason or "" for gap in gaps if gap.reason not in ranking.verdicts.reasons
         )
-    elif _has_winners_pairs(ranking):
-        notes.append(WINNERS_PAIRS)
     caption = " ".join(filter(None, [caption, *notes]))
     header = ["a", "value of a", "b", "value of b", "a minus b", "95% lower", "95% upper"]
-    header += ["Holm p", "distinguishable", "p"]
+    header += ["adjusted p", "distinguishable", "unadjusted p"]
     name = f"pairs-{slug(other)}" if other else "pairs"
     order = " Of a pair, a comes first on the main leaderboard." * (len(rows) > 1)
     listing = _by_submission(ranking, other, name, caption)
     return ReportTable(name, caption + order, header, rows, grouped=2, in_latex=9, for_page=listing)
-
-
-def _has_winners_pairs(ranking: Ranking) -> bool:
-    return len(ranking.pairs) > 1 and any(pair.of_winner for pair in ranking.pairs)
 
 
 def _by_submission(ranking: Ranking, other: str | None, name: str, caption: str) -> ReportTable:
@@ -103,7 +92,7 @@ def _by_submission(ranking: Ranking, other: str | None, name: str, caption: str)
         test = *(gap.interval or (None, None)), gap.p_adjusted
         rows[team].append([team, own, verdict.words, rival, rivals, gap.value, *test])
     header = ["submission", "value", "verdict", "other submission", "its value", "difference"]
-    header += ["95% lower", "95% upper", "Holm p"]
+    header += ["95% lower", "95% upper", "adjusted p"]
     listed = ranking.names if ranking.pairs[1:] else ranking.names[:1]
     caption = (
         f"Each submission against each other one, as its own value minus the other's. {caption}"
@@ -114,16 +103,11 @@ def _by_submission(ranking: Ranking, other: str | None, name: str, caption: str)
 
 def _sides(ranking: Ranking, other: str | None = None) -> Iterator[_Side]:
     """Both sides of every pair, under the tested metric or under another."""
-    first = ranking.entries[0].result
-    higher_is_better = (first.estimates[other] if other else first.ranked).higher_is_better
     for pair in ranking.pairs:
         gap = pair.others[other] if other else pair.difference
         for team, rival, own in ((pair.a, pair.b, gap), (pair.b, pair.a, _mirrored(gap))):
-            leads = (own.value > 0) == higher_is_better
-            if pair.of_winner and not other:
-                verdict = _WINS if leads else _LOSES
-            elif own.distinguishable:
-                verdict = _BETTER if leads else _WORSE
+            if own.distinguishable:
+                verdict = _BETTER if own.favours_a else _WORSE
             else:
                 verdict = _UNTESTED if own.reason else _ALIKE
             yield _Side(team, rival, own, verdict)
@@ -172,7 +156,7 @@ def _matrix(ranking: Ranking, width: float) -> Spec:
 
 
 def non_inferiority(verdicts: MarginVerdicts) -> Section:
-    """The verdicts in words, and their figures under every metric."""
+    """The figures under every metric. The page's opening has the verdicts in words."""
     rows: list[list[Cell]] = []
     for submission in verdicts.submissions:
         for metric, test in submission.by_metric.items():
@@ -186,4 +170,4 @@ def non_inferiority(verdicts: MarginVerdicts) -> Section:
         f"on the good side of the margin of {margin.size:g}."
     )
     table = ReportTable("non-inferiority", caption, header, rows, grouped=1)
-    return Section("Non-inferiority", [*verdicts.sentences(), table, *verdicts.notes()])
+    return Section("Non-inferiority", [table, *verdicts.notes()])
