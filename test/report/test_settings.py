@@ -96,8 +96,11 @@ def test_each_preset(preset, here):
                 assert report.data("targets", x=x, y=team)[0]["value"] == figures["AUROC"]
                 assert area(report, "roc", team, panel=x) == approx(figures["AUROC"], abs=1e-3)
                 at = report.table("thresholds")[team * len(rows) + x]
-                alarms, positive = table[target] >= at["threshold"], high[target]
-                counts = confusion_matrix(positive, alarms).ravel()[[3, 2, 1, 0]]
+                if preset == "capsule-vision-2024":  # its Score takes each case's top class
+                    alarms = table[CLASSES].idxmax(axis=1) == target
+                else:
+                    alarms = table[target] >= at["threshold"]
+                counts = confusion_matrix(high[target], alarms).ravel()[[3, 2, 1, 0]]
                 assert list(at.values()) == [own["name"], target, at["threshold"], *counts]
                 listed = report.table(f"positives-{slug(target)}")
                 assert sum(case[own["name"]] for case in listed) == counts[0]
@@ -114,6 +117,7 @@ def test_each_preset(preset, here):
             drawn = area(report, "roc-ungradable-auroc", team)
             assert drawn == approx(own["Ungradable AUROC"], abs=1e-3)
             at = report.table("thresholds-ungradable-auroc")[team]
+            assert at["positives found"] == table.ungradable_decision[high["ungradable"]].sum()
             listed = report.table("positives-ungradable-auroc")
             assert sum(case[own["name"]] for case in listed) == at["positives found"] > 0
             row = list(report.table("leaderboard")[team].values())

@@ -4,12 +4,14 @@ import base64
 import io
 from collections.abc import Sequence
 from functools import partial
-from math import ceil
+from math import ceil, log10
 
 import numpy as np
 from PIL import Image
 
 from rarescore.arrays import Pixels
+from rarescore.display import counted
+from rarescore.messages import InputError, Messages, UsageError
 from rarescore.report.charts import BLUE, layer, plot
 from rarescore.report.drawing import shortened
 from rarescore.report.parts import CasePicture, Figure, Spec
@@ -29,6 +31,28 @@ def gallery(name: str, caption: str, pictures: Sequence[CasePicture]) -> Figure:
     return Figure(name, caption, partial(_grid, pictures), pictures)
 
 
+def score_text(score: float) -> str:
+    """A score to three digits. Near 1, where probabilities crowd, two digits follow the nines."""
+    digits = 1 + ceil(-log10(1 - score)) if 0.99 < score < 1 else 3
+    return f"{score:.{min(digits, 16)}g}" if not 100 <= abs(score) < 1e6 else f"{score:.0f}"
+
+
+def tell_of_gaps(
+    faults: Sequence[InputError], messages: Messages, *, in_wrong_folder: bool
+) -> None:
+    """Note the images that could not be read, or refuse a folder that has no labelled image."""
+    if not faults:
+        return
+    if in_wrong_folder:
+        raise UsageError(
+            f"--images: {faults[0]} Give the folder with the labelled images or their stacks."
+        )
+    messages.note(
+        f"--images: the report has a gap in place of {counted(len(faults), 'image')}. "
+        f"The first: {faults[0]}"
+    )
+
+
 def jpeg_url(content: bytes) -> str:
     """A JPEG file as an address that holds it."""
     return f"data:image/jpeg;base64,{base64.b64encode(content).decode()}"
@@ -37,7 +61,7 @@ def jpeg_url(content: bytes) -> str:
 def _jpeg(image: Image.Image, longest_side: int) -> bytes:
     stream = io.BytesIO()
     image.thumbnail((longest_side, longest_side))
-    image.save(stream, "JPEG", quality=80)
+    image.save(stream, "JPEG", quality=80, subsampling=0)  # thin lines keep their colour
     return stream.getvalue()
 
 

@@ -15,9 +15,9 @@ from rarescore.metrics.metric import GradedCases
 from rarescore.report.base import AnyReporter, Reporter, heatmap_of, reasons_of
 from rarescore.report.parts import Cell, Figure, Item, ReportTable, Section, TableRow, slug
 from rarescore.scoring.result import by_name, estimates_in_words
-from rarescore.tasks.detection.matching import LabelsAndPredictions, ThresholdedCases, thresholded
+from rarescore.tasks.detection.matching import LabelsAndPredictions, ThresholdedCases
 from rarescore.tasks.detection.report import operating
-from rarescore.tasks.detection.report.answers import Answers
+from rarescore.tasks.detection.report.answers import Answer, Answers, answers_to_targets
 from rarescore.tasks.detection.report.cases import Thumbnails, own_errors, who_found_what
 from rarescore.tasks.detection.report.methods import methods, three_ppvs, two_ppvs
 from rarescore.tasks.detection.result import DetectionResult, rates_at
@@ -38,17 +38,14 @@ class DetectionReporter(
     shows_images = True
 
     @cached_property
-    def _thresholded(self) -> list[tuple[ThresholdedCases, ...]]:
-        """Each target with all submissions: the Score's first, then scores before decisions."""
-        first, *rest = self.settings.plan.metrics
-        metrics = [first, *sorted(rest, key=lambda each: each.kind.values == "decisions")]
-        by_team = [thresholded(own, metrics) for own in self.matched]
-        return list(zip(*by_team, strict=True))
+    def _answers(self) -> list[tuple[Answer, ...]]:
+        """Each target with all submissions."""
+        return list(zip(*map(answers_to_targets, self.matched), strict=True))
 
     @cached_property
     def targets(self) -> list[Answers]:
         """The targets that are answered with yes or no, and not with a grade."""
-        binary = (each for each in self._thresholded if not each[0].target.grades)
+        binary = (each for each in self._answers if not each[0].decided.target.grades)
         return [Answers(self.teams, each, self.settings) for each in binary]
 
     def opening(self) -> list[Item]:
@@ -81,9 +78,9 @@ class DetectionReporter(
 
     def sections(self) -> list[Section]:
         """The task's own sections."""
-        graded = (each for each in self._thresholded if each[0].target.grades)
+        graded = (each for each in self._answers if each[0].decided.target.grades)
         sections = self.cohort_sections()
-        sections += [_grades_section(self.teams, each) for each in graded]
+        sections += [_grades_section(self.teams, [own.decided for own in each]) for each in graded]
         if self.options.images and not self.targets:
             self.options.messages.note("--images: a report on grades shows no pictures.")
         named = [answers for answers in self.targets if answers.target.name]

@@ -1,30 +1,67 @@
 """One target with every submission's answer: what the detection sections draw."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from rarescore.arrays import Ints
 from rarescore.display import percent
-from rarescore.tasks.detection.matching import ThresholdedCases
+from rarescore.metrics.kinds import AUROC
+from rarescore.tasks.detection.matching import LabelsAndPredictions, ThresholdedCases, thresholded
 from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.targets import DetectionMetric
 from rarescore.tasks.detection.truth import DetectionTruth
+
+_TOP_TARGET = "the decision for each case's highest-scoring target"
+
+
+class Answer(NamedTuple):
+    """One submission on one target."""
+
+    scored: ThresholdedCases
+    """What the curves are drawn from."""
+    decided: ThresholdedCases
+    """What the counts and the single cases follow."""
+
+
+def answers_to_targets(matched: LabelsAndPredictions) -> list[Answer]:
+    """Each target once, decided by the first metric that decides it. The Score's come first."""
+    settings = matched.settings
+    first, *rest = settings.plan.metrics
+    metrics = [first, *sorted(rest, key=lambda each: each.kind.values == "decisions")]
+    deciding = list(filter(_decides, settings.plan.metrics))
+    if settings.has_one_threshold:  # that of the result
+        deciding.insert(0, first)
+    decided = {each.target: each for each in thresholded(matched, [*deciding, *metrics])}
+    for target, each in decided.items():
+        if each.metric.kind.of_top_target:
+            decided[target] = each._replace(threshold=each.threshold._replace(origin=_TOP_TARGET))
+    on_scores = [replace(m, kind=AUROC) if m.kind.of_top_target else m for m in metrics]
+    return [Answer(each, decided[each.target]) for each in thresholded(matched, on_scores)]
+
+
+def _decides(metric: DetectionMetric) -> bool:
+    """Whether a metric takes each case for positive or negative, as a curve or a loss does not."""
+    return not metric.kind.of_whole_curve and metric.kind.values != "probabilities"
 
 
 class Answers:
     """The cases that the target counts. Lists follow the leaderboard."""
 
     def __init__(
-        self, teams: list[str], submissions: Sequence[ThresholdedCases], settings: DetectionSettings
+        self, teams: list[str], answers: Sequence[Answer], settings: DetectionSettings
     ) -> None:
-        first, metric = submissions[0], submissions[0].metric
+        submissions = [each.decided for each in answers]
+        first, metric = submissions[0], answers[0].scored.metric
         self.teams, self.labels, self.positive = teams, first.cases.labels, first.cases.positive
         self.target, self.name = first.target, first.target.name or metric.name
-        self.models = [each.cases.scores for each in submissions]
+        self.models = [each.scored.cases.scores for each in answers]
         self.counts = [each.confusion for each in submissions]
         self.predicted = np.array([each.alarms for each in submissions])
         self.thresholds = [each.threshold for each in submissions]
-        self.are_decisions = all(each.cases.are_decisions for each in submissions)
+        self.are_decisions = all(each.scored.cases.are_decisions for each in answers)
 
         # The sensitivity has no prevalence, but the PPV beside it may have been given one.
         assumed = next(

@@ -25,7 +25,7 @@ from rarescore.report.charts import (
     team_colour,
     with_count,
 )
-from rarescore.report.gallery import gallery, thumbnail
+from rarescore.report.gallery import gallery, score_text, tell_of_gaps, thumbnail
 from rarescore.report.parts import (
     CasePicture,
     Cell,
@@ -63,17 +63,9 @@ class Thumbnails:
     def tell_of_gaps(self, messages: Messages) -> None:
         """Note the images that could not be read. Refuse a folder with no labelled image."""
         faults = [each for each in self._read.values() if isinstance(each, InputError)]
-        if not faults:
-            return
         labelled = chain(self.cases.stacks or (), self.cases.public_ids or (), self.cases.ids or ())
-        if len(faults) == len(self._read) and self._stems.isdisjoint(map(stem, labelled)):
-            raise UsageError(
-                f"--images: {faults[0]} Give the folder with the labelled images or their stacks."
-            )
-        messages.note(
-            f"--images: the report has a gap in place of {counted(len(faults), 'image')}. "
-            f"The first: {faults[0]}"
-        )
+        is_other = len(faults) == len(self._read) and self._stems.isdisjoint(map(stem, labelled))
+        tell_of_gaps(faults, messages, in_wrong_folder=is_other)
 
     def _from_stacks(self, rows: list[int]) -> dict[int, bytes | InputError]:
         found: dict[int, bytes | InputError] = {}
@@ -176,6 +168,9 @@ def _hardest_pictures(answers: Answers, cases: Ints, thumbnails: Thumbnails) -> 
 def own_errors(answers: Answers, thumbnails: Thumbnails | None, *, brief: bool) -> list[Section]:
     """The only submission's misses and false alarms, the worst first."""
     (scores,), (predicted,), (at,) = answers.models, answers.predicted, answers.counts
+    where = f"at the threshold {threshold_text(at.threshold)}"
+    if answers.thresholds[0].is_decision:
+        where = f"by {answers.operating_point}"
     sections = []
     for name, what, wrong, sign in (
         ("misses", "missed positive", answers.positive & ~predicted, 1),
@@ -188,18 +183,14 @@ def own_errors(answers: Answers, thumbnails: Thumbnails | None, *, brief: bool) 
         if not len(cases):
             items.append(f"There is no {what} at the operating point.")
             continue
-        caption = (
-            f"{counted(len(cases), what)} at the threshold {threshold_text(at.threshold)}, with "
-            f"the {'lowest' if sign > 0 else 'highest'} score first."
-        )
-        if answers.are_decisions:
-            caption = f"{counted(len(cases), what)} among the submission's own decisions."
+        order = f", with the {'lowest' if sign > 0 else 'highest'} score first"
+        caption = f"{counted(len(cases), what)} {where}{'' if answers.are_decisions else order}."
         if thumbnails:
             worst = cases[: thumbnails.most]
             jpegs = thumbnails.of(answers, worst)
             pictures = [
-                CasePicture(f"#{n + 1}: score {scores[case]:.3g}", answers.name_of(case), jpegs[n])
-                for n, case in enumerate(worst.tolist())
+                CasePicture(f"#{n}: score {score_text(scores[case])}", answers.name_of(case), jpeg)
+                for n, (case, jpeg) in enumerate(zip(worst.tolist(), jpegs, strict=True), 1)
             ]
             items.append(gallery(f"{name}-images", f"{len(worst)} of {caption}", pictures))
         rows: list[list[Cell]] = [

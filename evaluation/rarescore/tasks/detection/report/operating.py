@@ -153,7 +153,9 @@ def thresholds_table(targets: Sequence[Answers], *, by_target: bool) -> ReportTa
             rows.append([team, *[answers.name] * by_target, threshold, *counts])
     header = ["submission", *["target"] * by_target, "threshold", "positives found"]
     header += ["positives missed", "false alarms", "true negatives"]
-    caption = f"Counts at {origins(targets)}. A score at the threshold counts as positive."
+    caption = f"Counts at {origins(targets)}."
+    if not all(each.is_decision for answers in targets for each in answers.thresholds):
+        caption += " A score at the threshold counts as positive."
     return ReportTable("thresholds", caption, header, rows, grouped=int(by_target))
 
 
