@@ -21,11 +21,19 @@ from rarescore.files.output import new_folder
 from rarescore.ranking.result import Ranking
 from rarescore.report import pairs
 from rarescore.report.base import AnyReporter
-from rarescore.report.drawing import COLUMN_WIDTH, FULL_WIDTH, convert, render
+from rarescore.report.drawing import COLUMN_WIDTH, FULL_WIDTH, NO_ROOM, can_draw, convert, render
 from rarescore.report.gallery import jpeg_url
 from rarescore.report.latex import FOREIGN, to_latex
 from rarescore.report.leaderboard import blob_plot, leaderboard, mean_ranks, own_metrics, rank_table
-from rarescore.report.parts import Figure, Item, ReportTable, Section, Viewer, cell_text
+from rarescore.report.parts import (
+    Figure,
+    Item,
+    ReportTable,
+    Section,
+    Viewer,
+    cell_text,
+    without_figures,
+)
 from rarescore.version import __version__
 
 PRIVATE = "It shows some of the labels, so keep it private while they are hidden."
@@ -34,7 +42,11 @@ PRIVATE = "It shows some of the labels, so keep it private while they are hidden
 def write_report(reporter: AnyReporter, shown: Mapping[str, str], folder: Path) -> None:
     """Write the whole folder or nothing."""
     teams, options = reporter.teams, reporter.options
-    top, *sections = sections_of(reporter, shown)
+    (top, *sections), cautions = sections_of(reporter, shown), cautions_of(reporter)
+    if not can_draw():
+        sections = without_figures(sections)
+        cautions.insert(0, f"The report has no figures. {NO_ROOM}")
+        options.messages.note(cautions[0])
     items = [item for section in (top, *sections) for item in section.items]
     files, charts = {}, {}
     for each in track([item for item in items if isinstance(item, Figure)], "Drawing"):
@@ -47,7 +59,7 @@ def write_report(reporter: AnyReporter, shown: Mapping[str, str], folder: Path) 
         files[f"tables/{table.name}.csv"] = table.to_csv().encode()
         files[f"tables/{table.name}.tex"] = to_latex(table).encode()
     title = f"Results of {counted(len(teams), 'submission') if teams[1:] else teams[0]}"
-    page = page_bytes(title, top.items, cautions_of(reporter), sections, charts, files)
+    page = page_bytes(title, top.items, cautions, sections, charts, files)
     with new_folder(folder) as draft:
         for name, content in {**files, "index.html": page}.items():
             (draft / name).parent.mkdir(exist_ok=True)

@@ -5,9 +5,12 @@ A chart's unit is the point, so text has the size on paper that it has here.
 
 import io
 import json
+import mmap
 import re
+import sys
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from functools import cache
 from textwrap import wrap
 from unicodedata import east_asian_width
 
@@ -16,6 +19,7 @@ from PIL import Image
 
 from rarescore.display import printable
 from rarescore.inputs.ids import repeated
+from rarescore.messages import UsageError
 from rarescore.report.parts import Spec
 
 POINTS_PER_MM = 72 / 25.4
@@ -61,6 +65,22 @@ _UNSEEN = re.compile(
     r'| (?:role|aria-[a-z]+|pointer-events|font-family)="[^"]*"| opacity="1"'
 )
 LONGEST_LABEL = 84
+_RESERVED_GIB = 65
+NO_ROOM = (
+    f"Drawing figures reserves {_RESERVED_GIB} GiB of addresses, though it uses little memory, and "
+    "this process may not have that many. Run it where `ulimit -v` is unlimited."
+)
+
+
+@cache
+def can_draw() -> bool:
+    """Whether vl-convert's JavaScript engine can start. If it cannot, it aborts the process."""
+    if sys.platform != "win32":
+        try:
+            mmap.mmap(-1, _RESERVED_GIB << 30, flags=mmap.MAP_PRIVATE, prot=0).close()
+        except OSError:
+            return False
+    return True
 
 
 def render(draw: Callable[[float], Spec], millimetres: float) -> str:
@@ -69,6 +89,8 @@ def render(draw: Callable[[float], Spec], millimetres: float) -> str:
     The size of labels is known only once they are drawn. Panels that prove too wide give up the
     excess, and a chart that needs less stands in the middle.
     """
+    if not can_draw():
+        raise UsageError(NO_ROOM)
     width = millimetres * POINTS_PER_MM
     spec = {"padding": 2, "background": None, "config": _CONFIG, **deepcopy(draw(width))}
     for _ in range(5):

@@ -110,6 +110,12 @@ class Section:
     items: Sequence[Item]
 
 
+def without_figures(sections: Sequence[Section]) -> list[Section]:
+    """The sections that have anything else, with only that."""
+    rest = ([item for item in each.items if not isinstance(item, Figure)] for each in sections)
+    return [Section(each.title, items) for each, items in zip(sections, rest, strict=True) if items]
+
+
 def cell_text(cell: Cell) -> str:
     """A cell as people read it."""
     if cell is None:
