@@ -3,6 +3,7 @@
 import os
 import shutil
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from support import simulate
+from support import firefox, simulate
 from support.commands import skip_unless
 from support.reports import FORMULA, MARKUP, write_coloured_images, write_report
 from support.simulate import write
@@ -18,7 +19,7 @@ from support.simulate import write
 LONG = "University_Hospital_Gastroenterology_Department_ensemble_run"
 NAMES = [MARKUP, FORMULA, "constructor", "深圳大学", "Müller & Søn", "W" * 40]
 NAMES += [f"{LONG}{n}" for n in range(4)] + [f"team-{n}" for n in range(16)]
-SHARED = {"cases", "videos", "report", "comparison", "browser"}
+SHARED = {"cases", "videos", "report", "comparison", "browser", "in_each_browser"}
 """The fixtures that lead to a shared report or to the browser."""
 
 
@@ -132,11 +133,33 @@ def browsing(browser):
         for event in ("console", "pageerror", "dialog", "requestfailed"):
             page.on(event, lambda fault: faults.append(fault))
         page.goto(path.resolve().as_uri())
+        page.download = partial(download, page)
         return page
 
     yield open_page
     context.close()
     assert faults == []
+
+
+def download(page, name):
+    with page.expect_download() as started:
+        page.click(f'a[download="{name}"]')
+    assert started.value.suggested_filename == name
+    return started.value.path()
+
+
+@pytest.fixture(scope="module")
+def firefox_page(tmp_path_factory):
+    with firefox.running(tmp_path_factory.mktemp("firefox")) as page:
+        yield page
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def in_each_browser(request):
+    """As `browse`. The page has only the methods of `FirefoxPage`."""
+    if request.param == "firefox":
+        return request.getfixturevalue("firefox_page").open
+    return request.getfixturevalue("browse")
 
 
 @pytest.fixture

@@ -1,38 +1,12 @@
 """The page in Chromium, at the widths of a desktop, a phone and a printed sheet."""
 
 import re
-import shutil
 
-import numpy as np
 import pytest
-from PIL import Image
 
 from rarescore.report.parts import cell_text
-from support.reports import FORMULA, MARKUP
+from support.reports import CHARTS, FORMULA, MARKUP
 
-# For each visible chart: its marks, its smallest text in pixels, and labels that are cut off by
-# its edge or that run into one another. Turned labels have boxes that overlap though they do not.
-CHARTS = """all => all.filter(svg => svg.checkVisibility()).map(svg => {
-    const frame = svg.getBoundingClientRect(), box = each => each.getBoundingClientRect();
-    const texts = [...svg.querySelectorAll('text')]
-        .filter(text => text.textContent && text.getAttribute('opacity') !== '0');
-    const scale = frame.width / svg.viewBox.baseVal.width;
-    const level = texts.filter(text => !/rotate\\(315/.test(text.getAttribute('transform')))
-        .map(text => [text.textContent, box(text)]);
-    return {
-        name: svg.closest('figure').id,
-        marks: [...svg.querySelectorAll('.role-mark > *')].filter(m => box(m).width > 0).length,
-        smallest: scale * Math.min(...texts.map(t => parseFloat(t.getAttribute('font-size')))),
-        faults: [
-            ...level.filter(([, b]) => b.left < frame.left - 1 || b.right > frame.right + 1
-                || b.top < frame.top - 1 || b.bottom > frame.bottom + 1).map(([text]) => text),
-            ...level.flatMap(([one, a], n) => level.slice(0, n).filter(([, b]) =>
-                Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1.5 * scale
-                && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1.5 * scale
-            ).map(([other]) => `${one} on ${other}`)),
-        ],
-    };
-})"""
 A4_LESS_MARGINS = 680
 
 
@@ -118,27 +92,6 @@ def test_a_phone_keeps_names_and_signs_in_view(many, browse):
     for cells in ("#table-pairs td", "#table-leaderboard td.text"):
         assert page.locator(cells).count() >= 27
         assert page.eval_on_selector_all(cells, hidden) == []
-
-
-def test_downloads_work_on_a_page_that_was_sent_alone(one, browse, tmp_path):
-    shutil.copy(one.folder / "index.html", tmp_path)
-    page = browse(tmp_path / "index.html")
-    files = {path.name: path for path in one.folder.glob("*/*")}
-    assert page.locator("a[download]").count() == len(files)
-
-    def downloaded(name):
-        with page.expect_download() as download:
-            page.click(f'a[download="{name}"]')
-        assert download.value.suggested_filename == name
-        return download.value.path()
-
-    for name in ("roc.svg", "roc.pdf", "metrics.csv", "metrics.tex"):
-        assert downloaded(name).read_bytes() == files[name].read_bytes()
-    for name in ("roc.png", "misses-images.png"):  # the browser draws these
-        with Image.open(downloaded(name)) as drawn, Image.open(files[name]) as file:
-            assert drawn.size == pytest.approx(file.size, abs=3)
-            small = [np.array(each.convert("RGB").resize((40, 20)), int) for each in (drawn, file)]
-        assert np.abs(small[0] - small[1]).max() < 15 < np.ptp(small[0])
 
 
 def test_without_javascript_the_downloads_lead_to_the_folder(one):

@@ -23,6 +23,30 @@ from support.commands import run, skip_unless
 
 MARKUP, FORMULA = "<img src=x onerror=alert(1)>", '=1+1 & \\input{x} "]'
 
+# For each visible chart: its marks, its smallest text in pixels, and labels that are cut off by
+# its edge or that run into one another. Turned labels have boxes that overlap though they do not.
+CHARTS = """all => all.filter(svg => svg.checkVisibility()).map(svg => {
+    const frame = svg.getBoundingClientRect(), box = each => each.getBoundingClientRect();
+    const texts = [...svg.querySelectorAll('text')]
+        .filter(text => text.textContent && text.getAttribute('opacity') !== '0');
+    const scale = frame.width / svg.viewBox.baseVal.width;
+    const level = texts.filter(text => !/rotate\\(315/.test(text.getAttribute('transform')))
+        .map(text => [text.textContent, box(text)]);
+    return {
+        name: svg.closest('figure').id,
+        marks: [...svg.querySelectorAll('.role-mark > *')].filter(m => box(m).width > 0).length,
+        smallest: scale * Math.min(...texts.map(t => parseFloat(t.getAttribute('font-size')))),
+        faults: [
+            ...level.filter(([, b]) => b.left < frame.left - 1 || b.right > frame.right + 1
+                || b.top < frame.top - 1 || b.bottom > frame.bottom + 1).map(([text]) => text),
+            ...level.flatMap(([one, a], n) => level.slice(0, n).filter(([, b]) =>
+                Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1.5 * scale
+                && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1.5 * scale
+            ).map(([other]) => `${one} on ${other}`)),
+        ],
+    };
+})"""
+
 
 class Report(NamedTuple):
     folder: Path

@@ -2,6 +2,7 @@
 (() => {
   "use strict";
   const all = (selector) => [...document.querySelectorAll(selector)];
+  const bytesOf = (base64) => Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
   const PIXELS_PER_CSS_PIXEL = 300 / 96;
 
   const unfold = document.getElementById("unfold");
@@ -14,6 +15,15 @@
     unfold.textContent = opened.length ? "Fold the rows again" : "Unfold all rows";
   };
 
+  // Following the link to the present section again would make Firefox drop the viewer's place.
+  for (const link of all("nav a")) {
+    link.onclick = (click) => {
+      if (link.hash !== location.hash) return;
+      click.preventDefault();
+      document.querySelector(link.hash).scrollIntoView();
+    };
+  }
+
   const dialog = document.querySelector("dialog");
   dialog.onclick = () => getSelection().isCollapsed && dialog.close();
   for (const picture of all(".picture:has(button)")) {
@@ -25,9 +35,8 @@
 
   // A link holds its file as gzip in base64.
   function unpacked(link) {
-    const bytes = Uint8Array.from(atob(link.dataset.gzip), (letter) => letter.charCodeAt(0));
-    const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-    return new Response(stream).blob();
+    const packed = new Blob([bytesOf(link.dataset.gzip)]);
+    return new Response(packed.stream().pipeThrough(new DecompressionStream("gzip"))).blob();
   }
 
   // A PNG would be the largest file by far, so it is drawn from the figure's SVG.
@@ -39,8 +48,16 @@
     const canvas = document.createElement("canvas");
     canvas.width = Math.round(image.width * PIXELS_PER_CSS_PIXEL);
     canvas.height = Math.round(image.height * PIXELS_PER_CSS_PIXEL);
-    canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
-    return new Promise((resolve) => canvas.toBlob(resolve));
+    const pen = Object.assign(canvas.getContext("2d"), { fillStyle: "white" });
+    pen.fillRect(0, 0, canvas.width, canvas.height);
+    pen.drawImage(image, 0, 0, canvas.width, canvas.height);
+    return withDpi(await new Promise((resolve) => canvas.toBlob(resolve)));
+  }
+
+  // A canvas states no resolution. This pHYs chunk, with its checksum, says 300 dots an inch, and
+  // goes after the 33 bytes of a PNG's signature and header.
+  function withDpi(png) {
+    return new Blob([png.slice(0, 33), bytesOf("AAAACXBIWXMAAC4jAAAuIwF4pT92"), png.slice(33)], { type: png.type });
   }
 
   for (const link of all("a[download]")) {

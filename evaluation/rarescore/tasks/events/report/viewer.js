@@ -62,6 +62,11 @@
     );
     $("readout").textContent = chosen ? describe(chosen) : HINT;
     list();
+    remember();
+  }
+
+  // A link to a section starts a new entry in the history, which must hold the place too.
+  function remember() {
     const place = { team: $("team").selectedIndex, video: video.name, from, to, wanted: wanted() };
     history.replaceState(place, "");
   }
@@ -101,13 +106,17 @@
     }
     made.append(band);
     const frameAt = (x) => from + (length * (x - made.getBoundingClientRect().left)) / made.clientWidth;
-    // Marks may overlap, so this gives every event near the pointer, the nearest first.
+    // Marks may overlap, so this gives every event near the pointer, the nearest first. An error
+    // is drawn on top and at least two pixels wide, so on that mark or its edge it comes first.
     function near({ clientX, clientY }) {
       const upper = clientY - made.getBoundingClientRect().top < 13, frame = frameAt(clientX);
-      const distance = (event) => Math.max(0, event[1] - frame, frame - event[2] - 1);
+      const pixel = length / made.clientWidth;
+      const distance = ([, first, last]) =>
+        Math.max(0, first - frame, frame - Math.max(last + 1, first + 2 * pixel));
+      const isOnError = (event) => event[3] % 2 === 1 && distance(event) <= pixel;
       return events
-        .filter((each) => each[3] < 2 === upper && distance(each) <= frameAt(clientX + 3) - frame)
-        .sort((a, b) => distance(a) - distance(b));
+        .filter((each) => each[3] < 2 === upper && distance(each) <= 3 * pixel)
+        .sort((a, b) => isOnError(b) - isOnError(a) || distance(a) - distance(b));
     }
     let pressed = null;
     const dragged = (pointer) => [frameAt(pressed), frameAt(pointer.clientX)].sort((a, b) => a - b);
@@ -160,5 +169,6 @@
   $("states").append(...states.map(([name, colour]) => element("label", {},
     element("input", { type: "checkbox", checked: true, autocomplete: "off", onchange: redraw }),
     element("i", { className: "swatch", style: `background: ${colour}` }), name)));
+  addEventListener("popstate", remember);
   restore(history.state);
 })();
