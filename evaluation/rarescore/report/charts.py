@@ -160,7 +160,8 @@ def curves(
 ) -> Spec:
     """A line per team with marked points, and a grey guide: overlaid for a few, else a panel each.
 
-    `rows` have `team`, `x`, `y` and `kind`, which is 'line' or 'point', in drawing order.
+    `rows` have `team`, `x`, `y` and `kind`, which is 'line', 'point' or 'band', in drawing order.
+    A band reaches from `y` to `upper`.
     """
     drawn = sorted({row["team"] for row in rows})
     if len(drawn) <= MOST_OVERLAID:
@@ -208,9 +209,12 @@ def _overlaid(teams: Sequence[str], drawn: list[int], width: float, *, at_side: 
 def _curve_layers(teams: Sequence[str], x: Spec, y: Spec, style: Spec) -> list[Spec]:
     order = {"field": "step", "type": "quantitative"}
     dot = {"size": 24, "opacity": 1, "stroke": "white", "strokeWidth": 0.5}
+    shade = {"opacity": 0.15, "clip": True}
     return [
         layer("line", "guide", {**DASHED, "clip": True}, x=x, y=y, order=order),
         layer("line", "line", {"strokeWidth": 1.1, "clip": True}, x=x, y=y, order=order, **style),
+        # Before the lines, a band would take their legend away.
+        layer("area", "band", shade, x=x, y=y, y2={"field": "upper"}, fill=team_colour(teams)),
         layer("circle", "point", dot, x=x, y=y, fill=team_colour(teams)),
     ]
 

@@ -21,7 +21,7 @@ from rarescore.tasks.lesions.inputs.images import geometry_of
 from rarescore.tasks.lesions.matching import match_submission
 from rarescore.tasks.lesions.model import CaseRecord, Lesion, LesionTruth
 from rarescore.tasks.lesions.organiser.audit import simulated
-from rarescore.tasks.lesions.report.mistakes import Scene, draw_scene
+from rarescore.tasks.lesions.report.pictures import Scene, draw_scene
 from support import mock_platform
 from support.commands import ROOT, assert_holds, flat, run
 from support.lesion_files import (

@@ -145,16 +145,22 @@ def geometry_of(path: Path) -> Geometry:
 def find_case_images(
     cases: Sequence[CaseRecord], folder: Path, paths: Sequence[Path], settings: LesionSettings
 ) -> list[Path]:
-    """Each case's file among the folder's `paths`, named after its id or else its public id."""
-    ending = settings.image_ending
-    spellings = [[case.id for case in cases], [case.public_name for case in cases]]
-    if ending:
-        spellings.insert(0, [without_extension(case.id) + ending for case in cases])
+    """Each case's file among the folder's `paths`. A case without one is refused."""
     try:
-        return _require_all(_best_found(spellings, folder, paths))
+        return _require_all(look_for_case_images(cases, folder, paths, settings))
     except InputError as error:
         hint = "If the images' names end in a word such as _t2w, set image_ending to it."
-        raise error if ending else error.with_remedy(hint) from None
+        raise error if settings.image_ending else error.with_remedy(hint) from None
+
+
+def look_for_case_images(
+    cases: Sequence[CaseRecord], folder: Path, paths: Sequence[Path], settings: LesionSettings
+) -> list[Path | InputError]:
+    """Each case's file, named after its id or else its public id, or why there is none."""
+    spellings = [[case.id for case in cases], [case.public_name for case in cases]]
+    if ending := settings.image_ending:
+        spellings.insert(0, [without_extension(case.id) + ending for case in cases])
+    return _best_found(spellings, folder, paths)
 
 
 def find_further_images(

@@ -1,0 +1,205 @@
+"""Cases drawn on their 2D images, with their lesions and one submission's marks."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from anyascii import anyascii
+from PIL import Image, ImageDraw
+
+from rarescore.arrays import Floats, Ints, Pixels
+from rarescore.display import counted
+from rarescore.files.images import list_images, read_image
+from rarescore.messages import InputError, Messages, UsageError, blame
+from rarescore.report.drawing import shortened
+from rarescore.report.gallery import gallery, score_text, tell_of_gaps, thumbnail
+from rarescore.report.parts import CasePicture, Figure
+from rarescore.tasks.lesions.inputs.images import geometry_of, look_for_case_images
+from rarescore.tasks.lesions.matching import Matches
+from rarescore.tasks.lesions.model import LesionTruth
+from rarescore.tasks.lesions.report.mistakes import class_cells
+from rarescore.tasks.lesions.settings import LesionSettings
+
+_MOST_PICTURES, _MOST_OTHER_MARKS, _MOST_LABELS = 12, 6, 10
+_LEGEND = (
+    "Lesions have the thicker line: green, or yellow if they were missed. Every mark that found a "
+    f"lesion is blue. Of the others, the {_MOST_OTHER_MARKS} with the highest scores are drawn: "
+    "white if they are false positives, and grey if they count for nothing."
+)
+_FOUND, _MISSED = "#00d060", "#ffe600"
+_TRUE, _FALSE, _IDLE, _FEATURED = "#4db8ff", "#ffffff", "#999999", "#ff4dff"
+_TITLE_WIDTH, _CLASS_WIDTH = 75, 50  # points
+_LONGEST_SIDE = 512
+"""This and the next four are in the pixels of the picture that is drawn."""
+_LESION_LINE = 8
+_MARK_LINE = 3
+_FONT = 28
+_SMALLEST_CIRCLE = 6
+_CROWDED = 40
+"""With more lesions in a picture, their lines are thinner."""
+
+
+class Scene(NamedTuple):
+    """One case to draw, with one submission's marks."""
+
+    case: int
+    team: int
+    mark: int | None = None
+    """The false positive that the picture is about. It is drawn whatever its score."""
+
+
+class Pictures:
+    """The galleries of a report. An image that cannot be read leaves a gap."""
+
+    def __init__(
+        self,
+        folder: Path,
+        matched: Sequence[Matches],
+        teams: Sequence[str],
+        settings: LesionSettings,
+    ) -> None:
+        self.matched, self.teams, self.settings = matched, teams, settings
+        self.truth = matched[0].truth
+        if self.truth.axes != 2:
+            raise UsageError("Only 2D lesions are drawn on their images. Leave out --images.")
+        with blame(UsageError):
+            paths = list_images(folder)
+        self._paths = look_for_case_images(self.truth.records, folder, paths, settings)
+        self._faults: dict[int, InputError] = {}
+
+    def figure(self, name: str, caption: str, scenes: Sequence[Scene]) -> Figure:
+        """The first scenes. `caption` says what they all are, as in '50 cases with a lesion'."""
+        some = f"{_MOST_PICTURES} of the " if scenes[_MOST_PICTURES:] else ""
+        sentences = [some + caption, _LEGEND]
+        sentences.append("A score stands above its mark where there is room.")
+        if self.truth.schemes:
+            sentences.append("So does a mark's class, and a lesion's stands below it.")
+        if self.truth.shape == "maps":
+            sentences.append("A region is shown by the box around it.")
+        return gallery(name, " ".join(sentences), list(map(self._picture, scenes[:_MOST_PICTURES])))
+
+    def tell_of_gaps(self, messages: Messages) -> None:
+        """Note the images that could not be read. Refuse a folder with no labelled image."""
+        is_other = not any(isinstance(each, Path) for each in self._paths)
+        tell_of_gaps([*self._faults.values()], messages, in_wrong_folder=is_other)
+
+    def _picture(self, scene: Scene) -> CasePicture:
+        matches, path, jpeg = self.matched[scene.team], self._paths[scene.case], None
+        try:
+            if isinstance(path, InputError):
+                raise path
+            jpeg = thumbnail(draw_scene(scene, matches, path, self.settings))
+        except InputError as fault:
+            self._faults[scene.case] = fault
+        title = shortened([f"Marks of {team}" for team in self.teams], _TITLE_WIDTH)[scene.team]
+        counts = matches.counts(np.array([scene.case]))
+        detail = (
+            f"Here {self.teams[scene.team]} finds {counts.true_positives:,} of "
+            f"{counted(counts.lesions, 'lesion')}, with "
+            f"{counted(counts.false_positives, 'false positive')}."
+        )
+        return CasePicture(title, self.truth.records[scene.case].id, jpeg, detail=detail)
+
+
+class _Shape(NamedTuple):
+    """A lesion or a mark, in the pixels of the picture."""
+
+    outline: Floats
+    """x1, y1, x2 and y2."""
+    colour: str
+    text: str
+    is_lesion: bool
+
+
+def draw_scene(scene: Scene, matches: Matches, path: Path, settings: LesionSettings) -> Pixels:
+    """The case's image with its lesions and marks."""
+    truth, marks = matches.truth, matches.marks
+    image = Image.fromarray(np.ascontiguousarray(read_image(path).pixels))
+    origin, spacing = np.zeros(4), np.ones(4)
+    if settings.coordinates == "mm" and truth.shape != "maps":
+        geometry = geometry_of(path)
+        origin, spacing = np.tile(geometry.origin[:2], 2), np.tile(geometry.spacing[:2], 2)
+    scale = _LONGEST_SIDE / max(image.size)
+
+    def outline(place: Floats, radius: float = 0) -> Floats:
+        """A point becomes the square around its circle."""
+        lower, upper = (place, place) if truth.shape == "points" else np.split(place, 2)
+        reach = max(radius / spacing[0] * scale, _SMALLEST_CIRCLE) if truth.shape == "points" else 0
+        box = (np.r_[lower[:2], upper[:2]] - origin) / spacing * scale
+        widened: Floats = box + reach * np.array([-1, -1, 1, 1])
+        return widened
+
+    own = np.flatnonzero((truth.lesions.case == scene.case) & ~truth.lesions.excluded)
+    is_found = np.isin(own, matches.pairs.lesion)
+    lesions = [
+        _Shape(
+            outline(truth.lesions.place[n], settings.radius or truth.lesions.diameter[n] / 2),
+            _FOUND if found else _MISSED,
+            _class_text(truth, truth.lesions.classes, n),
+            is_lesion=True,
+        )
+        for found, n in sorted(zip(is_found.tolist(), own.tolist(), strict=True))
+    ]
+    size, drawn = truth.records[scene.case].size, np.multiply(image.size, scale)
+    is_outside = any((each.outline[:2] > drawn).any() for each in lesions)
+    if (size and size[:2] != image.size) or is_outside:
+        raise InputError(f"{path}: it has another size than the image that was labelled.")
+    marked = [
+        _Shape(
+            outline(marks.place[n]),
+            colour,
+            f"{_class_text(truth, marks.classes, n)} {score_text(marks.score[n])}".strip(),
+            is_lesion=False,
+        )
+        for n, colour in _marks_to_draw(scene, matches).items()
+    ]
+    image = image.resize([max(1, round(side)) for side in drawn])
+    for shape in [*reversed(lesions), *reversed(marked)]:
+        line = _LESION_LINE if shape.is_lesion else _MARK_LINE
+        _draw(image, shape, line // 3 if lesions[_CROWDED:] else line, truth.shape == "points")
+    featured = int(scene.mark is not None)
+    _write(image, [*marked[:featured], *lesions[: _MOST_LABELS // 2], *marked[featured:]])
+    return np.asarray(image)
+
+
+def _marks_to_draw(scene: Scene, matches: Matches) -> dict[int, str]:
+    """The colour of each, with the featured one first and then by falling score."""
+    own = np.flatnonzero((matches.marks.case == scene.case) & matches.is_kept)
+    own = own[np.argsort(-matches.marks.score[own], kind="stable")]
+    is_true = np.isin(own, matches.pairs.mark)
+    is_drawn = is_true | (np.cumsum(~is_true) <= _MOST_OTHER_MARKS)
+    colours = np.select([is_true, matches.is_false[own]], [_TRUE, _FALSE], _IDLE)
+    featured = {} if scene.mark is None else {scene.mark: _FEATURED}
+    others = zip(own[is_drawn].tolist(), colours[is_drawn].tolist(), strict=True)
+    return featured | {mark: colour for mark, colour in others if mark != scene.mark}
+
+
+def _class_text(truth: LesionTruth, classes: Ints | None, row: int) -> str:
+    """In Latin letters, which are all that Pillow's own font has."""
+    return shortened([anyascii(" ".join(class_cells(truth, classes, row)[:1]))], _CLASS_WIDTH)[0]
+
+
+def _draw(image: Image.Image, shape: _Shape, line: int, as_circle: bool) -> None:
+    """The line runs outside the shape, so it covers no lesion, and has a black outer edge."""
+    pen = ImageDraw.Draw(image)
+    x1, y1, x2, y2 = np.clip(shape.outline, -_LONGEST_SIDE, 2 * _LONGEST_SIDE)
+    for ink, width in ("black", line + 1), (shape.colour, line):
+        box = x1 - width, y1 - width, x2 + width, y2 + width
+        (pen.ellipse if as_circle else pen.rectangle)(box, outline=ink, width=width)
+
+
+def _write(image: Image.Image, shapes: Sequence[_Shape]) -> None:
+    """Write above each mark and below each lesion, unless that would cover an earlier label."""
+    pen, height = ImageDraw.Draw(image), 1.2 * _FONT
+    taken: list[tuple[float, float, float]] = []
+    for (x1, y1, _, y2), colour, text, is_lesion in (each for each in shapes if each.text):
+        width = pen.textlength(text, font_size=_FONT) + 4
+        left = max(2, min(x1, image.width - width))
+        top = y2 + _LESION_LINE if is_lesion else y1 - height - _MARK_LINE
+        top = max(0, min(top, image.height - height))
+        if all(left >= x + w or left + width <= x or abs(top - y) >= _FONT for x, y, w in taken):
+            taken.append((left, top, width))
+            pen.text((left, top), text, colour, font_size=_FONT, stroke_width=2, stroke_fill="#000")
+        if len(taken) == _MOST_LABELS:
+            return
