@@ -21,6 +21,10 @@ class Exact(float):
     """A score or threshold, which is shown with every digit that tells it from its neighbours."""
 
 
+class Length(float):
+    """A coordinate or a size, which is shown with just the digits that find the place."""
+
+
 @dataclass(frozen=True)
 class CasePicture:
     """The image of one case, in a gallery."""
@@ -126,6 +130,8 @@ def cell_text(cell: Cell) -> str:
         return f"{cell:,}"
     if isinstance(cell, Exact):
         return threshold_text(cell)
+    if isinstance(cell, Length):
+        return f"{round(cell, 1 if abs(cell) >= 10 else 3):.15g}"
     if math.isinf(cell):
         return "infinite"
     if 0 < abs(cell) < 0.00005:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rarescore.arrays import Floats, Ints
-from rarescore.report.parts import Cell, Exact, ReportTable, TableRow
+from rarescore.report.parts import Cell, Exact, Length, ReportTable, TableRow
 from rarescore.tasks.lesions.matching import Matches
 from rarescore.tasks.lesions.model import NO_CLASS, LesionTruth
 
@@ -48,7 +48,7 @@ def missed_table(truth: LesionTruth, missed: Sequence[Missed], teams: Sequence[s
         row: list[Cell] = [truth.records[lesions.case[lesion]].id]
         row += *class_cells(truth, lesions.classes, lesion), *_cells(truth, lesions.place[lesion])
         if sized:
-            row.append(None if np.isnan(diameter) else _length(diameter))
+            row.append(None if np.isnan(diameter) else Length(diameter))
         if several:
             row += len(missers), ", ".join(teams[team] for team in missers)
         rows.append(row)
@@ -95,15 +95,10 @@ def _header(truth: LesionTruth) -> list[str]:
     return [*(scheme.column for scheme in truth.schemes), *place]
 
 
-def _cells(truth: LesionTruth, place: Floats) -> list[Exact]:
+def _cells(truth: LesionTruth, place: Floats) -> list[Length]:
     if truth.shape == "maps":
         place = ((place[:3] + place[3:] - 1) / 2)[: truth.axes]
-    return list(map(_length, place))
-
-
-def _length(value: float) -> Exact:
-    """To five digits or to a whole number, which is enough to find the place."""
-    return Exact(f"{value:.5g}" if abs(value) < 1e5 else round(value))
+    return list(map(Length, place))
 
 
 def _about_places(truth: LesionTruth) -> str:

@@ -156,8 +156,9 @@ def draw_scene(scene: Scene, matches: Matches, path: Path, settings: LesionSetti
     ]
     image = image.resize([max(1, round(side)) for side in drawn])
     for shape in [*reversed(lesions), *reversed(marked)]:
-        line = _LESION_LINE if shape.is_lesion else _MARK_LINE
-        _draw(image, shape, line // 3 if lesions[_CROWDED:] else line, truth.shape == "points")
+        line = (_LESION_LINE if shape.is_lesion else _MARK_LINE) // (3 if lesions[_CROWDED:] else 1)
+        line = _LESION_LINE if shape.colour == _FEATURED else line
+        _draw(image, shape, line, as_circle=truth.shape == "points")
     featured = int(scene.mark is not None)
     _write(image, [*marked[:featured], *lesions[: _MOST_LABELS // 2], *marked[featured:]])
     return np.asarray(image)
@@ -196,7 +197,7 @@ def _write(image: Image.Image, shapes: Sequence[_Shape]) -> None:
     for (x1, y1, _, y2), colour, text, is_lesion in (each for each in shapes if each.text):
         width = pen.textlength(text, font_size=_FONT) + 4
         left = max(2, min(x1, image.width - width))
-        top = y2 + _LESION_LINE if is_lesion else y1 - height - _MARK_LINE
+        top = y2 + _LESION_LINE if is_lesion else y1 - height - _LESION_LINE // 2
         top = max(0, min(top, image.height - height))
         if all(left >= x + w or left + width <= x or abs(top - y) >= _FONT for x, y, w in taken):
             taken.append((left, top, width))
