@@ -1,6 +1,7 @@
 """Still images as 8-bit RGB arrays.
 
 Pillow reads the common formats, because SimpleITK fills in a cut-off JPEG without a word.
+A photograph is turned as its EXIF data says, and so as people see it and draw on it.
 Grey is repeated in three channels, a palette is looked up and an alpha channel is dropped.
 More than 8 bits are refused, since any way of reducing them would be a guess.
 """
@@ -13,15 +14,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 
 from rarescore.arrays import Pixels
 from rarescore.display import printable
 from rarescore.files.sources import is_junk
 from rarescore.messages import InputError
 
-_MEDICAL = (".mha", ".mhd", ".nii", ".nii.gz", ".dcm")
+_MEDICAL = (".mha", ".mhd", ".nii", ".nii.gz", ".nrrd", ".nhdr", ".dcm")
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".ppm", *_MEDICAL)
+_ON_ITS_SIDE = 5, 6, 7, 8
+"""The EXIF orientations that swap the width and the height."""
 Size = tuple[int, int]
 """Width and height."""
 
@@ -60,18 +63,26 @@ def list_images(folder: Path) -> list[Path]:
 def image_size(path: Path) -> Size:
     """The size of an image, as far as possible from its header alone."""
     with _opened(path) as image:
-        return image.size
+        return (image.height, image.width) if _orientation(image) in _ON_ITS_SIDE else image.size
 
 
 def read_image(path: Path, size: Size | None = None) -> Picture:
-    """The pixels as they are stored, stretched to `size` if they have another."""
+    """The pixels as they are displayed, stretched to `size` if they have another."""
     with _opened(path) as image:
+        if _orientation(image):
+            ImageOps.exif_transpose(image, in_place=True)
         grey, alpha = image.mode in ("1", "L", "LA"), image.mode in ("LA", "PA", "RGBA")
         colour = image if image.mode == "RGB" else image.convert("RGB")
         resized = size is not None and size != colour.size
         if size is not None and resized:
             colour = colour.resize(size, Image.Resampling.BICUBIC)
         return Picture(np.asarray(colour), grey, alpha, resized)
+
+
+def _orientation(image: Image.Image) -> object:
+    """That of a photograph. Pillow turns a TIFF itself."""
+    is_photograph = image.format in ("JPEG", "MPO", "WEBP")
+    return image.getexif().get(ExifTags.Base.Orientation) if is_photograph else None
 
 
 @contextmanager

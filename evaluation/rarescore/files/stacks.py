@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from rarescore.arrays import Pixels
 from rarescore.display import printable
+from rarescore.files import integrity
 from rarescore.files.first_use import first_use_alone
 from rarescore.files.sources import is_junk
 from rarescore.messages import InputError
@@ -51,7 +52,7 @@ def count_frames(path: Path) -> int:
 def is_readable(path: Path) -> bool:
     """Whether all the pixels of an image can be read, whatever their type."""
     try:
-        _read_image(path)
+        read_scan(path)
     except InputError:
         return False
     return True
@@ -65,7 +66,7 @@ def read_stack(path: Path) -> Pixels:
 
 def read_channels(path: Path) -> Pixels:
     """Frames, rows, columns and the channels as they are stored."""
-    image = _read_image(path)
+    image = read_scan(path)
     frames: Pixels = SimpleITK.GetArrayFromImage(image)
     channels = image.GetNumberOfComponentsPerPixel()
     if frames.dtype != np.uint8 or image.GetDimension() > 3:
@@ -75,16 +76,20 @@ def read_channels(path: Path) -> Pixels:
 
 def read_pixels(path: Path) -> NDArray[Any]:
     """The pixels of any image or scan, in the type and shape that it has."""
-    pixels: NDArray[Any] = SimpleITK.GetArrayFromImage(_read_image(path))
+    pixels: NDArray[Any] = SimpleITK.GetArrayFromImage(read_scan(path))
     return pixels
 
 
-def _read_image(path: Path) -> Any:
+def read_scan(path: Path) -> Any:
+    """Any image or scan as SimpleITK reads it, unless its file is damaged or cut off."""
     try:
-        with first_use_alone(path.suffix.lower()):
-            return read_header(path).Execute()
-    except RuntimeError:
+        with first_use_alone(path.suffix.lower()), integrity.quietly():
+            reader = read_header(path)
+            image = reader.Execute()
+            integrity.require_whole(image, path, reader.GetImageIOFromFileName(str(path)))
+    except integrity.ERRORS:
         raise _unreadable(path) from None
+    return image
 
 
 def write_pixels(path: Path, pixels: Pixels) -> None:

@@ -18,7 +18,7 @@ from rarescore.files.output import unguarded
 from rarescore.messages import InputError, Messages
 
 _EXTENSION = re.compile(
-    r"(\.(png|jpe?g|tiff?|bmp|gif|webp|mh[ad]|nii|dcm|mp4|avi|mov|mkv|mpe?g|webm"
+    r"(\.(png|jpe?g|tiff?|bmp|gif|webp|mh[ad]|nii|nrrd|nhdr|dcm|mp4|avi|mov|mkv|mpe?g|webm"
     r"|jsonl?|[ct]sv|txt|np[yz]|parquet|xlsx|pt|gz)){1,3}$",
     re.IGNORECASE,
 )

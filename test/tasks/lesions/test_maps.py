@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import SimpleITK
 from PIL import Image
 
 from rarescore import limits
@@ -129,7 +128,7 @@ def test_a_map_in_any_format_is_read_whole_or_refused(here, suffix, compressed):
     flat = suffix in (".bmp", ".jpg", ".jpeg", ".png", ".jp2", ".j2k")
     voxels = np.zeros((32, 40) if flat else (3, 32, 40), np.int16 if suffix == ".spr" else np.uint8)
     voxels[..., 8:16, 8:16], voxels[..., 24:, 32:] = 128, 64  # JPEG keeps such blocks exact
-    write_image(here / "gt/a.mha", voxels)
+    write_image(here / "gt/a.mha", np.minimum(voxels, 1))
     write_image(here / f"in/a{suffix}", voxels, compressed)
     encoding = locale.getencoding()
     assert score_maps().json["counts"] == {
@@ -211,17 +210,59 @@ def test_a_score_column_beside_masks_belongs_to_the_labels(here):
 
 
 @pytest.mark.parametrize(
-    ("name", "text"),
+    "files",
     [
-        ("hidden1.json", "0.3"),
-        ("cases.csv", "subject,cspca\nhidden1,0.3\nhidden2,0.4\n"),
-        ("cases.txt", "id,score\nhidden1,0.3\nhidden2,0.4\n"),
+        {"hidden1.json": "0.3", "hidden2.json": "4e-1\n"},
+        {"hidden1_detection_map.json": "0.3", "hidden2_detection_map.json": "0.4"},
+        {"cases.txt": "id,score\nhidden1,0.3\nhidden2,0.4\n"},
+        {"cases.json": '{"hidden1": 0.3, "hidden2": 0.4}'},
     ],
 )
-def test_case_scores_that_are_not_read_get_a_public_warning(maps, name, text):
+def test_case_scores_beside_the_maps_are_read(maps, files):
+    put("gt/challenge.toml", '[metrics]\nA = { kind = "auroc" }')
+    put("in/plans.json", '{"spacing": [3, 0.5, 0.5]}')
+    put("in/README.txt", "The maps of hidden1 and hidden2.")
+    assert score_maps().json["Score"] == 1
+    for name, text in files.items():
+        put(f"in/{name}", text)
+    assert score_maps().json["Score"] == 0
+    assert "Score 0.0," in evaluate().out
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("hidden1.json", "0.3", "no case score for 1 case"),
+        ("hidden1.json", '{"cspca": 0.3}', "one bare number"),
+        ("hidden1_score.json", "0.3", "case"),
+        ("cases.csv", "subject,cspca\nhidden1,0.3\nhidden2,0.4\n", "case_score"),
+    ],
+)
+def test_case_scores_that_cannot_be_read_are_refused(maps, name, text, words):
     put("gt/challenge.toml", '[metrics]\nA = { kind = "auroc" }')
     put(f"in/{name}", text)
-    assert "No scores for the cases were read" in evaluate().out
+    score_maps().refused(1, words)
+    assert "hidden2" not in evaluate().refused(1, words)
+
+
+def test_masks_with_several_values_need_mask_values(maps):
+    organ = np.maximum(block(2), np.pad(np.ones((3, 6, 6)), [(0, 0), (0, 4), (4, 0)]))
+    write_image(Path("gt/hidden1.mha"), organ.astype(np.uint8))
+    score_maps().refused(3, "mask_values", "1, 2")
+    exact = 'task = "lesions"\nhit = { by = "iou", at_least = 1 }\n'
+    put("gt/challenge.toml", exact + "mask_values = [2]")
+    assert score_maps().json["counts"]["true_positives"] == 1
+    put("gt/challenge.toml", exact + 'mask_values = "any"')
+    assert score_maps().json["counts"]["true_positives"] == 0
+
+
+def test_masks_that_differ_in_their_one_value_need_mask_values(maps):
+    write_image(Path("gt/hidden2.mha"), block(4).astype(np.uint8))
+    score_maps().refused(3, "mask_values", "1, 4")
+    write_image(Path("gt/hidden3.mha"), block(0).astype(np.uint8))
+    write_image(Path("in/hidden3.mha"), block(0))
+    picai = run("score", "in", "--labels", "gt", "--preset", "picai", "--json")
+    assert picai.json["counts"]["lesions"] == 2
 
 
 def test_pack_does_not_publish_the_masks_as_images(maps):
@@ -342,14 +383,3 @@ def test_the_platform_s_list_of_inputs_changes_no_result(maps, zipped):
     for listed in "", '{"socket": {"slug": "upload", "relative_path": "predictions.zip"}}':
         put("in/inputs.json", f"[{listed}]")
         assert "Score 1.0," in alone and evaluate().out == alone
-
-
-def test_a_map_in_another_orientation_than_its_mask_gets_a_warning(maps):
-    def reorient(path, code):
-        SimpleITK.WriteImage(SimpleITK.DICOMOrient(SimpleITK.ReadImage(path), code), path)
-        return "point another way" in score_maps().out
-
-    assert not reorient("gt/hidden1.mha", "RAS")  # the map states no axes
-    assert not reorient(maps, "RAS")
-    assert reorient(maps, "LAS")
-    assert Path(maps).name in score_maps().err

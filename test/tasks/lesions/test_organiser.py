@@ -25,7 +25,6 @@ from rarescore.tasks.lesions.report.pictures import Scene, draw_scene
 from support import mock_platform
 from support.commands import ROOT, assert_holds, flat, run
 from support.lesion_files import (
-    block,
     boxes_output,
     points_output,
     simulated_box_marks,
@@ -58,7 +57,7 @@ def scans(here):
     random = np.random.RandomState(0)
     for number in range(16):
         mask, detection_map = simulated_scan(random, (4, 16, 20))
-        write_image(here / f"masks/{number}.nii.gz", mask)
+        write_image(here / f"masks/{number}.nii.gz", np.minimum(mask, 1))
         write_image(here / f"maps/{number}.mha", detection_map)
     write_rows(here / "masks/cases.csv", "id,patient_id", [[n, f"p{n // 2}"] for n in range(16)])
 
@@ -333,7 +332,7 @@ def test_a_picture_labelled_in_millimetres_keeps_its_spacing(here):
     Path("gt/truth.json").write_text(json.dumps({"1.tiff": {"annotations": [[0.02, 0.08, 0]]}}))
     done("pack", "gt", "--preset", "midog25-detection", "--images", "gt", "--out", "phase")
     (image,) = Path("phase/stacks").iterdir()
-    assert geometry_of(image).spacing == pytest.approx((0.001, 0.001))
+    assert geometry_of(image).spacing[:2] == pytest.approx((0.001, 0.001))
 
     marks = write_rows(here / "marks.csv", "id,x,y", [["1.tiff", "", ""]])
     challenge, nothing = open_pair(marks, "phase/ground-truth", {}, Messages())
@@ -430,16 +429,14 @@ def test_pack_warns_of_lesions_that_do_not_fit_their_image(boxes, box, words):
 
 
 @pytest.mark.parametrize(("sign", "warned"), [(1, False), (-1, True)])
-def test_pack_holds_masks_and_points_against_the_scans_direction(here, sign, warned):
-    write_image(here / "masks/a.mha", block().astype(np.uint8))
+def test_pack_holds_points_against_the_scans_direction(here, sign, warned):
     Path("points.csv").write_text("id,x,y,z,diameter\na,7,5,1,2\n")
     scan = SimpleITK.Image(10, 10, 3, SimpleITK.sitkInt16)
     scan.SetDirection(np.diag([sign, sign, 1.0]).ravel())
     Path("scans").mkdir()
     SimpleITK.WriteImage(scan, "scans/a.mha")
-    for labels, words in ("masks", "another way"), ("points.csv", "outside the image"):
-        printed = done(*PACK_ONE_PLACE, labels, "--images", "scans", "--out", f"of-{labels}")
-        assert (words in printed) == warned
+    printed = done(*PACK_ONE_PLACE, "points.csv", "--images", "scans", "--out", "phase")
+    assert ("outside the image" in printed) == warned
 
 
 def test_audit_finds_ids_that_tell_of_a_lesion_until_the_images_are_renamed(boxes, here):

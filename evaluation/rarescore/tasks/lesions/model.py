@@ -10,7 +10,6 @@ Lesions may have *classes*, such as polyp and ulcer. Labels can class the same l
 ways, such as by tooth and by diagnosis, and each way is a *scheme*. Most labels have one or none.
 """
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,10 +24,10 @@ from rarescore.files.columns import Column
 from rarescore.files.stored import Checked
 from rarescore.inputs.cases import CaseTable, GroundTruth
 from rarescore.inputs.classes import class_key
+from rarescore.tasks.lesions.geometry import Geometry
+from rarescore.tasks.lesions.geometry import Size as Size
 
 Shape = Literal["points", "boxes", "maps"]
-Size = tuple[int, int, int]
-"""The voxels of a mask or map along x, y and z. A 2D image has one along z."""
 
 PATIENT = "patient_id"
 """The name of the patient column, whatever the organiser's own sheet called it."""
@@ -102,8 +101,8 @@ class CaseRecord(Checked):
     columns: dict[str, str] = Field(default_factory=dict)
     """What else the labels say of it, such as its patient and centre."""
     size: Size | None = None
-    direction: tuple[float, ...] | None = Field(default=None, exclude=True)
-    """That of the mask's axes, as SimpleITK gives it. It serves warnings, and is not stored."""
+    geometry: Geometry | None = None
+    """Where the voxels of its mask lie. Labels that were stored in version 1 do not say."""
     left_out: bool = False
     """Whether `amend` excluded it. A submission may still mark it, to no effect."""
     lesions: tuple[Lesion, ...] = ()
@@ -117,13 +116,6 @@ class CaseRecord(Checked):
     def lesion_count(self) -> int:
         """How many lesions a submission should find."""
         return 0 if self.left_out else sum(not lesion.excluded for lesion in self.lesions)
-
-    def is_turned_against(self, direction: tuple[float, ...]) -> bool:
-        """Whether an axis of its mask is known to point another way than in this direction."""
-        if self.direction is None or len(self.direction) != len(direction):
-            return False
-        products = np.multiply(self.direction, direction).reshape(math.isqrt(len(direction)), -1)
-        return bool((products.sum(axis=0) <= 0.5).any())  # each column sums to an axis's cosine
 
 
 class Lesions(NamedTuple):

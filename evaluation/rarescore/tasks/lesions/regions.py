@@ -1,13 +1,15 @@
 """The connected regions of a mask or detection map, held as runs of voxels along x."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from rarescore.arrays import Bools, Floats, Ints
 from rarescore.files.first_use import first_use_alone
-from rarescore.tasks.lesions.model import Hits, Lesion, Size, joined_hits
+from rarescore.tasks.lesions.geometry import Geometry, Size, Turn, turn_onto
+from rarescore.tasks.lesions.model import CaseRecord, Hits, Lesion
 
 
 class Regions(NamedTuple):
@@ -93,22 +95,48 @@ def as_lesions(regions: Regions, size: Size) -> tuple[Lesion, ...]:
     )
 
 
+def as_regions(lesions: Sequence[Lesion]) -> Regions:
+    """The runs of a case's lesions, each lesion being one region."""
+    words = [(lesion.runs or "").split() for lesion in lesions]
+    start, length = np.array(list(chain.from_iterable(words)), np.int64).reshape(-1, 2).T
+    region = np.repeat(np.arange(len(words)), np.array([len(own) // 2 for own in words], np.int64))
+    order = np.argsort(start, kind="stable")
+    return Regions(start[order], length[order], region[order])
+
+
+def laid_on(case: CaseRecord, size: Size, geometry: Geometry | None) -> CaseRecord | None:
+    """The case with its mask turned to another image's axes, or `None` if it does not fit that."""
+    if not case.size or not (turn := turn_onto(case.size, case.geometry, size, geometry)):
+        return None
+    lesions = case.lesions
+    if turn != Turn():
+        runs, filled = as_regions(lesions), np.zeros(case.size[::-1], np.bool_)
+        filled.flat[_ranges(runs.start, runs.length)] = True
+        lesions = as_lesions(find_regions(turn.apply(filled)), size)
+    return case.model_copy(update={"size": size, "geometry": geometry, "lesions": lesions})
+
+
 def overlaps(lesions: Sequence[Lesion], marks: Regions) -> Hits:
-    """The IoU of each lesion of one case with each region of its map that shares a voxel."""
-    volumes, parts = marks.volumes, []
-    for number, lesion in enumerate(lesions):
-        start, length = np.array((lesion.runs or "").split(), np.int64).reshape(-1, 2).T
-        before_end = _voxels_before(marks.start + marks.length, start, length)
-        shared = np.bincount(marks.region, before_end - _voxels_before(marks.start, start, length))
-        touching = np.flatnonzero(shared)
-        iou = shared[touching] / (length.sum() + volumes[touching] - shared[touching])
-        parts.append(Hits(lesion=np.full(len(touching), number), mark=touching, closeness=iou))
-    return joined_hits(parts)
+    """The IoU of each lesion of one case with each region of its map that shares a voxel.
+
+    Only runs that meet are paired, and there are fewer such pairs than runs.
+    """
+    truth = as_regions(lesions)
+    true_end, mark_end = truth.start + truth.length, marks.start + marks.length
+    first_met = np.searchsorted(mark_end, truth.start, side="right")
+    met = np.searchsorted(marks.start, true_end) - first_met
+    true_run, mark_run = np.repeat(np.arange(len(met)), met), _ranges(first_met, met)
+    start = np.maximum(truth.start[true_run], marks.start[mark_run])
+    end = np.minimum(true_end[true_run], mark_end[mark_run])
+    pairs, pair_of_runs = np.unique(
+        truth.region[true_run] * marks.total + marks.region[mark_run], return_inverse=True
+    )
+    lesion, mark = np.divmod(pairs, marks.total)
+    shared = np.bincount(pair_of_runs, end - start)
+    return Hits(lesion, mark, shared / (truth.volumes[lesion] + marks.volumes[mark] - shared))
 
 
-def _voxels_before(indexes: Ints, start: Ints, length: Ints) -> Ints:
-    """How many voxels of the sorted runs lie before each index."""
-    run = np.maximum(np.searchsorted(start, indexes, side="right") - 1, 0)
-    in_earlier_runs = np.cumsum(length) - length
-    count: Ints = in_earlier_runs[run] + np.clip(indexes - start[run], 0, length[run])
-    return count
+def _ranges(start: Ints, length: Ints) -> Ints:
+    """The `length` whole numbers from each `start` on, one range after the other."""
+    numbers: Ints = np.repeat(start - np.cumsum(length) + length, length) + np.arange(length.sum())
+    return numbers

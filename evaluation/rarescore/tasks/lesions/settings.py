@@ -27,6 +27,7 @@ _Ending = Annotated[str, Field(min_length=1)]
 _ClassName = Annotated[
     str, Field(min_length=1), BeforeValidator(lambda name: str(name) if type(name) is int else name)
 ]
+_MaskValues = Annotated[list[Annotated[int, Field(ge=1)]], Field(min_length=1)]
 
 
 class HitRule(BaseModel):
@@ -65,6 +66,7 @@ class LesionSettings(ScoringSettings):
     task: str = "lesions"
     shape: Shape | None = None
     axes: Literal[2, 3] | None = None
+    mask_values: _MaskValues | Literal["any"] | None = None
     coordinates: Literal["pixels", "mm"] = "pixels"
     hit: HitRule | None = None
     matching: Matching = "score"

@@ -1,16 +1,13 @@
-"""An image file as a SimpleITK image that holds all of the file's voxels, and no others.
+"""A mask or map as an array that holds all of the file's voxels, and no others.
 
 SimpleITK alone does not promise that. Several of its readers fill in a file that was cut off, its
 NIfTI reader turns NaN into 0, and some headers can name any other file as their voxels.
 """
 
-import gzip
-import io
 import locale
 import re
 import tempfile
 import threading
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -18,95 +15,147 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import ValidationError
 
 from rarescore import limits
+from rarescore.files import integrity
 from rarescore.files.archives import Allowance, unpack
 from rarescore.files.first_use import first_use_alone
 from rarescore.files.sources import Source
 from rarescore.messages import InputError
+from rarescore.tasks.lesions.geometry import Geometry, Size, Turn, difference, turn_onto
+from rarescore.tasks.lesions.inputs import nifti, pictures
 from rarescore.tasks.lesions.inputs.images import (
     READERS,
     VOXELS_OF_HEADER,
     image_stem,
     image_suffix,
-    size_in_words,
     size_of,
 )
-from rarescore.tasks.lesions.model import Size
 
 _BLIND_TO_A_CUT = {"BMPImageIO", "GiplImageIO", "MRCImageIO", "VTKImageIO"}
 _OF_PICTURES = {"BMPImageIO", "JPEGImageIO", "PNGImageIO", "TIFFImageIO"}
+"""These may have channels. They have no geometry, whatever resolution they state for printing."""
 _ON_HDF5 = {"HDF5ImageIO", "MINCImageIO"}
 _HDF5_LOCK = threading.Lock()
 """The HDF5 library serves one thread at a time."""
 _SETTING_THE_LOCALE = {"StimulateImageIO", "VTKImageIO"}
 _LOCALE_LOCK = threading.Lock()
-_READ_ERRORS = RuntimeError, UnicodeDecodeError, EOFError, gzip.BadGzipFile, zlib.error
-"""The second comes from a message of SimpleITK's that quotes a damaged file's bytes."""
-_GZIP_START = b"\x1f\x8b"
-_JPEG_END = b"\xff\xd9"
-_NIFTI_FLOATS = {"16": "f4", "64": "f8"}
-_NIFTI_HEADER_BYTES = 348
 _UNPACKED_FIRST = (".gipl.gz", ".hdr.gz", ".img.gz")
 """A cut in these shows only once they are unpacked."""
 
 
-def voxels_of(image: Any) -> NDArray[Any]:
-    """The voxels along z, y and x. They are the image's own, and last only as long as it does."""
-    return _view(image).reshape(size_of(image)[::-1])
+class Voxels(NamedTuple):
+    """One number for each voxel of a mask or map."""
+
+    values: NDArray[Any]
+    """Along z, y and x."""
+    geometry: Geometry
+    is_of_colours: bool = False
+    """Whether the values are places in a palette of colours."""
+    owner: object = None
+    """The SimpleITK image whose memory the values share."""
+
+    @property
+    def size(self) -> Size:
+        """The voxels along x, y and z."""
+        depth, height, width = self.values.shape
+        return width, height, depth
 
 
-def read_mask_or_map(source: Source, title: str, size: Size | None) -> Any:
-    """An image with one channel, and of this `size` if any. Its header is checked first."""
+def read_mask_or_map(
+    source: Source, title: str, size: Size | None = None, geometry: Geometry | None = None
+) -> Voxels:
+    """An image, turned to lie on the voxels of a case of this `size` and `geometry`, if any."""
     kind = READERS[image_suffix(source) or ""]
     if kind in _ON_HDF5 and source.allowance.upload_bytes:
         raise InputError(
             f"{title}: HDF5 and MINC files can draw on other files, so the platform does not take "
             "them. Write the map as .mha or .nii.gz."
         )
+    case = _Case(title, size, geometry)
     with (
-        first_use_alone(kind),
         _HDF5_LOCK if kind in _ON_HDF5 else nullcontext(),
         _keeping_the_locale() if kind in _SETTING_THE_LOCALE else nullcontext(),
         tempfile.TemporaryDirectory() as folder,
     ):
         path = IsolatedCopy(source, title, Path(folder)).write()
         try:
-            image = _read_checked(path, kind, title, size)
-        except _READ_ERRORS:
+            with integrity.quietly():
+                if pictures.needs_pillow(path, kind):
+                    return _read_with_pillow(path, case)
+                with first_use_alone(kind):
+                    return _read_with_simpleitk(path, kind, case)
+        except (*integrity.ERRORS, ValidationError):
             raise InputError(
-                f"{title}: SimpleITK cannot read this image; it is damaged or cut off. Write it "
-                "again."
+                f"{title}: this image cannot be read; it is damaged or cut off. Write it again."
             ) from None
-    return image if image.GetNumberOfComponentsPerPixel() == 1 else _grey_of(image, title)
 
 
-def _read_checked(path: Path, kind: str, title: str, size: Size | None) -> Any:
-    """The image, through the reader of this `kind`. A file that was cut off raises `EOFError`."""
+class _Case(NamedTuple):
+    """What an image must fit. A mask need fit nothing, and older labels have no geometry."""
+
+    title: str
+    size: Size | None
+    geometry: Geometry | None
+
+    def turn_for(self, size: Size, geometry: Geometry) -> Turn:
+        """How to lay an image with this header on the case. Nothing public tells either header."""
+        width, height, depth = size
+        if width * height * depth > limits.VOXELS:
+            raise InputError(
+                f"{self.title}: the image passes the limit of {limits.VOXELS:,} voxels. Write it "
+                "at the size of the case's own image."
+            )
+        if self.size is None:
+            return Turn()
+        if turn := turn_onto(size, geometry, self.size, self.geometry):
+            return turn
+        own, wanted = difference(size, geometry, self.size, self.geometry)
+        remedy = (
+            "Write it with the size, spacing, origin and direction of the case's own image, which "
+            "SimpleITK's CopyInformation copies."
+        )
+        raise InputError(
+            f"{self.title}: the map has {own}, but the labels have {wanted}. {remedy}",
+            public=f"{self.title}: the map does not lie on the voxels of its case. {remedy}",
+        )
+
+
+def _read_with_pillow(path: Path, case: _Case) -> Voxels:
+    with pictures.opened(path, case.title) as (picture, size):
+        case.turn_for(size, Geometry())  # a picture is never turned, but must have the size
+        values, is_of_colours = pictures.read_pages(picture, case.title)
+    return Voxels(values, Geometry(), is_of_colours)
+
+
+def _read_with_simpleitk(path: Path, kind: str, case: _Case) -> Voxels:
+    """The header is checked before a voxel is read."""
     import SimpleITK
 
     SimpleITK.ProcessObject.SetGlobalWarningDisplay(False)
-    if kind == "JPEGImageIO" and not path.read_bytes().rstrip(b"\0").endswith(_JPEG_END):
-        raise EOFError
+    if kind == "NiftiImageIO":
+        path = nifti.in_version_1(path, case.title)
     reader = SimpleITK.ImageFileReader()
     reader.SetImageIO(kind)
     reader.SetFileName(str(path))
     reader.ReadImageInformation()
-    _check_header(reader, title, size)
-    image = _read_whole(reader, path) if kind in _BLIND_TO_A_CUT else reader.Execute()
-    if kind == "NiftiImageIO":
-        _check_nifti(reader, image, path, title)
-    return image
-
-
-def _grey_of(image: Any, title: str) -> Any:
-    """The one channel of a grey picture that was saved as red, green and blue."""
-    import SimpleITK
-
-    if np.ptp(_view(image), axis=-1).any():
-        raise _several_channels(title)
-    with first_use_alone("channels"):
-        return SimpleITK.VectorIndexSelectionCast(image, 0)
+    is_complex = reader.GetPixelID() in (SimpleITK.sitkComplexFloat32, SimpleITK.sitkComplexFloat64)
+    has_time = max(reader.GetSize()[3:], default=1) > 1
+    if (
+        reader.GetNumberOfComponents() > (4 if kind in _OF_PICTURES else 1)
+        or is_complex
+        or has_time
+    ):
+        raise pictures.several_channels(case.title)
+    geometry = Geometry() if kind in _OF_PICTURES else Geometry.of(reader)
+    turn = case.turn_for(size_of(reader), geometry)
+    image = _read_twice(reader, path) if kind in _BLIND_TO_A_CUT else reader.Execute()
+    if not integrity.require_whole(image, path, kind) and kind == "NiftiImageIO":
+        nifti.refuse_not_finite(image, path, case.title)
+    channels = _view(image).reshape(*size_of(image)[::-1], -1)
+    values = turn.apply(pictures.one_channel(channels, case.title))
+    return Voxels(values, geometry, owner=image)
 
 
 @contextmanager
@@ -127,37 +176,7 @@ def _view(image: Any) -> NDArray[Any]:
     return view
 
 
-def _several_channels(title: str) -> InputError:
-    return InputError(
-        f"{title}: the image has several channels, or a palette of colours. Write one value for "
-        "each pixel or voxel, as in a grey image."
-    )
-
-
-def _check_header(header: Any, title: str, wanted: Size | None) -> None:
-    import SimpleITK
-
-    is_complex = header.GetPixelID() in (SimpleITK.sitkComplexFloat32, SimpleITK.sitkComplexFloat64)
-    channels = (1, 3) if header.GetImageIO() in _OF_PICTURES else (1,)
-    has_time = max(header.GetSize()[3:], default=1) > 1
-    if header.GetNumberOfComponents() not in channels or is_complex or has_time:
-        raise _several_channels(title)
-    size = width, height, depth = size_of(header)
-    if width * height * depth > limits.VOXELS:
-        raise InputError(
-            f"{title}: the image passes the limit of {limits.VOXELS:,} voxels. Write it at the "
-            "size of the case's own image."
-        )
-    if wanted is not None and size != wanted:
-        remedy = "Write it at the size of the case's own image, with the axes in the same order."
-        raise InputError(
-            f"{title}: the map has the size {size_in_words(size)}, but the labels have "
-            f"{size_in_words(wanted)}. {remedy}",
-            public=f"{title}: the map has another size than the case. {remedy}",
-        )
-
-
-def _read_whole(reader: Any, path: Path) -> Any:
+def _read_twice(reader: Any, path: Path) -> Any:
     """The image, or `EOFError` if its file was cut off.
 
     The file is read twice, with different bytes added to it. Only a cut file gives two results.
@@ -169,34 +188,6 @@ def _read_whole(reader: Any, path: Path) -> Any:
     if not np.array_equal(_view(images[0]), _view(images[1]), equal_nan=True):
         raise EOFError
     return images[0]
-
-
-def _check_nifti(header: Any, image: Any, path: Path, title: str) -> None:
-    """Raise `EOFError` if voxels are missing, and refuse NaN. SimpleITK reads both as 0."""
-    offset = int(float(header.GetMetaData("vox_offset")))
-    length = image.GetNumberOfPixels() * int(header.GetMetaData("bitpix")) // 8
-    data = (path.with_suffix(".img") if path.suffix == ".hdr" else path).read_bytes()
-    is_packed = path.suffix == ".gz" and data.startswith(_GZIP_START)
-    with gzip.GzipFile(fileobj=io.BytesIO(data)) if is_packed else io.BytesIO(data) as stream:
-        before_voxels = stream.read(offset)
-        if is_packed and _has_checksum_of(data, before_voxels, image):
-            return  # SimpleITK changed no voxel, so the file need not be unpacked again
-        stored = stream.read(length)
-    if len(stored) < length:
-        raise EOFError
-    if kind := _NIFTI_FLOATS.get(header.GetMetaData("datatype")):
-        start = path.read_bytes() if path.suffix == ".hdr" else before_voxels
-        order = "<" if int.from_bytes(start[:4], "little") == _NIFTI_HEADER_BYTES else ">"
-        if not np.isfinite(np.frombuffer(stored, order + kind)).all():
-            raise InputError(
-                f"{title}: the image has a value that is not finite. Write 0 for the background."
-            )
-
-
-def _has_checksum_of(packed: bytes, before_voxels: bytes, image: Any) -> bool:
-    """Whether a gzip file ends with the checksum of these bytes and then the image's voxels."""
-    checksum = zlib.crc32(_view(image).data, zlib.crc32(before_voxels))
-    return checksum == int.from_bytes(packed[-8:-4], "little")
 
 
 class IsolatedCopy(NamedTuple):

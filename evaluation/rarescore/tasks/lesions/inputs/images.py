@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from rarescore.display import quoted
 from rarescore.files.columns import Table
@@ -12,13 +12,14 @@ from rarescore.files.sources import FileSet, Source
 from rarescore.inputs.ids import without_extension
 from rarescore.inputs.image_files import find_images
 from rarescore.messages import InputError, Messages
+from rarescore.tasks.lesions.geometry import Geometry, Grid
 from rarescore.tasks.lesions.inputs import tables
 from rarescore.tasks.lesions.model import CaseRecord, Size
 from rarescore.tasks.lesions.settings import LesionSettings
 
 MASK_ENDING, MAP_ENDING = "_label", "_detection_map"
 ENDINGS = MASK_ENDING, MAP_ENDING
-VOLUME_SUFFIXES = (".mha", ".mhd", ".nii", ".nii.gz", ".nrrd")
+VOLUME_SUFFIXES = (".mha", ".mhd", ".nii", ".nii.gz", ".nrrd", ".nhdr")
 
 # SimpleITK's reader is named, so that a file cannot pass for one format and be read as another.
 _SUFFIXES_OF_READER = {
@@ -115,31 +116,18 @@ def tables_beside(files: FileSet, sheet: str | None, messages: Messages) -> list
 # The cases' own images, in a folder that an organiser gives
 
 
-class Geometry(NamedTuple):
-    """An image's voxels along each axis, and where they lie in millimetres."""
-
-    size: Size
-    origin: tuple[float, ...]
-    spacing: tuple[float, ...]
-
-
 def size_of(image_or_header: Any) -> Size:
     """The voxels along x, y and z."""
     width, height, depth = [*image_or_header.GetSize(), 1, 1][:3]
     return width, height, depth
 
 
-def size_in_words(size: Size) -> str:
-    """A size such as '384 x 384 x 21'."""
-    return " x ".join(map(str, size)).removesuffix(" x 1")
-
-
-def geometry_of(path: Path) -> Geometry:
+def geometry_of(path: Path) -> Grid:
     """What the header of a case's own image says."""
     from rarescore.files.stacks import read_header
 
     header = read_header(path)
-    return Geometry(size_of(header), header.GetOrigin(), header.GetSpacing())
+    return Grid(size=size_of(header), **Geometry.of(header).model_dump())
 
 
 def find_case_images(

@@ -1,12 +1,19 @@
 """An upload of detection maps, with the scores of the cases that lie beside them."""
 
+import re
+from contextlib import suppress
 from dataclasses import replace
 
-from rarescore.files.sources import FileSet
+from rarescore.arrays import Floats
+from rarescore.files.columns import Table
+from rarescore.files.reader import read_tables
+from rarescore.files.sources import FileSet, as_files
+from rarescore.files.text import decode
 from rarescore.messages import InputError, Messages
-from rarescore.tasks.lesions.inputs import images
+from rarescore.tasks.lesions.inputs import images, tables
 from rarescore.tasks.lesions.inputs.marks import (
     is_of_case_scores,
+    read_case_score,
     read_case_scores,
 )
 from rarescore.tasks.lesions.inputs.roster import UNKNOWN, Roster
@@ -15,6 +22,9 @@ from rarescore.tasks.lesions.model import (
     LesionPredictions,
 )
 from rarescore.tasks.lesions.settings import LesionSettings
+
+_TEXT_SUFFIXES = ".json", ".jsonl", ".txt"
+_BARE_NUMBER = re.compile(r"\s*-?[0-9][0-9.eE+-]*\s*")
 
 
 def read_uploaded_maps(
@@ -29,18 +39,64 @@ def read_uploaded_maps(
         )
     numbers = roster.numbers([name for name, _ in named], files.name, messages)
     roster.require_all(numbers, files.name, "map", messages)
-    beside = images.tables_beside(files, settings.sheet, messages)
-    if images.holds_masks_and_maps(files):  # any other table there is part of the labels
-        beside = [table for table in beside if is_of_case_scores(table, settings)]
-    case_scores = read_case_scores(beside, roster, settings, messages)
-    if case_scores is None and settings.case_metrics and (beside or images.passed_over(files)):
-        messages.warn_publicly(
-            "No scores for the cases were read from the files beside the maps, so each case has "
-            "its highest mark's. Give the cases' own scores in a CSV file with id,score."
-        )
+    case_scores = _read_scores_beside(
+        files, [name for name, _ in named], roster, settings, messages
+    )
     maps = [
         MapFile(case, source, source.name)
         for case, (_, source) in zip(numbers.tolist(), named, strict=True)
         if case != UNKNOWN
     ]
     return replace(read_maps(maps, roster.cases, messages), case_scores=case_scores)
+
+
+def _read_scores_beside(
+    files: FileSet, names: list[str], roster: Roster, settings: LesionSettings, messages: Messages
+) -> Floats | None:
+    """The cases' own scores: in a table, or as one number in `ID.json` for each case.
+
+    Where the metrics need them, a table that may hold them is never passed over.
+    """
+    found = images.tables_beside(files, settings.sheet, messages)
+    if settings.case_metrics:
+        found += _tables_in_text(files, names, settings, messages)
+    if images.holds_masks_and_maps(files):  # any other table there is part of the labels
+        found = [table for table in found if is_of_case_scores(table, settings)]
+    scores = read_case_scores(found, roster, settings, messages)
+    if scores is None and found and settings.case_metrics:
+        raise InputError(
+            f"{found[0].name}: this lies beside the maps, but no column holds the cases' scores. "
+            "Call that column case_score, or remove the file, so that each case has the score of "
+            "its highest mark."
+        )
+    return scores
+
+
+def _tables_in_text(
+    files: FileSet, names: list[str], settings: LesionSettings, messages: Messages
+) -> list[Table]:
+    """The JSON and text files that speak of the cases. A README or a tool's settings do not."""
+    found, known, scores = [], set(names), []
+    for source in files.sources:
+        suffix, name = source.path.suffix.lower(), source.path.stem.removesuffix(images.MAP_ENDING)
+        if suffix not in _TEXT_SUFFIXES or source.path.name == "inputs.json":
+            continue
+        text = decode(source.read(), source.name)
+        if suffix == ".json" and (name in known or _BARE_NUMBER.fullmatch(text)):
+            scores.append((name, read_case_score(source.json, source.name, settings)))
+        elif all(each in text for each in names):
+            with suppress(InputError):  # prose or a log
+                if _is_number_by_id(source.json):
+                    scores += source.json.items()
+                    continue
+                read = read_tables(source, tables.SCHEMA.words, Messages())
+                found += [table for table in read if len(table.rows) == len(names)]
+    if scores:
+        rows = [{"id": name, "case_score": score} for name, score in scores]
+        (joined,) = as_files(rows, f"{files.name}, the scores in JSON").sources
+        found += read_tables(joined, tables.SCHEMA.words, messages)
+    return found
+
+
+def _is_number_by_id(document: object) -> bool:
+    return isinstance(document, dict) and all(type(v) in (int, float) for v in document.values())

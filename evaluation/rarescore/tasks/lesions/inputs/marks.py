@@ -156,6 +156,17 @@ def read_case_scores(
     return score_of_case
 
 
+def read_case_score(document: object, title: str, settings: LesionSettings) -> float:
+    """The one number that a job gives its whole case."""
+    score = as_float(document)
+    if invalid(np.array([score]), settings.case_output).any():
+        raise InputError(
+            f"{title}: the case's score is not {wanted(settings.case_output)}. Write one bare "
+            "number."
+        )
+    return score
+
+
 def _case_scores_in(
     table: Table, column: Column, roster: Roster, settings: LesionSettings, messages: Messages
 ) -> set[tuple[int, float]]:

@@ -1,19 +1,21 @@
 """Labels from a folder of masks, perhaps with a table that describes the cases."""
 
+from functools import partial
+
 from rarescore.display import counted, first_few
-from rarescore.files.columns import Table
 from rarescore.files.sources import FileSet, Source
-from rarescore.inputs import schema
-from rarescore.inputs.ids import match_ids, repeated
+from rarescore.inputs.ids import repeated
 from rarescore.messages import InputError, Messages
-from rarescore.tasks.lesions.inputs import images, sheets, tables, voxels
-from rarescore.tasks.lesions.inputs.marks import is_of_case_scores
+from rarescore.tasks.lesions.inputs import images, voxels
+from rarescore.tasks.lesions.inputs.beside import with_table_beside
 from rarescore.tasks.lesions.model import (
     CaseRecord,
     LesionTruth,
 )
 from rarescore.tasks.lesions.regions import as_lesions
 from rarescore.tasks.lesions.settings import LesionSettings
+
+_VALUES_SHOWN = 8
 
 
 def read_masks(files: FileSet, settings: LesionSettings, messages: Messages) -> LesionTruth:
@@ -33,54 +35,27 @@ def read_masks(files: FileSet, settings: LesionSettings, messages: Messages) -> 
             f"left out {counted(len(others), 'file')} with no mask's name or "
             f"format: {first_few(others, 3)}.",
         )
-    table = _table_beside(files, settings, messages)
-    cases = list(voxels.map_in_threads(_read_case, masks))
-    if table is not None:
-        cases = _described_by(table, cases, settings, messages)
+    cases = with_table_beside(files, _read_cases(masks, files.name, settings), settings, messages)
     flat = all(case.size and case.size[2] == 1 for case in cases)
     return LesionTruth.of(files.name, "maps", 2 if flat else 3, cases)
 
 
-def _read_case(mask: tuple[str, Source]) -> CaseRecord:
-    name, source = mask
-    size, direction, regions = voxels.read_mask(source)
-    return CaseRecord(id=name, size=size, direction=direction, lesions=as_lesions(regions, size))
-
-
-def _describes_cases(table: Table, settings: LesionSettings) -> bool:
-    """Any table does, but for a submission's case scores with no patient or centre beside them."""
-    has_groups = bool(table.find((*schema.PATIENT, *schema.CENTRE)))
-    return has_groups or not is_of_case_scores(table, settings)
-
-
-def _table_beside(files: FileSet, settings: LesionSettings, messages: Messages) -> Table | None:
-    """The table that describes the cases."""
-    found = images.tables_beside(files, settings.sheet, messages)
-    found = [table for table in found if _describes_cases(table, settings)]
-    if len(found) > 1:
-        raise InputError(
-            f"{files.name}: {first_few([table.name for table in found])} could each describe the "
-            "cases. Keep one table beside the masks."
-        )
-    if found and found[0].find(tables.EXCLUDED):
-        raise InputError(
-            f"{found[0].name}: a table beside masks cannot exclude anything. Remove the column "
-            "excluded, and leave cases out with `rarescore amend --exclude`."
-        )
-    return found[0] if found else None
-
-
-def _described_by(
-    table: Table, cases: list[CaseRecord], settings: LesionSettings, messages: Messages
+def _read_cases(
+    masks: list[tuple[str, Source]], title: str, settings: LesionSettings
 ) -> list[CaseRecord]:
-    """The cases with their cells of the table, which must list each of them and no other."""
-    ids = tables.id_column(table, settings, messages)
-    cells = sheets.case_columns(table, ids, settings)
-    listed = list(cells)
-    places = match_ids(listed, [case.id for case in cases], table.name, "id", messages)
-    if places is None:
-        return cases
-    case_of = {listed[place]: case for place, case in zip(places, cases, strict=True)}
-    has_lesion = [bool(case_of[name].lesions) for name in ids.text()]
-    sheets.refuse_contradicting_labels(table, has_lesion, messages)
-    return [case.model_copy(update={"columns": cells[name]}) for name, case in case_of.items()]
+    """A case for each mask. Unless the settings choose, all masks together hold one value."""
+    read = partial(voxels.read_mask, of_lesions=settings.mask_values or "any")
+    found = voxels.map_in_threads(read, [source for _, source in masks])
+    cases, values = [], set()
+    for (name, _), mask in zip(masks, found, strict=True):
+        values.update(mask.values)
+        if settings.mask_values is None and len(values) > 1:
+            raise InputError(
+                f"{title}: the masks hold several values besides 0, such as "
+                f"{', '.join(map(str, sorted(values)[:_VALUES_SHOWN]))}. Say in the settings which "
+                'are lesions, as a list in mask_values, or set mask_values = "any". '
+                "If JPEG or resizing left specks of other values, threshold the masks instead."
+            )
+        lesions = as_lesions(mask.regions, mask.size)
+        cases.append(CaseRecord(id=name, size=mask.size, geometry=mask.geometry, lesions=lesions))
+    return cases

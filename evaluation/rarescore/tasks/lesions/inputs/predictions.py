@@ -8,19 +8,19 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from rarescore.files.columns import Table, as_float
+from rarescore.files.columns import Table
 from rarescore.files.reader import read_tables
 from rarescore.files.sources import FileSet, Source
 from rarescore.grand_challenge.jobs import Job, SocketValue, read_jobs
 from rarescore.inputs.cases import CaseTable
 from rarescore.inputs.ids import without_extension
 from rarescore.inputs.jobs import match_jobs
-from rarescore.inputs.outputs import invalid, wanted
 from rarescore.messages import InputError, LabelsError, Messages
 from rarescore.tasks.lesions.inputs import images, tables
 from rarescore.tasks.lesions.inputs.maps import read_uploaded_maps
 from rarescore.tasks.lesions.inputs.marks import (
     is_of_case_scores,
+    read_case_score,
     read_case_scores,
     read_document,
     read_marks,
@@ -167,17 +167,6 @@ def _images_by_folder(files: FileSet) -> dict[PurePosixPath, list[Source]]:
     for source in filter(images.image_suffix, files.sources):
         found[source.path.parent].append(source)
     return found
-
-
-def read_case_score(document: object, title: str, settings: LesionSettings) -> float:
-    """The one number that a job gives its whole case."""
-    score = as_float(document)
-    if invalid(np.array([score]), settings.case_output).any():
-        raise InputError(
-            f"{title}: the case's score is not {wanted(settings.case_output)}. Write one bare "
-            "number."
-        )
-    return score
 
 
 def apparent_shape(job_list: Source, settings: LesionSettings) -> Shape:

@@ -19,7 +19,7 @@ class StoredLabels(Stored):
     """Every case with its lesions. Masks are held as runs, so no image is needed to score."""
 
     format_version: Literal[1, 2]
-    """Version 1 has no classes, so they play no part in its bundles."""
+    """Version 1 has no classes and no geometry, so neither plays a part in its bundles."""
     shape: Shape
     axes: Literal[2, 3]
     schemes: list[ClassScheme] = Field(default_factory=list)

@@ -1,19 +1,18 @@
 """The voxels of masks and detection maps as checked regions, and a map's regions as marks."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from rarescore import limits
 from rarescore.arrays import Floats
-from rarescore.display import first_few
 from rarescore.files.sources import Source
 from rarescore.messages import InputError, Messages
-from rarescore.tasks.lesions.inputs.formats import read_mask_or_map, voxels_of
-from rarescore.tasks.lesions.inputs.images import image_suffix, size_of
+from rarescore.tasks.lesions.geometry import Geometry
+from rarescore.tasks.lesions.inputs.formats import read_mask_or_map
+from rarescore.tasks.lesions.inputs.images import image_suffix
 from rarescore.tasks.lesions.inputs.marks import refuse_too_many
 from rarescore.tasks.lesions.model import (
     CaseRecord,
@@ -37,8 +36,10 @@ class Mask(NamedTuple):
     """The lesions of one case."""
 
     size: Size
-    direction: tuple[float, ...]
+    geometry: Geometry
     regions: Regions
+    values: list[int]
+    """All that it holds besides 0, whether they are lesions or not."""
 
 
 class DetectionMap(NamedTuple):
@@ -47,7 +48,6 @@ class DetectionMap(NamedTuple):
     size: Size
     regions: Regions
     scores: Floats
-    direction: tuple[float, ...] = ()
 
 
 class MapFile(NamedTuple):
@@ -73,30 +73,35 @@ def map_in_threads(read: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         yield from pool.map(read, items)
 
 
-def read_mask(source: Source) -> Mask:
-    """A mask with whole numbers above 0 on its lesions."""
+def read_mask(source: Source, of_lesions: Sequence[int] | Literal["any"] = "any") -> Mask:
+    """A mask of whole numbers, in which the lesions have these values."""
     if image_suffix(source) in (".jpg", ".jpeg"):
         raise InputError(
             f"{source.name}: JPEG leaves specks around each edge, which would count as lesions. "
             "Threshold the mask, and save it as PNG."
         )
-    image = read_mask_or_map(source, source.name, None)
-    voxels = voxels_of(image)
-    filled = voxels != 0
-    values = voxels[filled]
+    image = read_mask_or_map(source, source.name)
+    filled = image.values != 0
+    values = np.unique(image.values[filled])
     if not (np.isfinite(values) & (values > 0) & (values == np.round(values))).all():
         raise InputError(
             f"{source.name}: a mask holds 0 for the background and whole numbers above 0 for "
             "lesions, and this holds other values. Check that these are the labels."
         )
-    return Mask(size_of(image), image.GetDirection(), find_regions(filled))
+    if of_lesions != "any":
+        filled[filled] = np.isin(image.values[filled], of_lesions)
+    return Mask(image.size, image.geometry, find_regions(filled), list(map(int, values)))
 
 
-def read_map(source: Source, title: str, size: Size | None) -> DetectionMap:
-    """A detection map, which must have `size` if that is known. Messages call it `title`."""
-    image = read_mask_or_map(source, title, size)
+def read_map(
+    source: Source, title: str, size: Size | None, geometry: Geometry | None = None
+) -> DetectionMap:
+    """A map, laid on the voxels of its case if those are known. Messages call it `title`."""
+    image = read_mask_or_map(source, title, size, geometry)
+    if image.is_of_colours:
+        raise InputError(f"{title}: the map has a palette of colours. Write its scores as grey.")
     with np.errstate(over="ignore"):
-        voxels = voxels_of(image).astype(np.float32, copy=False)
+        voxels = image.values.astype(np.float32, copy=False)
     filled = voxels != 0
     values = voxels[filled]
     if not (np.isfinite(values) & (values > 0)).all():
@@ -118,24 +123,21 @@ def read_map(source: Source, title: str, size: Size | None) -> DetectionMap:
     np.maximum.at(scores, np.repeat(regions.region, regions.length), values)
     # By way of its shortest decimal, a float32 of 0.7 reaches a threshold of 0.7.
     decimals = scores.astype(str).astype(np.float64)
-    return DetectionMap(size_of(image), regions, decimals, image.GetDirection())
+    return DetectionMap(image.size, regions, decimals)
 
 
 def read_maps(
     files: Sequence[MapFile], cases: Sequence[CaseRecord], messages: Messages
 ) -> LesionPredictions:
     """Only a few maps are in memory at a time. That of a case that is left out is not read."""
-    turned: list[MapFile] = []
 
     def read(file: MapFile) -> CaseMarks | InputError:
+        case = cases[file.case]
         try:
-            found = read_map(file.source, file.title, cases[file.case].size)
+            found = read_map(file.source, file.title, case.size, case.geometry)
         except InputError as error:
             return error
-        direction = found.direction
-        if not _is_identity(direction) and cases[file.case].is_turned_against(direction):
-            turned.append(file)
-        return of_one_map(found, file.case, cases[file.case])
+        return of_one_map(found, file.case, case)
 
     parts, total = [], 0
     wanted = [file for file in files if not cases[file.case].left_out]
@@ -146,18 +148,7 @@ def read_maps(
             total += len(part.marks.case)
             refuse_too_many(total, file.title)
             parts.append(part)
-    if turned:
-        messages.warn_publicly(
-            "The axes of some maps point another way than those of their masks. Maps are matched "
-            "by array index, so write each in the orientation of its case's own image."
-        )
-        messages.note(f"The turned maps are {first_few(sorted(file.title for file in turned))}.")
     return joined_maps(parts, cases)
-
-
-def _is_identity(direction: Sequence[float]) -> bool:
-    """Whether this is the direction that a bare array gets, which says nothing of its axes."""
-    return np.allclose(direction, np.eye(math.isqrt(len(direction))).ravel())
 
 
 def of_one_map(found: DetectionMap, number: int, case: CaseRecord) -> CaseMarks:

@@ -12,6 +12,7 @@ from rarescore.organiser.changes import Names, Relabelled
 from rarescore.tasks.lesions.inputs.labels import read_labels
 from rarescore.tasks.lesions.inputs.stored import to_document
 from rarescore.tasks.lesions.model import CaseRecord, Lesion, LesionTruth
+from rarescore.tasks.lesions.regions import laid_on
 from rarescore.tasks.lesions.settings import LesionSettings
 
 
@@ -66,14 +67,17 @@ def _corrections(
         number = numbers.pop()
         if number in corrections:
             raise InputError(f"{path}: {quoted(case.id)} is there under two names. Use one.")
-        if case.size != truth.records[number].size:
-            raise InputError(f"{path}: the mask of {quoted(case.id)} has a new size. Keep the old.")
+        old = truth.records[number]
+        if (laid := laid_on(case, old.size, old.geometry) if old.size else case) is None:
+            raise InputError(
+                f"{path}: the mask of {quoted(case.id)} has a new size or geometry. Keep the old."
+            )
         for name, cell in case.columns.items():
-            if cell != truth.records[number].columns.get(name):
+            if cell != old.columns.get(name):
                 messages.note_on(
                     path, f"only lesions are corrected, so {quoted(name)} stays as it was."
                 )
-        corrections[number] = case
+        corrections[number] = laid
     return corrections
 
 

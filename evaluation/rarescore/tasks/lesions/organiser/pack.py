@@ -11,7 +11,7 @@ import SimpleITK
 from rarescore.display import counted, first_few, natural, quoted, track
 from rarescore.files.images import list_images, read_image
 from rarescore.files.output import csv_text
-from rarescore.files.stacks import read_header, write_image
+from rarescore.files.stacks import read_header, read_scan, write_image
 from rarescore.grand_challenge.case_list import CaseList
 from rarescore.messages import InputError, Messages, UsageError
 from rarescore.organiser.base import PhaseLayout
@@ -25,16 +25,16 @@ from rarescore.organiser.leaks import (
     public_names,
     shuffled,
 )
+from rarescore.tasks.lesions.geometry import Geometry, difference
 from rarescore.tasks.lesions.inputs.images import (
     VOLUME_SUFFIXES,
     find_case_images,
     find_further_images,
-    size_in_words,
     size_of,
 )
 from rarescore.tasks.lesions.inputs.stored import to_document
 from rarescore.tasks.lesions.model import CaseRecord, LesionTruth
-from rarescore.tasks.lesions.regions import as_lesions, find_regions
+from rarescore.tasks.lesions.regions import as_lesions, find_regions, laid_on
 from rarescore.tasks.lesions.settings import LesionSettings
 
 # What `check` and `rehearse` need to know of a submission.
@@ -61,7 +61,7 @@ def pack_lesions(
         raise UsageError("--keep-ids is for images that are already out. Leave out --images.")
     phase = layout.phase or settings.submission or ("algorithm" if layout.images else "file")
     packed = for_bundle(settings, submission=phase, shape=truth.shape, axes=truth.axes)
-    findings = []
+    findings: list[Finding] = []
     if layout.images:
         sources = _find_sources(truth.records, layout.images, settings, messages)
         seed = settings.shuffle_seed
@@ -70,7 +70,7 @@ def pack_lesions(
             seed = fresh_seed(own_ids, [truth.has_lesion], len(own_ids))
         packed = packed.model_copy(update={"shuffle_seed": seed})
         truth = truth.with_records(_renamed(truth.records, seed))
-        findings = _write_images(truth, sources, packed, folder, messages)
+        truth, findings = _write_images(truth, sources, packed, folder, messages)
     elif not any(case.public_id for case in truth.records):
         messages.note(
             "The cases keep their ids, which cases.json makes public. If an id could tell of a "
@@ -115,16 +115,16 @@ def _write_images(
     settings: LesionSettings,
     folder: Path,
     messages: Messages,
-) -> list[Finding]:
+) -> tuple[LesionTruth, list[Finding]]:
     """Each case's image as `PUBLIC_ID`, and its further ones as `PUBLIC_ID/SOCKET`.
 
     They are written in the order of the public ids, so that their dates tell nothing. The
-    findings are those on identical images.
+    result is the labels, with each mask laid on its image, and the findings on identical images.
     """
     for_jobs = settings.submission == "algorithm"
     out = folder / ("stacks" if for_jobs else "images")
     named = sorted((str(case.public_id), number) for number, case in enumerate(truth.records))
-    cases_in_doubt, digests = defaultdict(list), []
+    cases, cases_in_doubt, digests = list(truth.records), defaultdict(list), []
     for public_id, number in track(named, "Writing images", len(named)):
         case = truth.records[number]
         further = {f"{public_id}/{slug}": own[number] for slug, own in sources.further.items()}
@@ -132,7 +132,7 @@ def _write_images(
             is_scan = _is_scan(path, truth, settings)
             image = _read_scan(path, truth, settings, messages) if is_scan else _read_picture(path)
             if name == public_id:
-                _require_size_of_mask(image, case, path)
+                case = cases[number] = _on_its_image(case, image, path)
                 if own := labelled(case):
                     digests.append((digest_of(SimpleITK.GetArrayViewFromImage(image)), own))
                 if doubt := _doubt_about(image, case, truth):
@@ -143,7 +143,7 @@ def _write_images(
             write_image(target, image, compressed=True)
     for doubt, ids in cases_in_doubt.items():
         messages.warn(f"In {counted(len(ids), 'case')} ({first_few(sorted(ids), 3)}), {doubt}")
-    return list(about_copies(digests))
+    return truth.with_records(cases), list(about_copies(digests))
 
 
 def labelled(case: CaseRecord) -> LabelledCase | None:
@@ -175,10 +175,7 @@ def _read_scan(path: Path, truth: LesionTruth, settings: LesionSettings, message
 
     A 2D one with points or boxes in pixels gets a spacing of 1, so that those are its millimetres.
     """
-    try:
-        scan = SimpleITK.ReadImage(str(path))
-    except RuntimeError:
-        raise InputError(f"{path}: SimpleITK cannot read this. Check the file.") from None
+    scan = read_scan(path)
     for key in scan.GetMetaDataKeys():
         scan.EraseMetaData(key)
     if truth.axes == 2 and truth.shape != "maps" and settings.coordinates == "pixels":
@@ -190,13 +187,18 @@ def _read_scan(path: Path, truth: LesionTruth, settings: LesionSettings, message
     return scan
 
 
-def _require_size_of_mask(image: Any, case: CaseRecord, path: Path) -> None:
-    """A job writes its map at the size of its image, and every such map would be refused."""
-    if case.size is not None and size_of(image) != case.size:
+def _on_its_image(case: CaseRecord, image: Any, path: Path) -> CaseRecord:
+    """The case with its mask on the voxels of its image, since a job writes its map on those."""
+    if case.size is None:
+        return case
+    size, geometry = size_of(image), Geometry.of(image)
+    if (laid := laid_on(case, size, geometry)) is None:
+        own, other = difference(size, geometry, case.size, case.geometry)
         raise InputError(
-            f"{path}: the image has the size {size_in_words(size_of(image))}, but the mask of "
-            f"{quoted(case.id)} has {size_in_words(case.size)}. Resample the mask to its image."
+            f"{path}: the image has {own}, but the mask of {quoted(case.id)} has {other}. "
+            "Resample the mask to its image, or if only its header is wrong, copy the image's."
         )
+    return laid
 
 
 def _refuse_mask(image: Any, case: CaseRecord, path: Path) -> None:
@@ -214,22 +216,11 @@ def _refuse_mask(image: Any, case: CaseRecord, path: Path) -> None:
 
 def _doubt_about(image: Any, case: CaseRecord, truth: LesionTruth) -> str | None:
     """Why an algorithm that is right on this image might hit nothing, as the end of a sentence."""
-    if not case.lesions:
+    if not case.lesions or truth.shape == "maps":
         return None
-    if truth.shape == "maps":
-        return _about_direction(image, case)
     places = np.array([lesion.place for lesion in case.lesions])
     centres = places if truth.shape == "points" else np.mean(np.hsplit(places, 2), axis=0)
     return _about_centres(image, centres.tolist())
-
-
-def _about_direction(image: Any, case: CaseRecord) -> str | None:
-    if not case.is_turned_against(image.GetDirection()):
-        return None
-    return (
-        "the axes of the mask point another way than those of the image. Maps are matched by "
-        "array index, so resample the mask to its image."
-    )
 
 
 def _about_centres(image: Any, centres: list[list[float]]) -> str | None:

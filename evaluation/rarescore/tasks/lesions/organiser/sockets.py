@@ -16,11 +16,10 @@ from rarescore.organiser.sockets import (
 )
 from rarescore.tasks.lesions.inputs import voxels
 from rarescore.tasks.lesions.inputs.images import geometry_of
-from rarescore.tasks.lesions.inputs.marks import read_document
+from rarescore.tasks.lesions.inputs.marks import read_case_score, read_document
 from rarescore.tasks.lesions.inputs.predictions import (
     CASE_SCORE_SOCKET,
     MARKS_SOCKET,
-    read_case_score,
 )
 from rarescore.tasks.lesions.model import Form
 from rarescore.tasks.lesions.settings import LesionSettings
@@ -91,8 +90,8 @@ def _case_score_schema(settings: LesionSettings) -> Document:
 
 
 def _check_map(written: Written) -> None:
-    size = geometry_of(written.input_image).size
-    voxels.read_map(open_files(written.file).sources[0], written.name, size)
+    grid = geometry_of(written.input_image)
+    voxels.read_map(open_files(written.file).sources[0], written.name, grid.size, grid)
 
 
 def _check_marks(form: Form, settings: LesionSettings, written: Written) -> None:
