@@ -16,22 +16,29 @@ from support import screening_reference as slow
 from support.commands import PUBLISHED, SHARED, assert_holds, published, run, shared
 from support.simulate import write
 
-LISTED = SHARED / "inputs/defaults/cases.json"
-SHARED_CASES = json.loads(LISTED.read_text()) if LISTED.exists() else [{"in": "", "run": ""}]
+SHARED_CASES = [
+    {**case, "in": f"{folder}/{case['in']}"}
+    for folder in ("defaults", "reading", "boxes")
+    if (listed := SHARED / "inputs" / folder / "cases.json").exists()
+    for case in json.loads(listed.read_text())
+] or [{"in": "defaults", "run": ""}]
 
 
 @pytest.mark.parametrize("case", SHARED_CASES, ids=lambda case: f"{case['in']}: {case['run']}")
 def test_the_shared_cases(case, tmp_path, monkeypatch):
-    monkeypatch.chdir(shared("inputs/defaults") / case["in"])
+    """A case has the right `values`, or words of its refusal, or both where either is right."""
+    monkeypatch.chdir(shared(f"inputs/{case['in']}"))
     words = [tmp_path / "out" if word == "OUT" else word for word in case["run"].split()]
-    if "refused" in case:
-        run(*words).refused(3, case["refused"])
+    outcome = run(*words, *["--json"] * bool(case.get("values")))
+    if "refused" in case and (outcome.code or "values" not in case):
+        assert outcome.code in ([3] if case["in"].startswith("defaults") else [1, 2, 3]), outcome
+        outcome.refused(outcome.code, case["refused"])
         assert list(tmp_path.iterdir()) == []
         return
-    document = run(*words, "--json").json
+    assert outcome.code == 0, outcome.err
     for path, expected in case["values"].items():
         steps = [int(step) if step.isdecimal() else step for step in path.split(".")]
-        found = reduce(lambda part, step: part[step], steps, document)
+        found = reduce(lambda part, step: part[step], steps, outcome.json)
         assert found == pytest.approx(expected, abs=1e-6), path
 
 

@@ -118,7 +118,7 @@ def split_images(
             "together. `baseline extract` into a new folder writes them."
         )
     columns = {
-        "patient_id": truth.cases.patients,
+        "patient_id": truth.cases.patient_column,
         "centre": find_group_column(truth.cases.columns, "centre"),
     }
     return Labelled(

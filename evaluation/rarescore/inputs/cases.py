@@ -9,10 +9,17 @@ import numpy as np
 
 from rarescore.arrays import Bools, Ints
 from rarescore.display import BLANK_GROUP, counted, natural
-from rarescore.files.columns import BulkText, Column
+from rarescore.files.columns import MISSING, BulkText, Column
 from rarescore.inputs.ids import IdIndex, match_ids
 from rarescore.messages import Messages
 from rarescore.spelling import value_key
+
+_NOBODY = MISSING | {"unknown", "missing"}
+
+
+def names_nobody(cell: str) -> bool:
+    """Whether a cell among the patients is blank, or a word such as NA."""
+    return cell.casefold() in _NOBODY
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +31,9 @@ class CaseTable:
     public_ids: Sequence[str] | None = None
     """What participants call the cases, where `ids` are hidden. The samples still follow `ids`."""
     patients: Column | None = None
-    """Each case's patient, where every case has one."""
+    """Each case's patient. A case whose patient is not known has one of its own."""
     incomplete_patients: Column | None = None
-    """The column of the patients, where some cells are blank. No figure uses it."""
+    """The column of the patients as it was given, if it leaves some unknown."""
     cohorts: Column | None = None
     excluded: Bools | None = None
     """The rows that count as never having been in the set. A submission may still name them."""
@@ -63,8 +70,8 @@ class CaseTable:
 
     @property
     def patient_column(self) -> Column | None:
-        """The column of the patients, whether or not it is complete."""
-        return self.patients or self.incomplete_patients
+        """The column of the patients as it was given, to be written or looked up in."""
+        return self.incomplete_patients or self.patients
 
     @cached_property
     def patient_numbers(self) -> Ints | None:
@@ -98,11 +105,27 @@ class CaseTable:
             ordered.sort(key=self.ids.__getitem__)
         return np.array(ordered, dtype=np.int64)
 
-    def with_patients(self, column: Column | None) -> "CaseTable":
-        """The table with this column as its patients. One blank cell makes them all unknown."""
-        if column is not None and "" in column.codes().values:
-            return replace(self, patients=None, incomplete_patients=column)
-        return replace(self, patients=column, incomplete_patients=None)
+    def with_patients(
+        self, column: Column | None, case_of_row: Column | None = None
+    ) -> "CaseTable":
+        """The table with this column as its patients. A blank or NA is a patient for each case.
+
+        Where several rows make one case, `case_of_row` names it, and any of them may name its
+        patient.
+        """
+        unknown = set(filter(names_nobody, column.codes().values)) if column else set()
+        if column is None or not unknown:
+            return replace(self, patients=column, incomplete_patients=None)
+        rows = list(
+            zip(case_of_row.text() if case_of_row else self.names, column.text(), strict=True)
+        )
+        known = {case: patient for case, patient in rows if patient not in unknown}
+        filled = [
+            known.get(case, f"(unknown, of {case})") if patient in unknown else patient
+            for case, patient in rows
+        ]
+        patients = Column(column.name, filled) if known else None
+        return replace(self, patients=patients, incomplete_patients=column)
 
     def with_cohorts(self, column: Column, score_cohort: str | None) -> "CaseTable":
         """The table with this column as its cohorts, and the Score's spelt as the settings do."""
@@ -117,7 +140,7 @@ class CaseTable:
         """These rows, which rise and may repeat."""
 
         def names_at(names: Sequence[str] | None) -> list[str] | None:
-            return None if names is None else list(map(list(names).__getitem__, rows.tolist()))
+            return None if names is None else list(map(names.__getitem__, rows.tolist()))
 
         if stacks := self.stacks:
             sizes = np.diff(np.searchsorted(rows, np.cumsum([0, *stacks.values()])))
@@ -175,6 +198,16 @@ class GroundTruth:
     def whole(self) -> Subset:
         """All rows that count."""
         return Subset(np.flatnonzero(self.counted))
+
+    @property
+    def positives(self) -> Sequence[Bools]:
+        """For each thing to be found, the rows that have it. They help to tell the patients."""
+        return ()
+
+    @property
+    def used_columns(self) -> Sequence[Column]:
+        """The columns that the settings give a role."""
+        return [self.cases.cohorts] if self.cases.cohorts else []
 
     @property
     def cohorts(self) -> dict[str, Subset]:

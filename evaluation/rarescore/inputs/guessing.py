@@ -13,7 +13,7 @@ from rarescore.arrays import Bools, Floats
 from rarescore.display import first_few, quoted
 from rarescore.files.columns import Column, Table
 from rarescore.inputs import schema
-from rarescore.inputs.cases import group_numbers
+from rarescore.inputs.cases import group_numbers, names_nobody
 from rarescore.inputs.classes import NEGATIVE_WORDS, all_class_words, class_word, positive_rows
 from rarescore.inputs.outputs import CaseSettings
 from rarescore.inputs.schema import is_headed, named_as_id, score_words, unassigned
@@ -91,6 +91,14 @@ def find_id(
             )
             return column
     return first
+
+
+def patients_as_ids(table: Table) -> Column | None:
+    """The patient column, if it names every row and none twice, as an id column does."""
+    column = schema.PATIENT.first(table)
+    if column is None or column.repeats() or any(map(names_nobody, column.ids())):
+        return None
+    return column
 
 
 def _looks_like_ids(column: Column, table: Table) -> bool:

@@ -217,7 +217,7 @@ class CaseSettings(Settings):
     label_name: str | None = None
     score_column: str | None = Field(default=None, description="name or number of the score column")
     patient_column: str | None = Field(
-        default=None, description="the labels' column with patient ids"
+        default=None, description="the labels' column with patient ids, or none"
     )
     public_id_column: str | None = None
     excluded_column: str | None = None

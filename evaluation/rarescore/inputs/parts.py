@@ -13,7 +13,7 @@ from rarescore.display import first_few, quoted
 from rarescore.files.columns import MISSING, Column, Table, columns_named, is_number
 from rarescore.inputs.cases import Study
 from rarescore.inputs.classes import same_classes
-from rarescore.inputs.guessing import find_id, find_label
+from rarescore.inputs.guessing import find_id, find_label, patients_as_ids
 from rarescore.inputs.outputs import (
     CaseSettings,
     Output,
@@ -171,7 +171,7 @@ def _find_ids(
     ids = find_id(table, settings, not_ids, messages)
     if request.holds == "ids" and ids is None and len(table.columns) == 1:
         return table.columns[0]
-    return ids
+    return ids or patients_as_ids(table)
 
 
 def _find_label(

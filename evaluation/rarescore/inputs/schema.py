@@ -9,15 +9,16 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import Literal, Protocol
 
 import numpy as np
 
-from rarescore.display import first_few, flag, quoted, suggestion
-from rarescore.files.columns import MISSING, Column, Table, Vocabulary, columns_named, name_key
+from rarescore.display import counted, first_few, flag, quoted, suggestion
+from rarescore.files.columns import Column, Table, Vocabulary, columns_named, name_key
 from rarescore.files.reader import read_tables
 from rarescore.files.sources import FileSet
-from rarescore.inputs.cases import CaseTable
+from rarescore.inputs.cases import CaseTable, names_nobody
 from rarescore.inputs.classes import CLASS_WORDS, Place, rows_among
 from rarescore.inputs.ids import check_unique
 from rarescore.inputs.outputs import CaseSettings
@@ -196,12 +197,14 @@ SCORE = Role(
     setting="score_column",
     resembles=score_words,
 )
-PATIENT = Role(
-    "patient",
-    _keys("patient_id patient patientid subject_id subject pid"),
-    setting="patient_column",
-    blank="unknown",
+_PLAIN_PATIENT_NAMES = _keys("patient_id patient patientid subject_id subject pid")
+_PERSONS = _keys("patient pat pt subject subj participant person")
+_IDENTIFIERS = _keys("id uid nr no num number code key identifier name")
+PATIENT = Role("patient", _PLAIN_PATIENT_NAMES, setting="patient_column", blank="unknown").also(
+    *map("".join, product(_PERSONS, ["_", ""], _IDENTIFIERS)), "id_patient", "mrn"
 )
+NO_PATIENTS = "none"
+"""As `patient_column`, it says that every case is of another patient."""
 CENTRE = Role("centre", _keys("centre center centre_id center_id site hospital"), blank="unknown")
 FOLD = Role("fold", _keys("fold fold_id fold_idx cv_fold kfold"), blank="unknown")
 STACK = Role("stack", _keys("stack stack_name"))
@@ -315,33 +318,48 @@ def with_found_patients(
     cases: CaseTable, name: str, settings: object, messages: Messages
 ) -> CaseTable:
     """The cases with their patients, if a column names those. Messages call the labels `name`."""
-    patients = find_patients(cases, name, settings)
-    if patients is not None and not note_unknown_patients(patients, name, messages):
-        patients = _in_one_spelling(patients, name, messages)
-    return cases.with_patients(patients)
+    return cases.with_patients(find_patients(cases, name, settings, messages))
 
 
-def find_patients(cases: CaseTable, name: str, settings: object) -> Column | None:
-    """The patient column, by the chosen name or a known one."""
+def says_no_patients(settings: object) -> bool:
+    """Whether the settings say that no column names the patients."""
+    return name_key(getattr(settings, "patient_column", None) or "") == NO_PATIENTS
+
+
+def find_patients(
+    cases: CaseTable, name: str, settings: object, messages: Messages
+) -> Column | None:
+    """The patient column in one spelling, by the chosen name or a known one."""
+    if says_no_patients(settings):
+        return None
     table = Table(name, cases.columns, ())
-    return PATIENT.chosen(table, settings) or PATIENT.first(table)
-
-
-def note_unknown_patients(patients: Column, name: str, messages: Messages) -> bool:
-    """Whether a case lacks its patient. No patient is then used, and a note says so.
-
-    Only an empty cell lacks one. A word such as NA could be someone's id, so it only gets a note.
-    """
-    values = patients.codes().values
-    if has_gap := "" in values:
-        messages.note_on(name, "some cases have no patient, so patients count as unknown.")
-    elif word := next((value for value in values if value.casefold() in MISSING), None):
+    is_packed = getattr(settings, "tag_key", None) and getattr(settings, "labels_file", None)
+    column = PATIENT.chosen(table, settings) or (
+        _patients_as_packed(table) if is_packed else PATIENT.first(table)
+    )
+    if column is None:
+        return None
+    values, codes = column.codes()
+    if unknown := int(np.bincount(codes) @ list(map(names_nobody, values))):
         messages.note_on(
             name,
-            f"{quoted(word)} counts as one patient. Where the patient is not known, leave "
-            "the cell empty.",
+            f"column {quoted(column.name)} names no patient for {counted(unknown, 'case')}. Each "
+            "counts as a patient of its own.",
         )
-    return has_gap
+    return _in_one_spelling(column, name, messages)
+
+
+def _patients_as_packed(table: Table) -> Column | None:
+    """The patients of a packed ground truth that states no `patient_column`.
+
+    Those of 0.2.0 and before keep their figures: a blank cell left all patients unknown, and a
+    word such as NA was one patient.
+    """
+    column = next(iter(table.find(_PLAIN_PATIENT_NAMES)), None)
+    if column is None or not any(map(names_nobody, values := column.codes().values)):
+        return column
+    cells = [f"{cell} (one patient)" if names_nobody(cell) else cell for cell in column.text()]
+    return None if "" in values else Column(column.name, cells)
 
 
 def _in_one_spelling(column: Column, name: str, messages: Messages) -> Column:

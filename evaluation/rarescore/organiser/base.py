@@ -24,7 +24,7 @@ from rarescore.inputs import schema
 from rarescore.inputs.cases import CaseTable
 from rarescore.inputs.ids import stem
 from rarescore.inputs.outputs import CaseSettings
-from rarescore.messages import InputError, LabelsError, Messages, UsageError
+from rarescore.messages import LabelsError, Messages, UsageError
 from rarescore.organiser.bundle import TARBALL, Bundle, Leaderboard
 from rarescore.organiser.changes import Relabelled, listed_rows, read_list
 from rarescore.organiser.findings import FREE_SCORES, Audit, Finding, Resolution, about_cohorts
@@ -186,10 +186,10 @@ class Organiser(Generic[S, T]):
         """Names to hold against another split's: first those of the units, then weaker signs."""
         cases = self.truth.cases
         names = [stem(name) if self.ids_are_file_names else name for name in cases.ids or ()]
+        if cases.incomplete_patients is not None or not (cases.patients or names):
+            raise self.patients_unknown()
         if cases.patients is not None:
             return {"patient": cases.patients.text(), self.truth.noun: names}
-        if cases.incomplete_patients is not None or not names:
-            raise self.patients_unknown()
         return {self.truth.noun: names}
 
     def patients_unknown(self) -> LabelsError:
@@ -213,12 +213,11 @@ class Organiser(Generic[S, T]):
     def strata(self, messages: Messages) -> Strata:
         """What a split must keep together and balance: each case, once for each of its classes."""
         cases = self.truth.cases
-        if cases.incomplete_patients is not None:
-            raise InputError(
-                f"{self.source}: some cases have no patient, so a patient could end up in two "
-                "phases. Fill in every patient."
-            )
-        if cases.patients is None and self.takes_patients:
+        if (
+            cases.patients is None
+            and self.takes_patients
+            and not schema.says_no_patients(self.settings)
+        ):
             messages.note_on(
                 self.source,
                 "no column names the patients, so each case was placed by itself, and a "

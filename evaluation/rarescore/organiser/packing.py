@@ -10,6 +10,7 @@ from rarescore.challenge.opening import Flags, choose_task, open_challenge
 from rarescore.files.output import new_folder, require_empty, to_json
 from rarescore.files.sources import open_files
 from rarescore.grand_challenge import SETTINGS
+from rarescore.inputs.patients import require_patients_settled
 from rarescore.messages import InputError, LabelsError, Message, Messages, blame
 from rarescore.organiser.base import (
     AnyOrganiser,
@@ -46,6 +47,7 @@ def pack(
             layout, kept = replace(layout, images=labels), {}
         else:
             challenge, kept = open_challenge(labels, flags, messages), kept_file(labels, RECORD)
+    require_patients_settled(challenge.truth, challenge.settings)
     organiser = organiser_of(challenge, labels)
     flaws, allowed = organiser.flaws(), {*organiser.allowed(), *allow}
     if layout.images:  # writing them may take long

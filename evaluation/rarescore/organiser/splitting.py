@@ -18,9 +18,11 @@ import numpy as np
 
 from rarescore.arrays import Ints
 from rarescore.challenge.challenge import read_challenge
-from rarescore.display import counted, quoted
+from rarescore.display import counted, first_few, quoted
 from rarescore.files.output import new_folder, require_empty
 from rarescore.files.sources import open_files
+from rarescore.inputs.cases import names_nobody
+from rarescore.inputs.patients import require_patients_settled
 from rarescore.messages import InputError, LabelsError, Messages, blame
 from rarescore.organiser.base import AnyOrganiser, Strata, organiser_of
 from rarescore.organiser.findings import Resolution
@@ -47,6 +49,7 @@ def split(
 ) -> list[Phase]:
     """Write a sheet for each phase, all or none, and describe each as read back."""
     require_empty(out)
+    _require_every_patient(whole)
     with blame(LabelsError):
         strata = whole.strata(messages)
     phase_of = assign_phases(strata, list(shares.values()), seed)
@@ -71,6 +74,22 @@ def split(
             described = part.describe(), part.resolution()
             phases.append(Phase(name, int(kept.sum()), strata.noun, *described))
     return phases
+
+
+def _require_every_patient(whole: AnyOrganiser) -> None:
+    """Refuse labels from which one patient could end up in two phases."""
+    cases = whole.truth.cases
+    require_patients_settled(whole.truth, whole.settings)
+    if column := cases.incomplete_patients:
+        cells = zip(cases.names, column.text(), cases.included, strict=True)
+        if unknown := [
+            name for name, cell, is_included in cells if is_included and names_nobody(cell)
+        ]:
+            raise LabelsError(
+                f"{whole.source}: column {quoted(column.name)} names no patient for "
+                f"{counted(len(unknown), 'case')} ({first_few(unknown)}), so a patient could end "
+                "up in two phases. Fill in every patient, or leave those cases out."
+            )
 
 
 class Tally(NamedTuple):

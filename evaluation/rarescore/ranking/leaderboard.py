@@ -10,6 +10,7 @@ import numpy as np
 from rarescore.arrays import Ints
 from rarescore.challenge.challenge import AnyChallenge
 from rarescore.display import first_few, quoted, track
+from rarescore.inputs.patients import require_patients_settled
 from rarescore.messages import LabelsError, Messages, SubmissionError
 from rarescore.ranking.non_inferiority import (
     Margin,
@@ -39,6 +40,7 @@ def rank_submissions(
     margin: Margin | None = None,
 ) -> Ranking:
     """Read, score and rank. A submission that cannot be read is listed, and the rest go on."""
+    require_patients_settled(challenge.truth, challenge.settings)
     entries, rejected = [], []
     names_by_note: dict[str, list[str]] = defaultdict(list)
     for name, read in track(readers.items(), "Scoring", len(readers)):

@@ -54,20 +54,14 @@ def as_truth(
             )
     patients = None
     if groups is not None:
-        patients = _as_patients(in_order_of(ids_in_index(labels), groups, "groups"), len(values))
+        groups = in_order_of(ids_in_index(labels), groups, "groups")
+        patients = Column("patient", _as_names(groups, "groups", len(values))).in_one_spelling()
     columns, repeats = [patients] if patients else [], bool(by and repeated(names or ()))
-    cases = CaseTable(len(values), names, patients=patients, columns=columns, repeats=repeats)
+    cases = CaseTable(len(values), names, columns=columns, repeats=repeats).with_patients(patients)
     if settings.model_fields_set <= _PLAIN and (positive := _zeros_and_ones(values)) is not None:
         return DetectionTruth(name="labels", cases=cases, positive=positive)
     sheet = LabelSheet("labels", "labels[{}]".format, cases, _as_column(values))
     return build_truth(sheet, settings)
-
-
-def _as_patients(groups: ArrayLike, count: int) -> Column:
-    names = _as_names(groups, "groups", count)
-    if missing := [names.index(blank) for blank in {"", "<NA>"}.intersection(names)]:
-        raise LabelsError(f"groups[{min(missing)}] is missing. Give every case a patient.")
-    return Column("patient", names).in_one_spelling()
 
 
 def as_group_columns(by: Any, labels: ArrayLike, ids: ArrayLike | None) -> list[Column]:

@@ -257,9 +257,10 @@ def read_scores(path: Path, settings: DetectionSettings, messages: Messages) -> 
             submission = read_job_scores(job_list, None, settings, messages)
             return ScoredRows(submission.scores, {c.name: c.text() for c in submission.columns})
         rows = read_rows(files, "scores", settings, messages)
+        patients = None if schema.says_no_patients(settings) else settings.patient_column
         named = [
             rows.table.require(name, "a column flag")
-            for name in (settings.label_column, settings.patient_column)
+            for name in (settings.label_column, patients)
             if name
         ]
     columns = _identifying_column(rows)
@@ -285,8 +286,8 @@ def describe_cases(truth: DetectionTruth, by: Column) -> Columns:
     """The id, label, patient and groups of each case, so that `score` needs no label file."""
     kept: Columns = {} if truth.cases.ids is None else {"id": list(truth.cases.ids)}
     kept["label"] = [str(int(value)) for value in truth.positive]
-    if truth.cases.patients is not None:
-        kept["patient_id"] = truth.cases.patients.text()
+    if patients := truth.cases.patient_column:
+        kept["patient_id"] = patients.text()
     for column in [by, *Table("", truth.cases.columns, ()).find([*schema.FOLD, *schema.CENTRE])]:
         kept.setdefault(column.name, column.text())
     return kept

@@ -9,7 +9,7 @@ import numpy as np
 from rarescore.arrays import Bools, Ints
 from rarescore.display import capitalised, first_few, quoted, suggestion
 from rarescore.files.columns import MISSING, Column, Table, columns_named
-from rarescore.inputs.cases import LabelSheet
+from rarescore.inputs.cases import LabelSheet, names_nobody
 from rarescore.inputs.classes import (
     CLASS_WORDS,
     MOST_CLASSES_SHOWN,
@@ -66,6 +66,7 @@ def build_truth(sheet: LabelSheet, settings: DetectionSettings) -> DetectionTrut
         merged_by = filled_column(
             cases, settings.aggregate.by, "aggregate", sheet.name, sheet.place
         )
+        cases = cases.with_patients(cases.patient_column, merged_by)
     cases = with_chosen_cohorts(cases, sheet.name, sheet.place, settings)
     one_target_on_every_row = len(answers) == 1 and first.min() >= 0 and not (merged_by or grades)
     truth = DetectionTruth(
@@ -384,7 +385,7 @@ def agreed_truth(truths: Mapping[str, DetectionTruth]) -> DetectionTruth:
         for noun, values_of in checks:
             ours, theirs = of_chosen[noun], values_of(truth)
             for row, value in zip(rows, theirs, strict=True) if ours and theirs else ():
-                if row is not None and ours[row] != value:
+                if row is not None and None not in (ours[row], value) and ours[row] != value:
                     first, second = (each for each in truths if each in (chosen, name))
                     case = truths[chosen].cases.names[row]
                     raise LabelsError(
@@ -401,4 +402,6 @@ def _labels_of(truth: DetectionTruth) -> Sequence[object]:
 
 
 def _patients_of(truth: DetectionTruth) -> Sequence[object]:
-    return list(map(value_key, truth.cases.patients.text())) if truth.cases.patients else ()
+    """For each case, its patient, or `None` where that is not known."""
+    cells = column.text() if (column := truth.cases.patient_column) else []
+    return [None if names_nobody(cell) else value_key(cell) for cell in cells]

@@ -432,8 +432,8 @@ def require_patients(truth: DetectionTruth) -> None:
     patient = truth.cases.patient_numbers
     if patient is None:
         raise LabelsError(
-            "Resampling by patient needs a patient for every image, and the labels do not give "
-            "one. Add a patient_id, name its column with --patient-column, or use "
+            "Resampling by patient needs the patients, and the labels do not give "
+            "them. Add a patient_id, name its column with --patient-column, or use "
             "--resample image.",
             public="The settings resample by patient, but the labels lack patients.",
         )

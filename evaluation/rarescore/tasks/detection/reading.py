@@ -98,7 +98,7 @@ def make_sheet(
 ) -> LabelSheet:
     """The label sheet, with its patients, and with centres if only the patient ids name them."""
     cases = with_found_patients(replace(cases, columns=columns), name, settings, messages)
-    patients = cases.patients
+    patients = None if cases.incomplete_patients else cases.patients
     columns = list(columns)
     has_centres = any(column.key in schema.CENTRE for column in columns)
     if patients and not has_centres and all("_" in cell for cell in patients.sample()):

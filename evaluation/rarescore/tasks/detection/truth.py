@@ -1,7 +1,7 @@
 """Checked labels of the detection task, and the cases that each target counts of them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -58,6 +58,16 @@ class DetectionTruth(GroundTruth):
         counted: Bools = np.max(list(self.answers.values()), axis=0) >= 0
         return counted
 
+    @property
+    def positives(self) -> Sequence[Bools]:
+        """Those of each target."""
+        return [positives_of_target(target, self) for target in self.answers] or [self.positive]
+
+    @property
+    def used_columns(self) -> Sequence[Column]:
+        """The labels and the column of `aggregate` too."""
+        return [*super().used_columns, *filter(None, [self.classes, self.merged_by])]
+
     def describe(self) -> str:
         """The labels in a few words, for the organiser."""
         target, answers = next(iter(self.answers.items()), (Target(), self.positive))
@@ -103,10 +113,7 @@ class DetectionTruth(GroundTruth):
             name, key = "patient" if self.cases.patients else "image", self.cases.unit_numbers
         else:
             name, key = "case", self.merged_by.sorted_codes().codes
-        positives = [positives_of_target(target, self) for target in self.answers] or [
-            self.positive
-        ]
-        return number_units(name, key, positives, self.counted)
+        return number_units(name, key, self.positives, self.counted)
 
 
 class TargetLabels(NamedTuple):

@@ -217,6 +217,11 @@ class LesionTruth(GroundTruth):
         """Which cases have a lesion to find."""
         return self.lesions_per_case > 0
 
+    @property
+    def positives(self) -> Sequence[Bools]:
+        """The cases that have a lesion."""
+        return [self.has_lesion]
+
     @cached_property
     def lesions_per_case(self) -> Ints:
         """How many lesions a submission should find in each case."""

@@ -61,9 +61,9 @@ def amend_cases(
     # Columns may gain a name or move, and a sheet's label may have been the only one that could.
     if truth.classes is not None:
         changes["label_column"] = name_of[truth.classes]
-    if truth.cases.patients is not None and settings.patient_column:
-        patients = columns_named(truth.cases.columns, truth.cases.patients.name)
-        changes["patient_column"] = name_of[patients[0]]
+    patients = truth.cases.patient_column
+    if patients and (settings.patient_column or not settings.tag_key):
+        changes["patient_column"] = name_of[columns_named(truth.cases.columns, patients.name)[0]]
     records = [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
     stacks = split_rows(np.arange(len(records)), truth.cases.stacks or {})
     return Amended(

@@ -10,6 +10,7 @@ from rarescore.files.columns import Column, Table, columns_named
 from rarescore.inputs import schema
 from rarescore.inputs.classes import class_key
 from rarescore.inputs.outputs import with_other_class
+from rarescore.inputs.patients import packed_patient_column
 from rarescore.messages import InputError
 from rarescore.organiser.base import SplitUnits, centre_column
 from rarescore.organiser.bundle import for_bundle
@@ -133,8 +134,9 @@ def records_of(
         )
         if others := [name for output in outputs for name in output.negatives or ()]:
             changes["negatives"] = list(dict.fromkeys(others))
-    if truth.cases.patients is not None:
-        cells["patient_id"] = truth.cases.patients.text()
+    if patients := truth.cases.patient_column:
+        cells["patient_id"] = patients.text()
+    changes["patient_column"] = packed_patient_column(truth.cases, settings)
     written = [*cells.values(), truth.classes.text() if truth.classes else []]
 
     targets = target_columns(truth, settings)

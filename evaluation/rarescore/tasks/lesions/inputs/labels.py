@@ -10,7 +10,7 @@ from rarescore.display import first_few, quoted
 from rarescore.files.columns import as_text, name_key
 from rarescore.files.sources import FileSet, Source
 from rarescore.grand_challenge.ground_truth import find_document
-from rarescore.inputs.schema import find_patients, note_unknown_patients
+from rarescore.inputs.schema import find_patients
 from rarescore.messages import InputError, Messages
 from rarescore.tasks.lesions.inputs import images, sheets
 from rarescore.tasks.lesions.inputs.marks import coordinates, numbered
@@ -68,14 +68,17 @@ def _json_labels(files: FileSet) -> Source | None:
 
 def _with_patients(truth: LesionTruth, settings: LesionSettings, messages: Messages) -> LesionTruth:
     """The same labels, with the patients under the one name that the rest of the task reads."""
-    column = find_patients(truth.cases, truth.name, settings)
-    if column is None:
+    column = find_patients(truth.cases, truth.name, settings, messages)
+    if column is None and truth.cases.patient_column is None:
         return truth
-    note_unknown_patients(column, truth.name, messages)
     cases = []
-    for case, patient in zip(truth.records, column.text(), strict=True):
+    for row, case in enumerate(truth.records):
         others = {key: cell for key, cell in case.columns.items() if name_key(key) != PATIENT}
-        cases.append(case.model_copy(update={"columns": {PATIENT: patient, **others}}))
+        if column:
+            own = {PATIENT: column.text()[row]}
+        else:  # the settings say that the column of this name is not the patients'
+            own = {f"source_{PATIENT}": case.columns.get(PATIENT, "")}
+        cases.append(case.model_copy(update={"columns": own | others}))
     return truth.with_records(cases)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rarescore.display import counted, quoted
 from rarescore.files.sources import open_files
+from rarescore.inputs.patients import packed_patient_column
 from rarescore.messages import InputError, Messages
 from rarescore.organiser.base import Amended
 from rarescore.organiser.bundle import for_bundle
@@ -46,7 +47,8 @@ def amend_lesions(
             before, after = _in_words(old), _in_words(cases[number])
             relabelled.append(Relabelled(id=old.id, column="lesions", old=before, new=after))
     labels = to_document(truth.with_records(cases))
-    return Amended(for_bundle(settings), labels, left_out, relabelled, {})
+    packed = for_bundle(settings, patient_column=packed_patient_column(truth.cases, settings))
+    return Amended(packed, labels, left_out, relabelled, {})
 
 
 def _corrections(

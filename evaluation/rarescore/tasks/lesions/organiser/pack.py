@@ -13,6 +13,7 @@ from rarescore.files.images import list_images, read_image
 from rarescore.files.output import csv_text
 from rarescore.files.stacks import read_header, read_scan, write_image
 from rarescore.grand_challenge.case_list import CaseList
+from rarescore.inputs.patients import packed_patient_column
 from rarescore.messages import InputError, Messages, UsageError
 from rarescore.organiser.base import PhaseLayout
 from rarescore.organiser.bundle import Bundle, for_bundle
@@ -60,7 +61,10 @@ def pack_lesions(
     if layout.images and layout.keep_ids:
         raise UsageError("--keep-ids is for images that are already out. Leave out --images.")
     phase = layout.phase or settings.submission or ("algorithm" if layout.images else "file")
-    packed = for_bundle(settings, submission=phase, shape=truth.shape, axes=truth.axes)
+    patients = packed_patient_column(truth.cases, settings)
+    packed = for_bundle(
+        settings, submission=phase, shape=truth.shape, axes=truth.axes, patient_column=patients
+    )
     findings: list[Finding] = []
     if layout.images:
         sources = _find_sources(truth.records, layout.images, settings, messages)

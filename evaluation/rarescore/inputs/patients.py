@@ -1,0 +1,87 @@
+"""Finding columns that may name the patients, though nothing says so.
+
+A patient's cases are alike. Taken apart, they put one patient in two phases, and they make a
+difference between two models look surer than it is.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from rarescore.arrays import Bools, Ints
+from rarescore.display import quoted
+from rarescore.files.columns import Column
+from rarescore.inputs import schema
+from rarescore.inputs.cases import CaseTable, GroundTruth, names_nobody
+from rarescore.inputs.classes import flag_with
+from rarescore.inputs.guessing import holds_fractions
+from rarescore.messages import LabelsError
+
+_MOST_VALUES_OF_A_GROUPING = 20
+"""Centres, scanners and grades rarely have more values that repeat, and patients rarely fewer."""
+_LARGEST_PATIENT = 0.25
+"""A value that more of the cases have is no patient, as is a size of 0 for every negative."""
+_STANDARD_ERRORS = 3
+_OTHER_ROLES = {*schema.LABEL, *schema.CENTRE, *schema.FOLD, *schema.STACK, *schema.FRAME}
+
+
+def require_patients_settled(truth: GroundTruth, settings: object) -> None:
+    """Ask for `patient_column` where the patients are unknown, and a column behaves like theirs."""
+    cases = truth.cases
+    if cases.patient_column or getattr(settings, "patient_column", schema.NO_PATIENTS):
+        return
+    used = {column.name for column in truth.used_columns}
+    for column in cases.columns:
+        is_free = not (column.derived or column.name in used or column.key in _OTHER_ROLES)
+        if is_free and column.key and _behaves_like_patients(column, truth):
+            raise LabelsError(
+                f"{truth.name}: column {quoted(column.name)} may name the patients, since its "
+                "values repeat, and cases that share one mostly share their label. If it does, "
+                f"give {flag_with('--patient-column', column.name)}. If every case is of another "
+                f"patient, give --patient-column {schema.NO_PATIENTS}. In the settings, the key is "
+                "patient_column."
+            )
+
+
+def _behaves_like_patients(column: Column, truth: GroundTruth) -> bool:
+    if not truth.positives or schema.score_words(column) or holds_fractions(column):
+        return False
+    if not column.repeats():
+        return False
+    values, codes = column.in_one_spelling().codes()
+    rows = truth.counted & ~np.array(list(map(names_nobody, values)))[codes]
+    sizes = np.bincount(codes[rows])
+    return (
+        np.count_nonzero(sizes > 1) > _MOST_VALUES_OF_A_GROUPING
+        and sizes.max() <= _LARGEST_PATIENT * sizes.sum()
+        and nearly_constant_within(codes[rows], [each[rows] for each in truth.positives])
+    )
+
+
+def nearly_constant_within(group: Ints, positives: Sequence[Bools]) -> bool:
+    """Whether some label varies under half as much within groups as chance would have it.
+
+    The measure is the sum of squares within the groups, the sum of k (n - k) / n for k positives
+    among n. It is held against chance, since a rare label is nearly constant within any groups.
+    The gap must also be more than chance gives: each odd case adds about 1/2 to 1 to the sum.
+    """
+    sizes = np.bincount(group)
+    freedom = len(group) - np.count_nonzero(sizes)
+    for positive in positives:
+        counts = np.bincount(group, weights=positive)
+        within = (counts * (sizes - counts) / np.maximum(sizes, 1)).sum()
+        by_chance = freedom * positive.var(ddof=1)
+        if by_chance - within > max(by_chance / 2, _STANDARD_ERRORS * math.sqrt(by_chance / 2)):
+            return True
+    return False
+
+
+def packed_patient_column(cases: CaseTable, settings: object) -> str | None:
+    """The `patient_column` of a ground truth whose patients are written as patient_id.
+
+    It is stated only where `schema.find_patients` would come to other patients without it.
+    """
+    if cases.incomplete_patients:
+        return "patient_id"
+    return schema.NO_PATIENTS if schema.says_no_patients(settings) else None
