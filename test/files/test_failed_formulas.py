@@ -62,7 +62,7 @@ def test_a_row_of_failed_formulas_among_cases_gets_a_note(here):
 def test_patients_that_a_csv_file_spells_as_missing_get_a_note(here, word):
     rows = [f"c{n},{n % 2},{n / 20},{word if n in (2, 4) else f'p{n}'}" for n in range(20)]
     Path("a.csv").write_text("\n".join(["id,label,score,patient_id", *rows]))
-    assert f"'{word}' counts as one patient" in run("score", "a.csv").out
+    assert "counts as a patient of its own" in run("score", "a.csv").out
 
 
 def test_an_event_is_not_lost_to_a_failed_formula(here):

@@ -22,6 +22,7 @@ SCORE = LABEL + RANDOM.normal(size=60)[PATIENT] + RANDOM.normal(size=300) / 5
 IDS = [f"c{number:03}" for number in range(300)]
 QUICK = "--metric", "auroc", "--iterations", 40
 HALVES = "--phase", "a=0.5", "b=0.5"
+OWN_IDS = "--keep-ids", "--allow", "order"
 BOUND = "auroc 95% CI Lower Bound"
 
 
@@ -47,7 +48,7 @@ def bound(labels, *flags):
 
 def published_bound(*flags):
     scores()
-    assert run("pack", "labels.csv", *QUICK, *flags, "--keep-ids", "--out", "phase").code == 0
+    assert run("pack", "labels.csv", *QUICK, *flags, *OWN_IDS, "--out", "phase").code == 0
     run("evaluate", "--input", "in", "--ground-truth", "phase/ground-truth", "--output", ".")
     return json.loads(Path("metrics.json").read_text())[BOUND]
 
@@ -144,7 +145,7 @@ def test_chance_rarely_looks_like_patients(groups, share):
 def test_an_earlier_ground_truth_keeps_its_figures(name, gap):
     """0.2.0 passed over such a name, and over a column with a blank, and stated neither."""
     expected = bound(sheet())
-    assert run("pack", "labels.csv", "--keep-ids", "--out", "phase").code == 0
+    assert run("pack", "labels.csv", *OWN_IDS, "--out", "phase").code == 0
     path, patient_of = Path("phase/ground-truth/labels.json"), dict(zip(IDS, NAMES, strict=True))
     patient_of[IDS[0]] = gap
     write(path, [row | {name: patient_of[row["filename"]]} for row in json.loads(path.read_text())])

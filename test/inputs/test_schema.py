@@ -29,9 +29,9 @@ def test_a_row_for_each_case_gives_ids_patients_and_cohorts(here):
     assert cases.cohorts.text() == ["North", "North", "South"]
 
 
-def test_one_blank_patient_makes_all_unknown(here):
+def test_one_blank_patient_keeps_the_others(here):
     cases, _ = read(LABELS.replace("p2", ""))
-    assert (cases.patients, cases.cohorts) == (None, None)
+    assert cases.patients.codes().codes.tolist() == [0, 0, 1]
 
 
 @pytest.mark.parametrize(("name", "keys"), [("StudyUID", {}), ("scan", {"id_column": "scan"})])

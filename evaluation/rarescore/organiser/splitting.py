@@ -87,8 +87,8 @@ def _require_every_patient(whole: AnyOrganiser) -> None:
         ]:
             raise LabelsError(
                 f"{whole.source}: column {quoted(column.name)} names no patient for "
-                f"{counted(len(unknown), 'case')} ({first_few(unknown)}), so a patient could end "
-                "up in two phases. Fill in every patient, or leave those cases out."
+                f"{counted(len(unknown), 'case')} ({first_few(sorted(unknown))}), so a patient "
+                "could end up in two phases. Fill in every patient, or leave those cases out."
             )
 
 

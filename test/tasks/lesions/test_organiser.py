@@ -268,7 +268,7 @@ def test_labels_that_name_only_some_patients_are_neither_split_nor_compared(boxe
     write_rows(here / "gaps.csv", "id,x1,y1,x2,y2,patient_id", gaps)
     write_rows(here / "none.csv", "id,x1,y1,x2,y2", [row[:5] for row in LESIONS])
     halves = "--phase", "a=0.5", "--phase", "b=0.5", "--out", "parts"
-    run("split", "gaps.csv", *halves).refused(3, "some cases have no patient")
+    run("split", "gaps.csv", *halves).refused(3, "names no patient")
     for other in ("gaps.csv", "none.csv"):
         run("audit", "lesions.csv", "--against", other).refused(3, other, "has a patient")
         run("audit", other, "--against", "lesions.csv").refused(3, other, "has a patient")
