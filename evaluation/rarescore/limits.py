@@ -15,6 +15,8 @@ CASES_DRAWN = 5_000_000_000
 LAST_FRAME = 10**15
 FRAME_ROWS = 50_000_000
 MARKS = 2_000_000
+HITS = 4_000_000
+"""Pairs of a finding and a prediction that are close enough to match."""
 REGIONS = 100_000
 """In one detection map."""
 VOXELS = 1 << 28

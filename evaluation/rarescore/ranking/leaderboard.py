@@ -46,14 +46,13 @@ def rank_submissions(
     for name, read in track(readers.items(), "Scoring", len(readers)):
         own = Messages()
         try:
-            submission = read(own)
+            matched = challenge.match(read(own))
         except (SubmissionError, LabelsError) as error:  # the second: its jobs do not fit
             if margin and name == margin.reference:
                 message = f"The reference {quoted(name)} cannot be scored. {error}"
                 raise type(error)(message) from None
             rejected.append(Rejection(name=name, reason=str(error)))
         else:
-            matched = challenge.match(submission)
             entries.append(ScoredSubmission(name, challenge.score(matched, own, by), matched))
             own.add(*entries[-1].result.messages)
         for note in (message for message in own.said if message.level == "note"):

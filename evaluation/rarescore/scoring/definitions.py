@@ -20,7 +20,7 @@ from rarescore.settings import Settings, first_fault
 _TAKEN_KEYS = re.compile(
     r"Score|signature|warnings|targets|cohorts|groups|threshold|at_threshold|name|reason|rank"
     r"|(posi|nega)tives|first_place_share|rank_interval|mean[_ ]rank|a|b|values"
-    r"|rank_confidence|non_inferior|mean_of_groups|protocol"
+    r"|rank_confidence|non_inferior|mean_of_groups|protocol|class_counts"
     r"|difference|interval|p_value|p_adjusted|distinguishable|.* 95% CI (Lower|Upper) Bound|"
 )
 

@@ -174,24 +174,24 @@ class Result:
     def metric_keys(self) -> Document:
         """Each metric with its interval, and the same for each target. No value is a null."""
         plan = self.settings.plan
-        endings = _KEY_ENDINGS | ({"full": " Full Dataset"} if plan.with_full_set else {})
-
-        def keys_for(names: Sequence[str], estimates: Mapping[str, Estimate]) -> Document:
-            return {
-                name + ending: getattr(estimates.get(name), part, None)
-                for name in names
-                for part, ending in endings.items()
-            }
-
         # A weighted Score is that of `score_cohort`, while the metrics count all cases.
         of_sum = {SCORE_KEY: self.ranked} if plan.score.is_sum and self.has_score else {}
-        document = keys_for(plan.keys, {**self.overall, **of_sum})
+        document = self.keys_for(plan.keys, {**self.overall, **of_sum})
         if plan.targets:
             document["targets"] = {
-                key_of(target): keys_for(names, self.targets.get(target, {}))
+                key_of(target): self.keys_for(names, self.targets.get(target, {}))
                 for target, names in plan.targets.items()
             }
         return document
+
+    def keys_for(self, names: Sequence[str], estimates: Mapping[str, Estimate]) -> Document:
+        """The keys of some metrics and of their intervals."""
+        full = {"full": " Full Dataset"} if self.settings.plan.with_full_set else {}
+        return {
+            name + ending: getattr(estimates.get(name), part, None)
+            for name in names
+            for part, ending in (_KEY_ENDINGS | full).items()
+        }
 
     def public_details(self) -> Document:
         """The keys that follow the metrics and the cohorts in metrics.json."""

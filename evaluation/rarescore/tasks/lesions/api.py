@@ -18,6 +18,7 @@ def score_lesions(
     preset: str | None = None,
     settings: Mapping[str, Any] | str | os.PathLike[str] | None = None,
     metrics: Mapping[str, Mapping[str, Any]] | None = None,
+    threshold: float | None = None,
     seed: int | None = None,
     iterations: int | None = None,
     by: str | Sequence[str] | None = None,
@@ -30,12 +31,15 @@ def score_lesions(
         Anything that ``rarescore score`` reads, or such a table in memory. Masks and maps are
         given as folders. A ground-truth folder brings its settings, which the other arguments
         override.
-    preset : {"luna16", "picai", "midog25-detection"}, optional
+    preset : {"luna16", "picai", "midog25-detection", "coco"}, optional
         A published challenge whose settings to start from.
     settings : dict or path, optional
         Any keys of a settings file, such as `hit`, `matching` and `duplicates`.
     metrics : dict, optional
         Each metric's name and definition, as under ``[metrics]`` in a settings file.
+    threshold : float, optional
+        A threshold that was fixed beforehand. The metrics are then the F1, sensitivity, PPV and
+        false positives per case of the marks that score at least this.
     seed, iterations : int, default 0 and 1000
         Of the bootstrap samples of the cases or patients. They affect only the intervals.
     by : str or list, optional
@@ -58,6 +62,7 @@ def score_lesions(
         "preset": preset,
         "settings": settings,
         "metrics": metrics,
+        "threshold": threshold,
         "seed": seed,
         "iterations": iterations,
     }

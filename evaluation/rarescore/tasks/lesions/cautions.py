@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from rarescore.display import counted, quoted
-from rarescore.messages import Message
-from rarescore.tasks.lesions.matching import Matches, by_distance, by_iou
+from rarescore.messages import Message, SubmissionError
+from rarescore.tasks.lesions.matching import Matches, find_hits
 from rarescore.tasks.lesions.model import LesionTruth, Marks
 from rarescore.tasks.lesions.settings import LesionSettings
 
 _FEW_FOUND = 0.1
 """Up to this share of the lesions may be found by luck, even with the wrong axes."""
+_FEWEST_FOR_A_SIGN = 10
 _FAR_MORE = 4
 """How many times as many lesions the swapped marks must hit."""
 
@@ -23,18 +24,31 @@ def public_warnings(matches: Matches, settings: LesionSettings) -> Iterator[str]
     if not len(matches.marks.case):
         named = f" with the name {quoted(settings.mark_name)}" if settings.mark_name else ""
         yield f"The submission has no mark{named}."
-    elif settings.needs_scores and len(matches.marks.case) > 1 and not np.ptp(matches.marks.score):
+    elif settings.needs_scores and matches.are_decisions:
         yield "All marks have the same score, so no threshold tells them apart."
 
 
 def about_cut(matches: Matches, settings: LesionSettings) -> Iterator[Message]:
     """A note on the marks that `most_marks` took away."""
-    cut = matches.marks.case[~matches.is_kept & matches.truth.counted[matches.marks.case]]
+    cut = matches.marks.case[matches.is_entered & ~matches.is_kept]
     if len(cut):
         yield Message(
             "note",
             f"most_marks = {settings.most_marks} cut {counted(len(cut), 'mark')} from "
             f"{counted(len(np.unique(cut)), 'case')}.",
+        )
+
+
+def about_classes(matches: Matches) -> Iterator[Message]:
+    """A local warning where the marks lie on lesions, but hardly ever on one of their own class."""
+    truth, hits = matches.truth, matches.hits
+    is_hit = (hits.closeness >= matches.least_iou) & ~truth.lesions.excluded[hits.lesion]
+    hit, found = len(np.unique(hits.lesion[is_hit])), len(matches.pairs.lesion)
+    if truth.schemes and hit >= _FEWEST_FOR_A_SIGN and found < _FEW_FOUND * hit:
+        yield Message(
+            "warning",
+            f"The marks find {counted(found, 'lesion')}, but hit {hit:,} whatever their classes. If "
+            'the marks count their classes otherwise, set mark_classes, as in { 1 = "0", 2 = "1" }.',
         )
 
 
@@ -86,8 +100,8 @@ def _swapped(marks: Marks, truth: LesionTruth, first: int, second: int) -> Marks
 
 def _lesions_hit(truth: LesionTruth, marks: Marks, settings: LesionSettings) -> int:
     """A map's regions are judged by the boxes around them, since their voxels are not kept."""
-    if truth.shape == "points":
-        found = by_distance(truth.lesions, marks, settings.radius)
-    else:
-        found = by_iou(truth.lesions, marks, settings.least_iou(truth.shape))
+    try:
+        found = find_hits(truth, marks, settings, settings.least_iou(truth.shape))
+    except SubmissionError:  # past the limit of hits, which is no sign of a slip
+        return 0
     return int(np.count_nonzero(~truth.lesions.excluded[np.unique(found.lesion)]))

@@ -47,10 +47,10 @@ def _numbers_of_typed(names: Sequence[str], scheme: ClassScheme) -> list[int]:
     return [number for number, name in enumerate(scheme.names) if class_key(name) in keys]
 
 
-def scheme_number(truth: LesionTruth, column: str | None) -> int | None:
-    """The place of a column among the schemes. The usual column is the first, if there is one."""
+def scheme_number(truth: LesionTruth, column: str | None) -> int:
+    """The place of a column among the schemes. The settings' own column is the first."""
     if column is None:
-        return 0 if truth.schemes else None
+        return 0
     for number, scheme in enumerate(truth.schemes):
         if name_key(scheme.column) == name_key(column):
             return number

@@ -1,70 +1,203 @@
 """Which marks hit which findings, and from that the true positives, false positives and misses."""
 
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from rarescore.arrays import Bools, Floats, Ints
 from rarescore.inputs.outputs import Values
-from rarescore.metrics.lesions import Detections
+from rarescore.metrics import matching as rules
+from rarescore.metrics.detections import Detections, Outcomes
+from rarescore.metrics.hits import Hits, Places, box_hits, point_hits
 from rarescore.tasks.lesions.model import (
-    Hits,
+    NO_CLASS,
     LesionCounts,
     LesionPredictions,
-    Lesions,
     LesionTruth,
     Marks,
 )
-from rarescore.tasks.lesions.settings import Duplicates, LesionSettings, Matching
-
-_MARGIN = 1 + 1e-6
-"""The search for neighbours reaches a little too far, so that only the exact rule decides."""
+from rarescore.tasks.lesions.settings import Duplicates, LesionSettings, Matching, own_ious
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Matches:
-    """What became of each finding and each mark."""
+    """What became of each finding and each mark. A mark can find only a lesion of its own class.
+
+    A mark that is no lesion's match is a false positive, unless it hits an excluded finding, or
+    hits a lesion while `duplicates` is "drop".
+    """
 
     truth: LesionTruth
     marks: Marks
-    pairs: Hits
-    """Each lesion that was found, with its mark."""
-    is_false: Bools
-    """Which marks are false positives."""
-    is_kept: Bools
-    """Which marks took part: those in scored cases that `most_marks` did not cut."""
-    is_excused: Bools
-    """Which marks are no lesion's match, but hit an excluded finding."""
+    hits: Hits
+    """Every pair that is close enough for some metric, whatever the classes."""
+    matching: Matching
+    duplicates: Duplicates
+    most_marks: int | None
     case_scores: Floats | None = None
     """A score for each case, where these were submitted apart from the marks."""
+    scheme: int = 0
+    """The place of the classes among those of the labels, if the labels have any."""
+    least_iou: float = -np.inf
+    """Only the hits from this IoU on take part."""
+    _others: dict[tuple[int, float], "Matches"] = field(default_factory=dict, init=False)
+
+    def under(self, scheme: int, least_iou: float | None = None) -> "Matches":
+        """The same marks, matched within the classes of another scheme or from another IoU."""
+        key = scheme, self.least_iou if least_iou is None else least_iou
+        if key == (self.scheme, self.least_iou):
+            return self
+        if key not in self._others:
+            self._others[key] = replace(self, scheme=scheme, least_iou=key[1])
+        return self._others[key]
+
+    @cached_property
+    def mark_class(self) -> Ints:
+        """The number of each mark's class, which is 0 where classes play no part."""
+        return self._mark_classes[:, self.scheme]
+
+    @cached_property
+    def lesion_class(self) -> Ints:
+        """The same for each finding."""
+        lesions = self.truth.lesions
+        return lesions.classes[:, self.scheme] if self.truth.schemes else 0 * lesions.case
+
+    @property
+    def _mark_classes(self) -> Ints:
+        if not self.truth.schemes or not len(self.marks.case):
+            return np.zeros((len(self.marks.case), len(self.truth.schemes) or 1), dtype=np.int64)
+        assert self.marks.classes is not None, "where the lesions have classes, so do the marks"
+        return self.marks.classes
+
+    @cached_property
+    def is_entered(self) -> Bools:
+        """Which marks are in a scored case, and of a class that counts."""
+        return self.truth.counted[self.marks.case] & self.truth.is_chosen(self._mark_classes)
+
+    @cached_property
+    def is_kept(self) -> Bools:
+        """Which marks took part: those that were entered, and that `most_marks` did not cut."""
+        kept, most = self.is_entered.copy(), self.most_marks
+        if most is None or np.bincount(self.marks.case).max(initial=0) <= most:
+            return kept
+        case, scores = self.marks.case[kept], self.marks.score[kept]
+        if self.matching == "coco":
+            group = case + self.truth.cases.count * self.mark_class[kept]
+            kept[self.is_entered] = _ranks_within(group, scores) < most
+        else:
+            is_next = _ranks_within(case, scores) == most
+            score_to_beat = np.full(self.truth.cases.count, -np.inf)
+            score_to_beat[case[is_next]] = scores[is_next]
+            kept[self.is_entered] = scores > score_to_beat[case]
+        return kept
+
+    @cached_property
+    def _takes_part(self) -> Bools:
+        """Which hits are close enough, and of a mark that was kept on a finding of its class."""
+        hits, own = self.hits, self.lesion_class[self.hits.lesion]
+        is_of_class = (own == self.mark_class[hits.mark]) | (own == NO_CLASS)
+        return is_of_class & self.is_kept[hits.mark] & (hits.closeness >= self.least_iou)
+
+    @property
+    def _on_excluded(self) -> Bools:
+        return self.truth.lesions.excluded[self.hits.lesion]
+
+    @cached_property
+    def pairs(self) -> Hits:
+        """Each lesion that was found, with its mark."""
+        hits = self.hits.take(self._takes_part & ~self._on_excluded)
+        if self.matching == "any":
+            return rules.highest_scoring(hits, self.marks.score)
+        if self.matching == "nearest":
+            return rules.nearest_free(hits)
+        if self.matching == "overlap":
+            return rules.greatest_overlap(hits, self.marks.case)
+        return rules.by_falling_score(hits, self.marks.score, last_on_a_tie=self.matching == "coco")
+
+    @cached_property
+    def found_by(self) -> Ints:
+        """How many lesions each mark found."""
+        return np.bincount(self.pairs.mark, minlength=len(self.marks.case))
+
+    @cached_property
+    def is_excused(self) -> Bools:
+        """Which marks are no lesion's match, but hit an excluded finding."""
+        return self._has_hit(self._on_excluded) & (self.found_by == 0)
+
+    @cached_property
+    def is_false(self) -> Bools:
+        """Which marks are false positives."""
+        is_false: Bools = self.is_kept & (self.found_by == 0) & ~self.is_excused
+        return is_false & ~self._has_hit(~self._on_excluded) if self.duplicates == "drop" else is_false
+
+    def _has_hit(self, among: Bools) -> Bools:
+        marks = self.hits.mark[self._takes_part & among]
+        return np.bincount(marks, minlength=len(self.marks.case)) > 0
 
     @property
     def missed(self) -> Ints:
         """The lesions that no mark found."""
         return np.setdiff1d(np.flatnonzero(~self.truth.lesions.excluded), self.pairs.lesion)
 
-    def detections(self, case_numbers: Ints) -> Detections:
-        """The true and false positives in some cases, whose numbers ascend."""
-        mark = np.r_[self.pairs.mark, np.flatnonzero(self.is_false)]
-        is_true = np.arange(len(mark)) < len(self.pairs.mark)
-        inside = np.isin(self.marks.case[mark], case_numbers)
+    @cached_property
+    def are_decisions(self) -> bool:
+        """Whether there are several marks, and they all have one score."""
+        return len(self.marks.score) > 1 and not np.ptp(self.marks.score)
+
+    def classes_in(self, case_numbers: Ints) -> Mapping[str | None, int | None]:
+        """Under its name, the number of each class with a lesion in some cases; else `None`."""
+        if not self.truth.schemes:
+            return {None: None}
+        lesions, names = self.truth.lesions, self.truth.schemes[self.scheme].names
+        present = self.lesion_class[~lesions.excluded & np.isin(lesions.case, case_numbers)]
+        return {names[number]: number for number in np.unique(present).tolist()}
+
+    def detections(
+        self, case_numbers: Ints, of_class: int | None = None, ious: Iterable[float] = ()
+    ) -> Detections:
+        """The true and false positives in some cases, of one class or of all together.
+
+        `ious` are those of COCO's metrics, at each of which the marks are matched anew.
+        """
+        truth, lesions, ious = self.truth, self.truth.lesions, list(ious)
+        column_of_case = np.full(truth.cases.count, -1)
+        column_of_case[case_numbers] = np.arange(len(case_numbers))
+        is_lesion, is_inside = ~lesions.excluded, column_of_case[self.marks.case] >= 0
+        if of_class is not None:
+            is_lesion &= self.lesion_class == of_class
+            is_inside &= self.mark_class == of_class
+        marks = np.flatnonzero(is_inside)
+        if ious:
+            tie_order = truth.coco_order[self.marks.case[marks]]
+            marks = marks[np.lexsort((tie_order, -self.marks.score[marks]))]
+
+        def outcomes(matches: Matches) -> Outcomes:
+            mark = np.repeat(marks, matches.found_by[marks] + matches.is_false[marks])
+            column = column_of_case[self.marks.case[mark]]
+            return Outcomes(self.marks.score[mark], ~matches.is_false[mark], column)
+
         return Detections(
-            rows=case_numbers,
-            score=self.marks.score[mark[inside]],
-            is_true=is_true[inside],
-            case=np.searchsorted(case_numbers, self.marks.case[mark[inside]]),
-            lesions_per_case=self.truth.lesions_per_case[case_numbers],
+            case_numbers,
+            *outcomes(self),
+            np.bincount(lesions.case[is_lesion], minlength=truth.cases.count)[case_numbers],
+            at_iou={iou: outcomes(self.under(self.scheme, iou)) for iou in ious},
+            amounts={name: own[case_numbers] for name, own in truth.amounts.items()},
+            are_decisions=self.are_decisions,
         )
 
-    def counts(self, case_numbers: Ints) -> LesionCounts:
-        """What the matching gave in some cases."""
-        detections = self.detections(case_numbers)
-        lesions, found = int(detections.lesions_per_case.sum()), int(detections.is_true.sum())
+    def counts(
+        self, case_numbers: Ints, of_class: int | None = None, threshold: float | None = None
+    ) -> LesionCounts:
+        """What the matching gave in some cases, over all marks or those at a threshold."""
+        detections = self.detections(case_numbers, of_class)
+        is_true = detections.is_true[detections.score >= (-np.inf if threshold is None else threshold)]
+        lesions, found = int(detections.lesions_per_case.sum()), int(is_true.sum())
         return LesionCounts(
             lesions=lesions,
             true_positives=found,
-            false_positives=len(detections.is_true) - found,
+            false_positives=len(is_true) - found,
             missed=lesions - found,
         )
 
@@ -79,161 +212,40 @@ class Matches:
         return scores
 
 
-def match(
-    truth: LesionTruth,
-    marks: Marks,
-    hits: Hits,
-    matching: Matching,
-    duplicates: Duplicates,
-    most_marks: int | None,
-    case_scores: Floats | None = None,
-) -> Matches:
-    """Match each case's marks to its lesions.
-
-    A mark that is no lesion's match is a false positive, unless it hits an excluded finding, or
-    hits a lesion while `duplicates` is "drop".
-    """
-    is_kept = truth.counted[marks.case] & _within_most(marks, most_marks)
-    hits = hits.take(is_kept[hits.mark])
-    on_excluded = truth.lesions.excluded[hits.lesion]
-    candidates = hits.take(~on_excluded)
-    if matching == "score":
-        pairs = _by_falling_score(candidates, marks.score)
-    elif matching == "any":
-        pairs = _highest_scoring(candidates, marks.score)
-    elif matching == "nearest":
-        pairs = _nearest_free(candidates)
-    else:
-        pairs = _greatest_overlap(candidates, marks.case)
-    numbers = np.arange(len(marks.case))
-    is_spare = is_kept & ~np.isin(numbers, pairs.mark)
-    is_excused = is_spare & np.isin(numbers, hits.mark[on_excluded])
-    is_false = is_spare & ~is_excused
-    if duplicates == "drop":
-        is_false[candidates.mark] = False
-    return Matches(truth, marks, pairs, is_false, is_kept, is_excused, case_scores)
+def _ranks_within(group: Ints, scores: Floats) -> Ints:
+    """Each mark's place in its group by falling score, from 0. Ties go by the order of the file."""
+    order = np.lexsort((-scores, group))
+    ranks = np.empty(len(order), dtype=np.int64)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(group[order], group[order])
+    return ranks
 
 
-def _within_most(marks: Marks, most: int | None) -> Bools:
-    """A case with more than `most` marks keeps those that score strictly above the next one."""
-    if most is None:
-        return np.ones(len(marks.case), dtype=np.bool_)
-    counts = np.bincount(marks.case)
-    is_crowded = counts > most
-    sorted_scores = marks.score[np.lexsort((-marks.score, marks.case))]  # by case, highest first
-    start_of_case = np.cumsum(counts) - counts
-    score_to_beat = np.full(len(counts), -np.inf)
-    score_to_beat[is_crowded] = sorted_scores[start_of_case[is_crowded] + most]
-    return marks.score > score_to_beat[marks.case]
-
-
-def _by_falling_score(hits: Hits, scores: Floats) -> Hits:
-    """Each mark, from the highest score on, takes its closest free lesion; the first on a tie."""
-    order = np.lexsort((hits.lesion, -hits.closeness, hits.mark, -scores[hits.mark]))
-    return _one_to_one(hits.take(order))
-
-
-def _highest_scoring(hits: Hits, scores: Floats) -> Hits:
-    """Each lesion takes its hit with the highest score, the first on a tie, even if shared."""
-    ordered = hits.take(np.lexsort((hits.mark, -scores[hits.mark], hits.lesion)))
-    return ordered.take(np.unique(ordered.lesion, return_index=True)[1])
-
-
-def _nearest_free(hits: Hits) -> Hits:
-    """Each lesion in turn takes its closest hit that is still free, the first on a tie."""
-    return _one_to_one(hits.take(np.lexsort((hits.mark, -hits.closeness, hits.lesion))))
-
-
-def _one_to_one(ordered: Hits) -> Hits:
-    """The hits whose lesion and mark no earlier pair has taken."""
-    chosen = np.zeros(len(ordered.mark), dtype=np.bool_)
-    found_lesions, taken_marks = set(), set()
-    for row, (lesion, mark) in enumerate(np.column_stack([ordered.lesion, ordered.mark]).tolist()):
-        if lesion not in found_lesions and mark not in taken_marks:
-            chosen[row] = True
-            found_lesions.add(lesion)
-            taken_marks.add(mark)
-    return ordered.take(chosen)
-
-
-def _greatest_overlap(hits: Hits, case_of_mark: Ints) -> Hits:
-    """In each case, the one-to-one assignment with the greatest sum of 1 + IoU."""
-    from scipy.optimize import linear_sum_assignment
-
-    by_case = np.argsort(case_of_mark[hits.mark], kind="stable")
-    next_case = np.flatnonzero(np.diff(case_of_mark[hits.mark[by_case]])) + 1
-    chosen = np.zeros(len(hits.mark), dtype=np.bool_)
-    for own in np.split(by_case, next_case):
-        lesions, row = np.unique(hits.lesion[own], return_inverse=True)
-        marks, column = np.unique(hits.mark[own], return_inverse=True)
-        gains = np.zeros((len(lesions), len(marks)))
-        gains[row, column] = 1 + hits.closeness[own]
-        assigned = np.zeros(gains.shape, dtype=np.bool_)
-        assigned[linear_sum_assignment(gains, maximize=True)] = True
-        chosen[own] = assigned[row, column]
-    return hits.take(chosen)
-
-
-def by_distance(lesions: Lesions, marks: Marks, radius: float | None) -> Hits:
-    """The points within `radius`, that distance included, or else strictly inside the lesion."""
-    reach = lesions.diameter / 2 if radius is None else np.full(len(lesions.case), radius)
-    lesion, mark = _neighbours(lesions.case, lesions.place, reach, marks.case, marks.place)
-    squared = ((lesions.place[lesion] - marks.place[mark]) ** 2).sum(axis=1)
-    within = np.less if radius is None else np.less_equal
-    return Hits(lesion, mark, -squared).take(within(squared, reach[lesion] ** 2))
-
-
-def by_iou(lesions: Lesions, marks: Marks, at_least: float) -> Hits:
-    """The boxes whose intersection over union is at least this. No pixel is added to a side."""
-    lower, upper = np.hsplit(lesions.place, 2)
-    mark_lower, mark_upper = np.hsplit(marks.place, 2)
-    # No side of a box that hits is longer than the lesion's own, divided by `at_least`. The two
-    # overlap, so their centres are at most (side + side / at_least) / 2 apart.
-    reach = (upper - lower).max(axis=1) * (1 + 1 / at_least) / 2
-    lesion, mark = _neighbours(
-        lesions.case, (lower + upper) / 2, reach, marks.case, (mark_lower + mark_upper) / 2
-    )
-    sides = np.minimum(upper[lesion], mark_upper[mark]) - np.maximum(
-        lower[lesion], mark_lower[mark]
-    )
-    shared = np.maximum(sides, 0).prod(axis=1)
-    areas = (upper - lower).prod(axis=1)[lesion] + (mark_upper - mark_lower).prod(axis=1)[mark]
-    iou = shared / (areas - shared)
-    return Hits(lesion, mark, iou).take(iou >= at_least)
-
-
-def _neighbours(
-    lesion_case: Ints, lesion_centre: Floats, reach: Floats, mark_case: Ints, mark_centre: Floats
-) -> tuple[Ints, Ints]:
-    """Each lesion with each mark of its case that is within its reach along every axis."""
-    from scipy.spatial import KDTree
-
-    # One tree serves all cases: an extra axis sets them further apart than any lesion reaches.
-    apart = 2 * reach.max(initial=0) + 1
-    tree = KDTree(np.column_stack([mark_case * apart, mark_centre]), balanced_tree=False)
-    centres = np.column_stack([lesion_case * apart, lesion_centre])
-    near = tree.query_ball_point(centres, reach * _MARGIN, p=np.inf)
-    lesion = np.repeat(np.arange(len(near)), np.fromiter(map(len, near), np.int64))
-    return lesion, np.fromiter(chain.from_iterable(near), np.int64)
+def find_hits(truth: LesionTruth, marks: Marks, settings: LesionSettings, least_iou: float) -> Hits:
+    """The hits by their places alone. A map's regions are taken as the boxes around them."""
+    lesions = truth.lesions
+    sides = Places(lesions.case, lesions.place), Places(marks.case, marks.place)
+    if truth.shape != "points":
+        return box_hits(*sides, least_iou, lesions.crowd)
+    if settings.radius is None:
+        return point_hits(*sides, lesions.diameter / 2, with_edge=False)
+    return point_hits(*sides, np.full(len(lesions.case), settings.radius), with_edge=True)
 
 
 def match_submission(
     truth: LesionTruth, submission: LesionPredictions, settings: LesionSettings
 ) -> Matches:
-    """Find the hits, and match them by the rules of the settings."""
-    marks, overlaps = submission.marks, submission.overlaps
-    if overlaps is not None:
-        found = overlaps.take(overlaps.closeness >= settings.least_iou("maps"))
-    elif truth.shape == "boxes":
-        found = by_iou(truth.lesions, marks, settings.least_iou("boxes"))
-    else:
-        found = by_distance(truth.lesions, marks, settings.radius)
-    return match(
+    """Find the hits, to be matched by the rules of the settings."""
+    least_iou, hits = settings.least_iou(truth.shape), submission.overlaps
+    if hits is None:
+        lowest = min([least_iou, *own_ious(settings.plan.metrics)])
+        hits = find_hits(truth, submission.marks, settings, lowest)
+    return Matches(
         truth,
-        marks,
-        found,
+        submission.marks,
+        hits,
         matching=settings.matching,
         duplicates=settings.duplicates,
         most_marks=settings.most_marks,
         case_scores=submission.case_scores,
+        least_iou=least_iou,
     )

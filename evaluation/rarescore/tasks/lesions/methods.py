@@ -8,6 +8,8 @@ _MATCHING = {
     "any": "Each lesion takes the highest score among its hits.",
     "nearest": "Each lesion in turn takes its closest hit that is still free.",
     "overlap": "Marks are assigned to lesions one-to-one, for the greatest sum of 1 + IoU.",
+    "coco": "Each mark, in falling order of score, takes the free lesion that it hits best. Ties "
+    "are broken as in pycocotools.",
 }
 
 
@@ -16,7 +18,9 @@ def rules(settings: LesionSettings) -> list[str]:
     sentences = []
     if settings.shape == "maps":
         sentences.append("Marks and lesions are the 26-connected components of the maps and masks.")
-    if settings.most_marks is not None:
+    if settings.most_marks is not None and settings.matching == "coco":
+        sentences.append(f"Each case keeps its {settings.most_marks} best marks of each class.")
+    elif settings.most_marks is not None:
         sentences.append(
             f"A case with more than {settings.most_marks} marks keeps those that score above the "
             "next one."

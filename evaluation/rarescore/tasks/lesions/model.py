@@ -10,8 +10,8 @@ Lesions may have *classes*, such as polyp and ulcer. Labels can class the same l
 ways, such as by tooth and by diagnosis, and each way is a *scheme*. Most labels have one or none.
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -24,6 +24,7 @@ from rarescore.files.columns import Column
 from rarescore.files.stored import Checked
 from rarescore.inputs.cases import CaseTable, GroundTruth
 from rarescore.inputs.classes import class_key
+from rarescore.metrics.hits import Hits
 from rarescore.tasks.lesions.geometry import Geometry
 from rarescore.tasks.lesions.geometry import Size as Size
 
@@ -144,6 +145,8 @@ class LesionTruth(GroundTruth):
     """Without any, classes play no part."""
     chosen_classes: tuple[int, ...] | None = None
     """The classes of the first scheme that count, where the settings pick some."""
+    amounts: Mapping[str, Floats] = field(default_factory=dict)
+    """Under the name of each column that a metric has as its `per`, each case's number."""
 
     @classmethod
     def of(
@@ -212,6 +215,15 @@ class LesionTruth(GroundTruth):
             return np.ones(len(classes), dtype=np.bool_)
         return np.isin(classes[:, 0], self.chosen_classes)
 
+    @cached_property
+    def coco_order(self) -> Ints:
+        """Each case's place when tied marks are ordered: by COCO's ids, or else by natural order."""
+        if all(case.image_number is not None for case in self.records):
+            order = sorted(range(len(self.records)), key=lambda n: self.records[n].image_number or 0)
+        else:
+            order = sorted(range(len(self.records)), key=lambda n: natural(self.records[n].id))
+        return np.argsort(order)
+
     @property
     def has_lesion(self) -> Bools:
         """Which cases have a lesion to find."""
@@ -253,19 +265,6 @@ class Marks(NamedTuple):
     """The number of each mark's class, where the labels have classes. Shape (marks, schemes)."""
 
 
-class Hits(NamedTuple):
-    """Pairs of a finding and a mark in one case, each by its number in `Lesions` or `Marks`."""
-
-    lesion: Ints
-    mark: Ints
-    closeness: Floats
-    """The IoU, or for points the squared distance with a minus sign."""
-
-    def take(self, chosen: Bools | Ints) -> "Hits":
-        """Some of the pairs."""
-        return Hits(self.lesion[chosen], self.mark[chosen], self.closeness[chosen])
-
-
 @dataclass(frozen=True)
 class LesionPredictions:
     """Checked marks on the cases of the labels."""
@@ -292,12 +291,6 @@ def joined_marks(parts: Iterable[Marks], shape: Shape, axes: int) -> Marks:
     return Marks(*joined, classes=np.concatenate(given) if given else None)
 
 
-def joined_hits(parts: Iterable[Hits]) -> Hits:
-    """Several cases' pairs, one after the other."""
-    empty = Hits(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
-    return Hits(*map(np.concatenate, zip(empty, *parts, strict=True)))
-
-
 def in_id_order(cases: Iterable[CaseRecord]) -> list[CaseRecord]:
     """The cases as a `LesionTruth` holds them."""
     return sorted(cases, key=lambda case: case.id)
@@ -305,7 +298,7 @@ def in_id_order(cases: Iterable[CaseRecord]) -> list[CaseRecord]:
 
 @dataclass(frozen=True)
 class LesionCounts:
-    """What the matching gave, over all marks whatever their scores."""
+    """What the matching gave, over all marks or those at a threshold."""
 
     lesions: int
     true_positives: int

@@ -1,6 +1,7 @@
 """The settings of a lesion challenge."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
@@ -9,18 +10,24 @@ from pydantic import BaseModel, BeforeValidator, Field, model_validator
 from rarescore.display import quoted
 from rarescore.inputs.outputs import SLUG, Output, Values, any_output
 from rarescore.metrics.kinds import KINDS
-from rarescore.metrics.lesions import LESION_F1, LESION_KINDS
+from rarescore.metrics.lesions import COCO_IOUS, COCO_KINDS, FROC, LESION_KINDS, RATE_KINDS
 from rarescore.metrics.metric import Kind, Metric
 from rarescore.scoring.definitions import CommonKeys, define
 from rarescore.scoring.plan import ScoringPlan, ScoringSettings
 from rarescore.settings import PLAIN_PATH, Settings
 from rarescore.tasks.lesions.model import Shape
 
-Matching = Literal["score", "any", "nearest", "overlap"]
+Matching = Literal["score", "any", "nearest", "overlap", "coco"]
 Duplicates = Literal["drop", "false"]
 
 _USUAL_METRICS = {"CPM": {"kind": "froc"}, "AP": {"kind": "lesion_ap"}, "F1": {"kind": "lesion_f1"}}
-_USUAL_IOU = {"boxes": 0.5, "maps": 0.1}
+_AT_A_THRESHOLD = {
+    "F1": {"kind": "lesion_f1"},
+    "Sensitivity": {"kind": "lesion_sensitivity"},
+    "PPV": {"kind": "lesion_ppv"},
+    "False positives per case": {"kind": "false_positives_per_case"},
+}
+_USUAL_IOU = {"boxes": 0.5, "maps": 0.1, "points": -math.inf}
 _PATH = f"^{PLAIN_PATH}$"
 _Slug = Annotated[str, Field(pattern=SLUG)]
 _Ending = Annotated[str, Field(min_length=1)]
@@ -80,6 +87,7 @@ class LesionSettings(ScoringSettings):
     other_names: list[str] | None = None
     """The only names that an entry may have beside `mark_name`. Without it, any will do."""
     coordinate_range: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
+    threshold: float | None = None
     metrics: dict[str, dict[str, Any]] | None = Field(default=None, min_length=1)
     estimate: Literal["full-set"] | None = None
     """The only estimate for lesions. Settings may say so, as those for detection do."""
@@ -96,13 +104,37 @@ class LesionSettings(ScoringSettings):
     patient_column: str | None = None
 
     SCORING = ScoringSettings.SCORING | {"hit", "matching", "duplicates", "most_marks", "metrics"}
+    SCORING |= {"threshold"}
 
     def make_plan(self) -> ScoringPlan[LesionMetric]:
         """The metrics of lesions, and those of whole cases that need no grades or targets."""
         for_cases = (kind for kind in KINDS if kind.values != "grades" and not kind.of_top_target)
         kinds = [*LESION_KINDS, *for_cases]
-        definitions = (self.metrics or _USUAL_METRICS).items()
-        return self.plan_for([_lesion_metric(name, keys, kinds) for name, keys in definitions])
+        defined = self._definitions().items()
+        return self.plan_for([_lesion_metric(name, keys, kinds) for name, keys in defined])
+
+    def _definitions(self) -> Mapping[str, dict[str, Any]]:
+        """A `threshold` goes to the rates of lesions. Where there is none, it brings its own."""
+        if self.threshold is None:
+            return self.metrics or _USUAL_METRICS
+        listed, rates = dict(self.metrics or {}), [kind.name for kind in RATE_KINDS]
+        if not any(keys.get("kind") in rates for keys in listed.values()):
+            listed |= {name: keys for name, keys in _AT_A_THRESHOLD.items() if name not in listed}
+        return {
+            name: {"threshold": self.threshold, **keys} if keys.get("kind") in rates else keys
+            for name, keys in listed.items()
+        }
+
+    def implied_by(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """A threshold's metrics take the place of the usual ones, and so of their Score."""
+        has_metrics = self.metrics or "preset" in values
+        return {"score": None} if "threshold" in values and not has_metrics else {}
+
+    @property
+    def amount_columns(self) -> list[str]:
+        """The columns of the cases per unit of which false positives count."""
+        of_froc = (metric for metric in self.plan.metrics if metric.kind is FROC)
+        return sorted({metric.arguments["per"] for metric in of_froc} - {None})
 
     def class_column_of(self, metric: Metric) -> str | None:
         """The column of a metric's classes, or `None` for the usual one."""
@@ -142,9 +174,9 @@ class LesionSettings(ScoringSettings):
 
     @property
     def needs_scores(self) -> bool:
-        """Whether each mark must have a score. The F1 of all marks does without."""
-        return self.most_marks is not None or any(
-            metric.kind is not LESION_F1 or metric.arguments["threshold"] is not None
+        """Whether each mark must have a score. A rate of all marks does without."""
+        return (self.most_marks, self.threshold) != (None, None) or any(
+            metric.kind not in RATE_KINDS or metric.arguments["threshold"] is not None
             for metric in self.plan.metrics
         )
 
@@ -159,7 +191,7 @@ class LesionSettings(ScoringSettings):
         return self.hit.radius if self.hit else None
 
     def least_iou(self, shape: Shape) -> float:
-        """The IoU from which a box or region hits a lesion."""
+        """The IoU from which a box or region hits a lesion. Points have no such bound."""
         return self.hit.at_least if self.hit and self.hit.at_least else _USUAL_IOU[shape]
 
     @model_validator(mode="after")
@@ -173,6 +205,12 @@ class LesionSettings(ScoringSettings):
         if self.further_inputs and self.input_socket in (None, *self.further_inputs):
             raise ValueError("further_inputs needs an input_socket besides its own. Set one.")
         return self
+
+
+def own_ious(metrics: Sequence[Metric]) -> list[float]:
+    """The IoUs at which COCO's metrics among these match the marks."""
+    of_coco = (metric for metric in metrics if metric.kind in COCO_KINDS)
+    return sorted({iou for metric in of_coco for iou in metric.arguments["iou"] or COCO_IOUS})
 
 
 def _lesion_metric(name: str, definition: dict[str, Any], kinds: Sequence[Kind]) -> LesionMetric:

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from typing import cast
 
 import numpy as np
 
 from rarescore import limits
-from rarescore.arrays import Bools
+from rarescore.arrays import Bools, Floats
 from rarescore.challenge.task import Listed, Resemblance, Task, signature_parts
 from rarescore.display import counted, first_few, quoted
 from rarescore.files.sources import FileSet
@@ -26,12 +27,14 @@ from rarescore.messages import (
     blame,
     public_warning,
 )
+from rarescore.metrics.detections import Detections
 from rarescore.metrics.lesions import LESION_KINDS
 from rarescore.metrics.metric import BinaryCases, Metric
+from rarescore.scoring.plan import metric_text
 from rarescore.scoring.resampling import MetricInput, Units, number_units
 from rarescore.scoring.result import Result
 from rarescore.tasks.lesions import cautions
-from rarescore.tasks.lesions.classes import with_chosen_classes
+from rarescore.tasks.lesions.classes import scheme_number, with_chosen_classes
 from rarescore.tasks.lesions.inputs import images, recognition, tables
 from rarescore.tasks.lesions.inputs.labels import read_labels
 from rarescore.tasks.lesions.inputs.predictions import read_job_marks, read_upload
@@ -39,8 +42,8 @@ from rarescore.tasks.lesions.inputs.recognition import truth_for_check
 from rarescore.tasks.lesions.inputs.roster import Roster
 from rarescore.tasks.lesions.matching import Matches, match_submission
 from rarescore.tasks.lesions.model import LesionPredictions, LesionTruth
-from rarescore.tasks.lesions.result import LesionResult
-from rarescore.tasks.lesions.settings import LesionSettings
+from rarescore.tasks.lesions.result import LesionResult, lesion_result
+from rarescore.tasks.lesions.settings import LesionMetric, LesionSettings, own_ious
 
 
 class LesionTask(Task[LesionSettings, LesionTruth, LesionPredictions, Matches]):
@@ -48,8 +51,7 @@ class LesionTask(Task[LesionSettings, LesionTruth, LesionPredictions, Matches]):
 
     settings_type = LesionSettings
     reader_remedy = (
-        "To compare fairly, keep the model's marks from a threshold that was fixed on other data, "
-        "and give --metric lesion_f1."
+        "To compare fairly, fix the model's threshold T on other data, and give --threshold T."
     )
 
     def resemblance(self, files: FileSet) -> Resemblance:
@@ -151,20 +153,28 @@ class LesionTask(Task[LesionSettings, LesionTruth, LesionPredictions, Matches]):
         return match_submission(truth, predictions, settings)
 
     def metric_inputs(
-        self, matched: Matches, subset: Subset, metrics: Sequence[Metric]
+        self, matched: Matches, subset: Subset, metrics: Sequence[LesionMetric]
     ) -> list[MetricInput]:
-        """The detections, or for a metric such as AUROC a score for each whole case."""
-        rows, detections = subset.rows, matched.detections(subset.rows)
+        """The detections of each class with a lesion, or for a metric such as AUROC whole cases."""
+        rows = subset.rows
 
         @cache  # metrics that get the same object share the counting
         def whole_cases(values: Values) -> BinaryCases:
             scores = matched.score_of_each_case(values)
             return BinaryCases(rows, matched.truth.has_lesion[rows], scores[rows])
 
-        return [
-            MetricInput(m, detections if m.kind in LESION_KINDS else whole_cases(m.kind.values))
-            for m in metrics
-        ]
+        @cache
+        def by_class(column: str | None) -> dict[str | None, Detections]:
+            own = matched.under(scheme_number(matched.truth, column))
+            ious = own_ious([metric for metric in metrics if metric.class_column == column])
+            return {name: own.detections(rows, n, ious) for name, n in own.classes_in(rows).items()}
+
+        def inputs_of(metric: LesionMetric) -> list[MetricInput]:
+            if metric.kind not in LESION_KINDS:
+                return [MetricInput(metric, whole_cases(metric.kind.values))]
+            return [MetricInput(metric, own, n) for n, own in by_class(metric.class_column).items()]
+
+        return [each for metric in metrics for each in inputs_of(metric)]
 
     def shortfall(
         self, truth: LesionTruth, subset: Subset, metric: Metric, fewest: int
@@ -182,7 +192,7 @@ class LesionTask(Task[LesionSettings, LesionTruth, LesionPredictions, Matches]):
 
     def add_details(self, result: Result, matched: Matches, pooled: Result | None) -> LesionResult:
         """The counts."""
-        return result.with_details(LesionResult, counts=matched.counts(result.subset.rows))
+        return lesion_result(result, matched)
 
     def messages(
         self, result: LesionResult, matched: Matches, *, public: bool
@@ -191,6 +201,7 @@ class LesionTask(Task[LesionSettings, LesionTruth, LesionPredictions, Matches]):
         yield from map(public_warning, cautions.public_warnings(matched, result.settings))
         if not public:
             yield from cautions.about_cut(matched, result.settings)
+            yield from cautions.about_classes(matched)
             yield from cautions.about_axes(matched, result.settings)
 
     def signature(self, result: Result, truth: LesionTruth) -> Mapping[str, object]:
@@ -201,6 +212,10 @@ class LesionTask(Task[LesionSettings, LesionTruth, LesionPredictions, Matches]):
             hit = f"distance<={settings.radius}" if settings.radius else "distance<radius"
         else:
             hit = f"iou>={settings.least_iou(truth.shape)}"
+        classes = ",".join(settings.classes or ["all"]) if truth.schemes else None
+        renamed = ",".join(map("=".join, (settings.mark_classes or {}).items()))
+        of_metrics = cast(Sequence[LesionMetric], settings.plan.metrics)
+        metrics = (metric_text(each, {"class_column": each.class_column}) for each in of_metrics)
         return signature_parts(
             result,
             shape=f"{truth.axes}D {truth.shape}",
@@ -209,7 +224,11 @@ class LesionTask(Task[LesionSettings, LesionTruth, LesionPredictions, Matches]):
             duplicates=settings.duplicates,
             most_marks=settings.most_marks,
             mark_name=settings.mark_name,
-        )
+            classes=classes,
+            class_column=settings.class_column,
+            mark_classes=renamed or None,
+            threshold=settings.threshold,
+        ) | {"metrics": ";".join(metrics)}
 
 
 def fitted(truth: LesionTruth, settings: LesionSettings) -> LesionTruth:
@@ -222,6 +241,7 @@ def fitted(truth: LesionTruth, settings: LesionSettings) -> LesionTruth:
     if truth.shape == "points" and settings.radius is None:
         _require_diameters(truth)
     _require_cases_for_the_score(truth, settings)
+    truth = replace(truth, amounts={name: _amounts(truth, name) for name in settings.amount_columns})
     if settings.cohort_column is None:
         return truth
     if (column := find_group_column(truth.cases.columns, settings.cohort_column)) is None:
@@ -253,9 +273,25 @@ def _fault_of_settings(truth: LesionTruth, settings: LesionSettings) -> str | No
         return f'{truth.shape} need hit = {{ by = "{hit_by}" }}'
     if settings.matching == "overlap" and truth.shape == "points":
         return 'points have no overlap, and need matching = "score", "any" or "nearest"'
+    if own_ious(settings.plan.metrics) and truth.shape == "points":
+        return "points have no IoU, which coco_ap and coco_ar need"
     if settings.resample == "patient" and truth.cases.patients is None:
         return 'resample = "patient" needs a patient for every case'
     return None
+
+
+def _amounts(truth: LesionTruth, name: str) -> Floats:
+    column = find_group_column(truth.cases.columns, name)
+    amounts = np.full(truth.cases.count, np.nan) if column is None else column.numbers()
+    if len(lacking := np.flatnonzero(truth.counted & ~(np.isfinite(amounts) & (amounts > 0)))):
+        ids = first_few([truth.records[number].id for number in lacking], 3)
+        raise LabelsError(
+            f"{truth.name}: false positives count per {quoted(name)}, but that is no number above "
+            f"0 for {counted(len(lacking), 'case')}: {ids}. Give each case one in a column of that "
+            "name, the same in all its rows.",
+            public="The hidden labels lack a number in the column that a metric's `per` names.",
+        )
+    return amounts
 
 
 def _require_diameters(truth: LesionTruth) -> None:

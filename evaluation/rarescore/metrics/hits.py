@@ -1,0 +1,145 @@
+"""Which marks are close enough to which findings: boxes by their IoU, and points by distance.
+
+A box is a row with its lower and then its upper corner, along any number of axes, so an event is a
+box along one. Only the pairs that overlap along one axis are looked at, a batch at a time. Memory
+therefore follows the number of hits, which has a limit.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from rarescore import limits
+from rarescore.arrays import Bools, Floats, Ints
+from rarescore.messages import SubmissionError
+
+_PAIRS_AT_ONCE = 1 << 16
+_PAIRS_WORTH_ANOTHER_AXIS = 1 << 22
+_MARGIN = 1 + 1e-6
+"""The search around a point reaches a little too far, so that only the exact rule decides."""
+
+
+class Hits(NamedTuple):
+    """Pairs of a finding and a mark in one case, each by its number."""
+
+    lesion: Ints
+    mark: Ints
+    closeness: Floats
+    """The IoU, or for points the squared distance with a minus sign."""
+
+    def take(self, chosen: Bools | Ints) -> "Hits":
+        """Some of the pairs."""
+        return Hits(self.lesion[chosen], self.mark[chosen], self.closeness[chosen])
+
+
+def joined_hits(parts: Iterable[Hits]) -> Hits:
+    """Several sets of pairs, one after the other."""
+    empty = Hits(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+    return Hits(*map(np.concatenate, zip(empty, *parts, strict=True)))
+
+
+class Places(NamedTuple):
+    """Points or boxes. Only those of the same case can meet."""
+
+    case: Ints
+    place: Floats
+
+
+def box_hits(lesions: Places, marks: Places, at_least: float, crowd: Bools | None = None) -> Hits:
+    """The boxes whose intersection over union is at least this. No pixel is added to a side.
+
+    For a finding that is a `crowd`, the mark's own area takes the place of the union.
+    """
+    (lower, upper), (mark_lower, mark_upper) = np.hsplit(lesions.place, 2), np.hsplit(marks.place, 2)
+    area, mark_area = (upper - lower).prod(axis=1), (mark_upper - mark_lower).prod(axis=1)
+
+    def among(lesion: Ints, mark: Ints) -> Hits:
+        ends = np.minimum(upper[lesion], mark_upper[mark])
+        shared = (ends - np.maximum(lower[lesion], mark_lower[mark])).prod(axis=1)
+        union = area[lesion] + mark_area[mark] - shared
+        iou = shared / (union if crowd is None else np.where(crowd[lesion], mark_area[mark], union))
+        return Hits(lesion, mark, iou).take(iou >= at_least)
+
+    return _hits(lesions, marks, among)
+
+
+def point_hits(lesions: Places, marks: Places, reach: Floats, *, with_edge: bool) -> Hits:
+    """The points within each finding's `reach`. `with_edge` includes that very distance."""
+    within = np.less_equal if with_edge else np.less
+
+    def among(lesion: Ints, mark: Ints) -> Hits:
+        squared = ((lesions.place[lesion] - marks.place[mark]) ** 2).sum(axis=1)
+        return Hits(lesion, mark, -squared).take(within(squared, reach[lesion] ** 2))
+
+    around = [lesions.place + side * _MARGIN * reach[:, None] for side in (-1, 1)]
+    as_boxes = Places(marks.case, np.tile(marks.place, 2))
+    return _hits(Places(lesions.case, np.hstack(around)), as_boxes, among)
+
+
+def _hits(lesions: Places, marks: Places, among: Callable[[Ints, Ints], Hits]) -> Hits:
+    """The hits `among` the pairs of boxes that touch."""
+    parts, total = [], 0
+    for lesion, mark in _touching(lesions, marks):
+        parts.append(among(lesion, mark))
+        if (total := total + len(parts[-1].mark)) > limits.HITS:
+            raise SubmissionError(
+                f"More than the limit of {limits.HITS:,} pairs of a prediction and a finding are "
+                "close enough to match. Keep fewer predictions in each place, as non-maximum "
+                "suppression does."
+            )
+    return joined_hits(parts)
+
+
+class _Windows(NamedTuple):
+    """For each of some boxes, the run of other boxes that start within it along an axis."""
+
+    others: Ints
+    """The other boxes, by case and then by their start."""
+    first: Ints
+    count: Ints
+
+    def pairs(self) -> Iterator[tuple[Ints, Ints]]:
+        """Each box with each other box of its run, a batch at a time."""
+        before = np.cumsum(self.count) - self.count
+        edges = np.flatnonzero(np.diff(before // _PAIRS_AT_ONCE)) + 1
+        for low, high in pairwise([0, *edges.tolist(), len(before)]):
+            count = self.count[low:high]
+            own = np.repeat(np.arange(low, high), count)
+            offset = np.repeat(self.first[low:high] - (np.cumsum(count) - count), count)
+            yield own, self.others[offset + np.arange(len(own))]
+
+
+def _touching(lesions: Places, marks: Places) -> Iterator[tuple[Ints, Ints]]:
+    """Each pair of a case whose boxes touch, once and in no order, a batch at a time.
+
+    Along any axis, one box of such a pair starts within the other.
+    """
+    axes, sweeps = lesions.place.shape[1] // 2, {}
+    for axis in range(axes):
+        sweep = _windows(lesions, marks, axis, True), _windows(marks, lesions, axis, False)
+        sweeps[sum(int(each.count.sum()) for each in sweep)] = axis, sweep
+        if min(sweeps) < _PAIRS_WORTH_ANOTHER_AXIS:
+            break
+    swept, (in_lesions, in_marks) = sweeps[min(sweeps)]
+    edges, mark_edges = lesions.place.T.copy(), marks.place.T.copy()
+
+    def along_the_others(lesion: Ints, mark: Ints) -> tuple[Ints, Ints]:
+        for axis in set(range(axes)) - {swept}:
+            touch = edges[axis][lesion] <= mark_edges[axes + axis][mark]
+            touch &= mark_edges[axis][mark] <= edges[axes + axis][lesion]
+            lesion, mark = lesion[touch], mark[touch]
+        return lesion, mark
+
+    yield from (along_the_others(lesion, mark) for lesion, mark in in_lesions.pairs())
+    yield from (along_the_others(lesion, mark) for mark, lesion in in_marks.pairs())
+
+
+def _windows(boxes: Places, others: Places, axis: int, with_same_start: bool) -> _Windows:
+    # Complex numbers sort by their real part and then their imaginary part, here case and place.
+    starts = others.case + 1j * others.place[:, axis]
+    order = np.argsort(starts, kind="stable")
+    lower, upper = (boxes.case + 1j * edge[:, axis] for edge in np.hsplit(boxes.place, 2))
+    first = np.searchsorted(starts[order], lower, "left" if with_same_start else "right")
+    return _Windows(order, first, np.searchsorted(starts[order], upper, "right") - first)
