@@ -42,7 +42,8 @@ class OperatingPoints(NamedTuple):
     def precision(self) -> Floats:
         """The share of the marks that are true, or 0 without any."""
         marks = self.true_positives + self.false_positives
-        return self.true_positives / np.maximum(marks, 1)
+        precision: Floats = self.true_positives / np.maximum(marks, 1)
+        return precision
 
 
 Reading = Callable[[OperatingPoints], Floats]
@@ -53,7 +54,7 @@ class Curve:
     """The corners of the FROC curve, and of that of precision and recall.
 
     Only a true positive can raise either. So there is an operating point for no marks, one at each
-    distinct score of a true positive, and one just above such a score if a false positive has it too.
+    distinct score of a true positive, and one just above it if a false positive has it too.
     """
 
     def __init__(self, outcomes: Outcomes, cases: int) -> None:
@@ -62,7 +63,9 @@ class Curve:
         thresholds = np.unique(-outcomes.score[outcomes.is_true])
         step = np.searchsorted(thresholds, -outcomes.score)  # the first that keeps each mark
         is_at_step = np.append(thresholds, np.nan)[step] == -outcomes.score
-        is_tie = np.bincount(step[is_at_step & ~outcomes.is_true], minlength=len(thresholds) + 1) > 0
+        is_tie = (
+            np.bincount(step[is_at_step & ~outcomes.is_true], minlength=len(thresholds) + 1) > 0
+        )
         point_of_step = np.cumsum(1 + is_tie)
         first_point = point_of_step[step] - (is_tie[step] & ~is_at_step)
         self.size = int(point_of_step[-1])  # the marks under the last threshold are left out
@@ -92,7 +95,7 @@ class Detections(ScoredCases):
     """These three are as in `Outcomes`."""
     lesions_per_case: Ints
     at_iou: Mapping[float, Outcomes] = field(default_factory=dict)
-    """The outcomes of matching anew from each IoU, best mark first and with no ties in that order."""
+    """The outcomes of matching anew from each IoU, best mark first. That order breaks ties."""
     amounts: Mapping[str, Floats] = field(default_factory=dict)
     """Under the name of a column, what each case has of it, such as its area."""
     are_decisions: bool = False
@@ -157,7 +160,9 @@ class _SharedCurves:
             return Outcomes(self._detections.score, self._detections.is_true, self._detections.case)
         # Precision is highest at the end of a run of true positives, so a run can be one point.
         ranked = self._detections.at_iou[iou]
-        return ranked._replace(score=-np.cumsum(np.diff(ranked.is_true, prepend=False), dtype=float))
+        return ranked._replace(
+            score=-np.cumsum(np.diff(ranked.is_true, prepend=False), dtype=float)
+        )
 
     def _take_readings(self, weights: CaseWeights) -> dict[tuple[float | None, Reading], Floats]:
         weights = self._detections.with_a_lesion(weights)

@@ -52,7 +52,10 @@ def box_hits(lesions: Places, marks: Places, at_least: float, crowd: Bools | Non
 
     For a finding that is a `crowd`, the mark's own area takes the place of the union.
     """
-    (lower, upper), (mark_lower, mark_upper) = np.hsplit(lesions.place, 2), np.hsplit(marks.place, 2)
+    (lower, upper), (mark_lower, mark_upper) = (
+        np.hsplit(lesions.place, 2),
+        np.hsplit(marks.place, 2),
+    )
     area, mark_area = (upper - lower).prod(axis=1), (mark_upper - mark_lower).prod(axis=1)
 
     def among(lesion: Ints, mark: Ints) -> Hits:
@@ -98,16 +101,16 @@ class _Windows(NamedTuple):
     others: Ints
     """The other boxes, by case and then by their start."""
     first: Ints
-    count: Ints
+    length: Ints
 
     def pairs(self) -> Iterator[tuple[Ints, Ints]]:
         """Each box with each other box of its run, a batch at a time."""
-        before = np.cumsum(self.count) - self.count
+        before = np.cumsum(self.length) - self.length
         edges = np.flatnonzero(np.diff(before // _PAIRS_AT_ONCE)) + 1
         for low, high in pairwise([0, *edges.tolist(), len(before)]):
-            count = self.count[low:high]
-            own = np.repeat(np.arange(low, high), count)
-            offset = np.repeat(self.first[low:high] - (np.cumsum(count) - count), count)
+            length = self.length[low:high]
+            own = np.repeat(np.arange(low, high), length)
+            offset = np.repeat(self.first[low:high] - (np.cumsum(length) - length), length)
             yield own, self.others[offset + np.arange(len(own))]
 
 
@@ -119,7 +122,7 @@ def _touching(lesions: Places, marks: Places) -> Iterator[tuple[Ints, Ints]]:
     axes, sweeps = lesions.place.shape[1] // 2, {}
     for axis in range(axes):
         sweep = _windows(lesions, marks, axis, True), _windows(marks, lesions, axis, False)
-        sweeps[sum(int(each.count.sum()) for each in sweep)] = axis, sweep
+        sweeps[sum(int(each.length.sum()) for each in sweep)] = axis, sweep
         if min(sweeps) < _PAIRS_WORTH_ANOTHER_AXIS:
             break
     swept, (in_lesions, in_marks) = sweeps[min(sweeps)]

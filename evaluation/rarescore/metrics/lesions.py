@@ -194,7 +194,9 @@ def _coco_kind(function: Callable[..., Statistic], words: str, *, of_whole_curve
 
 
 def _rate_title(words: str) -> Callable[..., str]:
-    return lambda threshold: words + ("" if threshold is None else f" at a threshold of {threshold:g}")
+    return lambda threshold: (
+        words + ("" if threshold is None else f" at a threshold of {threshold:g}")
+    )
 
 
 FROC = Kind("froc", froc, title=_froc_title, span=span_of_a_share, of_whole_curve=True)

@@ -72,7 +72,9 @@ def _assigned(hits: Hits) -> Bools:
     else:
         # Every lesion must be assigned, so each has a column that stands for being missed. No
         # gain may be 0, so all are 1 higher.
-        gains_or_missed = hstack([csr_array((2 + hits.closeness, (row, column))), eye_array(lesions)])
+        gains_or_missed = hstack(
+            [csr_array((2 + hits.closeness, (row, column))), eye_array(lesions)]
+        )
         rows, columns = min_weight_full_bipartite_matching(gains_or_missed.tocsr(), maximize=True)
     column_of_row = np.full(lesions, -1)
     column_of_row[rows] = columns

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
 from rarescore.metrics import lesions as metrics
+from rarescore.metrics.detections import Detections
 from rarescore.tasks.lesions.matching import match_submission
 from rarescore.tasks.lesions.model import (
     CaseRecord,
@@ -114,7 +115,8 @@ def test_weighted_metrics_are_those_of_repeated_cases(cases, rates, threshold, s
     ]
     score, is_true, case = np.array(entries).reshape(-1, 3).T
     lesions = np.array([each[0] for each in cases])
-    found = metrics.Detections(np.arange(len(cases)), score, is_true > 0, case.astype(int), lesions)
+    assume(lesions.any())
+    found = Detections(np.arange(len(cases)), score, is_true > 0, case.astype(int), lesions)
     weights = np.random.RandomState(seed).choice([0, 1, 1, 2, 130], (4, len(cases))).astype("u1")
     weights[0] = 1
     pairs = [
@@ -133,7 +135,7 @@ def test_weighted_metrics_are_those_of_repeated_cases(cases, rates, threshold, s
     ]
     samples = [[cases[n] for n in np.repeat(np.arange(len(cases)), row)] for row in weights]
     for ours, plain in pairs:
-        expected = [plain(s) if any(each[0] for each in s) else np.nan for s in samples]
+        expected = [plain(s if any(each[0] for each in s) else cases) for s in samples]
         np.testing.assert_allclose(ours(weights), expected, rtol=0, atol=1e-12)
 
 

@@ -47,8 +47,9 @@ def about_classes(matches: Matches) -> Iterator[Message]:
     if truth.schemes and hit >= _FEWEST_FOR_A_SIGN and found < _FEW_FOUND * hit:
         yield Message(
             "warning",
-            f"The marks find {counted(found, 'lesion')}, but hit {hit:,} whatever their classes. If "
-            'the marks count their classes otherwise, set mark_classes, as in { 1 = "0", 2 = "1" }.',
+            f"The marks find {counted(found, 'lesion')}, but hit {hit:,} whatever their classes. "
+            "If the marks count their classes otherwise, set mark_classes, as in "
+            '{ 1 = "0", 2 = "1" }.',
         )
 
 

@@ -97,8 +97,9 @@ class Matches:
     def _takes_part(self) -> Bools:
         """Which hits are close enough, and of a mark that was kept on a finding of its class."""
         hits, own = self.hits, self.lesion_class[self.hits.lesion]
-        is_of_class = (own == self.mark_class[hits.mark]) | (own == NO_CLASS)
-        return is_of_class & self.is_kept[hits.mark] & (hits.closeness >= self.least_iou)
+        is_of_class: Bools = (own == self.mark_class[hits.mark]) | (own == NO_CLASS)
+        is_close: Bools = hits.closeness >= self.least_iou
+        return is_close & is_of_class & self.is_kept[hits.mark]
 
     @property
     def _on_excluded(self) -> Bools:
@@ -124,13 +125,16 @@ class Matches:
     @cached_property
     def is_excused(self) -> Bools:
         """Which marks are no lesion's match, but hit an excluded finding."""
-        return self._has_hit(self._on_excluded) & (self.found_by == 0)
+        is_spare: Bools = self.found_by == 0
+        return is_spare & self._has_hit(self._on_excluded)
 
     @cached_property
     def is_false(self) -> Bools:
         """Which marks are false positives."""
         is_false: Bools = self.is_kept & (self.found_by == 0) & ~self.is_excused
-        return is_false & ~self._has_hit(~self._on_excluded) if self.duplicates == "drop" else is_false
+        if self.duplicates == "drop":
+            return is_false & ~self._has_hit(~self._on_excluded)
+        return is_false
 
     def _has_hit(self, among: Bools) -> Bools:
         marks = self.hits.mark[self._takes_part & among]
@@ -192,7 +196,9 @@ class Matches:
     ) -> LesionCounts:
         """What the matching gave in some cases, over all marks or those at a threshold."""
         detections = self.detections(case_numbers, of_class)
-        is_true = detections.is_true[detections.score >= (-np.inf if threshold is None else threshold)]
+        is_true = detections.is_true[
+            detections.score >= (-np.inf if threshold is None else threshold)
+        ]
         lesions, found = int(detections.lesions_per_case.sum()), int(is_true.sum())
         return LesionCounts(
             lesions=lesions,

@@ -13,7 +13,7 @@ ways, such as by tooth and by diagnosis, and each way is a *scheme*. Most labels
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -217,12 +217,12 @@ class LesionTruth(GroundTruth):
 
     @cached_property
     def coco_order(self) -> Ints:
-        """Each case's place when tied marks are ordered: by COCO's ids, or else by natural order."""
-        if all(case.image_number is not None for case in self.records):
-            order = sorted(range(len(self.records)), key=lambda n: self.records[n].image_number or 0)
-        else:
-            order = sorted(range(len(self.records)), key=lambda n: natural(self.records[n].id))
-        return np.argsort(order)
+        """Each case's place among tied marks: by COCO's ids, or else in natural order."""
+        numbers = [case.image_number for case in self.records]
+        keys: list[Any] = (
+            [natural(case.id) for case in self.records] if None in numbers else numbers
+        )
+        return np.argsort(sorted(range(len(keys)), key=keys.__getitem__))
 
     @property
     def has_lesion(self) -> Bools:

@@ -8,8 +8,9 @@ import numpy as np
 
 from rarescore.arrays import Bools, Floats, Ints
 from rarescore.files.first_use import first_use_alone
+from rarescore.metrics.hits import Hits
 from rarescore.tasks.lesions.geometry import Geometry, Size, Turn, turn_onto
-from rarescore.tasks.lesions.model import CaseRecord, Hits, Lesion
+from rarescore.tasks.lesions.model import CaseRecord, Lesion
 
 
 class Regions(NamedTuple):

@@ -165,7 +165,9 @@ class LesionTask(Task[LesionSettings, LesionTruth, LesionPredictions, Matches]):
 
         @cache
         def by_class(column: str | None) -> dict[str | None, Detections]:
-            own = matched.under(scheme_number(matched.truth, column))
+            own = matched.under(
+                scheme_number(matched.truth, column) if matched.truth.schemes else 0
+            )
             ious = own_ious([metric for metric in metrics if metric.class_column == column])
             return {name: own.detections(rows, n, ious) for name, n in own.classes_in(rows).items()}
 
@@ -241,7 +243,9 @@ def fitted(truth: LesionTruth, settings: LesionSettings) -> LesionTruth:
     if truth.shape == "points" and settings.radius is None:
         _require_diameters(truth)
     _require_cases_for_the_score(truth, settings)
-    truth = replace(truth, amounts={name: _amounts(truth, name) for name in settings.amount_columns})
+    truth = replace(
+        truth, amounts={name: _amounts(truth, name) for name in settings.amount_columns}
+    )
     if settings.cohort_column is None:
         return truth
     if (column := find_group_column(truth.cases.columns, settings.cohort_column)) is None:
@@ -284,7 +288,7 @@ def _amounts(truth: LesionTruth, name: str) -> Floats:
     column = find_group_column(truth.cases.columns, name)
     amounts = np.full(truth.cases.count, np.nan) if column is None else column.numbers()
     if len(lacking := np.flatnonzero(truth.counted & ~(np.isfinite(amounts) & (amounts > 0)))):
-        ids = first_few([truth.records[number].id for number in lacking], 3)
+        ids = first_few([truth.records[number].id for number in lacking.tolist()], 3)
         raise LabelsError(
             f"{truth.name}: false positives count per {quoted(name)}, but that is no number above "
             f"0 for {counted(len(lacking), 'case')}: {ids}. Give each case one in a column of that "

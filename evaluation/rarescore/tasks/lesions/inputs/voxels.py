@@ -10,17 +10,16 @@ from rarescore import limits
 from rarescore.arrays import Floats
 from rarescore.files.sources import Source
 from rarescore.messages import InputError, Messages
+from rarescore.metrics.hits import Hits, joined_hits
 from rarescore.tasks.lesions.geometry import Geometry
 from rarescore.tasks.lesions.inputs.formats import read_mask_or_map
 from rarescore.tasks.lesions.inputs.images import image_suffix
 from rarescore.tasks.lesions.inputs.marks import refuse_too_many
 from rarescore.tasks.lesions.model import (
     CaseRecord,
-    Hits,
     LesionPredictions,
     Marks,
     Size,
-    joined_hits,
     joined_marks,
 )
 from rarescore.tasks.lesions.regions import Regions, find_regions, overlaps

@@ -13,6 +13,7 @@ from rarescore.arrays import Floats
 from rarescore.challenge.challenge import Challenge
 from rarescore.display import counted
 from rarescore.messages import Messages
+from rarescore.metrics.hits import Hits
 from rarescore.metrics.lesions import FROC
 from rarescore.organiser.findings import (
     PAIRS,
@@ -29,9 +30,8 @@ from rarescore.ranking.pairing import paired_metrics
 from rarescore.scoring.resampling import FEWEST_UNITS
 from rarescore.scoring.result import Result
 from rarescore.tasks.lesions.inputs.voxels import DetectionMap, joined_maps, of_one_map
-from rarescore.tasks.lesions.matching import Matches, match
+from rarescore.tasks.lesions.matching import Matches
 from rarescore.tasks.lesions.model import (
-    Hits,
     LesionPredictions,
     LesionTruth,
     Marks,
@@ -180,7 +180,7 @@ def simulated(truth: LesionTruth, seed: int, *, decides: bool = False) -> Matche
     scores = 1 / (1 + np.exp(-logits))
     marks = Marks(case, np.empty((len(case), 0)), scores.round() if decides else scores)
     hits = Hits(found, np.arange(len(found)), np.ones(len(found)))
-    return match(truth, marks, hits, matching="any", duplicates="drop", most_marks=None)
+    return Matches(truth, marks, hits, matching="any", duplicates="drop", most_marks=None)
 
 
 def _no_marks(truth: LesionTruth) -> LesionPredictions:
