@@ -167,5 +167,5 @@ def test_each_class_scores_as_it_would_alone_and_the_metric_is_their_mean():
     for key, mean in result.estimates.items():
         assert mean.value == pytest.approx(np.mean([e[key].value for e in result.targets.values()]))
         assert mean.lower < mean.value < mean.upper
-    assert "marks but no lesion, and are left out: 3" in " ".join(str(result).split())
+    assert "marks but no lesion, and are left out: '3'" in " ".join(str(result).split())
     assert result.to_published()["targets"]["1"]["AP"] == round(result.targets["1"]["AP"].value, 4)
