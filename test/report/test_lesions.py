@@ -33,6 +33,10 @@ def write_images(names, size=(120, 90)):
         Image.new("RGB", size, TISSUE).save(f"images/{name}")
 
 
+def pixels_of(picture):
+    return np.array(Image.open(io.BytesIO(picture.jpeg)), int)
+
+
 def has_colour(pixels, colour):
     return (np.abs(pixels - ImageColor.getrgb(colour)).max(axis=-1) < 70).any()
 
@@ -99,13 +103,25 @@ def test_a_small_lesion_keeps_its_inside_and_its_low_scoring_mark(here):
     write_rows(here / "marks.csv", MARKS, [*false, [*lesions[0], 0.01]])
     write_images(["a.png", "b.png"], (512, 512))
     report = write_report("r", "score", "marks.csv", *QUICK, "--images", "images")
-    pixels = np.array(
-        Image.open(io.BytesIO(report.figures["missed-lesions"].pictures[0].jpeg)), int
-    )
+    pixels = pixels_of(report.figures["missed-lesions"].pictures[0])
     assert np.abs(pixels[403:408, 403:408] - TISSUE).max() < 30
     assert has_colour(pixels[405:415, 395:415], BLUE) and has_colour(pixels[405:425], GREEN)
     drawn = [has_colour(pixels[81:84, 50 * n + 5 : 50 * n + 15], "white") for n in range(9)]
     assert drawn == [True] * 6 + [False] * 3
+
+
+def test_a_crowded_image_is_shown_around_the_mistake(here):
+    lesions = [["a", 50 + 100 * x, 50 + 100 * y, 20] for x in range(20) for y in range(20)]
+    marks = [[*row[:3], 0.5] for row in lesions if row[1:3] != [1250, 750]]
+    write_rows(here / "lesions.csv", "id,x,y,diameter", [*lesions, ["b", 5, 5, 4]])
+    write_rows(here / "marks.csv", "id,x,y,score", [*marks, ["a", 600, 1500, 0.1]])
+    write_images(["a.png", "b.png"], (2000, 2000))
+    report = write_report("r", "score", "marks.csv", *QUICK, "--images", "images")
+    for name, colour in (("missed-lesions", "#ffe600"), ("false-positives", "#ff4dff")):
+        pixels = pixels_of(report.figures[name].pictures[0])
+        assert has_colour(pixels[230:280, 230:280], colour)
+        assert (np.abs(pixels - TISSUE).max(axis=-1) < 30).mean() > 0.75
+        assert "a part is shown" in report.figures[name].caption
 
 
 @pytest.mark.parametrize(

@@ -146,6 +146,24 @@ def test_one_submission_with_targets_and_images(here):
         assert list(row.values())[1:] == [group["name"], *figures_of(group, "AUROC")]
 
 
+def test_the_pictures_follow_the_top_class_where_the_score_does(here):
+    labels, high = simulated("capsule-vision-2024")
+    table = write_challenge(here, labels, high)["a"]
+    table["Ulcer"] /= 100  # it still ranks the cases, but is never the top class
+    write(here / "a.csv", table.to_csv(index=False))
+    write_coloured_images(here, labels["image_path"])
+    words = "--labels", "labels.csv", "--preset", "capsule-vision-2024", "--iterations", 20
+    report = write_report("r", "score", "a.csv", *words, "--images", "images")
+    counts = {row["target"]: row for row in report.table("thresholds")}
+    recalls = [counts[name]["positives found"] / high[name].sum() for name in CLASSES]
+    assert np.mean(recalls) == approx(report.document["Balanced accuracy"], abs=1e-4)
+    assert counts["Ulcer"]["positives found"] == 0
+    assert len(report.table("misses-ulcer")) == high["Ulcer"].sum()
+    is_false = (table[CLASSES].idxmax(axis=1) == "Polyp") & ~high["Polyp"]
+    worst = table.Polyp[is_false].sort_values(ascending=False, kind="stable").index[:6]
+    assert rows_pictured(report, "false-alarms-images-polyp") == worst.tolist()
+
+
 def test_centres_without_any_value_get_their_reasons_and_no_table(here):
     labels, high = simulated("chexpert")
     write_challenge(here, labels | {"centre": np.where(high["Edema"], "x", "y")}, high)

@@ -72,12 +72,13 @@ def _grid(pictures: Sequence[CasePicture], width: float) -> Spec:
     in_a_row = int(side / _SQUARE)
     heading = 2 * _LINE + 2
     tall = heading + side + _SQUARE * ceil(len(pictures[0].found) / in_a_row) + _GAP
-    ids = shortened([picture.case.replace("\\", "/").split("/")[-1] for picture in pictures], side)
+    stems = {picture.case: picture.case.replace("\\", "/").split("/")[-1] for picture in pictures}
+    ids = dict(zip(stems, shortened([*stems.values()], side), strict=True))
     rows: list[Spec] = []
-    for n, (picture, case) in enumerate(zip(pictures, ids, strict=True)):
+    for n, picture in enumerate(pictures):
         x, y = (side + _GAP) * (n % columns), tall * (n // columns) + heading
         rows.append({"kind": "words", "x": x, "y": y - _LINE, "text": picture.title})
-        rows.append({"kind": "words", "x": x, "y": y, "text": case})
+        rows.append({"kind": "words", "x": x, "y": y, "text": ids[picture.case]})
         if picture.jpeg:
             small = _jpeg(Image.open(io.BytesIO(picture.jpeg)), _IN_A_FILE)
             rows.append({"kind": "picture", "x": x, "y": y, "url": jpeg_url(small)})

@@ -83,7 +83,7 @@ class LesionReporter(Reporter[LesionSettings, LesionTruth, Matches, LesionResult
         scenes: dict[int, Scene] = {}
         for lesion, teams in missed:
             case = int(self.truth.lesions.case[lesion])
-            scenes.setdefault(case, Scene(case, teams[0]))
+            scenes.setdefault(case, Scene(case, teams[0], lesion=lesion))
         caption = f"{counted(len(scenes), 'case')} with a missed lesion."
         if self.teams[1:]:
             caption += (

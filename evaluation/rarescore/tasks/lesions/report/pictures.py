@@ -8,7 +8,7 @@ import numpy as np
 from anyascii import anyascii
 from PIL import Image, ImageDraw
 
-from rarescore.arrays import Floats, Ints, Pixels
+from rarescore.arrays import Bools, Floats, Ints, Pixels
 from rarescore.display import counted
 from rarescore.files.images import list_images, read_image
 from rarescore.messages import InputError, Messages, UsageError, blame
@@ -21,9 +21,9 @@ from rarescore.tasks.lesions.model import LesionTruth
 from rarescore.tasks.lesions.report.mistakes import class_cells
 from rarescore.tasks.lesions.settings import LesionSettings
 
-_MOST_PICTURES, _MOST_OTHER_MARKS, _MOST_LABELS = 12, 6, 10
+_MOST_PICTURES, _MOST_LESIONS, _MOST_OTHER_MARKS, _MOST_LABELS = 12, 40, 6, 10
 _LEGEND = (
-    "Lesions have the thicker line: green, or yellow if they were missed. Every mark that found a "
+    "Lesions have a thick line: green, or yellow if they were missed. Every mark that found a "
     f"lesion is blue. Of the others, the {_MOST_OTHER_MARKS} with the highest scores are drawn: "
     "white if they are false positives, and grey if they count for nothing."
 )
@@ -32,12 +32,11 @@ _TRUE, _FALSE, _IDLE, _FEATURED = "#4db8ff", "#ffffff", "#999999", "#ff4dff"
 _TITLE_WIDTH, _CLASS_WIDTH = 75, 50  # points
 _LONGEST_SIDE = 512
 """This and the next four are in the pixels of the picture that is drawn."""
-_LESION_LINE = 8
-_MARK_LINE = 3
+_THICK_LINE = 8
+_THIN_LINE = 3
 _FONT = 28
 _SMALLEST_CIRCLE = 6
-_CROWDED = 40
-"""With more lesions in a picture, their lines are thinner."""
+_OUTWARDS = np.array([-1, -1, 1, 1])
 
 
 class Scene(NamedTuple):
@@ -47,6 +46,8 @@ class Scene(NamedTuple):
     team: int
     mark: int | None = None
     """The false positive that the picture is about. It is drawn whatever its score."""
+    lesion: int = 0
+    """Without a `mark`, the missed lesion that the picture is about."""
 
 
 class Pictures:
@@ -70,14 +71,16 @@ class Pictures:
 
     def figure(self, name: str, caption: str, scenes: Sequence[Scene]) -> Figure:
         """The first scenes. `caption` says what they all are, as in '50 cases with a lesion'."""
-        some = f"{_MOST_PICTURES} of the " if scenes[_MOST_PICTURES:] else ""
-        sentences = [some + caption, _LEGEND]
-        sentences.append("A score stands above its mark where there is room.")
+        shown = scenes[:_MOST_PICTURES]
+        some = f"{len(shown)} of the " if len(shown) < len(scenes) else ""
+        sentences = [some + caption, _LEGEND, "A score stands above its mark where there is room."]
         if self.truth.schemes:
             sentences.append("So does a mark's class, and a lesion's stands below it.")
+        if any(self.truth.lesions_per_case[scene.case] > _MOST_LESIONS for scene in shown):
+            sentences.append(f"Of an image with over {_MOST_LESIONS} lesions, a part is shown.")
         if self.truth.shape == "maps":
             sentences.append("A region is shown by the box around it.")
-        return gallery(name, " ".join(sentences), list(map(self._picture, scenes[:_MOST_PICTURES])))
+        return gallery(name, " ".join(sentences), list(map(self._picture, shown)))
 
     def tell_of_gaps(self, messages: Messages) -> None:
         """Note the images that could not be read. Refuse a folder with no labelled image."""
@@ -95,7 +98,7 @@ class Pictures:
         title = shortened([f"Marks of {team}" for team in self.teams], _TITLE_WIDTH)[scene.team]
         counts = matches.counts(np.array([scene.case]))
         detail = (
-            f"Here {self.teams[scene.team]} finds {counts.true_positives:,} of "
+            f"In this case {self.teams[scene.team]} finds {counts.true_positives:,} of "
             f"{counted(counts.lesions, 'lesion')}, with "
             f"{counted(counts.false_positives, 'false positive')}."
         )
@@ -113,24 +116,41 @@ class _Shape(NamedTuple):
 
 
 def draw_scene(scene: Scene, matches: Matches, path: Path, settings: LesionSettings) -> Pixels:
-    """The case's image with its lesions and marks."""
+    """The case's image with its lesions and marks, or of a crowded image the part that matters."""
     truth, marks = matches.truth, matches.marks
     image = Image.fromarray(np.ascontiguousarray(read_image(path).pixels))
     origin, spacing = np.zeros(4), np.ones(4)
     if settings.coordinates == "mm" and truth.shape != "maps":
         geometry = geometry_of(path)
         origin, spacing = np.tile(geometry.origin[:2], 2), np.tile(geometry.spacing[:2], 2)
-    scale = _LONGEST_SIDE / max(image.size)
 
-    def outline(place: Floats, radius: float = 0) -> Floats:
-        """A point becomes the square around its circle."""
-        lower, upper = (place, place) if truth.shape == "points" else np.split(place, 2)
-        reach = max(radius / spacing[0] * scale, _SMALLEST_CIRCLE) if truth.shape == "points" else 0
-        box = (np.r_[lower[:2], upper[:2]] - origin) / spacing * scale
-        widened: Floats = box + reach * np.array([-1, -1, 1, 1])
-        return widened
+    def boxes(places: Floats) -> Floats:
+        """x1, y1, x2 and y2 in the image's pixels."""
+        lower, upper = (places, places) if truth.shape == "points" else np.split(places, 2, axis=-1)
+        in_pixels: Floats = (np.hstack([lower[..., :2], upper[..., :2]]) - origin) / spacing
+        return in_pixels
 
     own = np.flatnonzero((truth.lesions.case == scene.case) & ~truth.lesions.excluded)
+    own_boxes, size = boxes(truth.lesions.place[own]), truth.records[scene.case].size
+    if (size and size[:2] != image.size) or (own_boxes[:, :2] > image.size).any():
+        raise InputError(f"{path}: it has another size than the image that was labelled.")
+    own_marks = np.flatnonzero((marks.case == scene.case) & matches.is_kept)
+    window = np.array([0, 0, *image.size])
+    if len(own) > _MOST_LESIONS:
+        about = truth.lesions.place[scene.lesion] if scene.mark is None else marks.place[scene.mark]
+        window = _window(boxes(about), own_boxes, image.size)
+        own = own[_overlap(own_boxes, window)]
+        own_marks = own_marks[_overlap(boxes(marks.place[own_marks]), window)]
+    image = image.crop(window.tolist())
+    scale = _LONGEST_SIDE / max(image.size)
+    image = image.resize([max(1, round(side * scale)) for side in image.size])
+
+    def outline(place: Floats, radius: float = 0) -> Floats:
+        """In the picture's pixels. A point becomes the square around its circle."""
+        reach = max(radius / spacing[0] * scale, _SMALLEST_CIRCLE) if truth.shape == "points" else 0
+        box: Floats = (boxes(place) - np.tile(window[:2], 2)) * scale + reach * _OUTWARDS
+        return box
+
     is_found = np.isin(own, matches.pairs.lesion)
     lesions = [
         _Shape(
@@ -141,10 +161,6 @@ def draw_scene(scene: Scene, matches: Matches, path: Path, settings: LesionSetti
         )
         for found, n in sorted(zip(is_found.tolist(), own.tolist(), strict=True))
     ]
-    size, drawn = truth.records[scene.case].size, np.multiply(image.size, scale)
-    is_outside = any((each.outline[:2] > drawn).any() for each in lesions)
-    if (size and size[:2] != image.size) or is_outside:
-        raise InputError(f"{path}: it has another size than the image that was labelled.")
     marked = [
         _Shape(
             outline(marks.place[n]),
@@ -152,28 +168,37 @@ def draw_scene(scene: Scene, matches: Matches, path: Path, settings: LesionSetti
             f"{_class_text(truth, marks.classes, n)} {score_text(marks.score[n])}".strip(),
             is_lesion=False,
         )
-        for n, colour in _marks_to_draw(scene, matches).items()
+        for n, colour in _marks_to_draw(own_marks, matches, scene.mark).items()
     ]
-    image = image.resize([max(1, round(side)) for side in drawn])
     for shape in [*reversed(lesions), *reversed(marked)]:
-        line = (_LESION_LINE if shape.is_lesion else _MARK_LINE) // (3 if lesions[_CROWDED:] else 1)
-        line = _LESION_LINE if shape.colour == _FEATURED else line
-        _draw(image, shape, line, as_circle=truth.shape == "points")
+        _draw(image, shape, as_circle=truth.shape == "points")
     featured = int(scene.mark is not None)
     _write(image, [*marked[:featured], *lesions[: _MOST_LABELS // 2], *marked[featured:]])
     return np.asarray(image)
 
 
-def _marks_to_draw(scene: Scene, matches: Matches) -> dict[int, str]:
+def _window(box: Floats, lesions: Floats, size: tuple[int, int]) -> Ints:
+    """The square around a box that holds its nearest lesions, moved to lie within the image."""
+    middle = np.tile((box[:2] + box[2:]) / 2, 2)
+    reaches = np.sort(np.abs(lesions - middle).max(axis=1))
+    reach = max(reaches[_MOST_LESIONS // 3], *(box[2:] - box[:2]), 1)
+    sides = np.minimum(np.ceil(2 * reach), size)
+    corner = np.clip(middle[:2] - sides / 2, 0, size - sides).round()
+    return np.concatenate([corner, corner + sides]).astype(np.int64)
+
+
+def _overlap(boxes: Floats, window: Ints) -> Bools:
+    return np.asarray(((boxes[:, 2:] >= window[:2]) & (boxes[:, :2] <= window[2:])).all(axis=1))
+
+
+def _marks_to_draw(marks: Ints, matches: Matches, featured: int | None) -> dict[int, str]:
     """The colour of each, with the featured one first and then by falling score."""
-    own = np.flatnonzero((matches.marks.case == scene.case) & matches.is_kept)
-    own = own[np.argsort(-matches.marks.score[own], kind="stable")]
-    is_true = np.isin(own, matches.pairs.mark)
-    is_drawn = is_true | (np.cumsum(~is_true) <= _MOST_OTHER_MARKS)
-    colours = np.select([is_true, matches.is_false[own]], [_TRUE, _FALSE], _IDLE)
-    featured = {} if scene.mark is None else {scene.mark: _FEATURED}
-    others = zip(own[is_drawn].tolist(), colours[is_drawn].tolist(), strict=True)
-    return featured | {mark: colour for mark, colour in others if mark != scene.mark}
+    marks = marks[np.argsort(-matches.marks.score[marks], kind="stable")]
+    is_true = np.isin(marks, matches.pairs.mark)
+    is_drawn = (is_true | (np.cumsum(~is_true) <= _MOST_OTHER_MARKS)) & (marks != featured)
+    colours = np.select([is_true, matches.is_false[marks]], [_TRUE, _FALSE], _IDLE)
+    others = dict(zip(marks[is_drawn].tolist(), colours[is_drawn].tolist(), strict=True))
+    return others if featured is None else {featured: _FEATURED, **others}
 
 
 def _class_text(truth: LesionTruth, classes: Ints | None, row: int) -> str:
@@ -181,9 +206,10 @@ def _class_text(truth: LesionTruth, classes: Ints | None, row: int) -> str:
     return shortened([anyascii(" ".join(class_cells(truth, classes, row)[:1]))], _CLASS_WIDTH)[0]
 
 
-def _draw(image: Image.Image, shape: _Shape, line: int, as_circle: bool) -> None:
+def _draw(image: Image.Image, shape: _Shape, *, as_circle: bool) -> None:
     """The line runs outside the shape, so it covers no lesion, and has a black outer edge."""
     pen = ImageDraw.Draw(image)
+    line = _THICK_LINE if shape.is_lesion or shape.colour == _FEATURED else _THIN_LINE
     x1, y1, x2, y2 = np.clip(shape.outline, -_LONGEST_SIDE, 2 * _LONGEST_SIDE)
     for ink, width in ("black", line + 1), (shape.colour, line):
         box = x1 - width, y1 - width, x2 + width, y2 + width
@@ -197,7 +223,7 @@ def _write(image: Image.Image, shapes: Sequence[_Shape]) -> None:
     for (x1, y1, _, y2), colour, text, is_lesion in (each for each in shapes if each.text):
         width = pen.textlength(text, font_size=_FONT) + 4
         left = max(2, min(x1, image.width - width))
-        top = y2 + _LESION_LINE if is_lesion else y1 - height - _LESION_LINE // 2
+        top = y2 + _THICK_LINE if is_lesion else y1 - height - _THICK_LINE // 2
         top = max(0, min(top, image.height - height))
         if all(left >= x + w or left + width <= x or abs(top - y) >= _FONT for x, y, w in taken):
             taken.append((left, top, width))
