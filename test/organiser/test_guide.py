@@ -80,11 +80,13 @@ def assert_ranking(document, labels):
 
 
 def test_a_challenge_from_the_sheet_to_the_amended_ranking(monkeypatch):
-    simulation, algorithm, _ = blocks("python")
+    simulation, shown, teams, _ = blocks("python")
     exec(simulation, {})
-    Path("algorithm.py").write_text(algorithm)
-    for command in ("split", "pack", "audit", "rehearse"):
+    for command in ("split", "pack", "audit"):
         follow(f"rarescore {command}")
+    assert shown in Path("test/starter-kit/inference.py").read_text()
+    exec(teams, {})
+    follow("rarescore rehearse")
     monkeypatch.setenv("GRAND_CHALLENGE_AUTHORIZATION", mock_platform.TOKEN)
     with mock_platform.serving() as platform:
         for team in TEAMS:

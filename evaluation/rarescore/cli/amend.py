@@ -9,6 +9,7 @@ from rarescore.messages import Messages, UsageError
 from rarescore.organiser.amending import amend
 from rarescore.organiser.base import open_ground_truth
 from rarescore.organiser.bundle import TARBALL
+from rarescore.organiser.kit import KIT
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -51,6 +52,7 @@ def run(arguments: Namespace) -> int:
     lines.append(f"Upload {out / TARBALL} as the phase's ground truth.")
     lines.append("The leaderboard stays as it was until you evaluate each submission again.")
     lines.append("Then unpublish the old results, which the platform ranks among the new ones.")
+    lines.append(f"{out / KIT} follows the new ground truth. Publish it if a rule has changed.")
     if blanked := list(out.glob("stacks/*")):
         lines.append(f"{out / 'stacks'} holds {counted(len(blanked), 'stack')} with blank frames.")
     lines += [f"Warning: {warning}" for warning in messages.warnings]

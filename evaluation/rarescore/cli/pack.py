@@ -17,6 +17,7 @@ _USES = {
     "images": ("public", "give to the participants"),
     "ground-truth": ("hidden", "keep, for `score`, `compare` and `audit`"),
     "ground-truth.tar.gz": ("hidden", "upload as the phase's ground truth"),
+    "starter-kit": ("public", "give to the participants; rules.md is for the site"),
     "cases.json": ("public", "give to the participants, for `check --cases`"),
     "leaderboard.json": ("public", "paste into the phase's leaderboard settings"),
     "output-schema*.json": ("public", "the JSON schema of an output"),

@@ -7,6 +7,8 @@ from pydantic import ConfigDict, Field
 from rarescore.files.sources import FileSet
 from rarescore.files.stored import Stored
 
+CASES = "cases.json"
+
 
 class CaseList(Stored):
     """Stacks with their frame counts, or else the ids of images or videos."""
@@ -23,7 +25,7 @@ class CaseList(Stored):
 
 def read_case_list(files: FileSet) -> CaseList | None:
     """The case list under a path, or `None` when the path holds something else."""
-    for source in files.sources if files.single else files.named("cases.json"):
+    for source in files.sources if files.single else files.named(CASES):
         if isinstance(source.json, dict) and "format_version" in source.json:
             return CaseList.parse(source.json, source.name, "rarescore pack")
     return None

@@ -12,6 +12,7 @@ from rarescore.files.text import decode, first_characters
 from rarescore.grand_challenge.jobs import find_job_list
 from rarescore.messages import InputError
 
+KIND_OF_SHAPE = {"points": "Multiple points", "boxes": "Multiple 2D bounding boxes"}
 _EXAMPLES = {
     "points": '{"type": "Multiple points", "version": {"major": 1, "minor": 0}, "points": '
     '[{"name": "a_1", "point": [0, 0, 0], "probability": 0.9}]}',

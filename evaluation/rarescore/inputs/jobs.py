@@ -293,7 +293,7 @@ def read_job_output(
 
     With `frames`, the job ran on a stack and owes one value per frame. Without, any shape will do.
     """
-    name_of = _json_names(outputs)
+    name_of = output_names(outputs)
     names = list(dict.fromkeys(name_of.values()))
     if isinstance(document, dict) and "points" in document and frames is None:
         if len(names) > 1:
@@ -320,7 +320,7 @@ def read_job_output(
     return JobOutput(read, listed=listed)
 
 
-def _json_names(outputs: Sequence[Output]) -> dict[Output, str]:
+def output_names(outputs: Sequence[Output]) -> dict[Output, str]:
     """Each output's key in a JSON object: its column, or its class where the classes differ."""
     one_class = all(same_classes(outputs[0].positives, output.positives) for output in outputs)
     return {

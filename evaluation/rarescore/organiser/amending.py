@@ -8,15 +8,17 @@ from pathlib import Path
 import SimpleITK
 
 from rarescore.challenge.opening import open_challenge
-from rarescore.display import counted, first_few, track
+from rarescore.display import counted, first_few, natural, track
 from rarescore.files.output import new_folder, require_empty
 from rarescore.files.sources import open_files
 from rarescore.files.stacks import count_frames, list_stacks
+from rarescore.grand_challenge.case_list import CASES, read_case_list
 from rarescore.messages import InputError, LabelsError, Message, Messages, UsageError, blame
 from rarescore.organiser.base import AnyOrganiser, organiser_of
 from rarescore.organiser.bundle import TARBALL, allowing, kept_file, write_ground_truth
 from rarescore.organiser.changes import RECORD, Amendment, AmendmentLog
 from rarescore.organiser.findings import about_cohorts, refuse_errors, with_allowed
+from rarescore.organiser.kit import KIT, write_kit
 from rarescore.scoring.estimate import WORDING
 from rarescore.settings import ErrorKind
 
@@ -54,9 +56,23 @@ def amend(
         write_ground_truth(allowing(settings, allow), new.labels, hidden, draft)
         amended = _read_back(draft / TARBALL)
         _check(old, amended, messages)
+        write_kit(amended, _public_ids(old), draft)
         if stacks is not None:
             _write_blanked(stacks, amended.stacks() or {}, new.blank, draft / "stacks")
     return amended, amendment
+
+
+def _public_ids(old: AnyOrganiser) -> list[str] | None:
+    """Those that `pack` gave or published. The ids of a sheet that was never packed are hidden."""
+    cases, beside = old.truth.cases, old.source.parent
+    if cases.public_ids:
+        return sorted(cases.public_ids, key=natural)
+    with blame(LabelsError):
+        for path in filter(Path.is_file, (beside / KIT / CASES, beside / CASES)):
+            listed = read_case_list(open_files(path))
+            if listed and set(listed.ids or ()) == set(cases.names):
+                return listed.ids
+    return None
 
 
 def _read_back(tarball: Path) -> AnyOrganiser:

@@ -30,6 +30,7 @@ from rarescore.organiser.changes import Relabelled, listed_rows, read_list
 from rarescore.organiser.findings import FREE_SCORES, Audit, Finding, Resolution, about_cohorts
 from rarescore.organiser.leaks import LabelledCase
 from rarescore.organiser.sockets import Sockets, score_sockets
+from rarescore.organiser.starters import Starter, score_algorithm, score_file
 from rarescore.scoring.resampling import EstimateMethod
 from rarescore.settings import ErrorKind, Settings
 
@@ -91,6 +92,8 @@ class Organiser(Generic[S, T]):
 
     ids_are_file_names: ClassVar[bool] = True
     """Whether two ids that differ only in folder or extension may be the same case."""
+    public_keys: ClassVar[set[str]] = {"format_version", "task", "submission", "input_path"}
+    """With the settings' `SCORING`, all the keys that the starter kit may hold."""
     sheet_suffix = ".csv"
     """The kind of file that `write_sheet` writes."""
 
@@ -133,6 +136,24 @@ class Organiser(Generic[S, T]):
     def output_schemas(self) -> Mapping[str, Document]:
         """The JSON schema of each output that a participant writes, by its name."""
         return {}
+
+    # The starter kit, which `pack` and `amend` write
+
+    def public_settings(self) -> S:
+        """The settings under which other labels are scored as these are."""
+        return self.settings.model_copy(update={"submission": self.challenge.phase})
+
+    def starter_algorithm(self) -> Starter:
+        """For an algorithm phase: what a job gets and writes, and an algorithm that does so."""
+        if isinstance(self.settings, CaseSettings):
+            return score_algorithm(self.settings, self.stacks())
+        return Starter()
+
+    def starter_file(self, ids: Sequence[str]) -> Starter:
+        """For a file phase: the form of a submission, and a sample with these public ids."""
+        if isinstance(self.settings, CaseSettings):
+            return score_file(self.settings, ids)
+        return Starter()
 
     # `audit`, whose errors also stop `pack` and `amend`
 

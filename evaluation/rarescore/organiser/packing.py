@@ -10,6 +10,7 @@ from rarescore.challenge.opening import Flags, choose_task, open_challenge
 from rarescore.files.output import new_folder, require_empty, to_json
 from rarescore.files.sources import open_files
 from rarescore.grand_challenge import SETTINGS
+from rarescore.grand_challenge.case_list import CASES
 from rarescore.inputs.patients import require_patients_settled
 from rarescore.messages import InputError, LabelsError, Message, Messages, blame
 from rarescore.organiser.base import (
@@ -23,6 +24,7 @@ from rarescore.organiser.base import (
 from rarescore.organiser.bundle import TARBALL, allowing, kept_file, write_ground_truth
 from rarescore.organiser.changes import RECORD
 from rarescore.organiser.findings import refuse_errors, with_allowed
+from rarescore.organiser.kit import write_kit
 from rarescore.settings import ErrorKind
 
 _DRAFT = "http://json-schema.org/draft-07/schema#"
@@ -64,7 +66,7 @@ def pack(
         refuse_errors(findings, labels)
         messages.add(*(Message("warning", each.fault, remedy=each.remedy) for each in findings))
         public = {
-            "cases.json": bundle.cases.model_dump(exclude_none=True),
+            CASES: bundle.cases.model_dump(exclude_none=True),
             "leaderboard.json": packed.leaderboard().to_dict(settings.public_decimals),
         }
         for number, (name, schema) in enumerate(packed.output_schemas().items()):
@@ -74,6 +76,7 @@ def pack(
             }
         for name, document in public.items():
             (draft / name).write_bytes(to_json(document).encode())
+        write_kit(packed, bundle.cases.ids, draft)
     return packed
 
 

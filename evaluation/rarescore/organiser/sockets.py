@@ -147,7 +147,7 @@ def _check_scores(outputs: Sequence[Output], stacked: bool, written: Written) ->
 
 def _is_plain_file(file: Path, folder: Path) -> bool:
     linked = Path(os.path.realpath(file)) != folder.resolve() / file.relative_to(folder)
-    return not linked and os.path.isfile(file) and os.access(file, os.R_OK)
+    return not linked and os.access(file, os.R_OK) and file.is_file()
 
 
 def _parsed(data: bytes, name: str) -> Any:

@@ -9,8 +9,8 @@ from typing import cast
 import numpy as np
 
 from rarescore.arrays import Bools, Ints
-from rarescore.display import natural, span, track
-from rarescore.files.output import Document
+from rarescore.display import listed, natural, span, track
+from rarescore.files.output import Document, csv_text
 from rarescore.grand_challenge.case_list import CaseList
 from rarescore.messages import Messages, UsageError
 from rarescore.organiser.base import Amended, Organiser, PhaseLayout
@@ -25,9 +25,10 @@ from rarescore.organiser.findings import (
     about_free_scores,
     resolvable,
 )
+from rarescore.organiser.starters import SAMPLE, Starter, code
 from rarescore.ranking.pairing import paired_metrics
 from rarescore.scoring.resampling import FEWEST_UNITS
-from rarescore.tasks.events.model import Events, recut
+from rarescore.tasks.events.model import Events, apparent_cut, recut
 from rarescore.tasks.events.result import EventResult
 from rarescore.tasks.events.settings import EventSettings, are_regions, map_name
 from rarescore.tasks.events.tables import VIDEO
@@ -37,12 +38,17 @@ from rarescore.tasks.events.writing import write_events
 
 _NOTABLE = 0.05
 _ERRORS = 0.2
+_CUTS = {
+    "tuple": "A true event ends wherever the set of a frame's labels changes.",
+    "per-label": "A true event is one label's unbroken run of frames.",
+}
 
 
 class EventOrganiser(Organiser[EventSettings, EventTruth]):
     """Labelled videos, for a phase that takes an uploaded file."""
 
     ids_are_file_names = False
+    public_keys = Organiser.public_keys | {"cut"}
 
     def describe(self) -> str:
         """A video with no label is not scored, and is counted apart."""
@@ -58,6 +64,23 @@ class EventOrganiser(Organiser[EventSettings, EventTruth]):
         ids = sorted(events.videos, key=natural)
         cases = CaseList(format_version=1, task=settings.task, ids=ids, settings=public)
         return Bundle(for_bundle(settings, submission="file"), events.to_document(), cases)
+
+    def starter_file(self, ids: Sequence[str]) -> Starter:
+        """One event in each video."""
+        labels = self.settings.labels
+        form = (
+            "A submission is a CSV file with one row for each event, and the columns `video_id`, "
+            "`start`, `end` and `label`. An event runs from the frame `start` to the frame `end`, "
+            "both included. A video with no event has a row with its id alone."
+        )
+        if cut := apparent_cut(self.truth.events):
+            form += f" {_CUTS[cut]}"
+        rows = [("video_id", "start", "end", "label"), *((name, 0, 99, labels[0]) for name in ids)]
+        return Starter(
+            ["The test set is a set of videos, whose ids `cases.json` lists."],
+            [form, f"The labels are {listed(list(map(code, labels)))}."],
+            {f"{SAMPLE}.csv": csv_text(rows)},
+        )
 
     def audit(self) -> Audit:
         return _audit(self.challenge, self.describe())

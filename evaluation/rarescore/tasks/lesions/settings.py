@@ -186,6 +186,11 @@ class LesionSettings(ScoringSettings):
         return bool(self.case_score_socket or self.case_score_path)
 
     @property
+    def in_pixels(self) -> bool:
+        """Whether points and boxes are in pixels. On a 3D scan they are always in millimetres."""
+        return self.coordinates == "pixels" and self.axes != 3
+
+    @property
     def radius(self) -> float | None:
         """How far a point may lie from a lesion, if that is not the lesion's own radius."""
         return self.hit.radius if self.hit else None

@@ -33,7 +33,7 @@ from rarescore.tasks.detection.organiser.audit import (
     free_scores,
     resolve,
 )
-from rarescore.tasks.detection.organiser.pack import about_change, pack_cases
+from rarescore.tasks.detection.organiser.pack import PUBLIC_KEYS, about_change, pack_cases
 from rarescore.tasks.detection.organiser.sheets import labelled_cases, split_rows
 from rarescore.tasks.detection.rare25 import operating_point
 from rarescore.tasks.detection.result import DetectionResult
@@ -43,6 +43,8 @@ from rarescore.tasks.detection.truth import DetectionTruth, labels_for
 
 class DetectionOrganiser(Organiser[DetectionSettings, DetectionTruth]):
     """Labelled images, in stacks for algorithms or under ids for an uploaded file."""
+
+    public_keys = Organiser.public_keys | PUBLIC_KEYS
 
     @classmethod
     def open_folders(cls, folder: Path, flags: Flags, messages: Messages) -> AnyChallenge | None:

@@ -17,6 +17,7 @@ from rarescore.organiser.bundle import Bundle, Leaderboard, metric_columns
 from rarescore.organiser.findings import Audit, Finding, Resolution
 from rarescore.organiser.leaks import LabelledCase
 from rarescore.organiser.sockets import Sockets
+from rarescore.organiser.starters import Starter
 from rarescore.tasks.lesions.inputs import tables
 from rarescore.tasks.lesions.inputs.stored import to_document
 from rarescore.tasks.lesions.model import CaseRecord, LesionTruth
@@ -28,13 +29,16 @@ from rarescore.tasks.lesions.organiser.audit import (
     resolve,
     simulated,
 )
-from rarescore.tasks.lesions.organiser.pack import labelled, pack_lesions
+from rarescore.tasks.lesions.organiser.pack import PUBLIC_KEYS, labelled, pack_lesions
 from rarescore.tasks.lesions.organiser.sockets import job_sockets, output_schemas
+from rarescore.tasks.lesions.organiser.starter import lesion_algorithm, lesion_file
 from rarescore.tasks.lesions.settings import LesionSettings
 
 
 class LesionOrganiser(Organiser[LesionSettings, LesionTruth]):
     """Cases with their lesions, for a phase that takes a file or an algorithm."""
+
+    public_keys = Organiser.public_keys | PUBLIC_KEYS
 
     def __init__(self, challenge: AnyChallenge, source: Path) -> None:
         super().__init__(challenge, source)
@@ -46,6 +50,18 @@ class LesionOrganiser(Organiser[LesionSettings, LesionTruth]):
 
     def pack(self, layout: PhaseLayout, folder: Path, messages: Messages) -> Bundle:
         return pack_lesions(self.truth, self.settings, layout, folder, messages)
+
+    def public_settings(self) -> LesionSettings:
+        """Where these labels have no classes, those of other labels must play no part either."""
+        form = {"shape": self.truth.shape, "axes": self.truth.axes}
+        pooled = self.settings.pool_classes or not (self.truth.schemes or self.settings.mark_name)
+        return super().public_settings().model_copy(update={**form, "pool_classes": pooled})
+
+    def starter_algorithm(self) -> Starter:
+        return lesion_algorithm(self.public_settings(), self.truth.schemes)
+
+    def starter_file(self, ids: Sequence[str]) -> Starter:
+        return lesion_file(self.public_settings(), self.truth.schemes, ids)
 
     def audit(self) -> Audit:
         return audit_lesions(self.challenge, self.cohort_sizes())

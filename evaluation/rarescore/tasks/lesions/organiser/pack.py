@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import SimpleITK
 
+from rarescore.arrays import Floats
 from rarescore.display import counted, first_few, natural, quoted, track
 from rarescore.files.images import list_images, read_image
 from rarescore.files.output import csv_text
@@ -35,14 +36,23 @@ from rarescore.tasks.lesions.inputs.images import (
 )
 from rarescore.tasks.lesions.inputs.stored import to_document
 from rarescore.tasks.lesions.model import CaseRecord, LesionTruth
+from rarescore.tasks.lesions.organiser.placing import centres_in_voxels
 from rarescore.tasks.lesions.regions import as_lesions, find_regions, laid_on
 from rarescore.tasks.lesions.settings import LesionSettings
 
-# What `check` and `rehearse` need to know of a submission.
-_PUBLIC = {"shape", "axes", "metrics", "score", "most_marks", "mark_name", "score_column"}
-_PUBLIC |= {"input_socket", "image_ending", "output_socket", "output_path"}
-_PUBLIC |= {"case_score_socket", "case_score_path", "input_path", "hit"}
-_PUBLIC |= {"coordinates", "coordinate_range", "other_names"}
+PUBLIC_KEYS = {"shape", "axes", "coordinates", "coordinate_range", "id_column", "score_column"}
+"""With the keys of `SCORING`, what reading and scoring a submission needs."""
+PUBLIC_KEYS |= {"mark_name", "other_names", "class_column", "classes", "mark_classes"}
+PUBLIC_KEYS |= {
+    "pool_classes",
+    "estimate",
+    "resample",
+    "input_socket",
+    "input_path",
+    "image_ending",
+}
+PUBLIC_KEYS |= {"further_inputs", "output_socket", "output_path"}
+PUBLIC_KEYS |= {"case_score_socket", "case_score_path", "mask_values"}
 _CHECK_THE_UNIT = (
     'Check the unit of the labels. Millimetres need coordinates = "mm" on 2D images, and images '
     "that state their spacing."
@@ -80,7 +90,13 @@ def pack_lesions(
             "The cases keep their ids, which cases.json makes public. If an id could tell of a "
             "lesion, add --images to have the images renamed."
         )
-    public = {key: value for key, value in packed.to_values().items() if key in _PUBLIC}
+    if phase == "algorithm" and truth.shape == "maps":
+        messages.note(
+            'Ask the platform\'s staff for an output socket of the kind "Heat Map". On a '
+            '"Segmentation" socket, a map of scores fails its job.'
+        )
+    keys = PUBLIC_KEYS | packed.SCORING
+    public = {key: value for key, value in packed.to_values().items() if key in keys}
     ids = sorted((case.public_name for case in truth.records), key=natural)
     listed = CaseList(format_version=1, task=settings.task, ids=ids, settings=public)
     renamed = [(case.id, case.public_id) for case in truth.records if case.public_id]
@@ -223,20 +239,11 @@ def _doubt_about(image: Any, case: CaseRecord, truth: LesionTruth) -> str | None
     if not case.lesions or truth.shape == "maps":
         return None
     places = np.array([lesion.place for lesion in case.lesions])
-    centres = places if truth.shape == "points" else np.mean(np.hsplit(places, 2), axis=0)
-    return _about_centres(image, centres.tolist())
+    return _about_centres(image, centres_in_voxels(places, truth.shape, image))
 
 
-def _about_centres(image: Any, centres: list[list[float]]) -> str | None:
-    axes = min(len(centres[0]), image.GetDimension())
-    rest_of_origin = image.GetOrigin()[axes:]
-    indexes = np.array(
-        [
-            image.TransformPhysicalPointToContinuousIndex([*centre[:axes], *rest_of_origin])[:axes]
-            for centre in centres
-        ]
-    )
-    if ((indexes < -1) | (indexes > image.GetSize()[:axes])).any():
+def _about_centres(image: Any, indexes: Floats) -> str | None:
+    if ((indexes < -1) | (indexes > image.GetSize()[: indexes.shape[1]])).any():
         return f"a lesion lies outside the image. {_CHECK_THE_UNIT}"
     if (indexes < 2).all():
         return f"every lesion lies in the image's first two pixels. {_CHECK_THE_UNIT}"

@@ -22,6 +22,7 @@ from rarescore.tasks.lesions.inputs.predictions import (
     MARKS_SOCKET,
 )
 from rarescore.tasks.lesions.model import Form
+from rarescore.tasks.lesions.organiser.placing import require_in_image
 from rarescore.tasks.lesions.settings import LesionSettings
 
 
@@ -95,8 +96,9 @@ def _check_map(written: Written) -> None:
 
 
 def _check_marks(form: Form, settings: LesionSettings, written: Written) -> None:
-    read_document(written.document, written.name, 0, form, settings, Messages())
+    marks = read_document(written.document, written.name, 0, form, settings, Messages())
     check_annotations(written.document, form.shape, written.name)
+    require_in_image(marks.place, written.input_image, written.name, settings)
 
 
 def _check_case_score(settings: LesionSettings, written: Written) -> None:

@@ -1,0 +1,82 @@
+"""The starter kit: the public folder that a phase's participants start from.
+
+It is made of the settings that are listed as public, and of the cases' public names. The labels
+give it no more than their form, such as boxes in 2D, and the names of the classes to choose from.
+"""
+
+import html
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import tomli_w
+
+from rarescore.display import listed, printable
+from rarescore.files.output import to_json, write_file
+from rarescore.grand_challenge import SETTINGS
+from rarescore.grand_challenge.case_list import CASES, CaseList
+from rarescore.organiser.base import AnyOrganiser
+from rarescore.organiser.starters import EXAMPLE, Starter, render
+from rarescore.scoring import methods
+from rarescore.scoring.plan import ScoringSettings, plain
+from rarescore.settings import ALL_DECIMALS
+
+KIT = "starter-kit"
+
+
+def write_kit(organiser: AnyOrganiser, ids: Sequence[str] | None, folder: Path) -> None:
+    """Write the kit of a packed ground truth into `folder`. `ids` are its cases' public names."""
+    settings, is_algorithm = organiser.public_settings(), organiser.challenge.phase == "algorithm"
+    keys = organiser.public_keys | settings.SCORING
+    values = {key: plain(value) for key, value in settings.to_values().items() if key in keys}
+    cases = CaseList(format_version=1, task=settings.task, settings=values)
+    if is_algorithm:
+        starter = organiser.starter_algorithm()
+        cases, place = starter.listed_in(cases), f"{EXAMPLE}/{CASES}"
+    else:
+        starter = organiser.starter_file(ids or [])
+        cases, place = cases.model_copy(update={"ids": ids}), CASES
+    files: dict[str, str | bytes] = {SETTINGS: tomli_w.dumps(values)}
+    if cases.ids or cases.stacks:
+        files |= {place: to_json(cases.model_dump(exclude_none=True)), **starter.files}
+    files["rules.md"] = _rules(organiser, settings, starter, list(files))
+    for name, content in files.items():
+        write_file(folder / KIT / name, content)
+
+
+def _rules(
+    organiser: AnyOrganiser, settings: ScoringSettings, starter: Starter, files: list[str]
+) -> str:
+    scoring = (organiser.challenge.task.module("methods") or methods).rules(settings)
+    return render(
+        "rules.md",
+        given=starter.given,
+        wanted=starter.wanted,
+        scoring=map(_as_text, scoring),
+        ranking=map(_as_text, _ranking_rules(settings)),
+        cohort=settings.score_cohort and _as_text(settings.score_cohort),
+        has_algorithm="inference.py" in files,
+        sample=next((name for name in files if name.startswith("sample-submission")), None),
+    )
+
+
+def _ranking_rules(settings: ScoringSettings) -> list[str]:
+    """As leaderboard.json sets the phase up."""
+    if settings.by_mean_rank:
+        names = listed([metric.name for metric in settings.plan.metrics])
+        order = f"Teams are ranked on each of {names}, and then by the mean of their ranks."
+    else:
+        best = "highest" if settings.plan.score.higher_is_better else "lowest"
+        order = f"Teams are ranked by the Score, with the {best} first."
+    rounding = f"The figures are first rounded to {settings.public_decimals} decimals."
+    return [
+        order,
+        *([rounding] if settings.public_decimals != ALL_DECIMALS else []),
+        "Teams that tie share a rank.",
+        "Each participant's latest result is the one that counts.",
+    ]
+
+
+def _as_text(sentence: str) -> str:
+    """Markdown that shows a sentence as it is, whatever names it holds."""
+    return re.sub(r"[\\`*\[\]]|\b_|_\b", r"\\\g<0>", html.escape(printable(sentence), quote=False))

@@ -1,0 +1,159 @@
+"""The lesion task's part of the starter kit: one made-up mark in each case."""
+
+import io
+import zipfile
+from collections.abc import Sequence
+from typing import Any
+
+import SimpleITK
+
+from rarescore.display import listed
+from rarescore.files.output import csv_text
+from rarescore.grand_challenge.validation import KIND_OF_SHAPE
+from rarescore.inputs.outputs import wanted
+from rarescore.organiser.sockets import usual_image_path
+from rarescore.organiser.starters import (
+    SAMPLE,
+    SIDE,
+    Starter,
+    algorithm_files,
+    code,
+    image_bytes,
+    noise,
+    one_of,
+    render,
+    where_input_lies,
+    where_output_goes,
+)
+from rarescore.tasks.lesions.inputs import tables
+from rarescore.tasks.lesions.model import ClassScheme
+from rarescore.tasks.lesions.organiser.sockets import job_sockets
+from rarescore.tasks.lesions.settings import LesionSettings
+
+_MAP = (
+    "A map has the size of its image. It holds 0 for the background, and on all the voxels of each "
+    "lesion one score above 0. A case with no lesion gets a map of zeros."
+)
+_SLICES = 8
+
+
+def lesion_algorithm(settings: LesionSettings, schemes: Sequence[ClassScheme]) -> Starter:
+    """An algorithm that marks the middle of its image. The settings must name shape and axes."""
+    sockets, names = job_sockets(settings), _names(settings, schemes)
+    marks, *case_score = sockets.outputs
+    further = {slug: usual_image_path(slug) for slug in settings.further_inputs or ()}
+    script = render(
+        "marks.py",
+        shape=settings.shape,
+        kind=KIND_OF_SHAPE.get(str(settings.shape)),
+        axes=settings.axes,
+        in_pixels=settings.in_pixels,
+        name=next(iter(names), None),
+        input_path=sockets.input_path,
+        further=further,
+        output_path=marks.path,
+        case_score_path=case_score[0].path if case_score else None,
+    )
+    given = [f"Each job gets one {settings.axes}D image {where_input_lies(sockets)}."]
+    if folders := [code(f"/input/{path}") for path in further.values()]:
+        given.append(f"Any other scans of the case are in {listed(folders)}.")
+    outputs = [_job_output(settings, where_output_goes(marks), names)]
+    outputs += [
+        f"{where_output_goes(each)} holds the case's score: {wanted(settings.case_output)}."
+        for each in case_score
+    ]
+    image = _made_up_image(settings)
+    inputs = dict.fromkeys(["example.mha", *(f"example/{slug}.mha" for slug in further)], image)
+    return Starter(given, outputs, algorithm_files(script, inputs), "example")
+
+
+def _job_output(settings: LesionSettings, path: str, names: Sequence[str]) -> str:
+    if settings.shape == "maps":
+        return f"Each job writes one detection map into {path}, as an `.mha` file. {_MAP}"
+    place = "a `point`" if settings.shape == "points" else "four `corners`, each"
+    named = f" Its `name` is {one_of(names)}." if names else ""
+    return (
+        f'Each job writes {path}, as a "{KIND_OF_SHAPE[str(settings.shape)]}" object. A mark has '
+        f"{place} as x, y and z, and a `probability` from 0 to 1.{named} {_coordinates(settings)}"
+    )
+
+
+def _made_up_image(settings: LesionSettings) -> Any:
+    if settings.axes == 3:
+        return SimpleITK.VectorIndexSelectionCast(noise(_SLICES, SIDE, SIDE), 0)
+    image = noise(SIDE, SIDE)
+    if settings.coordinate_range and not settings.in_pixels:
+        lowest, highest = settings.coordinate_range
+        image.SetOrigin([lowest] * 2)
+        image.SetSpacing([(highest - lowest) / SIDE] * 2)
+    return image
+
+
+def lesion_file(
+    settings: LesionSettings, schemes: Sequence[ClassScheme], ids: Sequence[str]
+) -> Starter:
+    """A table with the same mark in each case, or a zip of empty maps."""
+    given = [f"The test set is a set of {settings.axes}D images, whose ids `cases.json` lists."]
+    case_scores = []
+    if settings.case_metrics:
+        where = (
+            "a CSV file beside the maps, with `id` and" if settings.shape == "maps" else "a column"
+        )
+        case_scores.append(
+            f"The score of a whole case is {wanted(settings.case_output)}, in {where} "
+            "`case_score`. Every case then needs a row. Without such scores, a case gets that of "
+            "its highest mark."
+        )
+    if settings.shape == "maps":
+        form = (
+            "A submission is a zip file with a detection map for each case, named after its id, "
+            f"such as `ID.mha`. {_MAP} The sample's maps show the form alone, and have one voxel."
+        )
+        return Starter(given, [form, *case_scores], {f"{SAMPLE}.zip": _empty_maps(ids)})
+    lowest, highest = settings.coordinate_range or (0, SIDE)
+    near, far = (lowest + share * (highest - lowest) for share in (0.25, 0.5))
+    mark: dict[str, object] = dict.fromkeys("xyz"[: settings.axes], far)
+    if settings.shape == "boxes":
+        mark = dict(zip(tables.BOX, (near, near, far, far), strict=True))
+    mark[settings.score_column or "score"] = 0.5
+    columns = {scheme.column: scheme.names for scheme in schemes}
+    if names := _names(settings, schemes):
+        columns[schemes[0].column if schemes else "name"] = names
+    mark |= {column: own[0] for column, own in columns.items()}
+    header = [settings.id_column or "id", *mark]
+    form = " ".join(
+        [
+            "A submission is a CSV file with one row for each mark, and the columns "
+            f"{listed(list(map(code, header)))}.",
+            *(f"{code(column)} is {one_of(own)}." for column, own in columns.items()),
+            _coordinates(settings),
+            "A higher score means that a mark is more likely a lesion.",
+            "A case with no mark needs no row.",
+        ]
+    )
+    sample = csv_text([header, *([name, *mark.values()] for name in ids)])
+    return Starter(given, [form, *case_scores], {f"{SAMPLE}.csv": sample})
+
+
+def _empty_maps(ids: Sequence[str]) -> bytes:
+    """The real sizes are known from the masks alone, so the kit does without them."""
+    stream, empty = io.BytesIO(), image_bytes(SimpleITK.Image([1, 1, 1], SimpleITK.sitkFloat32))
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name in ids:
+            archive.writestr(zipfile.ZipInfo(f"{name}.mha"), empty)
+    return stream.getvalue()
+
+
+def _names(settings: LesionSettings, schemes: Sequence[ClassScheme]) -> tuple[str, ...]:
+    """What a mark may be called, if it needs a class. The first is one that counts."""
+    if settings.mark_name is not None:
+        return settings.mark_name, *(settings.other_names or ())
+    return tuple(settings.mark_classes or settings.classes or (schemes[0].names if schemes else ()))
+
+
+def _coordinates(settings: LesionSettings) -> str:
+    unit = "pixels" if settings.in_pixels else "millimetres, by the image's origin and spacing"
+    bounds = ""
+    if settings.coordinate_range:
+        bounds = " An x or y outside {:g} to {:g} is refused.".format(*settings.coordinate_range)
+    return f"Coordinates are in {unit}.{bounds}"

@@ -1,0 +1,279 @@
+"""The starter kit of each kind of phase: it is public, it runs, and it scores as the phase does."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+import tomllib
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from rarescore.challenge.challenge import TASKS, task_named
+from rarescore.organiser.base import organiser_type
+from support import simulate
+from support.commands import flat, run
+from support.engine import BASE_IMAGE, builds_images, find_engine
+from support.lesion_files import block, write_image, write_rows
+
+pytestmark = pytest.mark.usefixtures("here")
+FINDINGS = "Atelectasis,Cardiomegaly,Consolidation,Edema,Pleural Effusion"
+ALLOWED = [f"--allow={kind}" for kind in ("grid", "empty", "constant", "order", "cohort")]
+
+
+def pictures(folder, names, random, suffix="", **options):
+    (folder / "images").mkdir(parents=True)
+    for name in names:
+        pixels = random.randint(0, 255, (40, 48, 3), dtype=np.uint8)
+        Image.fromarray(pixels).save(folder / f"images/{name}{suffix}", **options)
+
+
+def classes(*words, header="filename,class", columns=1):
+    def write(folder, names, random):
+        names = [f"{name}.png" for name in names]
+        cells = [random.permutation(np.resize(words, len(names))) for _ in range(columns)]
+        about = [[f"of-{names[n - n % 2][:-4]}", "AB"[n // 2 % 2]] for n in range(len(names))]
+        rows = [[name, *own, *more] for name, *own, more in zip(names, *cells, about, strict=True)]
+        pictures(folder, names, random)
+        return write_rows(folder / "labels.csv", f"{header},patient_id,centre", rows)
+
+    return write
+
+
+def marks(header, place, **options):
+    """Every other case has a lesion."""
+
+    def write(folder, names, random):
+        blank = [""] * header.count(",")
+        rows = [[name, *(blank if n % 2 else place(random))] for n, name in enumerate(names)]
+        if ",z" in header:
+            for name in names:
+                write_image(folder / f"images/{name}.mha", random.randint(99, size=(6, 40, 48)))
+        else:
+            pictures(folder, names, random, ".tiff", **options)
+        return write_rows(folder / "labels.csv", header, rows)
+
+    return write
+
+
+def masks(folder, names, random):
+    for name, is_ill in zip(names, random.permutation(len(names)) % 2, strict=True):
+        mask = np.roll(block(is_ill), random.randint(6), axis=1)
+        write_image(folder / f"masks/{name}.mha", mask.astype(np.uint8))
+        for ending in ("_t2w", "_adc"):
+            scan = random.randint(99, size=mask.shape).astype(np.int16)
+            write_image(folder / f"images/{name}{ending}.mha", scan)
+    return folder / "masks"
+
+
+def events(folder, names, random):
+    """Videos keep their ids, so those are public."""
+    rows = [
+        [f"video{n}", 0, random.randint(80, 400), random.choice(["colon", "polyp"])]
+        for n in range(len(names))
+    ]
+    return write_rows(folder / "labels.csv", "video_id,start,end,label", rows)
+
+
+BINARY = classes("neo", "ndbe", "ndbe")
+AIROGS = classes("RG", "NRG", "U", header="challenge_id,class")
+TARGETS = classes(0, 1, header=f"Study,{FINDINGS}", columns=5)
+BOXES = marks("id,x1,y1,x2,y2", lambda r: [*r.randint(10, 14, 2), *r.randint(20, 25, 2)])
+NODULES = marks("id,x,y,z,diameter", lambda r: [*r.randint(10, 30, 2), 3, 20])
+FIGURES = marks("id,x,y", lambda r: r.uniform(0.01, 0.03, 2), dpi=(25_400, 25_400))
+GRADES = 'metrics.K = { kind = "kappa", grades = ["mild", "bad", "worse"] }'
+DECISIONS = 'metrics = { A = { kind = "auroc" }, F = { kind = "f1" } }'
+FILE, MHA = "--phase=file", "--format=mha"
+PHASES = {
+    "stacks": (BINARY, "ratio = 2\nrecall = 0.8\nseed = 7\ndecimals = 3", "--frames=12"),
+    "single images": (BINARY, "threshold = 0.5\nscore_range = [-1, 0.7]", "--single-images"),
+    "table": (BINARY, 'aggregate = { by = "patient_id" }\nestimate = "full-set"', FILE),
+    "decisions": (BINARY, DECISIONS, FILE),
+    "airogs": (AIROGS, 'preset = "airogs"', MHA),
+    "airogs table": (AIROGS, 'preset = "airogs"', FILE),
+    "targets": (TARGETS, 'preset = "chexpert"', MHA),
+    "targets table": (TARGETS, 'preset = "chexpert"', FILE),
+    "grades": (classes("mild", "bad", "worse"), GRADES, MHA),
+    "grades table": (classes("mild", "bad", "worse"), GRADES, FILE),
+    "boxes": (BOXES, 'hit = { by = "iou", at_least = 0.3 }'),
+    "boxes table": (
+        BOXES,
+        'metrics = { A = { kind = "lesion_ap" }, B = { kind = "auroc" } }',
+        FILE,
+    ),
+    "nodules": (NODULES, 'task = "lesions"\nmatching = "any"'),
+    "nodules table": (NODULES, 'task = "lesions"\nmost_marks = 5', FILE),
+    "midog": (FIGURES, 'preset = "midog25-detection"'),
+    "midog table": (FIGURES, 'preset = "midog25-detection"', FILE),
+    "picai": (masks, 'preset = "picai"'),
+    "maps": (masks, 'preset = "picai"', FILE),
+    "events": (events, 'labels = ["colon", "polyp"]\niou_thresholds = [0.3, 0.7]'),
+}
+
+
+def done(*words):
+    outcome = run(*words)
+    assert outcome.code == 0, outcome
+    return outcome
+
+
+def pack(phase, word="hidden", seed=0, count=24):
+    """A folder with labels, images and the packed `phase`."""
+    write, rules, *flags = PHASES[phase]
+    folder, names = Path(word), [f"{word}{number:02}" for number in range(count)]
+    labels = write(folder, names, np.random.RandomState(seed))
+    settings = simulate.write(folder / "rules.toml", f"iterations = 20\n{rules}")
+    flags += ["--images", folder / "images"] if (folder / "images").exists() else []
+    done("pack", labels, "--settings", settings, *flags, *ALLOWED, "--out", folder / "phase")
+    return labels, folder / "phase"
+
+
+def contents(kit):
+    """Each file's bytes. Public ids have their packing's tag, which is taken out."""
+    files = {str(p.relative_to(kit)): p.read_bytes() for p in kit.rglob("*") if p.is_file()}
+    if files.pop("sample-submission.zip", None):
+        with zipfile.ZipFile(kit / "sample-submission.zip") as archive:
+            files["zip"] = b"".join(n.encode() + archive.read(n) for n in archive.namelist())
+    return {name: re.sub(rb"case_[0-9a-f]{6}_", b"case_", data) for name, data in files.items()}
+
+
+def first_command(kit, monkeypatch):
+    """Run the first command that rules.md shows, in the kit."""
+    line = re.search(r"```sh\nrarescore (.*)", (kit / "rules.md").read_text())[1]
+    with monkeypatch.context() as patch:
+        patch.chdir(kit)
+        return done(*(sys.executable if w == "python3" else w for w in shlex.split(line)))
+
+
+def under_own_ids(submission, phase):
+    """A submission to the phase, as its organiser's own sheet names the cases."""
+    ids = phase / "ground-truth/ids.csv"
+    text = submission.read_text()
+    for line in ids.read_text().splitlines()[1:] if ids.exists() else ():
+        text = text.replace(*line.split(",")[::-1])
+    return simulate.write(Path("own.csv"), text)
+
+
+def figures(document):
+    numbers = {key: value for key, value in flat(document).items() if type(value) in (int, float)}
+    assert "Score" in numbers
+    return numbers
+
+
+def evaluated(folder, phase):
+    done("evaluate", "--input", folder, "--ground-truth", phase / "ground-truth", "--output", "out")
+    return json.loads(Path("out/metrics.json").read_text())
+
+
+@pytest.mark.parametrize("name", PHASES)
+def test_the_kit_tells_nothing_of_the_hidden_set_and_its_example_passes(name, monkeypatch):
+    labels, phase = pack(name)
+    kit = phase / "starter-kit"
+    ours, theirs = contents(kit), contents(pack(name, "secret", seed=1)[1] / "starter-kit")
+    assert ours == theirs
+    assert not any(b"hidden0" in data for data in ours.values())
+
+    said = first_command(kit, monkeypatch).out
+    if "inference.py" in ours:
+        assert "1 job succeeded" in said
+        done("check", kit / "jobs", "--cases", kit / "example/cases.json")
+        return
+    assert "Accepted" in said
+    (sample,) = kit.glob("sample-submission.*")
+    done("check", sample, "--cases", phase / "cases.json")
+    if sample.suffix == ".csv":
+        simulate.write(Path("in/predictions.csv"), sample.read_text())
+        flags = "--labels", labels, "--settings", kit / "challenge.toml", "--json"
+        local = done("score", under_own_ids(sample, phase), *flags).json
+        assert figures(evaluated("in", phase)).items() <= figures(local).items()
+
+
+@pytest.mark.parametrize("name", ["stacks", "airogs", "boxes", "nodules", "midog", "picai"])
+def test_the_algorithm_is_scored_on_the_phase_and_alike_on_a_participants_own_packing(name):
+    labels, phase = pack(name, count=24 if name in ("stacks", "airogs") else 5)
+    kit, flags = phase / "starter-kit", PHASES[name][2:]
+    own = "--images", "hidden/images", "--settings", kit / "challenge.toml", *flags, *ALLOWED
+    done("pack", labels, *own, "--out", "own")
+    results = []
+    for packed in (phase, Path("own")):
+        script = sys.executable, kit / "inference.py"
+        done("rehearse", "--stacks", packed, "--out", packed / "jobs", "--", *script)
+        results.append(figures(evaluated(packed / "jobs", packed)))
+    assert results[0] == results[1]
+    if name in ("boxes", "nodules", "midog"):  # the middle of the image, in the labels' unit
+        assert results[0]["counts.true_positives"] > 0
+
+
+def test_a_participants_cases_stand_for_the_cohort_that_gives_the_score():
+    labels = BINARY(Path(), [f"hidden{n:02}" for n in range(48)], np.random.RandomState(0))
+    rules = 'cohort_column = "centre"\nscore_cohort = "B"\nratio = 2\niterations = 20'
+    flags = "--settings", simulate.write(Path("rules.toml"), rules), "--keep-ids"
+    done("pack", labels, *flags, *ALLOWED, "--out", "phase")
+    kit = Path("phase/starter-kit")
+    simulate.write(Path("in/predictions.csv"), (kit / "sample-submission.csv").read_text())
+    cohort = [line.split(",")[:2] for line in labels.read_text().splitlines() if line[-1] == "B"]
+    own = "--labels", write_rows(Path("own.csv"), "id,label", cohort)
+    rows = [line.split(",") for line in Path("in/predictions.csv").read_text().splitlines()]
+    scores = write_rows(Path("s.csv"), "id,score", [r for r in rows if r[0] in dict(cohort)])
+    local = done("score", scores, *own, "--settings", kit / "challenge.toml", "--json").json
+    assert local["Score"] == evaluated("in", Path("phase"))["Score"]
+    assert "stand for the cohort B" in (kit / "rules.md").read_text()
+
+
+def test_every_setting_is_either_public_or_known_to_be_of_the_hidden_set():
+    """A new key must be put on one side, or the kit might score otherwise than its phase."""
+    hidden = {"shuffle_seed", "tag_key", "tag", "preset", "allow", "labels_file", "sheet"}
+    hidden |= {"cohort_column", "score_cohort", "cohorts", "publish_tables", "stack_size"}
+    hidden |= {"label_column", "patient_column", "public_id_column", "excluded_column"}
+    for task in map(task_named, TASKS):
+        public = organiser_type(task).public_keys | task.settings_type.SCORING
+        assert not public & hidden
+        assert task.settings_type.model_fields.keys() - public - hidden == set()
+
+
+@pytest.mark.parametrize("name", ["stacks", "table", "boxes table", "events"])
+def test_amending_the_labels_changes_no_file_of_the_kit(name):
+    phase = pack(name)[1]
+    gone = simulate.write(Path("gone.txt"), "video3" if name == "events" else "hidden04")
+    done("amend", phase, "--exclude", gone, "--out", "once")
+    assert contents(Path("once/starter-kit")) == contents(phase / "starter-kit")
+    gone.write_text(gone.read_text()[:-1] + "8")
+    done("amend", "once", "--exclude", gone, "--out", "twice")
+    assert contents(Path("twice/starter-kit")) == contents(phase / "starter-kit")
+
+
+def test_amending_the_rules_changes_the_kit_and_an_unpacked_sheets_ids_stay_out_of_it():
+    labels, phase = pack("decisions")
+    gone = simulate.write(Path("gone.txt"), "hidden04")
+    done("amend", phase, "--exclude", gone, "--metric", "brier", "--out", "new")
+    settings = tomllib.loads(Path("new/starter-kit/challenge.toml").read_text())
+    assert list(settings["metrics"].values()) == [{"kind": "brier"}]
+    assert "with the lowest first" in Path("new/starter-kit/rules.md").read_text()
+    done("amend", labels, "--exclude", gone, "--out", "sheet")
+    assert contents(Path("sheet/starter-kit")).keys() == {"challenge.toml", "rules.md"}
+
+
+def test_names_stay_text_in_the_rules_and_in_the_script(monkeypatch):
+    odd = '<b>"a` [x](y)\\'
+    BINARY(Path(), [f"n{n}" for n in range(12)], np.random.RandomState(0))
+    metrics = f"'{odd}' = {{ kind = 'auroc', score_column = '{odd}' }}\nB = {{ kind = 'auprc' }}"
+    rules = simulate.write(Path("rules.toml"), f"iterations = 20\n[metrics]\n{metrics}")
+    done("pack", "labels.csv", "--images", "images", "--settings", rules, *ALLOWED, "--out", "p")
+    first_command(Path("p/starter-kit"), monkeypatch)
+    text = Path("p/starter-kit/rules.md").read_text()
+    assert f"`` {odd} ``" in text
+    assert r'The Score is &lt;b&gt;"a\` \[x\](y)\\.' in text
+
+
+@builds_images
+def test_the_kits_image_passes_as_it_is():
+    engine, phase = find_engine(), pack("picai", count=5)[1]
+    build = "build", "--build-arg", f"BASE_IMAGE={BASE_IMAGE}", "-t", "rarescore-test-kit"
+    subprocess.run([engine, *build, phase / "starter-kit"], check=True, capture_output=True)
+    for stacks, out in ((phase / "starter-kit/example", "example"), (phase, "jobs")):
+        done("rehearse", "--stacks", stacks, "--out", out, "--image", "rarescore-test-kit")
+    assert evaluated("jobs", phase)["AUROC"] == 0.5
