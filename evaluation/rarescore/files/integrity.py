@@ -8,15 +8,13 @@ import io
 import os
 import re
 import struct
-import sys
-import threading
 import warnings
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 ERRORS = RuntimeError, UnicodeDecodeError, EOFError, struct.error, zlib.error
@@ -53,7 +51,7 @@ def require_whole(image: Any, path: Path, reader: str) -> bool:
             _check_stream(packed, voxels.nbytes)
     elif reader == "TIFFImageIO":
         check_tiff(path, voxels.nbytes)
-        if voxels.itemsize > 1 and "TileOffsets" in tiff_pages(path)[0]:
+        if voxels.itemsize > 1 and tiff_pages(path)[0].is_tiled:
             raise RuntimeError("SimpleITK keeps only 8 bits of a tiled TIFF")
     elif reader == "JPEGImageIO" and not path.read_bytes().rstrip(b"\0").endswith(_JPEG_END):
         raise EOFError
@@ -154,29 +152,66 @@ def _voxel_bytes(after_header: IO[bytes], path: Path, name: bytes) -> bytes | No
     return named.read_bytes() if named.is_file() else None
 
 
-def tiff_pages(path: Path) -> list[Mapping[Any, Any]]:
-    """The tags of each page, by name. A file that ends before its last page raises `EOFError`."""
+class TiffPage(NamedTuple):
+    """The tags that say how a page's pixels are stored, with the defaults of the format."""
+
+    is_reduced: bool
+    """Whether it is a thumbnail, or a level of a pyramid."""
+    size: tuple[int, ...]
+    bits: int
+    channels: int
+    sample_format: int
+    photometric: int
+    compression: int
+    is_tiled: bool
+    parts: list[tuple[int, int]]
+    """The start and the length of each strip or tile."""
+
+    @classmethod
+    def of(cls, tags: Any) -> "TiffPage":
+        """From Pillow's directory of tags."""
+        from PIL.ExifTags import Base
+
+        def numbers(name: str, default: int = 1) -> list[int]:
+            return list(map(int, np.ravel(tags.get(Base[name], default))))
+
+        part = "Tile" if Base.TileOffsets in tags else "Strip"
+        starts, lengths = numbers(f"{part}Offsets"), numbers(f"{part}ByteCounts", 0)
+        return cls(
+            is_reduced=numbers("NewSubfileType", 0) == [1],
+            size=(*numbers("ImageWidth"), *numbers("ImageLength")),
+            bits=max(numbers("BitsPerSample")),
+            channels=max(numbers("SamplesPerPixel")),
+            sample_format=max(numbers("SampleFormat")),
+            photometric=max(numbers("PhotometricInterpretation")),
+            compression=max(numbers("Compression")),
+            is_tiled=part == "Tile",
+            parts=list(zip(starts, lengths, strict=False)),
+        )
+
+
+def tiff_pages(path: Path) -> list[TiffPage]:
+    """The pages of full size. A file that ends before its last page raises `EOFError`."""
     from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
-    pages: dict[int, Mapping[Any, Any]] = {}
+    pages: dict[int, TiffPage] = {}
     with path.open("rb") as stream:
         start = stream.read(16)
+        # Pillow tells a BigTIFF, with its longer header, only in little-endian order.
+        header = b"II+\0" + start[4:] if b"+" in start[2:4] else start[:8]
         try:
-            header = start if b"+" in start[2:4] else start[:8]  # BigTIFF has a longer one
-            offset = ImageFileDirectory_v2(header).next
-            while offset:
-                page = ImageFileDirectory_v2(header)
-                page.next = offset  # which stays so if the page cannot be read
-                stream.seek(offset)
-                page.load(stream)
-                pages[offset] = page.named()
-                if (offset := page.next) in pages:
+            tags = ImageFileDirectory_v2(header, prefix=start[:2])
+            while offset := tags.next:  # which stays as it was if a page cannot be read
+                if offset in pages:
                     raise EOFError
-        except (SyntaxError, OSError, ValueError, OverflowError, MemoryError):
+                stream.seek(offset)
+                tags.load(stream)
+                pages[offset] = TiffPage.of(tags)
+        except Exception:  # Pillow raises errors of many kinds on damaged tags
             raise EOFError from None
-    if not pages:
+    if not (full := [page for page in pages.values() if not page.is_reduced]):
         raise EOFError
-    return list(pages.values())
+    return full
 
 
 def check_tiff(path: Path, voxel_bytes: int) -> None:
@@ -184,40 +219,9 @@ def check_tiff(path: Path, voxel_bytes: int) -> None:
     size, most = path.stat().st_size, 4 * voxel_bytes + _SPARE_BYTES  # tiles reach past the edge
     with path.open("rb") as stream:
         for page in tiff_pages(path):
-            part = "Tile" if "TileOffsets" in page else "Strip"
-            starts, lengths = page.get(f"{part}Offsets", ()), page.get(f"{part}ByteCounts", ())
-            for start, length in zip(starts, lengths, strict=False):
-                if not isinstance(start + length, int) or not 0 <= start <= start + length <= size:
+            for start, length in page.parts:
+                if not 0 <= start <= start + length <= size:
                     raise EOFError
-                if length and page.get("Compression") in _TIFF_DEFLATE:
+                if length and page.compression in _TIFF_DEFLATE:
                     stream.seek(start)
                     most -= sum(map(len, _unpacked_parts(stream.read(length), most)))
-
-
-class _Quiet:
-    """The process's standard error, shut for as long as any thread asks for that."""
-
-    def __init__(self) -> None:
-        self._lock, self._askers, self._original = threading.Lock(), 0, -1
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if not self._askers:
-                sys.stderr.flush()
-                self._original = os.dup(2)
-                with Path(os.devnull).open("wb") as nowhere:
-                    os.dup2(nowhere.fileno(), 2)
-            self._askers += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._askers -= 1
-                if not self._askers:
-                    os.dup2(self._original, 2)
-                    os.close(self._original)
-
-
-quietly = _Quiet()
-"""Keeps back what ITK's libraries print about a bad file, which can tell a hidden image's size."""

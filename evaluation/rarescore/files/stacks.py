@@ -83,7 +83,7 @@ def read_pixels(path: Path) -> NDArray[Any]:
 def read_scan(path: Path) -> Any:
     """Any image or scan as SimpleITK reads it, unless its file is damaged or cut off."""
     try:
-        with first_use_alone(path.suffix.lower()), integrity.quietly():
+        with first_use_alone(path.suffix.lower()):
             reader = read_header(path)
             image = reader.Execute()
             integrity.require_whole(image, path, reader.GetImageIOFromFileName(str(path)))

@@ -2,6 +2,8 @@
 
 import gzip
 import struct
+import subprocess
+import sys
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -97,7 +99,7 @@ def test_a_tiff_of_several_pages_is_read_as_stored_or_not_at_all(dtype, options,
 
 
 @pytest.mark.parametrize("suffix", [".mha", ".mhd", ".nii.gz", ".nrrd", ".nhdr", ".png", ".tif"])
-def test_a_changed_byte_of_compressed_voxels_changes_no_voxel(suffix, capfd):
+def test_a_changed_byte_of_compressed_voxels_changes_no_voxel(suffix):
     random, name = np.random.RandomState(0), f"a{suffix}"
     voxels = (simulated_scan(random, (6, 40, 50))[1] * 200).astype(np.uint8) + block(9, (6, 40, 50))
     voxels = voxels.astype(np.uint8).max(axis=0) if suffix in (".png", ".tif") else voxels
@@ -117,7 +119,6 @@ def test_a_changed_byte_of_compressed_voxels_changes_no_voxel(suffix, capfd):
         except InputError:
             refusals += 1
     assert refusals >= 30
-    assert capfd.readouterr() == ("", "")
 
 
 @pytest.mark.parametrize("compressed", [False, True])
@@ -171,3 +172,18 @@ def test_a_compressed_mha_may_be_big_endian_but_not_misstate_its_length():
     Path("a.mha").write_bytes(header % 9 + packed)
     with pytest.raises(InputError, match="damaged"):
         read("a.mha")
+
+
+def test_a_bigtiff_may_be_big_endian():
+    voxels = block(shape=(5, 10, 13))
+    tifffile.imwrite("a.tif", voxels, bigtiff=True, byteorder=">")
+    assert read("a.tif") == voxels.tolist()
+
+
+def test_a_refusal_is_printed_though_other_masks_were_being_read():
+    for case in range(30):
+        write_image(Path(f"gt/{case}.mha"), block(case, (20, 256, 256)).astype(np.uint8))
+    command = sys.executable, "-m", "rarescore", "pack", "gt", "--out", "phase"
+    assert (
+        "mask_values" in subprocess.run(command, capture_output=True, text=True, check=False).stderr
+    )

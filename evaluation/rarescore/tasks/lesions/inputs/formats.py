@@ -5,7 +5,9 @@ NIfTI reader turns NaN into 0, and some headers can name any other file as their
 """
 
 import locale
+import os
 import re
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -81,8 +83,8 @@ def read_mask_or_map(
     ):
         path = IsolatedCopy(source, title, Path(folder)).write()
         try:
-            with integrity.quietly():
-                if pictures.needs_pillow(path, kind):
+            with _QUIET:
+                if pictures.needs_pillow(path, kind, title):
                     return _read_with_pillow(path, case)
                 with first_use_alone(kind):
                     return _read_with_simpleitk(path, kind, case)
@@ -167,6 +169,34 @@ def _keeping_the_locale() -> Iterator[None]:
             yield
         finally:
             locale.setlocale(locale.LC_ALL, before)
+
+
+class _Quiet:
+    """Shuts the process's standard error for as long as any thread is within it.
+
+    ITK's libraries print lines about a bad file there, which can tell a hidden image's size.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._within, self._original = threading.Lock(), 0, -1
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._within and sys.__stderr__:  # a process may have none
+                self._original = os.dup(2)
+                with Path(os.devnull).open("wb") as nowhere:
+                    os.dup2(nowhere.fileno(), 2)
+            self._within += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._within -= 1
+            if not self._within and sys.__stderr__:
+                os.dup2(self._original, 2)
+                os.close(self._original)
+
+
+_QUIET = _Quiet()
 
 
 def _view(image: Any) -> NDArray[Any]:

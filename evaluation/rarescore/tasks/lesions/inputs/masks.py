@@ -45,17 +45,23 @@ def _read_cases(
 ) -> list[CaseRecord]:
     """A case for each mask. Unless the settings choose, all masks together hold one value."""
     read = partial(voxels.read_mask, of_lesions=settings.mask_values or "any")
-    found = voxels.map_in_threads(read, [source for _, source in masks])
     cases, values = [], set()
-    for (name, _), mask in zip(masks, found, strict=True):
-        values.update(mask.values)
-        if settings.mask_values is None and len(values) > 1:
-            raise InputError(
-                f"{title}: the masks hold several values besides 0, such as "
-                f"{', '.join(map(str, sorted(values)[:_VALUES_SHOWN]))}. Say in the settings which "
-                'are lesions, as a list in mask_values, or set mask_values = "any". '
-                "If JPEG or resizing left specks of other values, threshold the masks instead."
+    with voxels.map_in_threads(read, [source for _, source in masks]) as found:
+        for (name, _), mask in zip(masks, found, strict=True):
+            values.update(mask.values)
+            if settings.mask_values is None and len(values) > 1:
+                raise _several_values(title, sorted(values))
+            lesions = as_lesions(mask.regions, mask.size)
+            cases.append(
+                CaseRecord(id=name, size=mask.size, geometry=mask.geometry, lesions=lesions)
             )
-        lesions = as_lesions(mask.regions, mask.size)
-        cases.append(CaseRecord(id=name, size=mask.size, geometry=mask.geometry, lesions=lesions))
     return cases
+
+
+def _several_values(title: str, values: list[int]) -> InputError:
+    return InputError(
+        f"{title}: the masks hold several values besides 0, such as "
+        f"{', '.join(map(str, values[:_VALUES_SHOWN]))}. List those of the lesions as mask_values "
+        'in the settings, or set mask_values = "any". If JPEG or resizing left specks of other '
+        "values, threshold the masks instead."
+    )

@@ -19,10 +19,7 @@ from rarescore.tasks.lesions.geometry import Size
 _PNG_BITS, _PNG_COLOUR_TYPE = slice(24, 25), slice(25, 26)
 _PNG_PALETTE, _PNG_GREY_AND_ALPHA = b"\x03", b"\x04"
 _PHOTOMETRIC, _WHITE_IS_ZERO, _PALETTE = 262, 0, 3
-_FORM_OF_A_PAGE = "ImageWidth", "ImageLength", "BitsPerSample", "SamplesPerPixel", "SampleFormat"
-_SIGNED = (2,)
-_REDUCED = 1
-"""The bit of NewSubfileType that marks a thumbnail, or a level of a pyramid."""
+_SIGNED = 2
 
 
 def several_channels(title: str) -> InputError:
@@ -46,24 +43,24 @@ def one_channel(channels: NDArray[Any], title: str) -> NDArray[Any]:
     return grey
 
 
-def needs_pillow(path: Path, reader: str) -> bool:
+def needs_pillow(path: Path, reader: str, title: str) -> bool:
     """Whether this `reader` of SimpleITK's would misread the picture."""
     if reader == "PNGImageIO":
         head = path.read_bytes().partition(b"IDAT")[0]
         return head[_PNG_COLOUR_TYPE] in (_PNG_PALETTE, _PNG_GREY_AND_ALPHA) or b"tRNS" in head
     if reader != "TIFFImageIO":
         return False
-    pages = [p for p in integrity.tiff_pages(path) if p.get("NewSubfileType") != _REDUCED]
-    if len({repr([page.get(tag) for tag in _FORM_OF_A_PAGE]) for page in pages}) != 1:
-        raise EOFError
-    first = pages[0]
-    bits, kind = first.get("BitsPerSample", (1,)), first.get("PhotometricInterpretation")
+    first, *others = integrity.tiff_pages(path)
+    if any(
+        page._replace(parts=first.parts, compression=first.compression) != first for page in others
+    ):
+        raise _unusual(title)
     return (
-        "TileOffsets" in first
-        or first.get("SamplesPerPixel", 1) not in (1, 3)
-        or bits in ((1,), (2,), (4,))
-        or kind == _PALETTE
-        or (kind == _WHITE_IS_ZERO and bits == (8,))
+        first.is_tiled
+        or first.channels not in (1, 3)
+        or first.bits < 8
+        or first.photometric == _PALETTE
+        or (first.photometric == _WHITE_IS_ZERO and first.bits == 8)
     )
 
 
@@ -74,9 +71,7 @@ def opened(path: Path, title: str) -> Iterator[tuple[Any, Size]]:
 
     if is_tiff := path.suffix != ".png":
         first = integrity.tiff_pages(path)[0]
-        is_deep = not set(first.get("BitsPerSample", (1,))) <= {1, 2, 4, 8}
-        loses_bits = is_deep and first.get("SamplesPerPixel", 1) != 1
-        loses_bits |= not is_deep and first.get("SampleFormat") == _SIGNED
+        loses_bits = first.channels > 1 if first.bits > 8 else first.sample_format == _SIGNED
     else:
         loses_bits = path.read_bytes()[_PNG_BITS] == bytes([16])
     if loses_bits:
@@ -130,5 +125,5 @@ def _unclear_background(title: str) -> InputError:
 def _unusual(title: str) -> InputError:
     return InputError(
         f"{title}: this picture is damaged, or of a kind that cannot be read exactly. Save it as "
-        "a plain grey image, with no tiles and no transparency."
+        "a plain grey image, with like pages, no tiles and no transparency."
     )

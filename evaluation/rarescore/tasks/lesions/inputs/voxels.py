@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -66,10 +67,17 @@ class CaseMarks(NamedTuple):
     overlaps: Hits
 
 
-def map_in_threads(read: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`map` on a few images at a time. SimpleITK lets other threads run while it reads."""
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        yield from pool.map(read, items)
+@contextmanager
+def map_in_threads(read: Callable[[T], R], items: Iterable[T]) -> Iterator[Iterator[R]]:
+    """`map` on a few images at a time. SimpleITK lets other threads run while it reads.
+
+    No thread outlasts the block, since nothing can be printed while one reads.
+    """
+    pool = ThreadPoolExecutor(_AT_ONCE)
+    try:
+        yield pool.map(read, items)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def read_mask(source: Source, of_lesions: Sequence[int] | Literal["any"] = "any") -> Mask:
@@ -140,13 +148,14 @@ def read_maps(
 
     parts, total = [], 0
     wanted = [file for file in files if not cases[file.case].left_out]
-    for file, part in zip(wanted, map_in_threads(read, wanted), strict=True):
-        if isinstance(part, InputError):
-            messages.problem(part)
-        else:
-            total += len(part.marks.case)
-            refuse_too_many(total, file.title)
-            parts.append(part)
+    with map_in_threads(read, wanted) as found:
+        for file, part in zip(wanted, found, strict=True):
+            if isinstance(part, InputError):
+                messages.problem(part)
+            else:
+                total += len(part.marks.case)
+                refuse_too_many(total, file.title)
+                parts.append(part)
     return joined_maps(parts, cases)
 
 
