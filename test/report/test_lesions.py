@@ -1,6 +1,5 @@
 """The report on simulated lesions: its curves, its tables and its pictures."""
 
-import io
 import re
 from pathlib import Path
 
@@ -11,11 +10,11 @@ from PIL import Image, ImageColor
 from rarescore.report.gallery import score_text
 from support.commands import run
 from support.lesion_files import simulated_box_marks, simulated_boxes, write_rows
-from support.reports import CHARTS, write_report
+from support.reports import CHARTS, TISSUE, pixels_of, write_plain_images, write_report
 
 LESIONS, BOXES, MARKS = simulated_boxes(), "id,x1,y1,x2,y2", "id,x1,y1,x2,y2,score"
 QUICK = "--labels", "lesions.csv", "--iterations", 50
-TISSUE, BLUE, GREEN = (120, 40, 40), "#4db8ff", "#00d060"
+BLUE, GREEN = "#4db8ff", "#00d060"
 
 
 def write_teams(count):
@@ -25,16 +24,6 @@ def write_teams(count):
         marks = simulated_box_marks(LESIONS, 0.7 - team / 100, team)
         unrounded = [[name, *np.add(box, 1 / 3), score] for name, *box, score in marks]
         write_rows(Path(f"teams/t{team}.csv"), MARKS, unrounded)
-
-
-def write_images(names, size=(120, 90)):
-    Path("images").mkdir()
-    for name in names:
-        Image.new("RGB", size, TISSUE).save(f"images/{name}")
-
-
-def pixels_of(picture):
-    return np.array(Image.open(io.BytesIO(picture.jpeg)), int)
 
 
 def has_colour(pixels, colour):
@@ -68,7 +57,7 @@ def test_labels_stand_under_their_ticks_and_scores_within_their_table(here, in_e
 
 def test_the_captions_say_how_many_and_whose(here):
     write_teams(2)
-    write_images({row[0] for row in LESIONS})
+    write_plain_images({row[0] for row in LESIONS})
     report = write_report("r", "compare", "teams", *QUICK, "--images", "images")
     missed, figure = report.table("missed-lesions"), report.figures["missed-lesions"]
     assert figure.caption.startswith(f"12 of the {len({row['case'] for row in missed})} cases")
@@ -83,7 +72,7 @@ def test_the_captions_say_how_many_and_whose(here):
 def test_a_missing_a_broken_and_a_smaller_image_leave_gaps(here):
     write_rows(here / "lesions.csv", BOXES, [[name, 50, 50, 70, 70] for name in "abcd"])
     write_rows(here / "marks.csv", MARKS, [[name, 1, 1, 9, 9, 0.5] for name in "abcd"])
-    write_images(["a.png", "b.png"])
+    write_plain_images(["a.png", "b.png"])
     Path("images/b.png").write_bytes(b"cut off")
     Image.new("RGB", (20, 20)).save("images/c.png")
     report = write_report("r", "score", "marks.csv", *QUICK, "--images", "images")
@@ -101,7 +90,7 @@ def test_a_small_lesion_keeps_its_inside_and_its_low_scoring_mark(here):
     false = [["a", 50 * n, 60, 50 * n + 20, 80, 0.9] for n in range(9)]
     write_rows(here / "lesions.csv", BOXES, lesions)
     write_rows(here / "marks.csv", MARKS, [*false, [*lesions[0], 0.01]])
-    write_images(["a.png", "b.png"], (512, 512))
+    write_plain_images(["a.png", "b.png"], (512, 512))
     report = write_report("r", "score", "marks.csv", *QUICK, "--images", "images")
     pixels = pixels_of(report.figures["missed-lesions"].pictures[0])
     assert np.abs(pixels[403:408, 403:408] - TISSUE).max() < 30
@@ -115,7 +104,7 @@ def test_a_crowded_image_is_shown_around_the_mistake(here):
     marks = [[*row[:3], 0.5] for row in lesions if row[1:3] != [1250, 750]]
     write_rows(here / "lesions.csv", "id,x,y,diameter", [*lesions, ["b", 5, 5, 4]])
     write_rows(here / "marks.csv", "id,x,y,score", [*marks, ["a", 600, 1500, 0.1]])
-    write_images(["a.png", "b.png"], (2000, 2000))
+    write_plain_images(["a.png", "b.png"], (2000, 2000))
     report = write_report("r", "score", "marks.csv", *QUICK, "--images", "images")
     for name, colour in (("missed-lesions", "#ffe600"), ("false-positives", "#ff4dff")):
         pixels = pixels_of(report.figures[name].pictures[0])

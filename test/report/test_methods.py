@@ -47,6 +47,25 @@ def test_a_metric_that_is_named_as_its_kind_needs_no_definition():
     assert {meaning(Metric(kind.title(), kind)) for kind in plain} == {""}
 
 
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({}, "only a lesion of its own class"),
+        ({"pool_classes": True}, "not told apart by class"),
+        ({"classes": ["a", "b"]}, "The classes that count are a and b."),
+        ({"mark_name": "a"}, "Only the class a counts."),
+        ({"metrics": {"A": {"kind": "lesion_ap", "class_column": "c"}}}, "its classes from c."),
+        ({"metrics": {"A": {"kind": "coco_ap"}}}, "upper envelope at 101 recalls"),
+        ({"metrics": {"A": {"kind": "coco_ar", "iou": 0.7}}}, "average recall at IoU 0.7."),
+        ({"metrics": {"A": {"kind": "froc", "per": "area"}}}, "by the sum of area."),
+        ({"threshold": 0.4}, "F1 is the lesion F1 at a threshold of 0.4."),
+    ],
+)
+def test_the_rules_of_lesions_follow_the_settings(keys, words):
+    assert words in rules_of("lesions", shape="boxes", **keys)
+    assert not keys or words not in rules_of("lesions", shape="boxes")
+
+
 def test_the_rules_give_each_estimate_that_the_settings_allow():
     assert "instead that of all cases" in rules_of()
     assert "instead" not in rules_of(estimate="draws")

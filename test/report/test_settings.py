@@ -9,7 +9,7 @@ from pytest import approx
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
 from rarescore.report.parts import slug
-from support.reports import rows_pictured, typeset, write_coloured_images, write_report
+from support.reports import figures_of, rows_pictured, typeset, write_coloured_images, write_report
 from support.simulate import write
 
 FINDINGS = ["Atelectasis", "Cardiomegaly", "Consolidation", "Edema", "Pleural Effusion"]
@@ -52,10 +52,6 @@ def write_challenge(folder, labels, high):
         write(folder / f"teams/{name}.csv", table.to_csv(index=False))
         tables[name] = table
     return tables
-
-
-def figures_of(document, metric):
-    return [document[metric + end] for end in ("", " 95% CI Lower Bound", " 95% CI Upper Bound")]
 
 
 def area(report, figure, team, **panel):

@@ -22,6 +22,7 @@ from rarescore.report.parts import Figure
 from support.commands import run, skip_unless
 
 MARKUP, FORMULA = "<img src=x onerror=alert(1)>", '=1+1 & \\input{x} "]'
+TISSUE = 120, 40, 40
 
 # For each visible chart: its marks, its smallest text in pixels, and labels that are cut off by
 # its edge or that run into one another. Turned labels have boxes that overlap though they do not.
@@ -151,6 +152,20 @@ def rows_pictured(report, figure):
 
 def colour_of(row):
     return 8 * (row % 30), 8 * (row // 30), 128
+
+
+def write_plain_images(names, size=(120, 90)):
+    Path("images").mkdir()
+    for name in names:
+        Image.new("RGB", size, TISSUE).save(f"images/{name}")
+
+
+def pixels_of(picture):
+    return np.array(Image.open(io.BytesIO(picture.jpeg)), int)
+
+
+def figures_of(document, metric):
+    return [document[metric + end] for end in ("", " 95% CI Lower Bound", " 95% CI Upper Bound")]
 
 
 def write_coloured_images(folder, names):

@@ -21,6 +21,7 @@ from rarescore.tasks.lesions.inputs.images import geometry_of
 from rarescore.tasks.lesions.matching import match_submission
 from rarescore.tasks.lesions.model import CaseRecord, Lesion, LesionTruth
 from rarescore.tasks.lesions.organiser.audit import simulated
+from rarescore.tasks.lesions.report.mistakes import Outcome
 from rarescore.tasks.lesions.report.pictures import Scene, draw_scene
 from support import mock_platform
 from support.commands import ROOT, assert_holds, flat, run
@@ -337,7 +338,8 @@ def test_a_picture_labelled_in_millimetres_keeps_its_spacing(here):
     marks = write_rows(here / "marks.csv", "id,x,y", [["1.tiff", "", ""]])
     challenge, nothing = open_pair(marks, "phase/ground-truth", {}, Messages())
     matches = match_submission(challenge.truth, nothing, challenge.settings)
-    rows, columns, _ = np.nonzero(draw_scene(Scene(0, 0), matches, image, challenge.settings))
+    outcome = Outcome(matches, challenge.settings)
+    rows, columns, _ = np.nonzero(draw_scene(Scene(0, 0), outcome, image, challenge.settings))
     assert (columns.mean() / 512, rows.mean() / 512) == pytest.approx((0.2, 0.8), abs=0.01)
 
 

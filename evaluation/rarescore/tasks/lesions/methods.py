@@ -1,5 +1,7 @@
 """The rules of a lesion challenge, in sentences."""
 
+from rarescore.display import listed
+from rarescore.metrics.lesions import COCO_AP, COCO_KINDS, FROC, RATE_KINDS
 from rarescore.scoring import methods
 from rarescore.tasks.lesions.settings import LesionSettings
 
@@ -11,6 +13,13 @@ _MATCHING = {
     "coco": "Each mark, in falling order of score, takes the free lesion that it hits best. Ties "
     "are broken as in pycocotools.",
 }
+_FROC_RULES = {
+    "threshold": "takes the best threshold that stays within each number of false positives",
+    "interpolated": "is interpolated linearly between the points of the FROC curve",
+}
+_COCO = "COCO's metrics match the marks anew at each of their own IoUs, and take the mean."
+_COCO_AP = "COCO's average precision is the mean of the precision's upper envelope at 101 recalls."
+_THRESHOLD = "A threshold comes after the matching, and keeps the marks that reach it."
 
 
 def rules(settings: LesionSettings) -> list[str]:
@@ -32,7 +41,46 @@ def rules(settings: LesionSettings) -> list[str]:
         f"A mark that hits a lesion without being its match counts {fate}.",
         "A remaining mark counts for nothing if it hits a finding that the labels exclude.",
     ]
-    return [*sentences, *methods.rules(settings)]
+    if settings.matching == "coco":
+        sentences.append("On a crowd, the overlap is a share of the mark's own area.")
+    return [*sentences, *_class_rules(settings), *_kind_rules(settings), *methods.rules(settings)]
+
+
+def _class_rules(settings: LesionSettings) -> list[str]:
+    if settings.mark_name is not None:
+        return [f"Only the class {settings.mark_name} counts."]
+    if settings.pool_classes:
+        return ["Lesions are not told apart by class."]
+    sentences = [
+        "Where the lesions have classes, a mark can find only a lesion of its own class, and each "
+        "metric of lesions is the mean over the classes that have a lesion."
+    ]
+    if settings.classes:
+        sentences.append(f"The classes that count are {listed(settings.classes)}.")
+    for metric in settings.plan.metrics:
+        if (column := settings.class_column_of(metric)) != settings.class_column:
+            sentences.append(f"{metric.name} takes its classes from {column}.")
+    return sentences
+
+
+def _kind_rules(settings: LesionSettings) -> list[str]:
+    """What the titles of the metrics leave unsaid, each once."""
+    sentences = []
+    for metric in settings.plan.metrics:
+        kind, arguments = metric.kind, metric.arguments
+        if kind is FROC:
+            sentences.append(f"{metric.name} {_FROC_RULES[arguments['rule']]}.")
+        if kind is FROC and (per := arguments["per"]):
+            sentences.append(f"{metric.name} divides the false positives by the sum of {per}.")
+        if kind in COCO_KINDS:
+            sentences.append(_COCO)
+        if kind in COCO_KINDS and arguments["iou"] is None:
+            sentences.append("The IoUs from 0.5 to 0.95 go in steps of 0.05.")
+        if kind is COCO_AP:
+            sentences.append(_COCO_AP)
+        if kind in RATE_KINDS and arguments["threshold"] is not None:
+            sentences.append(_THRESHOLD)
+    return list(dict.fromkeys(sentences))
 
 
 def _hit(settings: LesionSettings) -> str:

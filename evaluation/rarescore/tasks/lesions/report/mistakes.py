@@ -5,12 +5,39 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarescore.arrays import Floats, Ints
+from rarescore.arrays import Bools, Floats, Ints
+from rarescore.metrics.lesions import RATE_KINDS
 from rarescore.report.parts import Cell, Exact, Length, ReportTable, TableRow
 from rarescore.tasks.lesions.matching import Matches
-from rarescore.tasks.lesions.model import NO_CLASS, LesionTruth
+from rarescore.tasks.lesions.model import NO_CLASS, LesionCounts, LesionTruth
+from rarescore.tasks.lesions.settings import LesionSettings
 
 _WORST = 20
+
+
+class Outcome:
+    """What became of one submission's marks and the lesions, at the Score's threshold if any."""
+
+    def __init__(self, matches: Matches, settings: LesionSettings) -> None:
+        self.matches, self.truth, self.marks = matches, matches.truth, matches.marks
+        first = settings.plan.metrics[0]
+        own = first.arguments["threshold"] if first.kind in RATE_KINDS else None
+        self.threshold: float | None = settings.threshold if own is None else own
+        counts = self.marks.score >= (-np.inf if self.threshold is None else self.threshold)
+        self.is_true: Bools = counts & (matches.found_by > 0)
+        self.is_false: Bools = counts & matches.is_false
+        self.is_missed: Bools = ~self.truth.lesions.excluded
+        self.is_missed[matches.pairs.lesion[counts[matches.pairs.mark]]] = False
+
+    def counts(self, cases: Ints, of_class: int | None = None) -> LesionCounts:
+        """In some cases, of one class or of all."""
+        return self.matches.counts(cases, of_class, self.threshold)
+
+    @property
+    def worst_false_positives(self) -> Ints:
+        """Those with the highest scores, the highest first."""
+        false = np.flatnonzero(self.is_false)
+        return false[np.lexsort((self.marks.case[false], -self.marks.score[false]))[:_WORST]]
 
 
 class Missed(NamedTuple):
@@ -21,25 +48,20 @@ class Missed(NamedTuple):
     """The submissions that missed it, by their places on the leaderboard from 0."""
 
 
-def missed_lesions(matches: Sequence[Matches]) -> list[Missed]:
+def missed_lesions(outcomes: Sequence[Outcome]) -> list[Missed]:
     """Those that most submissions missed come first."""
     teams_of: dict[int, list[int]] = {}
-    for team, own in enumerate(matches):
-        for lesion in own.missed.tolist():
+    for team, own in enumerate(outcomes):
+        for lesion in np.flatnonzero(own.is_missed).tolist():
             teams_of.setdefault(lesion, []).append(team)
     missed = [Missed(lesion, teams) for lesion, teams in teams_of.items()]
     return sorted(missed, key=lambda each: (-len(each.teams), each.lesion))
 
 
-def worst_false_positives(matches: Matches) -> Ints:
-    """The false positives with the highest scores, the highest first."""
-    false = np.flatnonzero(matches.is_false)
-    order = np.lexsort((matches.marks.case[false], -matches.marks.score[false]))
-    return false[order[:_WORST]]
-
-
-def missed_table(truth: LesionTruth, missed: Sequence[Missed], teams: Sequence[str]) -> ReportTable:
-    """A row for each missed lesion."""
+def missed_table(
+    truth: LesionTruth, missed: Sequence[Missed], teams: Sequence[str], where: str
+) -> ReportTable:
+    """A row for each missed lesion. `where` names the threshold, as in 'at any score'."""
     lesions, several = truth.lesions, len(teams) > 1
     sized = not np.isnan(lesions.diameter).all()
     rows: list[TableRow] = []
@@ -58,13 +80,13 @@ def missed_table(truth: LesionTruth, missed: Sequence[Missed], teams: Sequence[s
     if several:
         header += "misses", "missed by"
     who = "at least one submission" if several else "the submission"
-    caption = f"The lesions that {who} missed, at any score. {_about_places(truth)}"
+    caption = f"The lesions that {who} missed, {where}. {_about_places(truth)}"
     return ReportTable("missed-lesions", caption.strip(), header, rows, most_rows=200)
 
 
-def false_table(matches: Sequence[Matches], teams: Sequence[str]) -> ReportTable:
+def false_table(outcomes: Sequence[Outcome], teams: Sequence[str]) -> ReportTable:
     """A row for each of each submission's worst false positives."""
-    truth = matches[0].truth
+    truth = outcomes[0].truth
     rows: list[TableRow] = [
         [
             team,
@@ -73,13 +95,18 @@ def false_table(matches: Sequence[Matches], teams: Sequence[str]) -> ReportTable
             *class_cells(truth, own.marks.classes, mark),
             *_cells(truth, own.marks.place[mark]),
         ]
-        for team, own in zip(teams, matches, strict=True)
-        for mark in worst_false_positives(own)
+        for team, own in zip(teams, outcomes, strict=True)
+        for mark in own.worst_false_positives
     ]
     caption = f"The false positives with the highest scores, up to {_WORST} for each submission."
     header = ["submission", "case", "score", *_header(truth)]
     caption = f"{caption} {_about_places(truth)}".strip()
     return ReportTable("false-positives", caption, header, rows, grouped=1)
+
+
+def has_several_classes(truth: LesionTruth) -> bool:
+    """Whether there are classes to tell apart."""
+    return any(scheme.names[1:] for scheme in truth.schemes)
 
 
 def class_cells(truth: LesionTruth, classes: Ints | None, row: int) -> list[str]:

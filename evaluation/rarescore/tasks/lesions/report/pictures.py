@@ -16,9 +16,8 @@ from rarescore.report.drawing import shortened
 from rarescore.report.gallery import gallery, score_text, tell_of_gaps, thumbnail
 from rarescore.report.parts import CasePicture, Figure
 from rarescore.tasks.lesions.inputs.images import geometry_of, look_for_case_images
-from rarescore.tasks.lesions.matching import Matches
 from rarescore.tasks.lesions.model import LesionTruth
-from rarescore.tasks.lesions.report.mistakes import class_cells
+from rarescore.tasks.lesions.report.mistakes import Outcome, class_cells, has_several_classes
 from rarescore.tasks.lesions.settings import LesionSettings
 
 _MOST_PICTURES, _MOST_LESIONS, _MOST_OTHER_MARKS, _MOST_LABELS = 12, 40, 6, 10
@@ -56,12 +55,12 @@ class Pictures:
     def __init__(
         self,
         folder: Path,
-        matched: Sequence[Matches],
+        outcomes: Sequence[Outcome],
         teams: Sequence[str],
         settings: LesionSettings,
     ) -> None:
-        self.matched, self.teams, self.settings = matched, teams, settings
-        self.truth = matched[0].truth
+        self.outcomes, self.teams, self.settings = outcomes, teams, settings
+        self.truth = outcomes[0].truth
         if self.truth.axes != 2:
             raise UsageError("Only 2D lesions are drawn on their images. Leave out --images.")
         with blame(UsageError):
@@ -74,7 +73,7 @@ class Pictures:
         shown = scenes[:_MOST_PICTURES]
         some = f"{len(shown)} of the " if len(shown) < len(scenes) else ""
         sentences = [some + caption, _LEGEND, "A score stands above its mark where there is room."]
-        if self.truth.schemes:
+        if has_several_classes(self.truth):
             sentences.append("So does a mark's class, and a lesion's stands below it.")
         if any(self.truth.lesions_per_case[scene.case] > _MOST_LESIONS for scene in shown):
             sentences.append(f"Of an image with over {_MOST_LESIONS} lesions, a part is shown.")
@@ -88,15 +87,15 @@ class Pictures:
         tell_of_gaps([*self._faults.values()], messages, in_wrong_folder=is_other)
 
     def _picture(self, scene: Scene) -> CasePicture:
-        matches, path, jpeg = self.matched[scene.team], self._paths[scene.case], None
+        outcome, path, jpeg = self.outcomes[scene.team], self._paths[scene.case], None
         try:
             if isinstance(path, InputError):
                 raise path
-            jpeg = thumbnail(draw_scene(scene, matches, path, self.settings))
+            jpeg = thumbnail(draw_scene(scene, outcome, path, self.settings))
         except InputError as fault:
             self._faults[scene.case] = fault
         title = shortened([f"Marks of {team}" for team in self.teams], _TITLE_WIDTH)[scene.team]
-        counts = matches.counts(np.array([scene.case]))
+        counts = outcome.counts(np.array([scene.case]))
         detail = (
             f"In this case {self.teams[scene.team]} finds {counts.true_positives:,} of "
             f"{counted(counts.lesions, 'lesion')}, with "
@@ -115,9 +114,9 @@ class _Shape(NamedTuple):
     is_lesion: bool
 
 
-def draw_scene(scene: Scene, matches: Matches, path: Path, settings: LesionSettings) -> Pixels:
+def draw_scene(scene: Scene, outcome: Outcome, path: Path, settings: LesionSettings) -> Pixels:
     """The case's image with its lesions and marks, or of a crowded image the part that matters."""
-    truth, marks = matches.truth, matches.marks
+    truth, marks = outcome.truth, outcome.marks
     image = Image.fromarray(np.ascontiguousarray(read_image(path).pixels))
     origin, spacing = np.zeros(4), np.ones(4)
     if settings.coordinates == "mm" and truth.shape != "maps":
@@ -134,7 +133,7 @@ def draw_scene(scene: Scene, matches: Matches, path: Path, settings: LesionSetti
     own_boxes, size = boxes(truth.lesions.place[own]), truth.records[scene.case].size
     if (size and size[:2] != image.size) or (own_boxes[:, :2] > image.size).any():
         raise InputError(f"{path}: it has another size than the image that was labelled.")
-    own_marks = np.flatnonzero((marks.case == scene.case) & matches.is_kept)
+    own_marks = np.flatnonzero((marks.case == scene.case) & outcome.matches.is_kept)
     window = np.array([0, 0, *image.size])
     if len(own) > _MOST_LESIONS:
         about = truth.lesions.place[scene.lesion] if scene.mark is None else marks.place[scene.mark]
@@ -151,15 +150,14 @@ def draw_scene(scene: Scene, matches: Matches, path: Path, settings: LesionSetti
         box: Floats = (boxes(place) - np.tile(window[:2], 2)) * scale + reach * _OUTWARDS
         return box
 
-    is_found = np.isin(own, matches.pairs.lesion)
     lesions = [
         _Shape(
             outline(truth.lesions.place[n], settings.radius or truth.lesions.diameter[n] / 2),
-            _FOUND if found else _MISSED,
+            _MISSED if outcome.is_missed[n] else _FOUND,
             _class_text(truth, truth.lesions.classes, n),
             is_lesion=True,
         )
-        for found, n in sorted(zip(is_found.tolist(), own.tolist(), strict=True))
+        for n in own[np.argsort(~outcome.is_missed[own], kind="stable")].tolist()
     ]
     marked = [
         _Shape(
@@ -168,7 +166,7 @@ def draw_scene(scene: Scene, matches: Matches, path: Path, settings: LesionSetti
             f"{_class_text(truth, marks.classes, n)} {score_text(marks.score[n])}".strip(),
             is_lesion=False,
         )
-        for n, colour in _marks_to_draw(own_marks, matches, scene.mark).items()
+        for n, colour in _marks_to_draw(own_marks, outcome, scene.mark).items()
     ]
     for shape in [*reversed(lesions), *reversed(marked)]:
         _draw(image, shape, as_circle=truth.shape == "points")
@@ -191,19 +189,23 @@ def _overlap(boxes: Floats, window: Ints) -> Bools:
     return np.asarray(((boxes[:, 2:] >= window[:2]) & (boxes[:, :2] <= window[2:])).all(axis=1))
 
 
-def _marks_to_draw(marks: Ints, matches: Matches, featured: int | None) -> dict[int, str]:
+def _marks_to_draw(marks: Ints, outcome: Outcome, featured: int | None) -> dict[int, str]:
     """The colour of each, with the featured one first and then by falling score."""
-    marks = marks[np.argsort(-matches.marks.score[marks], kind="stable")]
-    is_true = np.isin(marks, matches.pairs.mark)
+    marks = marks[np.argsort(-outcome.marks.score[marks], kind="stable")]
+    is_true = outcome.is_true[marks]
     is_drawn = (is_true | (np.cumsum(~is_true) <= _MOST_OTHER_MARKS)) & (marks != featured)
-    colours = np.select([is_true, matches.is_false[marks]], [_TRUE, _FALSE], _IDLE)
+    colours = np.select([is_true, outcome.is_false[marks]], [_TRUE, _FALSE], _IDLE)
     others = dict(zip(marks[is_drawn].tolist(), colours[is_drawn].tolist(), strict=True))
     return others if featured is None else {featured: _FEATURED, **others}
 
 
 def _class_text(truth: LesionTruth, classes: Ints | None, row: int) -> str:
     """In Latin letters, which are all that Pillow's own font has."""
-    return shortened([anyascii(" ".join(class_cells(truth, classes, row)[:1]))], _CLASS_WIDTH)[0]
+    if not has_several_classes(truth):
+        return ""
+    return shortened([anyascii(class_cells(truth, classes, row)[0])], _CLASS_WIDTH)[0].replace(
+        "…", "."
+    )
 
 
 def _draw(image: Image.Image, shape: _Shape, *, as_circle: bool) -> None:
