@@ -10,7 +10,7 @@ COPY evaluation/rarescore /tmp/rarescore
 # Compiled now, since the image is read-only when it runs.
 RUN site=$(/opt/app/venv/bin/python -c "import site; print(site.getsitepackages()[0])") \
     && cp -R /tmp/rarescore "$site/" \
-    && rm -rf "$site/pyarrow/tests" "$site/pyarrow/include" \
+    && rm -rf "$site/pyarrow/tests" "$site/pyarrow/include" "$site/pandas/tests" \
     && /opt/app/venv/bin/python -m compileall -q "$site/rarescore" \
     && chmod -R a+rX /opt/app
 

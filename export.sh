@@ -1,24 +1,31 @@
 #!/usr/bin/env bash
-# Usage: export.sh LABELS [--out DIR] [--bake] [--image-only]
+# Usage: export.sh LABELS [--out DIR] [--bake] [--image-only] [--plugin FILE [--requirements FILE]]
 #        export.sh --sample [--out DIR]
 #
 # Builds the image, has it read the labels, and writes the two files to upload: the image and the
 # ground-truth tarball. LABELS is a folder, a tarball or one file, best outside this checkout.
 #
-#   --out DIR      where to write (default: the current folder)
-#   --bake         also put the labels in the image, for a phase that takes no tarball
-#   --image-only   write no ground-truth tarball, since `rarescore pack` wrote one
-#   --sample       pack the simulated sample labels, to try the platform
+#   --out DIR            where to write (default: the current folder)
+#   --bake               also put the labels in the image, for a phase that takes no tarball
+#   --image-only         write no ground-truth tarball, since `rarescore pack` wrote one
+#   --plugin FILE        put the challenge's own readers and metrics in the image
+#   --requirements FILE  also install these packages for them, as pip takes them
+#   --sample             pack the simulated sample labels, to try the platform
 set -euo pipefail
 # shellcheck source=evaluation/engine.sh
 source "$(dirname -- "${BASH_SOURCE[0]}")/evaluation/engine.sh"
 
-labels='' out=. bake='' sample='' image_only=''
+labels='' out=. bake='' sample='' image_only='' plugin='' requirements=''
 while [[ $# -gt 0 ]]; do
   case $1 in
     --out)
       [[ -n ${2:-} ]] || fail 2 "--out needs a folder."
       out=$2
+      shift
+      ;;
+    --plugin | --requirements)
+      [[ -f ${2:-} ]] || fail 2 "$1 needs the path of a file."
+      printf -v "${1#--}" %s "$2"
       shift
       ;;
     --bake) bake=yes ;;
@@ -35,10 +42,12 @@ while [[ $# -gt 0 ]]; do
 done
 [[ -n $labels$sample ]] || fail 2 "Give the path of the real labels, or --sample for the simulated ones."
 [[ -z $labels || -z $sample ]] || fail 2 "Give either the path of the labels or --sample, not both."
+[[ -z $requirements || -n $plugin ]] || fail 2 "--requirements are those of a plug-in. Add --plugin FILE."
 stage_labels "${labels:-$root/ground-truth}" "$sample"
 
 find_engine
 build_image
+[[ -z $plugin ]] || add_plugin "$plugin" "$requirements"
 check_labels
 [[ -z $bake ]] || bake_labels
 

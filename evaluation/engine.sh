@@ -72,6 +72,32 @@ build_image() {
   build "$root"
 }
 
+# add_plugin FILE [REQUIREMENTS]: a layer with the file, and an entry point that names it.
+# Its packages must fit those that the image has locked.
+add_plugin() {
+  local context=$scratch/plugin python=/opt/app/venv/bin/python
+  mkdir "$context"
+  install -m 644 -- "$1" "$context/plugin.py"
+  echo "FROM $image" >"$context/Dockerfile"
+  if [[ -n ${2:-} ]]; then
+    install -m 644 -- "$2" "$context/requirements.txt"
+    cat >>"$context/Dockerfile" <<EOF
+COPY requirements.txt /opt/app/
+USER 0:0
+RUN umask 022 && $python -m ensurepip && $python -m pip freeze >/tmp/locked.txt \\
+    && $python -m pip install --no-cache-dir --disable-pip-version-check \\
+        -r /opt/app/requirements.txt -c /tmp/locked.txt \\
+    && $python -m pip uninstall --yes --quiet pip && rm /tmp/locked.txt
+USER 1000:1000
+EOF
+  fi
+  cat >>"$context/Dockerfile" <<EOF
+COPY plugin.py /opt/app/
+ENTRYPOINT ["$python", "-I", "-m", "rarescore", "evaluate", "--plugin", "/opt/app/plugin.py"]
+EOF
+  BASE_IMAGE='' build "$context"
+}
+
 # Add the staged labels as a last layer, from outside the checkout.
 bake_labels() {
   mkdir "$scratch/context"

@@ -39,6 +39,7 @@ __all__ = [
 
 _HOMES = (
     "scoring.estimate",
+    "scoring.grouped",
     "tasks.detection.api",
     "api",
     "tasks.events.api",

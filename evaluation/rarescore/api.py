@@ -18,7 +18,6 @@ from rarescore.inputs.ids import repeated
 from rarescore.inputs.schema import as_column_names
 from rarescore.messages import LabelsError, Messages, SubmissionError, UsageError, blame
 from rarescore.metrics.curves import PpvRule
-from rarescore.scoring.grouped import GroupedResult
 from rarescore.scoring.plan import EstimateKind
 from rarescore.tasks.detection.arrays import (
     advice_in_python,
@@ -61,6 +60,7 @@ def score(
     threshold: float | None = None,
     prevalence: float | None = None,
     by: Any = None,
+    plugin: str | os.PathLike[str] | None = None,
 ) -> DetectionResult | Any:  # Any is a GroupedResult, which callers without `by` never get
     """Score one model, by the RARE25 protocol unless the arguments say otherwise.
 
@@ -101,12 +101,15 @@ def score(
         Also score each group of cases. Beside a DataFrame or file of labels, give a column's name
         or a list of names. Beside an array, give each case's group, or a dict or DataFrame of
         several such arrays. An id may come once in each group.
+    plugin : path, optional
+        A Python file with a challenge's own readers and metrics. Its code is run.
 
     Returns
     -------
     DetectionResult
         With `by`, it has `groups`. If the groups share cases, there are no pooled figures, and it
-        is a `GroupedResult`.
+        is a `GroupedResult`. With a plug-in's metrics it has `score`, `estimates`, `to_dict` and
+        `to_frame`, but no threshold.
 
     Raises
     ------
@@ -139,7 +142,7 @@ def score(
             challenge = _challenge(labels, ids, groups, changes, messages, by_columns)
             submission = _read_in_groups(challenge, labels, scores, by_columns, messages)
     result = challenge.score(challenge.match(submission), messages, study.by)
-    if not isinstance(result, DetectionResult | GroupedResult):
+    if challenge.settings.task in ("events", "lesions"):
         raise UsageError("These labels are not for detection. Use score_events or score_lesions.")
     return result
 
@@ -165,6 +168,7 @@ def compare(
     prevalence: float | None = None,
     reference: str | None = None,
     margin: float | None = None,
+    plugin: str | os.PathLike[str] | None = None,
 ) -> "Ranking":
     """Rank named submissions, say who won, and test each pair.
 
@@ -182,7 +186,7 @@ def compare(
     margin : float, optional
         How much worse than the reference a submission may be, in the metric's own units.
     ids, seed, iterations, ratio, recall, ppv_rule, resample, positive, metrics, estimate, preset, \
-settings, threshold, prevalence
+settings, threshold, prevalence, plugin
         As for `score`.
 
     Returns
@@ -283,7 +287,7 @@ def _read(challenge: AnyChallenge, labels: Any, name: str, value: Any, messages:
         return challenge.read(_file(value, name), messages)
     if challenge.settings.task == "events":
         return as_predicted(value, name, challenge, messages)
-    if challenge.settings.task == "lesions":
+    if challenge.settings.task in ("lesions", "custom"):
         with blame(SubmissionError):
             return challenge.read(as_files(value, name), messages)
     if isinstance(labels, str | os.PathLike):

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 from rarescore import grand_challenge as platform
@@ -11,6 +12,7 @@ from rarescore.display import printable
 from rarescore.files.output import to_json, write_file
 from rarescore.files.sources import open_files
 from rarescore.messages import LabelsError, Messages, RarescoreError, UsageError, blame
+from rarescore.plugin import output_dropped
 from rarescore.scoring.plan import SIGNER
 
 
@@ -27,14 +29,16 @@ def find_ground_truth(given: Path | None) -> Path:
     raise LabelsError(f"{given or platform.GROUND_TRUTH}: {message}", public=message)
 
 
-def evaluate(input_folder: Path, ground_truth: Path | None, output: Path) -> list[str]:
+def evaluate(
+    input_folder: Path, ground_truth: Path | None, output: Path, plugin: Path | None = None
+) -> list[str]:
     """Score one submission, and return the lines for the log.
 
     After a failure there is no metrics.json of ours, not even an older one.
     """
     target = output / platform.METRICS
     _remove_own_result(target)
-    challenge = open_challenge(find_ground_truth(ground_truth), {}, Messages())
+    challenge = open_challenge(find_ground_truth(ground_truth), {"plugin": plugin}, Messages())
     messages = Messages()
     submission = challenge.read_public(input_folder, messages)
     metrics = challenge.leaderboard_result(submission, messages).to_published()
@@ -67,10 +71,13 @@ def _is_own_result(path: Path) -> bool:
         return False
 
 
-def run(input_folder: Path, ground_truth: Path | None, output: Path) -> int:
+def run(
+    input_folder: Path, ground_truth: Path | None, output: Path, plugin: Path | None = None
+) -> int:
     """`evaluate`, with the exit code and the one line that a participant may see."""
     try:
-        log = evaluate(input_folder, ground_truth, output)
+        with output_dropped() if plugin else nullcontext():
+            log = evaluate(input_folder, ground_truth, output, plugin)
     except RarescoreError as error:
         line, code = error.public, error.exit_code
     except Exception as error:  # its text and traceback could hold anything hidden

@@ -5,13 +5,14 @@ Each task adds its own keys in a subclass. A field's `description` is the help o
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, field_validator
 
 from rarescore import limits
 from rarescore.display import flag, quoted, suggestion
 from rarescore.messages import LabelsError, UsageError
+from rarescore.plugin import Plugin
 
 FORMAT_VERSION = 2
 PUBLIC_DECIMALS = 4
@@ -30,6 +31,12 @@ Cut = Literal["tuple", "per-label"]
 _WRITTEN_IN_FULL = {"task", "submission", "labels_file", "seed", "iterations"}
 """`pack` and `amend` always write these keys, and a person hardly ever writes all of them."""
 _METRICS_AT_A_THRESHOLD = ("Sensitivity", "Specificity", "PPV", "NPV", "AUROC")
+
+
+def _opened(plugin: object) -> object:
+    if plugin is not None and not isinstance(plugin, Plugin):
+        raise ValueError("is never taken from settings, but from --plugin or the argument plugin")
+    return plugin
 
 
 class Settings(BaseModel):
@@ -67,6 +74,9 @@ class Settings(BaseModel):
     )
     tag_key: str | None = Field(default=None, min_length=32, repr=False)
     tag: str | None = Field(default=None, pattern=r"^[-\w]+$", exclude=True)
+    plugin_sha256: str | None = Field(default=None, pattern=r"^[0-9a-f]{64}$")
+    plugin: Annotated[Plugin | None, PlainValidator(_opened)] = Field(default=None, exclude=True)
+    """The file that the user gave. Settings only carry it: see `with_plugin`."""
     preset: str | None = Field(
         default=None, exclude=True, description="a published challenge's settings, such as isic2024"
     )

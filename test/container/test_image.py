@@ -82,8 +82,8 @@ def test_the_archive_is_what_the_platform_takes_and_holds_only_the_evaluator(exp
     assert image["config"]["User"] == "1000:1000"
     assert image["config"]["Labels"]["org.grand-challenge.api-method"] == "exec"
     inside = {name.partition("site-packages/")[2] for name in names}
-    assert {"numpy", "pydantic", "rarescore/container.py"} <= inside
-    assert not inside & {"sklearn", "torch", "pandas", "rarescore_baseline"}
+    assert {"numpy", "pandas", "pydantic", "sklearn", "rarescore/container.py"} <= inside
+    assert not inside & {"torch", "rarescore_baseline"}
     assert not [name for name in names if "ground-truth" in name or "val_metadata" in name]
 
 
@@ -162,7 +162,6 @@ def test_baked_labels_score_an_uploaded_workbook_and_a_tarball_wins(tmp_path):
         done = run_image(f"{IMAGE}-baked", tmp_path, truth)
         assert (done.returncode, done.stderr) == (0, "")
         assert json.loads((tmp_path / "output/metrics.json").read_text())["AUROC"] == auroc
-    # The image has no pandas, though the file has its index.
     table = pd.DataFrame({"id": ["b", "a"], "score": [0.1, 0.9]}).set_index("id")
     table.to_parquet(tmp_path / "input/predictions.csv")
     assert run_image(f"{IMAGE}-baked", tmp_path).stdout.startswith("Score 1.0")

@@ -1,4 +1,4 @@
-"""A task is one folder and a metric is one entry. All data is simulated."""
+"""A metric is one entry. All data is simulated."""
 
 import json
 from pathlib import Path
@@ -9,71 +9,12 @@ import pytest
 from sklearn import metrics
 
 import rarescore
-from rarescore.challenge.challenge import TASKS
 from rarescore.metrics.kinds import KINDS
 from rarescore.metrics.metric import Kind
 from support import simulate
 from support.commands import run
 from support.reference import official_draws
 from support.simulate import write
-
-
-@pytest.fixture
-def sizing(here, monkeypatch):
-    """The labels of the example task, beside two teams' files and its settings."""
-    monkeypatch.setitem(TASKS, "sizing", "support.sizing")
-    number = np.arange(60)
-    labels = pd.DataFrame({"id": [f"lesion{n}" for n in number], "size": 5.0 + number % 17})
-    labels["patient"], labels["centre"] = number // 2, np.where(number < 24, "north", "south")
-    labels.to_csv("labels.csv", index=False)
-    Path("teams").mkdir()
-    for team, error in ("far", 3), ("near", 1):
-        labels[team] = error * (number % 5)
-        guessed = pd.DataFrame({"id": labels["id"], "size": labels["size"] + labels[team]})
-        guessed[::-1].to_csv(f"teams/{team}.csv", index=False)
-    write(Path("challenge.toml"), 'task = "sizing"\ncohort_column = "centre"\n')
-    return labels
-
-
-SIZING = "--labels", "labels.csv", "--settings", "challenge.toml"
-
-
-def test_a_new_task_gets_intervals_cohorts_and_groups(sizing):
-    scored = run("score", "teams/far.csv", *SIZING, "--by", "centre", "--json").json
-    assert (scored["Score"], scored["Within"]) == pytest.approx((6, 0.2))
-    assert scored["MAE 95% CI Lower Bound"] < 6 < scored["MAE 95% CI Upper Bound"]
-    assert "|unit:patient|" in scored["signature"]
-    expected = sizing.groupby("centre")["far"].mean().to_dict()
-    assert {name: own["MAE"] for name, own in scored["cohorts"].items()} == pytest.approx(expected)
-    assert {own["name"]: own["Score"] for own in scored["groups"]} == pytest.approx(expected)
-    assert "Lower is better" in run("score", "teams/far.csv", *SIZING).out
-    write(Path("short.csv"), "id,size\nlesion0,1\n")
-    run("score", "short.csv", *SIZING).refused(1, "59 missing ids")
-
-
-@pytest.mark.usefixtures("svg_only")
-def test_a_new_task_is_evaluated_compared_and_reported(sizing):
-    for name in "labels.csv", "challenge.toml":
-        write(Path("ground-truth", name), Path(name).read_text())
-    write(Path("input/sizes.csv"), Path("teams/near.csv").read_text())
-    run("evaluate", "--input", "input", "--ground-truth", "ground-truth", "--output", ".")
-    assert json.loads(Path("metrics.json").read_text())["MAE"] == 2
-
-    ranking = run("compare", "teams", *SIZING, "--json", "--report", "paper").json
-    assert [row["name"] for row in ranking["submissions"]] == ["near", "far"]
-    assert ranking["pairs"][0]["difference"] == pytest.approx(-4)
-    assert ranking["summary"].startswith("near is better than far")
-    assert set(pd.read_csv("paper/tables/cohorts.csv")["cohort"]) == {"north", "south"}
-
-
-def test_a_new_task_is_split_by_patient(sizing):
-    phases = "--phase", "a=0.5", "--phase", "b=0.5"
-    outcome = run("split", "labels.csv", "--settings", "challenge.toml", *phases, "--out", "parts")
-    assert outcome.code == 0, outcome.err
-    a, b = (pd.read_csv(f"parts/{name}.csv") for name in "ab")
-    assert set(a["patient"]).isdisjoint(b["patient"])
-    assert sorted([*a["id"], *b["id"]]) == sorted(sizing["id"])
-    assert a["centre"].value_counts().to_dict() == {"north": 12, "south": 18}
 
 
 def missed(cases, *, threshold: float):

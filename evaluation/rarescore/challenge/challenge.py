@@ -2,16 +2,17 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any, Generic, Self, cast
 
+from rarescore import limits
 from rarescore.challenge.task import AnyTask, M, P, S, T, Task
 from rarescore.display import first_few
 from rarescore.files.sources import FileSet, open_files
 from rarescore.grand_challenge.jobs import without_additional_inputs
-from rarescore.inputs.cases import EACH_CASE_ONCE, Study, Subset
+from rarescore.inputs.cases import EACH_CASE_ONCE, CaseTable, Study, Subset
 from rarescore.messages import (
     LabelsError,
     Message,
@@ -21,6 +22,7 @@ from rarescore.messages import (
     blame,
     public_warning,
 )
+from rarescore.plugin import SUBMISSION_READERS, PluginError
 from rarescore.scoring.engine import measure, reason_for
 from rarescore.scoring.plan import FEWEST_CASES, key_of, sign
 from rarescore.scoring.result import R, Result, cautions_of_parts
@@ -29,6 +31,7 @@ TASKS = {
     "detection": "rarescore.tasks.detection",
     "events": "rarescore.tasks.events",
     "lesions": "rarescore.tasks.lesions",
+    "custom": "rarescore.tasks.custom",
 }
 """The folder of each task, whose `task` module holds its `TASK`. The first is the default."""
 
@@ -53,6 +56,17 @@ def naming_other_tasks(task: AnyTask, files: FileSet) -> Iterator[None]:
         for other in map(task_named, TASKS):
             error = error if other is task else other.explain(files, error)
         raise error from None
+
+
+def as_ordinary(
+    files: FileSet, settings: S, cases: CaseTable | None, messages: Messages, phase: str = ""
+) -> AbstractContextManager[tuple[FileSet, S]]:
+    """A submission as a task reads it, with the settings for that. A plug-in may make it first."""
+    if settings.plugin is None:
+        return nullcontext((files, settings))
+    from rarescore.challenge.plugin_readers import submission_by_plugin
+
+    return submission_by_plugin(settings.plugin, files, settings, cases, messages, phase)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,11 +103,14 @@ class Challenge(Generic[S, T, P, M]):
         """A submission on the platform, which takes its phase's form alone, within a limit."""
         task, truth, settings = self.task, self.truth, self.settings
         with blame(SubmissionError):
-            files = open_files(folder, task.upload_bytes(truth, settings))
+            has_reader = settings.plugin and settings.plugin.has(*SUBMISSION_READERS)
+            limit = limits.UNPACKED_BYTES if has_reader else task.upload_bytes(truth, settings)
+            files = open_files(folder, limit)
             if self.phase != "algorithm":
                 files = without_additional_inputs(files)
             files = replace(files, name="The submission")
-            return task.read_predictions(files, truth, settings, messages, public=True)
+            with as_ordinary(files, settings, truth.cases, messages, self.phase) as (files, own):
+                return task.read_predictions(files, truth, own, messages, public=True)
 
     def read(self, path: PathLike | FileSet, messages: Messages) -> P:
         """A submission in any form, with each case once."""
@@ -107,9 +124,12 @@ class Challenge(Generic[S, T, P, M]):
             files = without_additional_inputs(
                 path if isinstance(path, FileSet) else open_files(path)
             )
-            with naming_other_tasks(self.task, files):
+            with (
+                as_ordinary(files, self.settings, self.truth.cases, messages) as (files, settings),
+                naming_other_tasks(self.task, files),
+            ):
                 truth, predictions = self.task.read_study(
-                    files, self.truth, self.settings, study, messages
+                    files, self.truth, settings, study, messages
                 )
         return replace(self, truth=truth), predictions
 
@@ -185,6 +205,8 @@ class Challenge(Generic[S, T, P, M]):
         for subset in self.truth.groups(self.task.group_columns(self.truth, matched, by)).values():
             try:
                 group = self._measure(matched, subset, self.settings.plan.fewest_in_a_group)
+            except PluginError:
+                raise
             except LabelsError as error:  # no sample can be drawn from these cases
                 group = self._blank(subset, str(error))
             group = self._with_details(group, matched, pooled)
@@ -193,8 +215,9 @@ class Challenge(Generic[S, T, P, M]):
         return tuple(groups)
 
     def _with_details(self, result: Result, matched: M, pooled: Result | None) -> Result:
-        signed = replace(result, signature=sign(self.task.signature(result, self.truth)))
-        return self.task.add_details(signed, matched, pooled)
+        plugin, parts = self.settings.plugin, self.task.signature(result, self.truth)
+        signature = sign({**parts, "plugin": plugin and plugin.sha256[:12]})
+        return self.task.add_details(replace(result, signature=signature), matched, pooled)
 
     def _messages(self, result: Result, matched: M, *, public: bool) -> list[Message]:
         cautions = [

@@ -1,6 +1,7 @@
 """From paths and flags to a challenge."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from rarescore.challenge.challenge import (
     AnyChallenge,
     Challenge,
     PathLike,
+    as_ordinary,
     naming_other_tasks,
     read_challenge,
     task_named,
@@ -19,7 +21,7 @@ from rarescore.challenge.runs import (
     table_of,
     with_groups_as_patients,
 )
-from rarescore.challenge.task import AnyTask, Resemblance, S
+from rarescore.challenge.task import AnyTask, Resemblance, S, listed_cases
 from rarescore.display import first_few, printable, suggestion
 from rarescore.files.sources import FileSet, open_files
 from rarescore.grand_challenge import SETTINGS
@@ -35,6 +37,7 @@ from rarescore.messages import (
     UsageError,
     blame,
 )
+from rarescore.plugin import READERS, SUBMISSION_READERS, Plugin
 from rarescore.presets import preset_names, read_preset
 
 Flags = Mapping[str, Any]
@@ -66,7 +69,7 @@ def choose_task(
     the default. Where that is only likely, the default gets the files if it passes the `trial`.
     """
     given, layers = dict(given), [(values, name)]
-    preset = given.pop("preset", None)
+    preset, plugin = given.pop("preset", None), Plugin.open(given.pop("plugin", None))
     if isinstance(path := given.pop("settings", None), Mapping):
         given = {**path, **{key: value for key, value in given.items() if value is not None}}
         if preset and "preset" in path:
@@ -82,7 +85,7 @@ def choose_task(
             if preset and "preset" in keys:
                 raise UsageError(f"{source}: this names a preset itself. Leave out --preset.")
             settings = settings.with_file(keys, source)
-        return settings.override(given, flags=flags)
+        return with_plugin(settings.override(given, flags=flags), plugin, name)
 
     if named := _named_task(layers, files, {**given, "preset": preset or given.get("preset")}):
         return named, settings_of(named)
@@ -103,6 +106,34 @@ def choose_task(
             )
             task = default
     return task, settings_of(task)
+
+
+def with_plugin(settings: S, plugin: Plugin | None, name: str) -> S:
+    """The settings with the user's plug-in, which must be the one whose hash they hold, if any.
+
+    They get its hash if scoring needs it, so that `pack` records that.
+    """
+    if (wanted := settings.plugin_sha256) and wanted != (plugin and plugin.sha256):
+        given = f"{plugin.path} has {plugin.sha256[:12]}" if plugin else "none was given"
+        raise LabelsError(
+            f"{name}: this needs the plug-in whose SHA-256 starts with {wanted[:12]}, but {given}. "
+            "Give --plugin that file. To change it on purpose, remove plugin_sha256 from the "
+            f"ground truth's {SETTINGS}, and pack that folder again.",
+            public="The image does not hold the plug-in with which the ground truth was packed.",
+        )
+    if plugin is None:
+        return settings
+    changes: dict[str, object] = {"plugin": plugin}
+    if settings.task == "custom" or plugin.has(*SUBMISSION_READERS):
+        changes["plugin_sha256"] = plugin.sha256
+    elif not plugin.has(*READERS):
+        raise UsageError(
+            f"{plugin.path}: this has none of {', '.join(READERS)}, and no metric is of the kind "
+            "plugin, so it would have no effect. Check the names, or leave it out."
+        )
+    if settings.submission is None and plugin.has("read_job") and not plugin.has("read_upload"):
+        changes["submission"] = "algorithm"
+    return settings.model_copy(update=changes)
 
 
 def _passes(attempt: Callable[[], object]) -> bool:
@@ -149,6 +180,10 @@ def _named_in(values: Mapping[str, Any]) -> Any:
     """The task that some settings name, themselves or through their preset."""
     if values.get("task") is None and values.get("preset") and values["preset"] in preset_names():
         return read_preset(values["preset"]).get("task")
+    metrics = values.get("metrics")
+    for keys in metrics.values() if isinstance(metrics, Mapping) else ():
+        if isinstance(keys, Mapping) and keys.get("kind") == "plugin":
+            return values.get("task") or "custom"
     return values.get("task")
 
 
@@ -177,11 +212,24 @@ def tagged(settings: S, files: FileSet, column: str | None = None) -> S:
     return settings.model_copy(update={"tag": tag})
 
 
+def _settings_and_labels(
+    given: FileSet, flags: Flags, messages: Messages | None = None
+) -> tuple[dict[str, Any], str, FileSet]:
+    """As `read_settings_file`. A plug-in reads the labels, unless rarescore has written them."""
+    values, name, files = read_settings_file(given, messages)
+    plugin = Plugin.open(flags.get("plugin"))
+    if plugin is None or values.keys() >= {"labels_file", "tag_key"}:
+        return values, name, files
+    from rarescore.challenge.plugin_readers import labels_by_plugin
+
+    return values, name, labels_by_plugin(plugin, given, files)
+
+
 def open_challenge(labels: PathLike | FileSet, flags: Flags, messages: Messages) -> AnyChallenge:
     """Labels from a file, a ground-truth folder or its tarball. Flags override its settings."""
     with blame(LabelsError):
         files = labels if isinstance(labels, FileSet) else open_files(labels)
-        values, name, files = read_settings_file(files, messages)
+        values, name, files = _settings_and_labels(files, flags, messages)
         task, settings = choose_task(values, name, files, flags, messages=messages)
         settings = tagged(settings, files, flags.get("label_column"))
         with naming_other_tasks(task, files):
@@ -192,7 +240,7 @@ def open_as_task(
     task_name: str, labels: FileSet, changes: Flags, messages: Messages
 ) -> AnyChallenge:
     """Labels for the Python function of one task, whose arguments override their settings."""
-    values, name, files = read_settings_file(labels)
+    values, name, files = _settings_and_labels(labels, changes)
     task, settings = choose_task({"task": task_name, **values}, name, None, changes, flags=False)
     if settings.task != task_name:
         raise LabelsError(f"{name}: these settings are for {settings.task}, not for {task_name}.")
@@ -232,6 +280,8 @@ def read_labelled(
     task: AnyTask, files: FileSet, settings: Any, study: Study, messages: Messages
 ) -> tuple[AnyChallenge, Any]:
     """A challenge and a submission from the same files."""
+    if settings.plugin and settings.plugin.has(*READERS):
+        raise UsageError("A plug-in's readers take labels and predictions apart. Give --labels.")
     truth, predictions = task.read_study(files, None, settings, study, messages)
     return Challenge.of(task, settings, truth), predictions
 
@@ -268,16 +318,23 @@ def check_submission(
             if case_list := read_case_list(given):
                 values, name = {**case_list.settings, "task": case_list.task}, given.name
             else:
-                values, name, given = read_settings_file(given)
+                values, name, given = _settings_and_labels(given, flags)
                 task = choose_task(values, name, given, flags)[0] if _recognised(given) else None
                 if task and _resemblance(task, given) is Resemblance.LIKELY:
                     trial = None  # the labels leave no doubt
             listed = case_list or given
     try:
         files = without_additional_inputs(open_files(predictions))
-        task, settings = choose_task(values, name, files, flags, messages=messages, trial=trial)
-        with naming_other_tasks(task, files):
-            return task.check(files, listed, settings, messages)
-    except InputError as error:
+        # A plug-in's own format tells nothing of the task, so the table that it makes must.
+        settings = choose_task(values, name, None, flags)[1] if flags.get("plugin") else None
+        with (
+            as_ordinary(files, settings, listed_cases(listed), messages)
+            if settings
+            else nullcontext((files, None)) as (files, _)
+        ):
+            task, settings = choose_task(values, name, files, flags, messages=messages, trial=trial)
+            with naming_other_tasks(task, files):
+                return task.check(files, listed, settings, messages)
+    except (InputError, SubmissionError) as error:
         messages.problem(error)
         return "nothing readable"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeAlias, TypeVar
 
 from rarescore.files.columns import Column
 from rarescore.files.sources import FileSet
-from rarescore.inputs.cases import GroundTruth, Study, Subset
+from rarescore.inputs.cases import CaseTable, GroundTruth, Study, Subset
 from rarescore.inputs.schema import require_group_columns
 from rarescore.messages import Message, Messages, RarescoreError, UsageError
 from rarescore.scoring.bootstrap import StratifiedBootstrap
@@ -168,6 +168,13 @@ class Task(ABC, Generic[S, T, P, M]):
 
 
 AnyTask = Task[Any, Any, Any, Any]
+
+
+def listed_cases(listed: Listed) -> CaseTable | None:
+    """The cases that a cases.json names, if `check` was given one that names any."""
+    if listed is None or isinstance(listed, FileSet) or not listed.ids:
+        return None
+    return CaseTable(len(listed.ids), listed.ids)
 
 
 def full_set_bootstrap(units: Units, settings: ScoringSettings) -> StratifiedBootstrap:

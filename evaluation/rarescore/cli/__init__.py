@@ -33,6 +33,7 @@ COMMANDS = {
 }
 _OUTPUTS = {"out", "output", "report", "timeline"}
 """The arguments that name what is written. They are never taken for patterns."""
+_PLUGIN_HELP = "a Python file with the challenge's own readers and metrics; its code is run"
 _EXIT_CODES = (
     "Exit codes: 0 done; 1 the submission is at fault; 2 wrong usage; "
     "3 the labels or settings are at fault."
@@ -130,6 +131,8 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
                 "rarescore_baseline.cli" if name == "baseline" else f"rarescore.cli.{name}"
             )
             module.add_arguments(command)
+            if name != "baseline":
+                command.add_argument("--plugin", type=Path, metavar="FILE", help=_PLUGIN_HELP)
             command.set_defaults(run=module.run)
     return parser
 

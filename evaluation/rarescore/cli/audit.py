@@ -25,6 +25,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="LABELS",
         help="look for patients shared with this other split; may be repeated",
     )
+    parser.add_argument(
+        "--submission", type=Path, metavar="PATH", help="one to time, above all with --plugin"
+    )
     options.add_json(parser)
     options.add_settings(parser, "protocol", options.PROTOCOL)
     options.add_settings(parser, "challenge", options.CHALLENGE)
@@ -34,6 +37,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     """Print the audit. An error is the labels' fault."""
     messages, flags = Messages(), options.settings_of(arguments)
-    result = audit(arguments.labels, arguments.stacks, arguments.against, flags, messages)
+    result = audit(
+        arguments.labels, arguments.stacks, arguments.against, flags, messages, arguments.submission
+    )
     options.show(arguments, messages.notes, result, result.to_dict())
     return LabelsError.exit_code if result.errors else 0

@@ -35,5 +35,6 @@ def run(arguments: Namespace) -> int:
         earlier = f", {each.present:,} there already" if each.present else ""
         fetched = f"{counted(len(each.missing), 'output')} downloaded{earlier}"
         print(printable(f"{each.folder}: {counted(each.jobs, 'job')}, {fetched}."), flush=True)
-    print(printable(f"Next: rarescore compare {arguments.out / '*'} --labels GROUND_TRUTH"))
+    flags = "--labels GROUND_TRUTH" + (f" --plugin {arguments.plugin}" if arguments.plugin else "")
+    print(printable(f"Next: rarescore compare {arguments.out / '*'} {flags}"))
     return 0

@@ -3,10 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from rarescore.challenge.challenge import as_ordinary
+from rarescore.challenge.opening import with_plugin
 from rarescore.cli import options
 from rarescore.display import counted
 from rarescore.files.sources import open_files
 from rarescore.messages import Messages, SubmissionError, UsageError, blame
+from rarescore.plugin import Plugin
 from rarescore.tasks.events.model import recut
 from rarescore.tasks.events.reading import read_side
 from rarescore.tasks.events.settings import EventSettings
@@ -52,8 +55,12 @@ def run(arguments: Namespace) -> int:
         )
     settings = EventSettings().override({"labels": arguments.label_names, "sheet": arguments.sheet})
     messages = Messages()
-    with blame(SubmissionError):
-        side = read_side(open_files(arguments.file), settings, arguments.cut or "tuple", messages)
+    settings = with_plugin(settings, Plugin.open(arguments.plugin), "")
+    with (
+        blame(SubmissionError),
+        as_ordinary(open_files(arguments.file), settings, None, messages) as (files, _),
+    ):
+        side = read_side(files, settings, arguments.cut or "tuple", messages)
     events = recut(side.events, arguments.cut) if arguments.cut else side.events
     form = arguments.to or forms[0 if side.form == "frames" else -1]
     (write_frames if form == "frames" else write_events)(events, out, force=arguments.force)

@@ -32,8 +32,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     """Score a submission, or only read the labels."""
     if not arguments.check_labels:
-        return container.run(arguments.input, arguments.ground_truth, arguments.output)
-    challenge = open_challenge(container.find_ground_truth(arguments.ground_truth), {}, Messages())
+        return container.run(
+            arguments.input, arguments.ground_truth, arguments.output, arguments.plugin
+        )
+    labels = container.find_ground_truth(arguments.ground_truth)
+    challenge = open_challenge(labels, {"plugin": arguments.plugin}, Messages())
     arrival = "algorithm jobs" if challenge.phase == "algorithm" else "uploaded files"
     print(f"The labels are readable: {challenge.truth.describe()}, for {arrival}.")
     return 0

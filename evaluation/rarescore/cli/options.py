@@ -125,7 +125,7 @@ def _accepted_types(annotation: Any) -> Iterator[Any]:
 
 def settings_of(arguments: Namespace) -> dict[str, Any]:
     """The settings that flags gave. Those not given are `None`."""
-    given = {name: getattr(arguments, name, None) for name in _FLAGS}
+    given = {name: getattr(arguments, name, None) for name in [*_FLAGS, "plugin"]}
     for name, setting in _SETTING_OF_FLAG.items():
         given[setting] = given.pop(name)
     given["metrics"] = given["metrics"] and dict(map(_metric, given["metrics"]))

@@ -56,9 +56,7 @@ def run(arguments: Namespace) -> int:
     parts, document = [], {}
     for phase in phases:
         units, text = counted(phase.units, phase.unit), phase.resolution.text
-        heading = printable(
-            f"{out / phase.name}{whole.sheet_suffix}: {units}, with {phase.labels}."
-        )
+        heading = printable(f"{out / phase.path}: {units}, with {phase.labels}.")
         parts.append(f"{heading}\n{wrapped(f'  {text}', '  ')}" if text else heading)
         counts = {f"{phase.unit}s": phase.units, "labels": phase.labels}
         document[phase.name] = counts | {"resolution": phase.resolution.figures}

@@ -51,6 +51,8 @@ class Source:
     """The number of archives around the file."""
     size: Callable[[], int] = lambda: 0
     """The file's size in bytes if it lies in a folder, and otherwise 0."""
+    in_memory: bool = False
+    """Whether it stands for a Python object, such as a DataFrame."""
 
     @cached_property
     def json(self) -> Any:
@@ -171,7 +173,7 @@ def as_files(given: Any, name: str) -> FileSet:
         path, data = "table.parquet", _as_parquet(given, name)
     else:
         path, data = "table.json", _as_json(given, name)
-    return FileSet(name, (Source(name, PurePosixPath(path), lambda: data),), single=True)
+    return FileSet(name, (Source(name, PurePosixPath(path), lambda: data, in_memory=True),), True)
 
 
 def _as_parquet(frame: Any, name: str) -> bytes:

@@ -121,12 +121,16 @@ class Job(_Lenient):
             for entry, socket in _with_slug(self.outputs, slug)
         )
 
-    def _output_in(self, slug: str) -> tuple[SocketValue, _Socket]:
+    def require_success(self) -> None:
+        """Refuse a job that has not succeeded."""
         if self.status.casefold() != "succeeded":
             raise InputError(
                 f"{self.title}: the job failed or did not finish (status {quoted(self.status)}). "
                 "Read its log, mend the algorithm and submit again."
             )
+
+    def _output_in(self, slug: str) -> tuple[SocketValue, _Socket]:
+        self.require_success()
         found = _with_slug(self.outputs, slug)
         if len(found) != 1:
             raise InputError(

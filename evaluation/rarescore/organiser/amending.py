@@ -19,6 +19,7 @@ from rarescore.organiser.bundle import TARBALL, allowing, kept_file, write_groun
 from rarescore.organiser.changes import RECORD, Amendment, AmendmentLog
 from rarescore.organiser.findings import about_cohorts, refuse_errors, with_allowed
 from rarescore.organiser.kit import KIT, write_kit
+from rarescore.plugin import Plugin
 from rarescore.scoring.estimate import WORDING
 from rarescore.settings import ErrorKind
 
@@ -54,7 +55,7 @@ def amend(
         # Every setting is written out, and the kind of phase must not follow from that.
         settings = new.settings.model_copy(update={"submission": old.challenge.phase})
         write_ground_truth(allowing(settings, allow), new.labels, hidden, draft)
-        amended = _read_back(draft / TARBALL)
+        amended = _read_back(draft / TARBALL, settings.plugin)
         _check(old, amended, messages)
         write_kit(amended, _public_ids(old), draft)
         if stacks is not None:
@@ -75,13 +76,15 @@ def _public_ids(old: AnyOrganiser) -> list[str] | None:
     return None
 
 
-def _read_back(tarball: Path) -> AnyOrganiser:
+def _read_back(tarball: Path, plugin: Plugin | None) -> AnyOrganiser:
     """The new ground truth. Its files get a name in words, since a refusal removes them."""
     with blame(LabelsError):
         files, name = open_files(tarball), "the amended ground truth"
     sources = tuple(replace(source, name=f"{name}/{source.path}") for source in files.sources)
     try:
-        challenge = open_challenge(replace(files, name=name, sources=sources), {}, Messages())
+        challenge = open_challenge(
+            replace(files, name=name, sources=sources), {"plugin": plugin}, Messages()
+        )
     except LabelsError as error:
         raise LabelsError(f"Nothing was written: {error}") from None
     return organiser_of(challenge, tarball)

@@ -13,13 +13,19 @@ from rarescore.organiser.base import AnyOrganiser, open_ground_truth
 from rarescore.organiser.bundle import LABELS_FILE, TARBALL, kept_file
 from rarescore.organiser.findings import Audit, Finding, about_digits, with_allowed
 from rarescore.organiser.leaks import LabelledCase, about_copies, digest_of
+from rarescore.organiser.timing import time_evaluation
 from rarescore.spelling import value_key
 
 
 def audit(
-    labels: Path, stacks: Path | None, against: Sequence[Path], flags: Flags, messages: Messages
+    labels: Path,
+    stacks: Path | None,
+    against: Sequence[Path],
+    flags: Flags,
+    messages: Messages,
+    submission: Path | None = None,
 ) -> Audit:
-    """Everything that can be found. Errors come first."""
+    """Everything that can be found. Errors come first. `submission` is one to time."""
     ours = open_ground_truth(labels, flags, messages)
     found = [*ours.leaks(), *ours.flaws(), *_about_tarball(ours.source)]
     if stacks is not None:
@@ -34,7 +40,8 @@ def audit(
         found += _about_overlap(ours, open_ground_truth(path, {**flags, **classes}, messages))
     result = ours.audit()
     found += [*result.findings, *(about_digits(result.disclosure) if result.disclosure else ())]
-    return replace(result, findings=with_allowed(found, ours.allowed()))
+    seconds, of_time = time_evaluation(ours, submission, messages)
+    return replace(result, findings=with_allowed(found + of_time, ours.allowed()), seconds=seconds)
 
 
 def _about_tarball(folder: Path) -> Iterator[Finding]:

@@ -92,7 +92,13 @@ class Organiser(Generic[S, T]):
 
     ids_are_file_names: ClassVar[bool] = True
     """Whether two ids that differ only in folder or extension may be the same case."""
-    public_keys: ClassVar[set[str]] = {"format_version", "task", "submission", "input_path"}
+    public_keys: ClassVar[set[str]] = {
+        "format_version",
+        "task",
+        "submission",
+        "input_path",
+        "plugin_sha256",
+    }
     """With the settings' `SCORING`, all the keys that the starter kit may hold."""
     sheet_suffix = ".csv"
     """The kind of file that `write_sheet` writes."""
@@ -160,6 +166,10 @@ class Organiser(Generic[S, T]):
     def audit(self) -> Audit:
         """Score submissions that look at no image, and find the weak points."""
         raise self._lacks("`audit`")
+
+    def stand_in(self) -> Any:
+        """Predictions on which to time a plug-in's metrics, in a task that has such."""
+        return None
 
     def resolution(self) -> Resolution:
         """The part of the audit that `split` shows."""

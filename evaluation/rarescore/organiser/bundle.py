@@ -59,18 +59,22 @@ def kept_file(ground_truth: Path, name: str) -> dict[str, str]:
     return {name: decode(found[0].read(), found[0].name)} if found else {}
 
 
-def write_ground_truth(
-    settings: Settings, labels: object, others: Mapping[str, str], folder: Path
-) -> None:
-    """The ground truth, as a folder and as a tarball."""
+def settings_text(settings: Settings) -> str:
+    """The challenge.toml of labels that rarescore has written. It spells out every default."""
     spelt_out = {
         "format_version": FORMAT_VERSION,
         "decimals": settings.public_decimals,
         "tag_key": settings.tag_key or secrets.token_hex(16),
     }
     settings = settings.model_copy(update=spelt_out)
-    values = {key: plain(value) for key, value in settings.to_values().items()}
-    hidden = {SETTINGS: tomli_w.dumps(values), LABELS_FILE: to_json(labels), **others}
+    return tomli_w.dumps({key: plain(value) for key, value in settings.to_values().items()})
+
+
+def write_ground_truth(
+    settings: Settings, labels: object, others: Mapping[str, str], folder: Path
+) -> None:
+    """The ground truth, as a folder and as a tarball."""
+    hidden = {SETTINGS: settings_text(settings), LABELS_FILE: to_json(labels), **others}
     # The platform refuses a tarball that it has seen before, in any phase. This makes each one new.
     stamp = {".packed": secrets.token_hex(8)}
     (folder / "ground-truth").mkdir()

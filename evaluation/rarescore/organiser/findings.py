@@ -221,17 +221,22 @@ def _count_numbers(document: object) -> int:
     return isinstance(document, int | float)
 
 
-def about_digits(disclosure: Disclosure) -> Iterator[Finding]:
-    """The findings on public figures that can be decoded."""
-    if disclosure.decimals > PUBLIC_DECIMALS:
+def about_decimals(decimals: int) -> Iterator[Finding]:
+    """A finding if the public figures have more decimals than usual."""
+    if decimals > PUBLIC_DECIMALS:
         yield Finding(
             "rounding",
             "warning",
-            f"The public figures have {disclosure.decimals} decimals. Their last digits show the "
+            f"The public figures have {decimals} decimals. Their last digits show the "
             "effect of a single case, so crafted submissions give the labels away.",
             f"Set decimals = {PUBLIC_DECIMALS} in challenge.toml, and limit the submissions per "
             "team.",
         )
+
+
+def about_digits(disclosure: Disclosure) -> Iterator[Finding]:
+    """The findings on public figures that can be decoded."""
+    yield from about_decimals(disclosure.decimals)
     if disclosure.labels_read:
         yield Finding(
             "loss",
@@ -252,6 +257,8 @@ class Audit:
     resolution: Mapping[str, object]
     resolution_text: str
     disclosure: Disclosure | None = None
+    seconds: float | None = None
+    """How long an evaluation would take on this machine, where that was tried."""
 
     @property
     def errors(self) -> int:
@@ -265,10 +272,11 @@ class Audit:
             "baselines": {each.name: dict(each.metrics) for each in self.baselines},
             "resolution": dict(self.resolution),
             "disclosure": self.disclosure and self.disclosure.to_dict(),
+            **({} if self.seconds is None else {"seconds": self.seconds}),
         }
 
     def __str__(self) -> str:
-        rows = [["Without looking at an image", *self.baselines[0].metrics]]
+        rows = [["Without looking at an image", *first.metrics] for first in self.baselines[:1]]
         rows += [[b.description, *map(figure, b.metrics.values())] for b in self.baselines]
         warnings = counted(len(self.findings) - self.errors, "warning")
         verdict = (
@@ -276,6 +284,8 @@ class Audit:
             if self.errors
             else f"No error found; {warnings}."
         )
-        parts = [f"{self.labels}.", aligned(rows), wrapped(self.resolution_text)]
+        parts = [f"{self.labels}.", aligned(rows) if rows else "", wrapped(self.resolution_text)]
         parts.append(wrapped(str(self.disclosure or "")))
+        if self.seconds is not None:
+            parts.append(f"An evaluation would take about {self.seconds:,.1f} s on this machine.")
         return "\n\n".join([*filter(None, parts), *map(str, self.findings), verdict])

@@ -22,6 +22,11 @@ from rarescore.scoring.plan import ScoringSettings, plain
 from rarescore.settings import ALL_DECIMALS
 
 KIT = "starter-kit"
+_OF_A_READER = Starter(
+    wanted=[
+        "The form is the challenge's own. The organisers' `plugin.py` has the code that reads it."
+    ]
+)
 
 
 def write_kit(organiser: AnyOrganiser, ids: Sequence[str] | None, folder: Path) -> None:
@@ -30,11 +35,13 @@ def write_kit(organiser: AnyOrganiser, ids: Sequence[str] | None, folder: Path) 
     keys = organiser.public_keys | settings.SCORING
     values = {key: plain(value) for key, value in settings.to_values().items() if key in keys}
     cases = CaseList(format_version=1, task=settings.task, settings=values)
+    reader = "read_job" if is_algorithm else "read_upload"
+    own_form = _OF_A_READER if settings.plugin and settings.plugin.has(reader) else None
     if is_algorithm:
-        starter = organiser.starter_algorithm()
+        starter = own_form or organiser.starter_algorithm()
         cases, place = starter.listed_in(cases), f"{EXAMPLE}/{CASES}"
     else:
-        starter = organiser.starter_file(ids or [])
+        starter = own_form or organiser.starter_file(ids or [])
         cases, place = cases.model_copy(update={"ids": ids}), CASES
     files: dict[str, str | bytes] = {SETTINGS: tomli_w.dumps(values)}
     if cases.ids or cases.stacks:
@@ -55,6 +62,7 @@ def _rules(
         scoring=map(_as_text, scoring),
         ranking=map(_as_text, _ranking_rules(settings)),
         cohort=settings.score_cohort and _as_text(settings.score_cohort),
+        plugin=" --plugin plugin.py" if settings.plugin_sha256 else "",
         has_algorithm="inference.py" in files,
         sample=next((name for name in files if name.startswith("sample-submission")), None),
     )

@@ -24,7 +24,8 @@ from rarescore.organiser.base import (
 from rarescore.organiser.bundle import TARBALL, allowing, kept_file, write_ground_truth
 from rarescore.organiser.changes import RECORD
 from rarescore.organiser.findings import refuse_errors, with_allowed
-from rarescore.organiser.kit import write_kit
+from rarescore.organiser.kit import KIT, write_kit
+from rarescore.plugin import SUBMISSION_READERS, Plugin
 from rarescore.settings import ErrorKind
 
 _DRAFT = "http://json-schema.org/draft-07/schema#"
@@ -50,6 +51,8 @@ def pack(
         else:
             challenge, kept = open_challenge(labels, flags, messages), kept_file(labels, RECORD)
     require_patients_settled(challenge.truth, challenge.settings)
+    if challenge.settings.plugin and challenge.settings.submission == "algorithm":
+        layout = replace(layout, phase=layout.phase or "algorithm")
     organiser = organiser_of(challenge, labels)
     flaws, allowed = organiser.flaws(), {*organiser.allowed(), *allow}
     if layout.images:  # writing them may take long
@@ -61,10 +64,12 @@ def pack(
         excused = allowed & {flaw.kind for flaw in flaws}
         settings = allowing(bundle.settings, {*allow, *excused})
         write_ground_truth(settings, bundle.labels, {**kept, **bundle.hidden}, draft)
-        packed = open_ground_truth(draft / TARBALL, {}, Messages())
+        packed = open_ground_truth(draft / TARBALL, {"plugin": settings.plugin}, Messages())
         findings = with_allowed([*packed.leaks(), *bundle.findings, *flaws], allowed)
         refuse_errors(findings, labels)
         messages.add(*(Message("warning", each.fault, remedy=each.remedy) for each in findings))
+        if settings.plugin and settings.plugin.has(*SUBMISSION_READERS):  # `check` needs it too
+            bundle.cases.settings["plugin_sha256"] = settings.plugin_sha256
         public = {
             CASES: bundle.cases.model_dump(exclude_none=True),
             "leaderboard.json": packed.leaderboard().to_dict(settings.public_decimals),
@@ -76,6 +81,11 @@ def pack(
             }
         for name, document in public.items():
             (draft / name).write_bytes(to_json(document).encode())
+        if settings.plugin_sha256:
+            messages.note(
+                "Participants need the plug-in to check and score locally. If it holds nothing "
+                f"hidden, copy it to {out / KIT / 'plugin.py'}."
+            )
         write_kit(packed, bundle.cases.ids, draft)
     return packed
 
@@ -84,7 +94,8 @@ def _open_folders(
     labels: Path, images: Path | None, flags: Flags, messages: Messages
 ) -> AnyChallenge | None:
     alone = labels.is_dir() and (images or labels).resolve() == labels.resolve()
-    if not alone or (labels / SETTINGS).exists():
+    plugin = Plugin.open(flags.get("plugin"))
+    if not alone or (labels / SETTINGS).exists() or (plugin and plugin.has("read_labels")):
         return None
     tasks = list(map(task_named, TASKS))
     with suppress(InputError):  # too many images to list as data

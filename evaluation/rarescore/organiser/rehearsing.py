@@ -16,6 +16,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
+from rarescore.challenge.plugin_readers import check_job
 from rarescore.display import counted, quoted
 from rarescore.files.output import Document, require_empty, to_json, write_file
 from rarescore.files.sources import is_within
@@ -205,8 +206,15 @@ class Rehearsal:
     def _fault(self, output: Path, stack: Path, frames: int) -> str | None:
         """What is wrong with a job's outputs, if anything."""
         try:
-            for socket in self.sockets.outputs:
-                socket.require_valid(socket.find(output, self._output_name)[0], stack, frames)
+            outputs = {
+                each.slug: each.require_valid(
+                    each.find(output, self._output_name)[0], stack, frames
+                )
+                for each in self.sockets.outputs
+            }
+            if self.sockets.plugin:
+                inputs = {each.slug: each.file.name for each in self.sockets.inputs_of(stack)}
+                check_job(self.sockets.plugin, inputs, outputs)
         except InputError as error:
             return str(error)
         return None

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from rarescore.grand_challenge.validation import check_annotations
 from rarescore.inputs.jobs import read_job_output
 from rarescore.inputs.outputs import CaseSettings, Output
 from rarescore.messages import InputError, Messages
+from rarescore.plugin import Plugin
 from rarescore.settings import Settings
 
 ANY_IMAGE = "generic-medical-image"
@@ -82,12 +83,13 @@ class OutputSocket:
             raise InputError(f"{self.path} is past the limit on file size. Make it smaller.")
         return list(dict.fromkeys(files))
 
-    def require_valid(self, file: Path, input_image: Path, frames: int) -> None:
-        """Refuse a file that the platform would refuse, or that the task could not score."""
+    def require_valid(self, file: Path, input_image: Path, frames: int) -> Any:
+        """The parsed JSON, or an image's path, unless the platform or the task would refuse it."""
         if self.is_image:
             image_outputs.check_image(file, self.path)
         document = None if self.is_image else _parsed(file.read_bytes(), self.path)
         self.check(Written(self.path, file, document, input_image, frames))
+        return file if self.is_image else document
 
     def listed(self, pk: str) -> Document:
         """The output of the job `pk`, as the platform lists it."""
@@ -104,6 +106,18 @@ class Sockets:
     input: str
     input_path: str
     outputs: Sequence[OutputSocket]
+    plugin: Plugin | None = None
+    """One whose `read_job` checks a job's outputs."""
+
+    def read_by(self, plugin: Plugin | None) -> "Sockets":
+        """The same sockets, with a plug-in's `read_job` in place of the task's own checks."""
+        if not (plugin and plugin.has("read_job")):
+            return self
+        unchecked = [
+            replace(each, check=lambda _: None, is_image=each.path.startswith("images/"))
+            for each in self.outputs
+        ]
+        return replace(self, outputs=unchecked, plugin=plugin)
 
     def inputs_of(self, stack: Path) -> list[Input]:
         """The images of the job on one stack, that stack first."""

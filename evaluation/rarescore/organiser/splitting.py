@@ -19,13 +19,16 @@ import numpy as np
 from rarescore.arrays import Ints
 from rarescore.challenge.challenge import read_challenge
 from rarescore.display import counted, first_few, quoted
-from rarescore.files.output import new_folder, require_empty
+from rarescore.files.output import new_folder, require_empty, write_file
 from rarescore.files.sources import open_files
+from rarescore.grand_challenge import SETTINGS
 from rarescore.inputs.cases import names_nobody
 from rarescore.inputs.patients import require_patients_settled
 from rarescore.messages import InputError, LabelsError, Messages, blame
 from rarescore.organiser.base import AnyOrganiser, Strata, organiser_of
+from rarescore.organiser.bundle import settings_text
 from rarescore.organiser.findings import Resolution
+from rarescore.settings import Settings
 
 # These describe the ground truth that was split, not the sheets that are written.
 _OF_THE_SOURCE = {"sheet", "submission", "public_id_column", "excluded_column", "stack_size"}
@@ -38,6 +41,8 @@ class Phase:
     """One part of a split."""
 
     name: str
+    path: Path
+    """Its sheet or folder, from the folder of the split."""
     units: int
     unit: str
     labels: str
@@ -58,7 +63,10 @@ def split(
     phases = []
     with new_folder(out) as draft:
         for number, name in enumerate(shares):
-            kept, path = phase_of == number, draft / f"{name}{whole.sheet_suffix}"
+            kept, shown = phase_of == number, Path(f"{name}{whole.sheet_suffix}")
+            path = draft / shown
+            if settings.plugin and settings.plugin.has("read_labels"):
+                path, shown = _in_own_folder(settings, draft / name, whole.sheet_suffix), Path(name)
             whole.write_sheet(whole.rows_of(kept), path)
             try:
                 challenge = read_challenge(
@@ -72,7 +80,7 @@ def split(
                 ) from None
             part = organiser_of(challenge, path)
             described = part.describe(), part.resolution()
-            phases.append(Phase(name, int(kept.sum()), strata.noun, *described))
+            phases.append(Phase(name, shown, int(kept.sum()), strata.noun, *described))
     return phases
 
 
@@ -90,6 +98,13 @@ def _require_every_patient(whole: AnyOrganiser) -> None:
                 f"{counted(len(unknown), 'case')} ({first_few(sorted(unknown))}), so a patient "
                 "could end up in two phases. Fill in every patient, or leave those cases out."
             )
+
+
+def _in_own_folder(settings: Settings, folder: Path, suffix: str) -> Path:
+    """Where a sheet goes, beside settings which keep a plug-in from reading it as its own."""
+    changes = {"labels_file": f"labels{suffix}", "tag_key": None, "plugin_sha256": None}
+    write_file(folder / SETTINGS, settings_text(settings.model_copy(update=changes)))
+    return folder / f"labels{suffix}"
 
 
 class Tally(NamedTuple):

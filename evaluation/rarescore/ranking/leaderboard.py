@@ -1,7 +1,7 @@
 """From a challenge and its submissions to a ranking."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -22,7 +22,7 @@ from rarescore.ranking.pairing import paired_metrics
 from rarescore.ranking.pairs import ReaderCaution, compare_pairs
 from rarescore.ranking.result import Ranking, Rejection, ScoredSubmission
 from rarescore.ranking.significance import PairedMetrics
-from rarescore.ranking.stability import ranks, stability
+from rarescore.ranking.stability import Stability, ranks, stability
 from rarescore.ranking.verdicts import Verdicts
 from rarescore.ranking.winner import settle_first
 from rarescore.scoring.plan import SCORE_KEY
@@ -93,10 +93,17 @@ def _ranked(challenge: AnyChallenge, entries: Sequence[ScoredSubmission]) -> Ran
         means = np.mean([each for name, each in by_metric.items() if name != SCORE_KEY], axis=0)
         overall = ranks(-means)
     order = sorted(range(len(entries)), key=lambda row: (overall[row, 0], entries[row].name))
+
+    def stability_of(title: str, own: Ints, metrics: Iterable[str]) -> Stability:
+        """Over the samples in which every submission has a value, or else the full set."""
+        lacking = np.isnan([result.draws[name] for result in results for name in metrics])
+        samples = (np.flatnonzero(~lacking.any(axis=0)) + 1).tolist() or [0]
+        return stability(title, own[order][:, [0, *samples]])
+
     return Ranking(
         entries=tuple(entries[row] for row in order),
-        stability=tuple(stability(name, each[order]) for name, each in by_metric.items()),
-        by_mean_rank=None if means is None else stability("mean rank", overall[order]),
+        stability=tuple(stability_of(name, each, [name]) for name, each in by_metric.items()),
+        by_mean_rank=None if means is None else stability_of("mean rank", overall, by_metric),
         mean_ranks=() if means is None else tuple(means[order, 0].tolist()),
     )
 

@@ -48,6 +48,7 @@ def paired_metrics(
     else:
         values = _measure_together(inputs, full_set_bootstrap(units, settings))
     tests = _paired_tests(values, inputs, units, plan.score)
+    tests = {name: tested.where_defined() for name, tested in tests.items()}
     method = (
         f"Differences were tested on {resampling.samples_in_words} of the {units.name}s at full "
         f"size{', stratified by class' if units.strata[1:] else ''}. {resampling.pairs_sentence()}"

@@ -11,7 +11,7 @@ import numpy as np
 from rarescore.display import counted, quoted
 from rarescore.files.output import Document
 from rarescore.ranking.significance import ALPHA, PairedMetrics, PairedSamples, holm, paired_test
-from rarescore.scoring.resampling import FEWEST_UNITS
+from rarescore.scoring.resampling import FEWEST_UNITS, MOST_UNDEFINED
 
 
 @dataclass(frozen=True)
@@ -202,6 +202,8 @@ def why_no_verdict(names: Sequence[str], tested: PairedSamples, a: int, b: int) 
             f"The labels have only {counted(tested.units, tested.unit_name)}; a verdict needs at "
             f"least {FEWEST_UNITS}."
         )
+    if tested.left_out > MOST_UNDEFINED:
+        return f"In over {MOST_UNDEFINED:.0%} of the samples, some submission has no value."
     if tested.values.shape[1] < 3:
         return "One draw gives no standard error. Use more iterations."
     for row in (a, b):

@@ -11,7 +11,7 @@ The interval holds every difference that the same test would not reject, so the 
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -55,6 +55,15 @@ class PairedSamples:
     """Those that it misreads only in some of the samples, each with a sentence on that."""
     reader_remedy: str | None = None
     """How to compare with such a submission, in a task that takes no `--threshold`."""
+    left_out: float = 0
+    """The share of the samples that `values` lacks, since some submission had no value in them."""
+
+    def where_defined(self) -> "PairedSamples":
+        """The samples in which every submission has a value. Only a plug-in's metric lacks one."""
+        kept = np.asarray(~np.isnan(self.values).any(axis=0))
+        if kept.all():
+            return self
+        return replace(self, values=self.values[:, kept], left_out=float(np.mean(~kept[1:])))
 
     @property
     def direction(self) -> int:

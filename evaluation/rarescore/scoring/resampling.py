@@ -35,6 +35,8 @@ BOUNDS = [(100 - CONFIDENCE) / 2, (100 + CONFIDENCE) / 2]
 """The percentiles of the samples at which an interval ends."""
 FEWEST_UNITS = 10
 """Of each class, for percentiles and paired tests that can be trusted."""
+MOST_UNDEFINED = 0.05
+"""The share of the samples that may be NaN, and so be left out, for an interval or a test."""
 _WEIGHT_CELLS = 1 << 19
 
 EstimateMethod = Literal["draws", "weighted", "full-set"]

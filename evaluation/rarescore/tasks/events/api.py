@@ -25,6 +25,7 @@ def score_events(
     iou_thresholds: Sequence[float] | None = None,
     seed: int | None = None,
     iterations: int | None = None,
+    plugin: str | os.PathLike[str] | None = None,
 ) -> EventResult:
     """Score events by the RARE-VISION protocol.
 
@@ -39,6 +40,8 @@ def score_events(
         There is one mAP for each, and the first is the Score.
     seed, iterations : int, default 0 and 1000
         Of the bootstrap samples of the videos. They affect only the interval.
+    plugin : path, optional
+        A Python file with a challenge's own readers. Its code is run.
 
     Returns
     -------
@@ -58,6 +61,7 @@ def score_events(
         "iou_thresholds": None if iou_thresholds is None else list(iou_thresholds),
         "seed": seed,
         "iterations": iterations,
+        "plugin": plugin,
     }
     messages = Messages()
     challenge = as_challenge(truth, changes, messages)

@@ -22,6 +22,7 @@ def score_lesions(
     seed: int | None = None,
     iterations: int | None = None,
     by: str | Sequence[str] | None = None,
+    plugin: str | os.PathLike[str] | None = None,
 ) -> LesionResult:
     """Score points, boxes or detection maps against the lesions.
 
@@ -45,6 +46,8 @@ def score_lesions(
     by : str or list, optional
         A column of `truth`, or several, such as the centre. Each group of cases is then scored
         too, and the result's ``to_dict()`` lists them under ``groups``.
+    plugin : path, optional
+        A Python file with a challenge's own readers. Its code is run.
 
     Returns
     -------
@@ -65,6 +68,7 @@ def score_lesions(
         "threshold": threshold,
         "seed": seed,
         "iterations": iterations,
+        "plugin": plugin,
     }
     messages = Messages()
     with blame(LabelsError):

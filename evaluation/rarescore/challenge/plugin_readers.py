@@ -1,0 +1,304 @@
+"""A plug-in's readers. What they return becomes an ordinary table, which any task then checks.
+
+A reader gets copies in a temporary folder. So archives are unpacked for it, the limits on input
+hold, and no link in an upload can lead it to the labels.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from rarescore.display import quoted
+from rarescore.files.archives import Allowance
+from rarescore.files.columns import as_text, name_key
+from rarescore.files.sources import FileSet, Source, as_files
+from rarescore.grand_challenge import SETTINGS
+from rarescore.grand_challenge.jobs import Job, SocketValue, find_job_list, read_jobs
+from rarescore.inputs.cases import CaseTable
+from rarescore.inputs.ids import stem
+from rarescore.inputs.jobs import match_jobs
+from rarescore.inputs.schema import ID
+from rarescore.messages import InputError, Messages, RarescoreError, SubmissionError, UsageError
+from rarescore.plugin import Plugin
+from rarescore.settings import Settings
+
+_SINGLE_UPLOAD = PurePosixPath("predictions.csv")
+"""What the platform calls an upload of one file, whatever it holds."""
+_REFUSED_JOBS = (
+    "The table that read_job made of the jobs' outputs was refused: a case is missing, unknown or "
+    "repeated, or a value is missing or out of range. Try the algorithm with `rarescore rehearse`."
+)
+
+
+@dataclass(frozen=True)
+class PluginJob:
+    """What `read_job` gets."""
+
+    inputs: Mapping[str, Any]
+    """Under each socket's slug, the name of its image or file, or its value."""
+    outputs: Mapping[str, Any]
+    """Under each socket's slug, the parsed JSON, or the `Path` of an image or another file."""
+
+
+def labels_by_plugin(plugin: Plugin, given: FileSet, files: FileSet) -> FileSet:
+    """The table of `read_labels`, if there is that. `files` are those `given`, less settings."""
+    if _are_in_memory(files) or not plugin.has("read_labels"):
+        return files
+    with_settings = (s.path.parent for s in given.sources if s.path.name.casefold() == SETTINGS)
+    with _copied(files.sources) as folder:
+        folder /= next(with_settings, "")
+        frame = _frame(plugin, "read_labels", folder, on=files.name)
+    return _as_table(plugin, "read_labels", frame, files.name)
+
+
+@contextmanager
+def submission_by_plugin(
+    plugin: Plugin,
+    files: FileSet,
+    settings: Settings,
+    cases: CaseTable | None,
+    messages: Messages,
+    phase: str,
+) -> Iterator[tuple[FileSet, Any]]:
+    """The files and the settings under which the task reads a submission, within this context.
+
+    They are the given ones, unless the plug-in has a reader for it. `phase` is the platform's.
+    """
+    as_upload = settings.model_copy(update={"submission": "file"})
+    if _are_in_memory(files):
+        yield files, settings
+    elif job_list := plugin.has("read_job") and _job_list(plugin, files, phase):
+        table = _table_of_jobs(plugin, files, job_list, cases, messages, public=bool(phase))
+        try:
+            yield table, as_upload
+        except (InputError, SubmissionError) as error:
+            # A table's public messages may quote it, but an algorithm has seen the hidden images.
+            raise type(error)(str(error), public=_REFUSED_JOBS) from None
+    elif plugin.has("read_upload") and phase != "algorithm":
+        sources = [replace(s, path=_SINGLE_UPLOAD) if files.single else s for s in files.sources]
+        with _copied(sources) as folder:
+            frame = _frame(plugin, "read_upload", folder, on=files.name)
+        yield _as_table(plugin, "read_upload", _with_a_row(frame, cases), files.name), as_upload
+    else:
+        yield files, settings
+
+
+def _are_in_memory(files: FileSet) -> bool:
+    return any(source.in_memory for source in files.sources)
+
+
+def _job_list(plugin: Plugin, files: FileSet, phase: str) -> Source | None:
+    """An upload in the organiser's own format may look like broken JSON, and is no job list."""
+    with suppress(*[InputError] if plugin.has("read_upload") and not phase else []):
+        return find_job_list(files, phase or None)
+    return None
+
+
+@contextmanager
+def _copied(sources: Iterable[Source]) -> Iterator[Path]:
+    """A folder with these files, each at its own path."""
+    allowance = Allowance()
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        for source in sources:
+            if source.path.is_absolute() or {"..", "\\"} & {*source.path.parts, *str(source.path)}:
+                raise InputError(f"{source.name}: this path is not plain. Pack the files again.")
+            allowance.spend_file(source.name, len(data := source.read()))
+            try:
+                (copy := Path(folder, source.path)).parent.mkdir(parents=True, exist_ok=True)
+                copy.write_bytes(data)
+            except (OSError, ValueError):
+                raise InputError(
+                    f"{source.name}: this cannot be copied. Check its name and the free space."
+                ) from None
+        yield Path(folder)
+
+
+# From what a reader returns to a table
+
+
+def _frame(plugin: Plugin, reader: str, argument: object, on: str) -> Any:
+    """A reader's rows as a DataFrame. Plain values stay objects, so a gap makes no 1 a 1.0."""
+    import pandas
+
+    rows = plugin.call(reader, argument, on=on)
+    try:
+        if rows is None:
+            raise ValueError("it returned None")
+        frame = rows if isinstance(rows, pandas.DataFrame) else pandas.DataFrame(rows, dtype=object)
+        if not frame.columns.is_unique:
+            raise ValueError("two columns have one name")
+        named = [name for name in frame.index.names if name and name not in frame.columns]
+        return (frame.reset_index(named) if named else frame).rename(columns=str)
+    except (ValueError, TypeError) as error:
+        remedy = "Return a DataFrame, a list of rows as dicts, or a dict of columns."
+        raise plugin.fault(reader, f"gave no table for {on} ({error}). {remedy}") from None
+
+
+def _as_table(plugin: Plugin, reader: str, frame: Any, name: str) -> FileSet:
+    try:
+        return as_files(frame.reset_index(drop=True), f"{name}, as {reader} read it")
+    except InputError as error:
+        raise plugin.fault(reader, f"gave a table that cannot be read. {error}") from None
+
+
+def _id_column(frame: Any) -> str | None:
+    """The column of the ids, or `id` in a table that has no columns."""
+    name_of = {name_key(name): name for name in frame.columns} or {"id": "id"}
+    return next((name_of[key] for key in ID.preferring("id") if key in name_of), None)
+
+
+def _with_a_row(frame: Any, cases: CaseTable | None) -> Any:
+    """A file must have a row, so a table with none says of one case that it has nothing."""
+    column, names = _id_column(frame), cases and (cases.public_ids or cases.ids)
+    if len(frame) or not column:
+        return frame
+    return frame.reindex([0]).assign(**{column: names[0] if names else "any"})
+
+
+# Jobs
+
+
+def check_job(plugin: Plugin, inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> None:
+    """For `rehearse`: raise an `InputError` if `read_job` refuses one job's outputs."""
+    try:
+        _frame(
+            plugin, "read_job", PluginJob(inputs, outputs), on=quoted(next(iter(inputs.values())))
+        )
+    except SubmissionError as error:
+        raise InputError(str(error)) from None
+
+
+def _table_of_jobs(
+    plugin: Plugin,
+    files: FileSet,
+    job_list: Source,
+    cases: CaseTable | None,
+    messages: Messages,
+    *,
+    public: bool,
+) -> FileSet:
+    """The rows of all jobs. One that gives none says that the case which it ran on has nothing."""
+    import pandas
+
+    if not (jobs := read_jobs(job_list)):
+        raise InputError(f"{job_list.name}: the list of jobs is empty. Run the algorithm first.")
+    written = _files_by_output(files, job_list)
+    frames, ran_on, refused = [], [], []
+    for job in jobs:
+        try:
+            frame = _rows_of_job(plugin, job, job_list, written, cases, public=public)
+        except (InputError, SubmissionError) as error:
+            refused.append(error)
+            continue
+        own, column = _case_of(job, cases), _id_column(frame)
+        if own and column and not len(frame):
+            frame = _with_a_row(frame, CaseTable(1, [own]))
+        frames.append(frame.astype(object))
+        names = set(map(as_text, frame[column])) if column else set()
+        ran_on.append(
+            own if own and cases and {_case_named(n, cases) for n in names} == {own} else ""
+        )
+    for earlier in refused[:-1]:
+        messages.problem(earlier)
+    if refused:
+        raise refused[-1]
+    if cases and not cases.stacks and all(ran_on):
+        ids = list(cases.ids or ())
+        match_jobs(
+            jobs, ran_on, CaseTable(cases.count, ids, cases.public_ids), files.name, messages
+        )
+    return _as_table(plugin, "read_job", _with_a_row(pandas.concat(frames), cases), files.name)
+
+
+def _files_by_output(files: FileSet, job_list: Source) -> dict[PurePosixPath, list[Source]]:
+    """The files under their own path and their folder's, as seen from the job list."""
+    found: dict[PurePosixPath, list[Source]] = {}
+    for source in files.sources:
+        if source.path.is_relative_to(job_list.path.parent):
+            path = source.path.relative_to(job_list.path.parent)
+            for place in (path, path.parent):
+                found.setdefault(place, []).append(replace(source, path=path))
+    return found
+
+
+def _rows_of_job(
+    plugin: Plugin,
+    job: Job,
+    job_list: Source,
+    written: Mapping[PurePosixPath, Sequence[Source]],
+    cases: CaseTable | None,
+    *,
+    public: bool,
+) -> Any:
+    documents, others = {}, {}
+    job.require_success()
+    for output in job.outputs:
+        if (socket := output.described) is None:
+            continue
+        if not public and job.only_links(socket.slug, job_list):
+            raise UsageError(
+                f"{job_list.name}: this list of jobs holds only links to their outputs, as the "
+                "platform gives it. Download them with `rarescore collect`, and give that folder."
+            )
+        if not output.image and (
+            output.value is not None or socket.relative_path.endswith(".json")
+        ):
+            documents[socket.slug] = job.output(socket.slug, job_list)
+        elif len(own := written.get(PurePosixPath(job.output_path(socket.slug)), ())) == 1:
+            others[socket.slug] = own[0]
+        else:
+            raise InputError(
+                f"{job.title}: there is not exactly one file for {quoted(socket.slug)}. Write one."
+            )
+    with _copied(others.values()) as folder:
+        paths = {slug: folder / source.path for slug, source in others.items()}
+        try:
+            return _frame(plugin, "read_job", PluginJob(_inputs(job), documents | paths), job.title)
+        except SubmissionError as error:
+            public_text = f"{job.title}: {_masked(error, job, cases)}"
+            raise SubmissionError(str(error), source=job.title, public=public_text) from None
+
+
+def _inputs(job: Job) -> dict[str, Any]:
+    def content(given: SocketValue) -> Any:
+        if given.image:
+            return given.image.name
+        if given.value is None and given.file:
+            return unquote(PurePosixPath(urlsplit(str(given.file)).path).name)
+        return given.value
+
+    return {socket.slug: content(each) for each in job.inputs if (socket := each.described)}
+
+
+def _input_names(job: Job) -> list[str]:
+    return [name for name in _inputs(job).values() if isinstance(name, str) and name]
+
+
+def _case_named(name: str, cases: CaseTable) -> str | None:
+    """The one case that goes by a name, whatever its extension, as participants call that case."""
+    rows, names = cases.index.fitting(name, any_extension=True), cases.public_ids or cases.ids
+    return names[rows[0]] if names and len(rows) == 1 else None
+
+
+def _case_of(job: Job, cases: CaseTable | None) -> str | None:
+    """The case that a job's inputs are named after, if they are."""
+    named = {_case_named(name, cases) for name in _input_names(job) if cases} - {None}
+    return named.pop() if len(named) == 1 else None
+
+
+def _masked(error: RarescoreError, job: Job, cases: CaseTable | None) -> str:
+    """A reader's text without the names of a job's inputs, or any part that could tell of one."""
+    names = _input_names(job)
+    hidden = {*names, *map(stem, names)}
+    hidden |= {part for name in names for part in re.findall(r"[^\W_]*\d[^\W_]*", stem(name))}
+    hidden |= {own for own in (cases and cases.ids) or () if any(own in name for name in names)}
+    longest_first = sorted(filter(None, hidden), key=len, reverse=True)
+    if not longest_first:
+        return error.public
+    pattern = rf"(?<![^\W_])({'|'.join(map(re.escape, longest_first))})(?![^\W_])"
+    return re.sub(pattern, "[hidden]", error.public, flags=re.IGNORECASE)

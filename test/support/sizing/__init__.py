@@ -1,1 +1,0 @@
-"""A whole task, for tests alone: estimate each lesion's size. The lowest mean error wins."""
