@@ -18,6 +18,7 @@ from rarescore.arrays import Bools, Floats, Ints
 from rarescore.display import percent, threshold_text
 from rarescore.metrics.curves import referral_places
 from rarescore.metrics.curves import sensitivity as sensitivity_at_specificity
+from rarescore.metrics.kernel import ConfusionCounts
 from rarescore.metrics.metric import (
     BinaryCases,
     CaseWeights,
@@ -26,38 +27,9 @@ from rarescore.metrics.metric import (
     Metric,
     Observed,
     Statistic,
+    TableStatistic,
     count_statistic,
 )
-
-
-class ConfusionCounts(NamedTuple):
-    """The four cells of a confusion table. Each has one value per sample."""
-
-    true_positives: Floats
-    false_positives: Floats
-    false_negatives: Floats
-    true_negatives: Floats
-
-    @property
-    def positives(self) -> Floats:
-        """The cases with the disease."""
-        return self.true_positives + self.false_negatives
-
-    @property
-    def negatives(self) -> Floats:
-        """The cases without the disease."""
-        return self.false_positives + self.true_negatives
-
-    @property
-    def alarms(self) -> Floats:
-        """The cases that are called positive."""
-        return self.true_positives + self.false_positives
-
-    @property
-    def cleared(self) -> Floats:
-        """The cases that are called negative."""
-        return self.false_negatives + self.true_negatives
-
 
 Formula = Callable[[ConfusionCounts], Floats]
 
@@ -112,36 +84,22 @@ def lowest_alarm(cases: BinaryCases, threshold: float | None = None, strict: boo
     return float(np.nextafter(threshold, np.inf)) if strict else threshold
 
 
-def at_threshold(formula: Formula) -> Callable[..., Statistic]:
+def at_threshold(formula: Formula) -> Callable[..., TableStatistic]:
     """The metric that applies a formula to the confusion table at a threshold."""
 
-    def prepare(cases: BinaryCases, *, threshold: float, strict: bool = False) -> Statistic:
-        alarm = cases.scores >= lowest_alarm(cases, threshold, strict)
-        return _of_alarms(formula, cases.positive, alarm)
+    def prepare(cases: BinaryCases, *, threshold: float, strict: bool = False) -> TableStatistic:
+        return TableStatistic(formula, lowest_alarm(cases, threshold, strict))
 
     return prepare
 
 
-def of_decisions(formula: Formula) -> Callable[..., Statistic]:
+def of_decisions(formula: Formula) -> Callable[..., TableStatistic]:
     """The metric that applies a formula to the confusion table of a submission's decisions."""
 
-    def prepare(cases: BinaryCases) -> Statistic:
-        return _of_alarms(formula, cases.positive, cases.scores >= lowest_alarm(cases))
+    def prepare(cases: BinaryCases) -> TableStatistic:
+        return TableStatistic(formula, lowest_alarm(cases))
 
     return prepare
-
-
-def _of_alarms(formula: Formula, positive: Bools, alarm: Bools) -> Statistic:
-    cells = [positive & alarm, ~positive & alarm, positive & ~alarm, ~positive & ~alarm]
-    in_cell = np.transpose(cells).astype(np.float64)
-
-    def statistic(weights: CaseWeights) -> Floats:
-        true_positives, false_positives, false_negatives, true_negatives = (weights @ in_cell).T
-        return formula(
-            ConfusionCounts(true_positives, false_positives, false_negatives, true_negatives)
-        )
-
-    return statistic
 
 
 def recall(cases: BinaryCases) -> Statistic:
@@ -326,11 +284,12 @@ def _design_effect(success: Bools, patient: Ints) -> float:
     the patients with the rarer outcome show which is so. So the estimate starts from full
     agreement, and moves to the measured value as there are more of those patients.
     """
-    trials, successes = np.bincount(patient), np.bincount(patient, weights=success)
+    trials = np.bincount(patient)
     share, patients = success.mean(), np.count_nonzero(trials)
-    at_full_agreement = float((trials**2).sum() / len(success))
-    if share in (0, 1) or patients == 1:
+    at_full_agreement = float(trials @ trials / len(success))
+    if share in (0, 1) or patients in (1, len(success)):
         return at_full_agreement
+    successes = np.bincount(patient, weights=success)
     variance = ((successes - share * trials) ** 2).sum() * patients / (patients - 1)
     measured = np.clip(variance / (len(success) * share * (1 - share)), 1, at_full_agreement)
     informative = np.count_nonzero(successes if share < 0.5 else trials - successes)

@@ -1,4 +1,4 @@
-"""The counting kernel under every ranking metric: true and false positives in each sample.
+"""The counting kernel under the binary metrics: true and false positives in each sample.
 
 Conventions: a higher score means more likely positive; a case is predicted positive when its score
 is at or above the threshold, so tied cases go together; input is already checked.
@@ -16,7 +16,7 @@ close to Jeffreys' interval, and as the set grows it comes down to the percentil
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -102,6 +102,50 @@ class Counts:
         )
 
 
+class ConfusionCounts(NamedTuple):
+    """The four cells of a confusion table. Each has one value per sample."""
+
+    true_positives: Floats
+    false_positives: Floats
+    false_negatives: Floats
+    true_negatives: Floats
+
+    @classmethod
+    def of(cls, positives: Floats, negatives: Floats, threshold: float) -> "ConfusionCounts":
+        """Samples that keep every negative. `positives` has a row of scores per sample."""
+        found = np.count_nonzero(positives >= threshold, axis=1).astype(np.float64)
+        false = np.full(len(found), float(np.count_nonzero(negatives >= threshold)))
+        return cls(found, false, positives.shape[1] - found, len(negatives) - false)
+
+    def at_ratio(self, ratio: float) -> "ConfusionCounts":
+        """The same samples, with negatives that weigh `ratio` times the positives."""
+        weight = ratio * self.positives / self.negatives
+        return self._replace(
+            false_positives=self.false_positives * weight,
+            true_negatives=self.true_negatives * weight,
+        )
+
+    @property
+    def positives(self) -> Floats:
+        """The cases with the disease."""
+        return self.true_positives + self.false_negatives
+
+    @property
+    def negatives(self) -> Floats:
+        """The cases without the disease."""
+        return self.false_positives + self.true_negatives
+
+    @property
+    def alarms(self) -> Floats:
+        """The cases that are called positive."""
+        return self.true_positives + self.false_positives
+
+    @property
+    def cleared(self) -> Floats:
+        """The cases that are called negative."""
+        return self.false_negatives + self.true_negatives
+
+
 class Thresholds:
     """The distinct scores of the positives, highest first, and where each case stands."""
 
@@ -149,38 +193,64 @@ class Thresholds:
         )
 
 
+class RunningSums(NamedTuple):
+    """A row per sample. Column k has the weight of the k cases of the class that score highest."""
+
+    positives: NDArray[Any]
+    negatives: NDArray[Any]
+
+
 class WeightedCounter:
     """Counts samples that resample both classes, where each case has a weight in each sample."""
 
     def __init__(self, positive: Bools, scores: Floats, unit: Ints) -> None:
         """`unit` gives the column of the weights that each case takes, such as its patient's."""
-        self._at = at = Thresholds(scores[positive], scores[~positive])
-        self._positives = unit[positive][np.argsort(at.of_positive)]
-        self._negatives = unit[~positive][np.argsort(-scores[~positive])]
-        self._ends = np.cumsum(np.bincount(at.of_positive))
+        falling = np.argsort(-scores)
+        is_positive = positive[falling]
+        classes = falling[is_positive], falling[~is_positive]
+        self._units = [unit[cases] for cases in classes]
+        self._rising_scores = [scores[cases[::-1]] for cases in classes]
+        at = Thresholds(*self._rising_scores)
+        self._found = np.cumsum(np.bincount(at.of_positive))
+        self._above = at.above.astype(np.intp)
+        self._false = self._above if at.false is at.above else at.false.astype(np.intp)
 
-    def count(self, weights: Weights) -> Counts:
-        """One row of whole weights per sample. A case of weight zero adds no threshold."""
+    def running_sums(self, weights: Weights) -> RunningSums:
+        """From one row of whole weights per sample."""
 
-        def running(cases: Ints) -> NDArray[Any]:
-            kind = np.int32 if weights.itemsize == 1 and len(cases) < 1 << 23 else np.int64
-            sums = np.zeros((len(weights), len(cases) + 1), dtype=kind)
-            np.cumsum(weights.take(cases, axis=1), axis=1, dtype=kind, out=sums[:, 1:])
+        def running(units: Ints) -> NDArray[Any]:
+            kind = np.int32 if weights.itemsize == 1 and len(units) < 1 << 23 else np.int64
+            sums = np.zeros((len(weights), len(units) + 1), dtype=kind)
+            np.cumsum(weights.take(units, axis=1), axis=1, dtype=kind, out=sums[:, 1:])
             return sums
 
-        def read(sums: NDArray[Any], places: NDArray[Any]) -> Floats:
-            return sums.take(places.astype(np.intp), axis=1).astype(np.float64)
+        return RunningSums(*map(running, self._units))
 
-        at, passed = self._at, running(self._negatives)
-        above = read(passed, at.above)
-        false = above if at.false is at.above else read(passed, at.false)
-        found = read(running(self._positives), self._ends)
+    def count(self, sums: RunningSums) -> Counts:
+        """The counts at each positive's score. A case of weight zero adds no threshold."""
+        above = _columns(sums.negatives, self._above)
+        has_ties = self._false is not self._above
         return Counts(
-            true_positives=found,
+            true_positives=_columns(sums.positives, self._found),
             negatives_above=above,
-            false_positives=false,
-            negatives=passed[:, -1].astype(np.float64),
+            false_positives=_columns(sums.negatives, self._false) if has_ties else above,
+            negatives=_columns(sums.negatives, -1),
         )
+
+    def tabulate(self, sums: RunningSums, threshold: float) -> ConfusionCounts:
+        """The confusion table at any threshold."""
+        found, false = (
+            _columns(own, len(scores) - int(scores.searchsorted(threshold)))
+            for own, scores in zip(sums, self._rising_scores, strict=True)
+        )
+        return ConfusionCounts(
+            found, false, sums.positives[:, -1] - found, sums.negatives[:, -1] - false
+        )
+
+
+def _columns(sums: NDArray[Any], places: Ints | int) -> Floats:
+    columns: Floats = sums.take(places, axis=1).astype(np.float64)
+    return columns
 
 
 Unseen = Literal["worst", "best"]

@@ -17,11 +17,18 @@ from numpy.typing import NDArray
 
 from rarescore.arrays import Bools, Floats, Ints
 from rarescore.inputs.outputs import Values
-from rarescore.metrics.kernel import Counts, Thresholds, Unseen, counts_with_unseen
+from rarescore.metrics.kernel import ConfusionCounts, Counts, Thresholds, Unseen, counts_with_unseen
 
 CaseWeights = NDArray[Any]
 """Shape (samples, cases). Often bytes, so multiply them by floats, which cannot overflow."""
 Statistic = Callable[[CaseWeights], Floats]
+
+
+class TableStatistic(NamedTuple):
+    """In place of a `Statistic`, a formula of the confusion table, which is far quicker."""
+
+    formula: Callable[[ConfusionCounts], Floats]
+    threshold: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,19 +86,22 @@ class GradedCases(BinaryCases):
 
 
 class Samples:
-    """A block of bootstrap samples of some cases, in two forms that are each made on first use.
+    """A block of bootstrap samples of some cases, in three forms that are each made on first use.
 
-    Any metric can use `weights`. The ranking metrics use `counts`, which is far quicker to make.
+    Any metric can use `weights`. The ranking metrics use `counts`, and those at a threshold
+    `tabulate`, which gives the confusion table there. Both are far quicker.
     """
 
     def __init__(
         self,
         weigh: Callable[[], CaseWeights],
         count: Callable[[], Counts],
+        tabulate: Callable[[float], ConfusionCounts],
         unseen_weights: Floats | None = None,
     ) -> None:
         """`unseen_weights` are those of `counts_with_unseen`, where the samples have such."""
         self._weigh, self._count, self._unseen_weights = weigh, count, unseen_weights
+        self.tabulate = tabulate
         self._with_unseen: dict[Unseen, Counts] = {}
         self._weights: CaseWeights | None = None
         self._counts: Counts | None = None
@@ -100,14 +110,19 @@ class Samples:
     def full_set(cls, cases: ScoredCases, ranked: Thresholds | None = None) -> "Samples":
         """The single sample that holds every case once. `ranked` spares a second sort."""
 
-        def count() -> Counts:
-            if ranked is not None:
-                return ranked.count_full_set()
+        def scores_by_class() -> tuple[Floats, Floats]:
             assert isinstance(cases, BinaryCases)
-            positives, negatives = cases.scores[cases.positive], cases.scores[~cases.positive]
-            return Thresholds(positives, negatives).count_full_set()
+            return cases.scores[cases.positive], cases.scores[~cases.positive]
 
-        return cls(weigh=lambda: np.ones((1, len(cases.rows)), dtype=np.uint8), count=count)
+        def tabulate(threshold: float) -> ConfusionCounts:
+            positives, negatives = scores_by_class()
+            return ConfusionCounts.of(positives[None], negatives, threshold)
+
+        return cls(
+            weigh=lambda: np.ones((1, len(cases.rows)), dtype=np.uint8),
+            count=lambda: (ranked or Thresholds(*scores_by_class())).count_full_set(),
+            tabulate=tabulate,
+        )
 
     @property
     def weights(self) -> CaseWeights:
@@ -267,6 +282,13 @@ class Metric:
 
             return of_counts
         statistic = function(cases, **arguments)
+        if isinstance(statistic, TableStatistic):
+
+            def of_table(samples: Samples) -> Floats:
+                table = samples.tabulate(statistic.threshold)
+                return statistic.formula(table.at_ratio(ratio) if ratio else table)
+
+            return of_table
         if ratio is None or not isinstance(cases, BinaryCases):
             return lambda samples: statistic(samples.weights)
         return lambda samples: statistic(weighted_to_ratio(samples.weights, cases.positive, ratio))

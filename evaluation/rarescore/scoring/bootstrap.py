@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import ClassVar, get_args
 
 import numpy as np
@@ -11,12 +10,14 @@ from rarescore.arrays import Bools, Floats, Ints, Weights
 from rarescore.display import track
 from rarescore.metrics.kernel import (
     UNSEEN_UNITS,
+    ConfusionCounts,
     Counts,
     Unseen,
     WeightedCounter,
     values_with_unseen,
 )
 from rarescore.metrics.metric import BinaryCases, Interval, Metric, Observed, Samples, ScoredCases
+from rarescore.scoring.draws import stratified_weights
 from rarescore.scoring.resampling import (
     BOUNDS,
     BlockValues,
@@ -184,13 +185,21 @@ class _CaseSampler:
             self._cases_per_unit = np.divide(sizes, list(units.per_class(cases).values()))
 
     def samples(self, unit_weights: Weights, unseen_weights: Floats) -> Samples:
+        counter = self._counter
+        sums = counter and counter.running_sums(unit_weights)
+
         def count() -> Counts:
-            assert self._counter is not None
-            return self._counter.count(unit_weights)
+            assert counter and sums
+            return counter.count(sums)
+
+        def tabulate(threshold: float) -> ConfusionCounts:
+            assert counter and sums
+            return counter.tabulate(sums, threshold)
 
         return Samples(
             weigh=lambda: unit_weights.take(self._unit_of_case, axis=1),
             count=count,
+            tabulate=tabulate,
             unseen_weights=unseen_weights * self._cases_per_unit,
         )
 
@@ -198,28 +207,6 @@ class _CaseSampler:
         if self._counter is None:
             return True
         return (samples.counts.positives > 0) & (samples.counts.negatives > 0)
-
-
-def stratified_weights(
-    strata: Sequence[int], drawn: Sequence[int], iterations: int, seed: int, rows: int
-) -> Iterator[Weights]:
-    """How often each unit is drawn: a row per sample, in blocks of `rows` rows.
-
-    `strata` has the number of units in each stratum, and `drawn` how many of those a sample takes
-    with replacement. Units are numbered stratum by stratum.
-    """
-    stream, ends = np.random.RandomState(seed), list(accumulate(strata))
-    # Of as many draws as there are units, no unit takes 256: the chance is under 1e-500.
-    small = all(size <= units for units, size in zip(strata, drawn, strict=True))
-    for done in range(0, iterations, rows):
-        shape = min(rows, iterations - done), ends[-1]
-        weights = np.empty(shape, dtype=np.uint8 if small else np.uint32)
-        for sample in weights:
-            for units, size, end in zip(strata, drawn, ends, strict=True):
-                if units:
-                    chosen = stream.randint(0, units, size=size)
-                    sample[end - units : end] = np.bincount(chosen, minlength=units)
-        yield weights
 
 
 def bounds(values: Floats, lowered: Floats, raised: Floats) -> tuple[Floats, Floats]:

@@ -89,9 +89,8 @@ def test_weighted_counts_equal_scikit_learn(negatives, positives, levels, seed):
     labels, scores = tied_cases(negatives, positives, levels, seed)
     weights = np.random.RandomState(seed).randint(0, 3, size=len(labels))
     weights[[np.argmax(labels), np.argmin(labels)]] = 1
-    counts = kernel.WeightedCounter(labels == 1, scores, np.arange(len(labels))).count(
-        weights[None]
-    )
+    counter = kernel.WeightedCounter(labels == 1, scores, np.arange(len(labels)))
+    counts = counter.count(counter.running_sums(weights[None]))
     for ratio in (None, 100):
         scale = 1 if ratio is None else ratio * (weights @ labels) / (weights @ (1 - labels))
         expected = reference.three_metrics(
@@ -106,7 +105,8 @@ def test_a_case_of_weight_zero_adds_no_threshold():
     counter = kernel.WeightedCounter(
         np.array([0, 1, 0, 1]) == 1, np.array([0.9, 0.8, 0.5, 0.2]), np.arange(4)
     )
-    assert curves.auprc(counter.count(np.array([[0, 2, 1, 1]]))) == pytest.approx([11 / 12])
+    counts = counter.count(counter.running_sums(np.array([[0, 2, 1, 1]])))
+    assert curves.auprc(counts) == pytest.approx([11 / 12])
 
 
 @pytest.mark.parametrize("size", [1, 231, 20_000])

@@ -21,7 +21,7 @@ from rarescore.inputs.outputs import CaseSettings
 from rarescore.messages import LabelsError
 from rarescore.metrics import curves
 from rarescore.metrics.curves import PpvRule
-from rarescore.metrics.kernel import Thresholds
+from rarescore.metrics.kernel import ConfusionCounts, Thresholds
 from rarescore.metrics.kinds import AUPRC, AUROC, PPV_AT_RECALL
 from rarescore.metrics.metric import Interval, Metric, Samples, ScoredCases, count_statistic
 from rarescore.scoring.bootstrap import StratifiedBootstrap
@@ -313,7 +313,8 @@ class ImageDraws(MedianOfDraws):
 
     def _draw(self, measurement: Measurement, cases: TargetCases) -> dict[str, Series]:
         settings, positives = self.settings, cases.labels.truth.positives_in_id_order
-        thresholds = Thresholds(cases.scores[positives], cases.scores.compress(~cases.positive))
+        of_positives, of_negatives = cases.scores[positives], cases.scores.compress(~cases.positive)
+        thresholds = Thresholds(of_positives, of_negatives)
         size = settings.positives_per_draw(thresholds.negatives)
         refuse_too_many(self.iterations, size)
 
@@ -321,6 +322,7 @@ class ImageDraws(MedianOfDraws):
             samples = Samples(
                 weigh=lambda: _case_weights(positives[drawn], cases),
                 count=lambda: thresholds.count_draws(drawn),
+                tabulate=lambda at: ConfusionCounts.of(of_positives[drawn], of_negatives, at),
             )
             return measurement.on(samples)
 
