@@ -187,3 +187,12 @@ def test_a_refusal_is_printed_though_other_masks_were_being_read():
     assert (
         "mask_values" in subprocess.run(command, capture_output=True, text=True, check=False).stderr
     )
+
+
+def test_a_cut_jpeg_prints_nothing_beside_its_refusal():
+    data = write_image(Path("in/a.jpg"), GREY).read_bytes()
+    Path("in/a.jpg").write_bytes(data[:-20])
+    write_image(Path("gt/a.mha"), GREY)
+    command = sys.executable, "-m", "rarescore", "score", "in", "--labels", "gt", "--json"
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.stdout == "" and "a.jpg" in done.stderr

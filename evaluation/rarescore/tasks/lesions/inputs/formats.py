@@ -85,7 +85,7 @@ def read_mask_or_map(
         try:
             with _QUIET:
                 if pictures.needs_pillow(path, kind, title):
-                    return _read_with_pillow(path, case)
+                    return _read_with_pillow(path, kind, case)
                 with first_use_alone(kind):
                     return _read_with_simpleitk(path, kind, case)
         except (*integrity.ERRORS, ValidationError):
@@ -124,8 +124,8 @@ class _Case(NamedTuple):
         )
 
 
-def _read_with_pillow(path: Path, case: _Case) -> Voxels:
-    with pictures.opened(path, case.title) as (picture, size):
+def _read_with_pillow(path: Path, kind: str, case: _Case) -> Voxels:
+    with pictures.opened(path, kind, case.title) as (picture, size):
         case.turn_for(size, Geometry())  # a picture is never turned, but must have the size
         values, is_of_colours = pictures.read_pages(picture, case.title)
     return Voxels(values, Geometry(), is_of_colours)

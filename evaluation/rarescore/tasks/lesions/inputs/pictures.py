@@ -1,7 +1,7 @@
 """One value for each pixel of a picture that has channels, a palette or one bit to a pixel.
 
 SimpleITK misreads such a TIFF, and a tiled one. It hides the palette of a PNG, and fails on grey
-with alpha. Pillow reads all those.
+with alpha. Of a damaged JPEG it prints lines on the standard output. Pillow reads all those.
 """
 
 from collections.abc import Iterator
@@ -49,7 +49,7 @@ def needs_pillow(path: Path, reader: str, title: str) -> bool:
         head = path.read_bytes().partition(b"IDAT")[0]
         return head[_PNG_COLOUR_TYPE] in (_PNG_PALETTE, _PNG_GREY_AND_ALPHA) or b"tRNS" in head
     if reader != "TIFFImageIO":
-        return False
+        return reader == "JPEGImageIO"
     first, *others = integrity.tiff_pages(path)
     if any(
         page._replace(parts=first.parts, compression=first.compression) != first for page in others
@@ -65,21 +65,22 @@ def needs_pillow(path: Path, reader: str, title: str) -> bool:
 
 
 @contextmanager
-def opened(path: Path, title: str) -> Iterator[tuple[Any, Size]]:
+def opened(path: Path, reader: str, title: str) -> Iterator[tuple[Any, Size]]:
     """Pillow's picture and its size, with a page for each slice. Damage raises `EOFError`."""
     from PIL import Image, UnidentifiedImageError
 
-    if is_tiff := path.suffix != ".png":
+    kind = reader.removesuffix("ImageIO")
+    if kind == "TIFF":
         first = integrity.tiff_pages(path)[0]
         loses_bits = first.channels > 1 if first.bits > 8 else first.sample_format == _SIGNED
     else:
-        loses_bits = path.read_bytes()[_PNG_BITS] == bytes([16])
+        loses_bits = kind == "PNG" and path.read_bytes()[_PNG_BITS] == bytes([16])
     if loses_bits:
         raise _unusual(title)
     try:
-        with Image.open(path, formats=["TIFF" if is_tiff else "PNG"]) as picture:
+        with Image.open(path, formats=[kind]) as picture:
             picture.verify()
-        with Image.open(path, formats=["TIFF" if is_tiff else "PNG"]) as picture:
+        with Image.open(path, formats=[kind]) as picture:
             size = width, height, depth = *picture.size, getattr(picture, "n_frames", 1)
             yield picture, size
     except InputError:
@@ -88,7 +89,7 @@ def opened(path: Path, title: str) -> Iterator[tuple[Any, Size]]:
         raise _unusual(title) from None
     except Exception:  # decoders raise errors of many kinds on damaged data
         raise EOFError from None
-    if is_tiff:
+    if kind == "TIFF":
         integrity.check_tiff(path, 4 * width * height * depth)
 
 
