@@ -25,9 +25,7 @@ from rarescore.tasks.detection.arrays import (
     as_group_columns,
     as_submission,
     as_truth,
-    ids_in_index,
     in_order_of,
-    repeated_index,
 )
 from rarescore.tasks.detection.result import DetectionResult
 from rarescore.tasks.events.api import as_challenge, as_predicted
@@ -59,6 +57,7 @@ def score(
     settings: SettingsLike | None = None,
     threshold: float | None = None,
     prevalence: float | None = None,
+    same_order: bool | None = None,
     by: Any = None,
     plugin: str | os.PathLike[str] | None = None,
 ) -> DetectionResult | Any:  # Any is a GroupedResult, which callers without `by` never get
@@ -97,6 +96,8 @@ def score(
         reader's decisions.
     prevalence : float, optional
         The share of positives at which to give the PPV and NPV, in place of the set's own.
+    same_order : bool, optional
+        Join by position where only the labels or only a table of scores have ids.
     by : optional
         Also score each group of cases. Beside a DataFrame or file of labels, give a column's name
         or a list of names. Beside an array, give each case's group, or a dict or DataFrame of
@@ -137,8 +138,6 @@ def score(
         else:
             by_columns = [] if by is None else as_group_columns(by, labels, ids)
             study = Study(by=tuple(column.name for column in by_columns))
-            if ids is None:
-                ids = repeated_index(labels, by_columns, messages)
             challenge = _challenge(labels, ids, groups, changes, messages, by_columns)
             submission = _read_in_groups(challenge, labels, scores, by_columns, messages)
     result = challenge.score(challenge.match(submission), messages, study.by)
@@ -166,6 +165,7 @@ def compare(
     settings: SettingsLike | None = None,
     threshold: float | None = None,
     prevalence: float | None = None,
+    same_order: bool | None = None,
     reference: str | None = None,
     margin: float | None = None,
     plugin: str | os.PathLike[str] | None = None,
@@ -186,7 +186,7 @@ def compare(
     margin : float, optional
         How much worse than the reference a submission may be, in the metric's own units.
     ids, seed, iterations, ratio, recall, ppv_rule, resample, positive, metrics, estimate, preset, \
-settings, threshold, prevalence, plugin
+settings, threshold, prevalence, same_order, plugin
         As for `score`.
 
     Returns
@@ -292,7 +292,7 @@ def _read(challenge: AnyChallenge, labels: Any, name: str, value: Any, messages:
             return challenge.read(as_files(value, name), messages)
     if isinstance(labels, str | os.PathLike):
         raise SubmissionError(f"{name}: with labels from a file, give a file or DataFrame too.")
-    value = in_order_of(ids_in_index(labels) or challenge.truth.cases.ids, value, name)
+    value = in_order_of(labels, challenge.truth.cases.ids, value, name)
     return as_submission(value, challenge.truth, challenge.settings, name)
 
 

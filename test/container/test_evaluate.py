@@ -84,7 +84,11 @@ def test_order_clutter_and_spelling_change_no_byte(phase):
         archive.add("truth")
     assert phase.metrics("truth.tar.gz") == expected
     local = run("score", "in", "--labels", "truth.tar.gz", "--json").json
-    assert local.keys() - json.loads(expected).keys() == {"threshold", "at_threshold"}
+    assert local.keys() - json.loads(expected).keys() == {
+        "threshold",
+        "threshold_scale",
+        "at_threshold",
+    }
     assert json.loads(expected).items() <= published(local).items()
     assert run("score", "in/predictions.json", "--labels", "truth", "--json").json == local
 

@@ -157,10 +157,8 @@ JOINED = {
 @pytest.mark.parametrize("kind", JOINED)
 def test_joins(kind, either_reader):
     predictions, labels = JOINED[kind]
-    document = score(predictions, labels=labels).json
-    assert_holds(document, EXPECTED)
-    blind = kind in ("flat list", "one column with decimal commas")
-    assert any("by position" in warning for warning in document["warnings"]) == blind
+    flags = ["--same-order"] * (kind in ("flat list", "one column with decimal commas"))
+    assert_holds(score(predictions, *flags, labels=labels).json, EXPECTED)
 
 
 CELLS = st.sampled_from(["a", "b1", "0.5", "1", "", " 2 ", "#", '"x, y"', '"x\ny"'])
@@ -274,8 +272,8 @@ REFUSED = {
     "short list": (S[1:].tolist(), csv(L), 1, ["269 scores for 270 cases"]),
     "reordered, no ids": (csv(P[["score"]], index=True), csv(L), 1, ["reordered"]),
     "patients disagree": (
-        "patient,score\nb,.9\na,.1",
-        "patient,label\na,0\nb,1",
+        "patient,score\nb,.9\na,.1\na,.2",
+        "patient,label\na,0\na,0\nb,1",
         1,
         ["--id-column"],
     ),

@@ -218,6 +218,17 @@ APART = {
     "ids to nested lists": (dict.fromkeys(IDS, ((0.1, 0.9),)), PLAIN, "entry 1: the score"),
     "ids to pairs": (dict.fromkeys(IDS, (0.1, 0.9)), PLAIN, "p1 alone"),
 }
+NO_PUBLIC_NAME = "does not say that it scores the positive class"
+ON_THE_PLATFORM = {
+    "the label's name, hard": "more than one column",
+    "the label's name, unasked": "more than one column",
+    "another finding alone": NO_PUBLIC_NAME,
+    "another finding and a time": "more than one column",
+    "another finding, by a part of its name": NO_PUBLIC_NAME,
+    "the only numbers": NO_PUBLIC_NAME,
+    "a usual negative class alone": NO_PUBLIC_NAME,
+}
+"""The container's refusals, where only the hidden names of the labels could settle the choice."""
 
 
 @pytest.mark.parametrize("kind", APART)
@@ -230,27 +241,47 @@ def test_score_check_and_the_container_agree(kind):
     public = run("evaluate", "--input", "in", "--ground-truth", "truth", "--output", "out")
     if isinstance(expected, str):
         scored.refused(1, expected)
-        assert "--" not in public.refused(1, expected)
         assert checked.code == 1
         assert expected in checked.out
     else:
         assert (checked.code, auroc(scored)) == (0, expected)
+    if isinstance(refusal := ON_THE_PLATFORM.get(kind, expected), str):
+        assert "--" not in public.refused(1, refusal)
+    else:
         metrics = json.loads(Path("out/metrics.json").read_text())
         assert metrics["AUROC Full Dataset"] == round(scored.json["AUROC Full Dataset"], 4)
 
 
-def test_the_container_does_not_confirm_a_guess_at_a_hidden_class():
-    save("truth/labels.csv", CLASSES)
-    save("truth/challenge.toml", 'positive = "polyp"\niterations = 2')
-    answers = {}
-    for guess in "ulcer", "erosion", "polyp":
-        save("in/a.csv", ID.assign(**{f"prob_{guess}": S}))
-        outcome = run("evaluate", "--input", "in", "--ground-truth", "truth", "--output", guess)
-        answers[guess] = outcome.code, outcome.err, Path(guess, "metrics.json").read_text()
-    assert answers["ulcer"] == answers["erosion"]
-    assert "does not say that it scores the positive class" in answers["ulcer"][2]
-    assert "does not say" not in answers["polyp"][2]
+def evaluate(table, truth="truth"):
+    save("in/a.csv", table)
+    return run("evaluate", "--input", "in", "--ground-truth", truth, "--output", "out")
+
+
+@pytest.mark.parametrize("name", ["prob_{}", "{}", "{}_score"])
+def test_the_container_does_not_confirm_a_guess_at_a_hidden_class_or_column(name):
+    save("labels.csv", CLASSES.assign(smoker=OTHER, centre="a"))
+    flags = "--positive", "polyp", "--iterations", 2, "--keep-ids", "--allow", "order"
+    assert run("pack", "labels.csv", *flags, "--out", "phase").code == 0
+    answers = set()
+    for guess in "ulcer", "erosion", "smoker", "drinker", "normal":
+        answers.add(evaluate(ID.assign(**{name.format(guess): S}), "phase/ground-truth").refused(1))
+        assert NO_PUBLIC_NAME in run("check", "in", "--cases", "phase/cases.json").out
+    assert len(answers) == 1
+    for public in name.format("polyp"), "score", "y_pred", "Model output", "predicted_risk":
+        assert evaluate(ID.assign(**{public: S}), "phase/ground-truth").code == 0
+        assert run("check", "in", "--cases", "phase/cases.json").code == 0
     score(ID.assign(prob_ulcer=S), *POLYP[2], labels=CLASSES).refused(1, "negative class")
+
+
+def test_the_container_confirms_no_hidden_column_or_class_in_a_join_or_a_decision():
+    save("truth/labels.csv", pd.DataFrame({"label": np.where(Y, "polyp", "clean"), "site": OTHER}))
+    save("truth/challenge.toml", 'positive = "polyp"\nthreshold = 0.5\niterations = 2')
+    by_column = {evaluate(pd.DataFrame({"score": S, guess: "a"})) for guess in ("site", "hospital")}
+    by_class = {
+        evaluate(pd.DataFrame({"prediction": np.where(DECIDED, "polyp", guess)}))
+        for guess in ("clean", "ulcer")
+    }
+    assert [each.code for each in (*by_column, *by_class)] == [1, 1]
 
 
 def test_one_column_is_never_both_label_and_score():

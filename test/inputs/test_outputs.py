@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from rarescore.files.sources import open_files
 from rarescore.inputs.jobs import read_job_output
-from rarescore.inputs.outputs import CaseSettings, Output
+from rarescore.inputs.outputs import Output
 from rarescore.messages import InputError, LabelsError, Messages, RarescoreError
 from rarescore.tasks.detection import calibrating as unlabelled
 from rarescore.tasks.detection import reading
@@ -35,7 +35,7 @@ def _in_a_new_folder(here):
 def read(*wanted, labels=LABELS, **keys):
     """The label sheet, and what the folder `in` holds for these outputs."""
 
-    class Settings(CaseSettings):
+    class Settings(DetectionSettings):
         @property
         def outputs(self):
             return list(wanted)

@@ -198,15 +198,21 @@ def test_a_mere_duplicate_is_not_explained_by_a_measurement():
 
 
 @pytest.mark.parametrize("name", ["Case number", "Row Index", "patient_id", "subject", "index"])
-def test_repeats_in_a_column_that_is_not_known_as_the_id_are_warned_of(name):
+def test_repeats_in_a_column_that_is_not_known_as_the_id_are_refused(name):
     table = LONG.assign(id=LONG.id.str[1:3].astype(int)).rename(columns={"id": name})[3:]
-    flags = advised(" ".join(score(table).json["warnings"]))
-    assert len(score(table, *flags).json["groups"]) == 4
+    found = score(table, *advised(score(table).refused(1))).json
+    assert len(found["groups"]) == 4 and AUROC not in found  # nothing is pooled
+    assert score(table, "--patient-column", name).json[AUROC] == auroc(table)
 
 
-def test_cases_that_repeat_beside_a_unique_id_for_each_reading_are_warned_of():
+def test_two_eyes_with_their_own_labels_are_no_repeated_readings():
+    table = T.drop(columns="id").assign(patient_id=ROW // 2, eye=ROW % 2)
+    assert score(table).json[AUROC] == auroc(table)
+
+
+def test_cases_that_repeat_beside_a_unique_id_for_each_reading_are_refused():
     table = LONG.assign(ReadingID=[f"r{row}" for row in LONG.index])
-    flags = advised(" ".join(score(table).json["warnings"]))
+    flags = advised(score(table).refused(1))
     assert len(score(table, *flags).json["groups"]) == 4
 
 
@@ -332,8 +338,10 @@ def test_python_reads_a_pandas_index_of_cases():
     long = LONG.set_index("id")
     found = rarescore.score(long.label, long.score, by=long[["reader", "aid"]], iterations=20)
     assert found.to_dict() == score(LONG, "--by", "reader", "--by", "aid").json
-    pooled = rarescore.score(long.label, long.score, iterations=20)
-    assert "index of the labels repeats" in " ".join(pooled.warnings)
+    with pytest.raises(rarescore.RarescoreError, match=r"index repeats.*groups=labels\.index"):
+        rarescore.score(long.label, long.score)
+    pooled = rarescore.score(long.label, long.score, groups=long.index, iterations=20)
+    assert pooled.auroc.full == auroc(LONG)
 
     table = T.assign(centre=ROW % 2, patient=ROW // 7).set_index("id")
     in_order, backwards = (

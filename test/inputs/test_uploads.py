@@ -41,31 +41,17 @@ def evaluate(content=None):
 
 
 ROW = np.arange(len(Y))
-ORDERS = {
-    "sorted": np.sort(Y),
-    "one positive, last": ROW[-1] == ROW,
-    "every tenth": ROW % 10 == 3,
-    "in blocks": ROW % 100 < 10,
-    "crowded in the middle": np.random.RandomState(0).rand(len(Y)) < 0.02 + 0.4 * (ROW // 100 == 1),
-}
 
 
-@pytest.mark.parametrize("order", ORDERS)
-def test_labels_in_a_telling_order_need_ids(order):
-    write_labels(ORDERS[order] * 1)
-    said = evaluate(ROW.tolist()).refused(1)
+def test_a_plain_list_needs_an_order_that_is_published():
+    said = evaluate(S.tolist()).refused(1)
     assert said == "The submission: ids are needed. Write each case's id beside its score.\n"
     evaluate(pd.DataFrame({"score": S}).to_csv()).refused(1, "ids are needed")
-    assert run("score", "in", "--labels", "truth").code == 0
     assert evaluate(dict(zip(IDS, S, strict=True))).code == 0
-
-
-def test_lists_per_stack_are_no_ids():
-    Path("truth/labels.csv").unlink()
-    stacks = simulate.stack_labels(np.tile(np.arange(100) >= 90, 3) * 1, frames=100)
-    simulate.write_labels(Path("truth"), stacks)
-    write(Path("truth/challenge.toml"), 'submission = "file"')
-    evaluate({name: list(range(100)) for name in stacks}).refused(1, "ids are needed")
+    expected = Path("out/metrics.json").read_text()
+    write(Path("truth/challenge.toml"), "same_order = true")
+    assert evaluate(S.tolist()).code == 0
+    assert Path("out/metrics.json").read_text() == expected
 
 
 def test_the_frames_of_a_lone_stack_go_by_number_whatever_the_files_name():
@@ -73,21 +59,6 @@ def test_the_frames_of_a_lone_stack_go_by_number_whatever_the_files_name():
     table = pd.DataFrame({"frame": ROW, "score": S}).iloc[::-1].to_csv(index=False)
     expected = run("score", write(Path("a.json"), S.tolist()), *labels).json
     assert run("score", write(Path("a.csv"), table), *labels).json["AUROC"] == expected["AUROC"]
-
-
-def test_other_labels_take_a_plain_list():
-    assert evaluate(S.tolist()).code == 0
-    write_labels(np.sort(Y), remark=["none"] * len(Y))
-    assert evaluate().code == 0
-    write_labels(np.sort(Y))
-    write(Path("truth/challenge.toml"), "shuffle_seed = 1")
-    assert evaluate().code == 0
-
-
-def test_shuffled_labels_are_rarely_taken_for_ordered():
-    rng = np.random.RandomState(0)
-    orders = (rng.permutation(Y == 1) for _ in range(1500))
-    assert sum(patterns.tells_classes([order], ROW % 50) for order in orders) <= 5
 
 
 @pytest.mark.parametrize("seed", range(5))

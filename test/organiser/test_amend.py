@@ -87,7 +87,9 @@ def test_a_sheet_keeps_its_ids_and_its_order(header):
     copies = 1 + ("target" in header)
     rows = (name + f",{label}" * copies for name, label in zip(names, LABELS, strict=True))
     simulate.write(Path("truth/labels.csv"), "\n".join([header, *rows]).strip())
-    simulate.write(Path("truth/challenge.toml"), 'iterations = 30\nestimate = "draws"')
+    simulate.write(
+        Path("truth/challenge.toml"), 'iterations = 30\nestimate = "draws"\nsame_order = true'
+    )
     done = amend("truth", exclude=f"id\n{names[0]}\n", relabel=f"{names[1]},{1 - LABELS[1]}\n")
     assert done.code == 0, done.err
     labels, kept = [LABELS[0], 1 - LABELS[1], *LABELS[2:]], np.arange(len(LABELS)) > 0

@@ -261,7 +261,7 @@ def test_a_file_phase_scores_opaque_ids_as_the_sheet_scores_its_own():
     )
     sheet = "--labels", "labels.csv", "--preset", "rare25", "--json"
     expected = published(run("score", simulate.write(Path("own.csv"), own), *sheet).json)
-    del expected["threshold"], expected["at_threshold"]
+    del expected["threshold"], expected["threshold_scale"], expected["at_threshold"]
     expected.pop("ppv_by_rule", None)
     for text in (own, opaque):
         assert evaluate(text).code == 0
@@ -393,4 +393,4 @@ def test_an_image_in_another_folder_is_not_taken_and_a_loose_match_gets_a_note()
     simulate.write(Path("labels.csv"), "path,label\nb/1.png,1\n./2.png,0\n")
     assert "'b/1.png': there is no such image" in run(*PACK).err
     simulate.write(Path("labels.csv"), "path,label\nold/a/1.png,1\n./2.png,0\n3.png,0\n")
-    assert "extension: 'old/a/1.png', '3.png' as" in run(*PACK).out
+    assert "1 image under another extension: '3.png' as" in run(*PACK).out

@@ -15,7 +15,6 @@ from scipy.special import expit, logit
 from rarescore.arrays import Bools, Floats, Ints
 from rarescore.calibration.regression import (
     LogitMap,
-    are_probabilities,
     cross_fit,
     fit_small_set,
     regress,
@@ -23,13 +22,14 @@ from rarescore.calibration.regression import (
 )
 from rarescore.display import printable, quoted
 from rarescore.files.stored import Stored
+from rarescore.inputs.scales import Scale, are_probabilities
 from rarescore.messages import LabelsError, Messages, SubmissionError
 from rarescore.metrics.decisions import threshold_for_recall
 from rarescore.metrics.kinds import auroc
 
 Method = Literal["platt", "temperature", "prior-shift"]
-Scale = Literal["probability", "logit"]
 _CHECK_DIRECTION = "Check that a higher score means more likely positive."
+_PLURAL = {"probability": "probabilities", "logit": "logits"}
 _LARGEST_LOGIT = 1e100  # its square must not overflow
 
 
@@ -76,15 +76,18 @@ class Calibration(Stored):
         """Read a calibration file."""
         return cls.read(path, "rarescore calibrate")
 
+    def require_scale(self, scale: Scale | None, name: str) -> None:
+        """Refuse new scores that are known to be on another scale than those of the fit."""
+        if scale and scale != self.input_scale:
+            raise SubmissionError(
+                f"{name}: the fit was made on {_PLURAL[self.input_scale]}, but these scores seem "
+                f"to be {_PLURAL[scale]}. Give them on the same scale, or fit again. If they are "
+                f"{_PLURAL[self.input_scale]}, add --scale {self.input_scale}."
+            )
+
     def apply(self, scores: Floats, name: str, messages: Messages) -> Floats:
         """The calibrated logit of each score. `name` is that of the scores' file, for messages."""
         if self.input_scale == "logit":
-            if are_probabilities(scores) and len(scores) >= 20:
-                messages.note_on(
-                    name,
-                    "the fit was made on logits, but these all lie within 0 to 1. Check "
-                    "that they are on the same scale.",
-                )
             return self.slope * scores + self.intercept
         if not are_probabilities(scores):
             raise SubmissionError(

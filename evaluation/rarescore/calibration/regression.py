@@ -129,11 +129,6 @@ class Reliability(NamedTuple):
     share: Floats
 
 
-def are_probabilities(scores: Floats) -> bool:
-    """Whether every score lies within 0 to 1."""
-    return bool(scores.min() >= 0 and scores.max() <= 1)
-
-
 def target_weights(positive: Bools, ratio: float) -> Floats:
     """Weights that sum to 1, of which the negatives hold `ratio` times what the positives do."""
     share = 1 / (1 + ratio)

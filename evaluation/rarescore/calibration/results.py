@@ -8,10 +8,11 @@ import numpy as np
 from scipy.special import expit
 
 from rarescore.arrays import Bools, Floats
-from rarescore.calibration.fitting import Calibration, FoldFit, Scale
+from rarescore.calibration.fitting import Calibration, FoldFit
 from rarescore.calibration.regression import PARTS, brier, log_loss
 from rarescore.display import aligned, counted, percent, printable, threshold_text, wrapped
 from rarescore.files.output import Document
+from rarescore.inputs.scales import Scale
 from rarescore.metrics.decisions import Confusion, confusion_at
 from rarescore.metrics.metric import BinaryCases
 

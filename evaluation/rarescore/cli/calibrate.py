@@ -4,10 +4,11 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import get_args
 
-from rarescore.calibration.fitting import Method, Scale
+from rarescore.calibration.fitting import Method
 from rarescore.calibration.results import AppliedResult, FitResult, FoldsResult
 from rarescore.cli import options
 from rarescore.display import flag
+from rarescore.inputs.scales import Scale
 from rarescore.messages import Messages, UsageError
 from rarescore.tasks.detection.calibrating import (
     CalibrationRequest,
@@ -16,7 +17,7 @@ from rarescore.tasks.detection.calibrating import (
     fit_scores,
 )
 
-_FIT_ONLY = ("method", "scale", "source_prevalence", "ratio", "recall", "by")
+_FIT_ONLY = ("method", "source_prevalence", "ratio", "recall", "by")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -77,7 +78,7 @@ def run(arguments: Namespace) -> int:
     )
     result: AppliedResult | FoldsResult | FitResult
     if arguments.apply:
-        result = apply_fit(request, messages, saved_fit=arguments.apply)
+        result = apply_fit(request, messages, saved_fit=arguments.apply, scale=arguments.scale)
     elif arguments.by:
         result = fit_each_fold(request, messages, by=arguments.by, scale=arguments.scale)
     else:

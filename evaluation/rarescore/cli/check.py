@@ -24,11 +24,18 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="the organisers' cases.json or a table of ids, to find missing and extra cases",
     )
     options.add_json(parser)
-    challenge = ["preset", "settings", "metric", "target", "threshold", "threshold_from"]
+    challenge = [
+        "preset",
+        "settings",
+        "metric",
+        "target",
+        "threshold",
+        "threshold_from",
+        "threshold_scale",
+    ]
     options.add_settings(parser, "challenge", challenge)
-    options.add_settings(
-        parser, "reading tables", ["positive", "id_column", "label_column", "score_column", "sheet"]
-    )
+    reading = ["positive", "id_column", "label_column", "score_column", "same_order", "sheet"]
+    options.add_settings(parser, "reading tables", reading)
 
 
 def run(arguments: Namespace) -> int:

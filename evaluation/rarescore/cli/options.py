@@ -36,6 +36,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "metavar": "FILE",
         "help": "take that threshold from the `score --json` of a validation set",
     },
+    "threshold_scale": {},
     "prevalence": {"metavar": "P"},
     "seed": {"metavar": "N"},
     "iterations": {"metavar": "N"},
@@ -57,6 +58,11 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "label_column": {"metavar": "COLUMN"},
     "score_column": {"metavar": "COLUMN"},
     "patient_column": {"metavar": "COLUMN"},
+    "same_order": {
+        "action": "store_const",
+        "const": True,
+        "help": "join by position where only the labels or only the predictions have ids",
+    },
     "sheet": {"metavar": "NAME"},
     "cut": {
         "choices": get_args(Cut),
@@ -71,7 +77,7 @@ no such field is described here in full.
 _SETTING_OF_FLAG = {"label_names": "labels", "target": "targets", "metric": "metrics"}
 """The settings whose flags have another name."""
 
-_DECISION = ("threshold", "threshold_from", "prevalence")
+_DECISION = ("threshold", "threshold_from", "threshold_scale", "prevalence")
 CHALLENGE = ("preset", "settings", "metric", "estimate", "target", *_DECISION)
 PROTOCOL = ("seed", "iterations", "ratio", "recall", "ppv_rule", "resample")
 COLUMNS = (
@@ -82,9 +88,10 @@ COLUMNS = (
     "label_column",
     "score_column",
     "patient_column",
+    "same_order",
     "sheet",
 )
-LABEL_COLUMNS = tuple(name for name in COLUMNS if name != "score_column")
+LABEL_COLUMNS = tuple(name for name in COLUMNS if name not in ("score_column", "same_order"))
 
 
 def add_settings(parser: ArgumentParser, title: str, names: Iterable[str]) -> None:
@@ -132,7 +139,8 @@ def settings_of(arguments: Namespace) -> dict[str, Any]:
     if validation := given.pop("threshold_from"):
         if given["threshold"] is not None:
             raise UsageError("--threshold and --threshold-from both give one. Leave one out.")
-        given["threshold"] = read_threshold(validation)
+        given["threshold"], scale = read_threshold(validation)
+        given["threshold_scale"] = given["threshold_scale"] or scale
     return given
 
 
@@ -155,8 +163,8 @@ def _metric(text: str) -> tuple[str, dict[str, object]]:
     return text, definition
 
 
-def read_threshold(path: Path) -> float:
-    """The key `threshold` of a document that `rarescore score --json` wrote."""
+def read_threshold(path: Path) -> tuple[float, object]:
+    """The `threshold` of a document that `rarescore score --json` wrote, and its scale if known."""
     with blame(UsageError):
         files = open_files(path)
         document = files.sources[0].json if files.single else None
@@ -180,7 +188,11 @@ def read_threshold(path: Path) -> float:
         )
     if not math.isfinite(document["threshold"]):
         raise UsageError(f"{path}: the threshold is no finite number. Give --threshold.")
-    return float(document["threshold"])
+    # An earlier release saved no scale, but a threshold outside 0 to 1 is no probability.
+    is_logit = (
+        "|task:detection|" in str(document.get("signature")) and not 0 <= document["threshold"] <= 1
+    )
+    return float(document["threshold"]), "logit" if is_logit else document.get("threshold_scale")
 
 
 def add_scoring(parser: ArgumentParser) -> None:

@@ -156,6 +156,12 @@ def once_in_each_group(ids: Column, columns: Sequence[Column]) -> bool:
     return len(np.unique(group_numbers(columns, len(case)) * len(names) + case)) == len(case)
 
 
+def is_constant_within(column: Column, ids: Column) -> bool:
+    """Whether the rows that share an id also share their cell in `column`."""
+    names, case = ids.codes()
+    return bool(group_numbers([ids, column], len(case)).max() < len(names))
+
+
 def explain_repeats(ids: Column, candidates: Sequence[Column]) -> list[Column]:
     """The columns in whose groups each id comes once, such as the reader. Empty if there are none.
 

@@ -1,13 +1,10 @@
 """Finding the image file of each case, from its id."""
 
-import os
-import unicodedata
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from rarescore.display import counted, first_few, quoted
-from rarescore.files.output import unguarded
-from rarescore.inputs.ids import IdIndex, without_extension
+from rarescore.inputs.ids import IdIndex
 from rarescore.messages import InputError, Messages
 
 
@@ -35,21 +32,14 @@ def find_images(
         else:
             id_of[matches[0]] = name
             found.append(matches[0])
-    if loose := {name: path for path, name in id_of.items() if not _ends_with(path, name)}:
+    if renamed := {name: path for path, name in id_of.items() if not index.fitting(name)}:
         messages.note_on(
             folder,
-            f"found {counted(len(loose), 'image')} without the name's folders, or under "
-            f"another extension: {first_few(list(loose))} as {first_few(list(loose.values()))}.",
+            f"found {counted(len(renamed), 'image')} under another extension: "
+            f"{first_few(list(renamed))} as {first_few(list(renamed.values()))}.",
         )
     if spare := [path.relative_to(folder) for path in paths if path not in id_of]:
         messages.note_on(
             folder, f"left out {counted(len(spare), 'image')} with no label: {first_few(spare)}."
         )
     return found
-
-
-def _ends_with(path: Path, name: str) -> bool:
-    """Whether an image's path ends with the whole id, which may lack the extension."""
-    parts = PurePosixPath(unicodedata.normalize("NFC", unguarded(name)).replace("\\", "/")).parts
-    whole = unicodedata.normalize("NFC", os.path.abspath(path))  # noqa: PTH100 - follows no link
-    return any(Path(own).parts[-len(parts) :] == parts for own in (whole, without_extension(whole)))

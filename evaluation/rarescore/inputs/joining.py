@@ -1,6 +1,6 @@
 """Putting a table's scores in the order of the labels: by id, by stack, or last by position."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from rarescore.inputs.ids import check_unique, match_ids, repeated, stem
 from rarescore.inputs.jobs import require_frames
 from rarescore.inputs.outputs import CaseScores, CaseSettings
 from rarescore.inputs.rows import Rows
+from rarescore.inputs.score_columns import NO_LABELS, KnownLabels
 from rarescore.messages import InputError, LabelsError, Messages, UsageError
 from rarescore.spelling import value_key
 
@@ -26,14 +27,15 @@ def align(
     settings: CaseSettings,
     messages: Messages,
     *,
-    label_columns: Sequence[Column] = (),
-    needs_ids: Callable[[], bool] = lambda: False,
+    labels: KnownLabels = NO_LABELS,
+    order_is_published: bool = False,
     partial: bool = False,
 ) -> CaseScores:
     """The submission in the order of `cases`, or without cases, in its own order.
 
-    `label_columns` can show that a join by position is wrong, and `needs_ids` can bar one.
-    With `partial`, cases may lack a prediction.
+    The columns of `labels` can show that a join is wrong. Where only one side has ids, a join by
+    position needs `same_order`, unless `order_is_published`. With `partial`, cases may lack a
+    prediction.
     """
     if settings.id_column and not (cases and cases.chose_ids):
         rows.parts[0].table.require(settings.id_column, "--id-column")
@@ -42,16 +44,17 @@ def align(
     stacks = _find_stacks(rows, cases)
     order = None
     if cases is not None and cases.stacks and stacks:
-        _refuse_without_ids(rows, needs_ids)
         order = _order_by_stack(rows, stacks, cases.stacks, messages)
     elif cases is not None and rows.ids and (cases.ids or cases.public_ids):
         _require_distinct_ids(cases)
         order = match_cases(rows.ids, cases, rows.name, "id", messages, if_missing=_PARTIAL_HINT)
+        _refuse_patients_joined_to_cases(rows, cases, order, labels.columns)
     elif cases is not None and _index_holds_ids(rows, cases):
         order = _order_by_index(rows, cases, messages)
     elif cases is not None:
-        _refuse_without_ids(rows, needs_ids)
-        order = _order_by_position(rows, cases, label_columns, messages)
+        order = _order_by_position(rows, cases, labels, messages)
+        if order is not None and not (order_is_published or settings.same_order):
+            _refuse_ids_on_one_side(rows, cases)
     by_stack = {f"stack {quoted(name)}": rows.scores[members] for name, members in stacks.items()}
     if order is None:
         return CaseScores(
@@ -108,9 +111,38 @@ def _require_distinct_ids(cases: CaseTable) -> None:
         )
 
 
-def _refuse_without_ids(rows: Rows, needs_ids: Callable[[], bool]) -> None:
-    if needs_ids():
-        raise InputError(f"{rows.name}: ids are needed. Write each case's id beside its score.")
+def _refuse_ids_on_one_side(rows: Rows, cases: CaseTable) -> None:
+    """Nothing can show that such sides are in the same order. Without any ids, they must be."""
+    if _has_ids(rows):
+        fault = "the labels have no ids to join these by. Write one score per case, without ids."
+        remedy = "Or give the labels ids."
+    elif _has_ids(cases) or len(cases.stacks or ()) > 1:
+        fault = "ids are needed. Write each case's id beside its score."
+        remedy = "If a column holds them, name it with --id-column."
+    else:
+        return
+    raise InputError(
+        f"{rows.name}: {fault}",
+        remedy=f"{remedy} If both sides are in the same order, give --same-order (in Python, "
+        "same_order=True).",
+    )
+
+
+def _refuse_patients_joined_to_cases(
+    rows: Rows, cases: CaseTable, order: Ints | None, label_columns: Sequence[Column]
+) -> None:
+    """Where one side's ids are its patients, the other side's ids may be numbered alike."""
+    ours = schema.PATIENT.first(rows.table)
+    theirs = schema.PATIENT.first(Table("", label_columns, ()))
+    if not (ours and theirs) or order is None:
+        return
+    are_ids = ours.text() == list(rows.ids or ()), theirs.text() == list(cases.ids or ())
+    if any(are_ids) and _differ(ours.take(order), theirs):
+        raise _unclear_join(rows.name, "one side has only its patients for ids")
+
+
+def _differ(one: Column, other: Column) -> bool:
+    return list(map(value_key, one.text())) != list(map(value_key, other.text()))
 
 
 def _find_stacks(rows: Rows, cases: CaseTable | None) -> dict[str, Ints]:
@@ -175,6 +207,11 @@ def _keys(side: Rows | CaseTable) -> list[str]:
     return list(side.ids or side.row_numbers or ())
 
 
+def _has_ids(side: Rows | CaseTable) -> bool:
+    """Whether there are ids, or a saved pandas index that does more than count the rows."""
+    return bool(side.ids or (side.row_numbers and not counts_rows(side.row_numbers)))
+
+
 def _index_holds_ids(rows: Rows, cases: CaseTable) -> bool:
     """Whether a saved pandas index joins the two sides, where at most one has an id column.
 
@@ -215,7 +252,7 @@ def _unclear_join(name: str, cause: str) -> InputError:
 
 
 def _order_by_position(
-    rows: Rows, cases: CaseTable, label_columns: Sequence[Column], messages: Messages
+    rows: Rows, cases: CaseTable, labels: KnownLabels, messages: Messages
 ) -> Ints | None:
     """The rows as they stand, unless a column that both sides have shows another order."""
     table = rows.parts[0].table
@@ -238,15 +275,12 @@ def _order_by_position(
         return None
     frame_numbers = [key for key in schema.FRAME if key != "index"]  # pandas uses that name too
     telling = [*schema.PATIENT, *schema.CENTRE, *schema.FOLD, *schema.STACK, *frame_numbers]
-    for theirs in Table("", label_columns, ()).find(telling):
+    if labels.hidden and table.find(telling):  # to compare them would confirm hidden values
+        raise _unclear_join(rows.name, "it has columns that describe the cases, but no ids")
+    for theirs in Table("", labels.columns, ()).find(telling):
         for ours in table.find([theirs.key]):
-            if list(map(value_key, ours.text())) != list(map(value_key, theirs.text())):
+            if _differ(ours, theirs):
                 cause = f"their columns {quoted(ours.name)} differ row by row"
                 raise _unclear_join(rows.name, cause)
-    messages.note_on(rows.name, "joined to the labels by position, since one side has no ids.")
-    if cases.ids or rows.ids or len(cases.stacks or ()) > 1:
-        messages.warn_publicly(
-            "Only one side has ids, so scores were joined to labels by position. The result is "
-            "right only if both are in the same order."
-        )
+    messages.note_on(rows.name, "joined to the labels by position.")
     return np.arange(rows.count)

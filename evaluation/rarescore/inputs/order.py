@@ -5,7 +5,6 @@ at many things, Bonferroni's correction keeps it on the safe side.
 """
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,8 +12,6 @@ from rarescore.arrays import Bools, Floats, Ints
 
 LEVEL = 1e-4
 """A true shuffle fails one test about this often. `pack` then draws another."""
-UPLOAD_LEVEL = 1e-3
-"""Shuffled labels fail `tells_classes` at most about this often."""
 
 
 def _log_factorials(most: int) -> Floats:
@@ -75,7 +72,7 @@ def imbalance(positive: Bools, group: Ints) -> float:
 
     `group` has shape (cases,), and numbers the groups from 0.
     """
-    from scipy import stats  # not in the container's image, which runs only `tells_classes`
+    from scipy import stats  # slow to load
 
     sizes, positives = np.bincount(group), np.bincount(group, weights=positive)
     if len(sizes) < 2:
@@ -91,18 +88,6 @@ def imbalance(positive: Bools, group: Ints) -> float:
 def is_sorted(positive: Bools) -> bool:
     """Whether the classes are wholly apart."""
     return bool(np.count_nonzero(positive[1:] != positive[:-1]) == 1)
-
-
-def tells_classes(classes: Sequence[Bools], position: Ints) -> bool:
-    """Whether the order of the rows says anything about any of these classes."""
-    classes = [marks for marks in classes if 0 < marks.sum() < len(marks)]
-    for marks in classes:
-        rare = marks if marks.mean() <= 0.5 else ~marks
-        trends = trend(rare, np.arange(len(rare))), trend(rare, position)
-        p_values = (*trends, crowding(rare), clumping(rare), rhythm(rare))
-        if is_sorted(rare) or min(p_values) * len(p_values) * len(classes) < UPLOAD_LEVEL:
-            return True
-    return False
 
 
 def order_faults(positive: Bools, position: Ints) -> list[str]:

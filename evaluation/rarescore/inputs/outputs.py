@@ -19,6 +19,7 @@ from rarescore.inputs.classes import (
     classes_named,
     look_up_classes,
 )
+from rarescore.inputs.scales import Scale
 from rarescore.settings import PLAIN_PATH, Settings
 
 SLUG = r"^[-a-zA-Z0-9_]+$"
@@ -73,6 +74,8 @@ class CaseScores:
     """Whether a case comes in several groups, so that the values must not be pooled."""
     left_out: int = 0
     """The number of cases that `--partial` left out, or of blank rows if those are more."""
+    named_scales: Mapping[Output, Scale | None] = field(default_factory=dict)
+    """For each output from a table, the scale that the name of its column tells."""
 
     @property
     def scores(self) -> Floats:
@@ -120,7 +123,7 @@ def _decision_words(output: Output) -> dict[str, float]:
 def with_other_class(output: Output, classes: Column | None, ignore: Sequence[str]) -> Output:
     """The output, told the name of the negative class where the labels have just one.
 
-    The container accepts that name as a decision too, so the names of two classes are public.
+    The container has no `classes`. It takes the name from `negatives`, which `pack` writes.
     """
     if not (classes and output.takes_decisions and output.positives) or output.negatives:
         return output
@@ -219,6 +222,7 @@ class CaseSettings(Settings):
     patient_column: str | None = Field(
         default=None, description="the labels' column with patient ids, or none"
     )
+    same_order: bool | None = None
     public_id_column: str | None = None
     excluded_column: str | None = None
     score_range: ScoreRange | None = None

@@ -28,7 +28,6 @@ from rarescore.inputs.score_columns import (
     KnownLabels,
     ScoreChoice,
     choose_score,
-    may_name_another_class,
     positive_class_columns,
     refuse_lookalike_class,
     target_score_column,
@@ -86,9 +85,9 @@ def read_part(table: Table, request: TableRequest, messages: Messages) -> TableP
             f"{table.name}: one column cannot hold both the labels and the scores. Give "
             "--labels FILE, or choose with --label-column and --score-column."
         )
-    choices = _choose_scores(table, request, named, ids, label, messages)
+    choices = _choose_scores(table, request, named, ids, label)
     classes, ignore = label or request.labels.classes, request.settings.ignore or ()
-    if classes and not request.labels.hidden:
+    if classes:
         for output, choice in choices.items():
             refuse_lookalike_class(table, choice.column, output, request.settings, classes)
     choices = {with_other_class(o, classes, ignore): choice for o, choice in choices.items()}
@@ -208,7 +207,6 @@ def _choose_scores(
     named: Mapping[Output, Column],
     ids: Column | None,
     label: Column | None,
-    messages: Messages,
 ) -> dict[Output, ScoreChoice]:
     """The columns of every output: those that the settings name, and for the rest, by the rule."""
     settings = request.settings
@@ -220,15 +218,9 @@ def _choose_scores(
     for output in (each for each in request.outputs if each not in named):
         of_others = [column for other, column in named.items() if not _can_share(other, output)]
         taken = [ids, label, patients, *of_others, *own_labels]
-        choice = choose_score(table, output, settings, labels, taken=taken, grouping=grouping)
-        chosen[output] = choice
-        if labels.hidden and may_name_another_class(
-            choice.column, output, labels.label_name(settings)
-        ):
-            messages.warn_publicly(
-                "The name of the score column does not say that it scores the positive class, "
-                "but it was read so. If that is right, call the column score."
-            )
+        chosen[output] = choose_score(
+            table, output, settings, labels, taken=taken, grouping=grouping
+        )
     for one, other in combinations(chosen, 2):
         if chosen[one] == chosen[other] and not same_classes(one.positives, other.positives):
             raise InputError(

@@ -28,8 +28,8 @@ _OTHER_ROLES = {*schema.LABEL, *schema.CENTRE, *schema.FOLD, *schema.STACK, *sch
 
 def require_patients_settled(truth: GroundTruth, settings: object) -> None:
     """Ask for `patient_column` where the patients are unknown, and a column behaves like theirs."""
-    cases = truth.cases
-    if cases.patient_column or getattr(settings, "patient_column", schema.NO_PATIENTS):
+    cases, is_open = truth.cases, getattr(settings, "patient_column", "no such key") is None
+    if cases.patient_column or not is_open:
         return
     used = {column.name for column in truth.used_columns}
     for column in cases.columns:
@@ -52,7 +52,7 @@ def _behaves_like_patients(column: Column, truth: GroundTruth) -> bool:
     values, codes = column.in_one_spelling().codes()
     rows = truth.counted & ~np.array(list(map(names_nobody, values)))[codes]
     sizes = np.bincount(codes[rows])
-    return (
+    return bool(
         np.count_nonzero(sizes > 1) > _MOST_VALUES_OF_A_GROUPING
         and sizes.max() <= _LARGEST_PATIENT * sizes.sum()
         and nearly_constant_within(codes[rows], [each[rows] for each in truth.positives])

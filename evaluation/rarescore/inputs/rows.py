@@ -20,6 +20,7 @@ from rarescore.inputs.guessing import (
     explain_repeats,
     find_row_numbers,
     holds_fractions,
+    is_constant_within,
     once_in_each_group,
     refuse_predicted_label,
     repeats_evenly,
@@ -28,6 +29,7 @@ from rarescore.inputs.guessing import (
 from rarescore.inputs.ids import check_unique, stem
 from rarescore.inputs.outputs import CaseSettings, Output
 from rarescore.inputs.parts import Holds, TablePart, TableRequest, read_part
+from rarescore.inputs.scales import Scale
 from rarescore.inputs.schema import (
     find_group_column,
     group_columns,
@@ -37,6 +39,7 @@ from rarescore.inputs.schema import (
     with_packed_targets_renamed,
 )
 from rarescore.inputs.score_columns import NO_LABELS, KnownLabels
+from rarescore.inputs.score_names import score_name
 from rarescore.messages import InputError, Messages, UsageError
 from rarescore.spelling import value_key
 
@@ -121,6 +124,11 @@ class Rows:
         return Table(self.name, self.columns, ())
 
     @property
+    def named_scales(self) -> dict[Output, Scale | None]:
+        """For each output, the scale that the name of its column tells."""
+        return {output: score_name(c.column).scale for output, c in self.parts[0].choices.items()}
+
+    @property
     def score_columns(self) -> list[Column]:
         """Those of the shared columns that hold an output."""
         names = {choice.column.name for choice in self.parts[0].choices.values()}
@@ -167,8 +175,14 @@ def read_rows(
                 "picture. Leave out --report and --timeline, or give each group as a submission "
                 "to `rarescore compare`."
             )
-    if holds == "both" and not (rows.repeats_cases or settings.id_column or settings.merges_rows):
-        _warn_of_pooled_repeats(rows, messages)
+    is_settled = settings.id_column or settings.patient_column or settings.merges_rows
+    if (
+        holds == "both"
+        and not (rows.repeats_cases or is_settled)
+        and (cases := _cases_read_again(rows, study))
+    ):
+        settings = settings.model_copy(update={"id_column": cases.name})
+        return read_rows(files, holds, settings, messages, labels, study)
     rows.outputs = _gather_outputs(rows, messages)
     if rows.label and not settings.label_column:
         _check_label_is_no_prediction(rows, rows.label, holds)
@@ -224,11 +238,12 @@ def _could_group(rows: Rows) -> list[Column]:
     ]
 
 
-def _warn_of_pooled_repeats(rows: Rows, messages: Messages) -> None:
-    """Warn if a column that was not taken as the id comes once for each reader, or the like.
+def _cases_read_again(rows: Rows, study: Study) -> Column | None:
+    """A column that was not taken as the id, but whose values come once in each group of `--by`.
 
     That is a known id column that was passed over because it repeats, or where there are no ids,
-    a column such as 'Case number' or that of the patients.
+    a column such as 'Case number' or that of the patients. Each value has one label, and comes once
+    for each reader or the like. Without such groups, the table is refused and not pooled.
     """
     passed_over = rows.table.find(schema.ID)[:1]
     if rows.id_column is None:
@@ -239,17 +254,21 @@ def _warn_of_pooled_repeats(rows: Rows, messages: Messages) -> None:
         ]
         passed_over += rows.table.find(schema.PATIENT)
         passed_over += filter(None, [find_row_numbers(rows.table)])
-    candidates = _could_group(rows)
+    candidates, grouping = _could_group(rows), group_columns(rows.columns, study.by)
     for column in (column for column in passed_over if column in candidates):
-        if not repeats_evenly(column):
+        if not repeats_evenly(column) or (
+            rows.label and not is_constant_within(rows.label, column)
+        ):
             continue
         if explaining := explain_repeats(column, [c for c in candidates if c is not column]):
-            messages.warn(
-                f"The values of {quoted(column.name)} repeat. If they name the cases, pooled "
-                "figures count each case several times. "
-                + _advice_on_groups(explaining, f"{flag_with('--id-column', column.name)} ")
+            if grouping and once_in_each_group(column, grouping):
+                return column
+            raise InputError(
+                f"{rows.name}: the values of {quoted(column.name)} repeat, so pooled figures may "
+                f"count each case several times. {_advice_on_groups(explaining)} To pool the rows "
+                f"as the cases of patients, give {flag_with('--patient-column', column.name)}."
             )
-            return
+    return None
 
 
 def _gather_outputs(rows: Rows, messages: Messages) -> dict[Output, Floats]:
@@ -283,11 +302,11 @@ def _check_label_is_no_prediction(rows: Rows, label: Column, holds: Holds) -> No
         refuse_predicted_label(rows.table, label, scores, rows.score_columns)
 
 
-def _advice_on_groups(columns: Sequence[Column], flags: str = "") -> str:
+def _advice_on_groups(columns: Sequence[Column]) -> str:
     """Two sentences that name these columns, and the command that scores their groups apart."""
     return (
         f"{_once_for_each(columns)} Keep one such group, or score each by itself with "
-        f"`rarescore score {flags}{_by_flags(columns)}`."
+        f"`rarescore score {_by_flags(columns)}`."
     )
 
 

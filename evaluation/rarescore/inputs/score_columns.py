@@ -40,6 +40,9 @@ from rarescore.messages import InputError
 from rarescore.spelling import value_key
 
 _MOST_COLUMNS_SHOWN = 12
+_NEUTRAL_WORDS = {"", "y", "value", "label", "class", "model", "risk", "rating", "decision"}
+_NEUTRAL_WORDS |= {"grade", "final", "raw", "mean", "ensemble", "calibrated", "sigmoid", "softmax"}
+"""Words in the name of a score that speak of no class."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ class KnownLabels:
     columns: Sequence[Column] = ()
     ids: Sequence[str] = ()
     hidden: bool = False
-    """Whether participants must not learn the names of the classes, as on the platform."""
+    """Whether there are labels whose classes and columns must play no part, as on the platform."""
 
     def label_name(self, settings: CaseSettings) -> str:
         """The key of the label column's name. A packed ground truth calls that column `class`."""
@@ -139,6 +142,8 @@ def choose_score(
     (chosen,) = candidates
     if names_one_of(chosen, output.positives):
         return ScoreChoice(chosen, _logits_of_other_classes(chosen, usable))
+    if labels.hidden:
+        _require_public_name(table, chosen, output, label_key)
     _refuse_negative_class(table, chosen, output, labels, label_key)
     return ScoreChoice(chosen)
 
@@ -272,16 +277,12 @@ def _logits_of_other_classes(chosen: Column, columns: Sequence[Column]) -> tuple
 def _refuse_negative_class(
     table: Table, chosen: Column, output: Output, labels: KnownLabels, label_key: str
 ) -> None:
-    """Refuse a column such as prob_0, or prob_ulcer where polyps are positive.
-
-    Hidden classes play no part, since a refusal would confirm a guess at a name.
-    """
+    """Refuse a column such as prob_0, or prob_ulcer where polyps are positive."""
     negatives = list(NEGATIVE_WORDS)
-    if output.positives and labels.classes and not labels.hidden:
+    if output.positives and labels.classes:
         negatives += labels.classes.codes().values
     name = score_name(chosen)
-    only_numbered = not name.kind and name.of_class.isdigit()  # as pandas heads unnamed columns
-    if names_one_of(chosen, negatives) and not only_numbered and name.of_class != label_key:
+    if names_one_of(chosen, negatives) and not name.is_only_a_number and name.of_class != label_key:
         raise InputError(
             f"{table.name}: {quoted(table.title(chosen))} seems to score a negative class. Write "
             "the positive class's score.",
@@ -315,11 +316,21 @@ def refuse_lookalike_class(
         )
 
 
-def may_name_another_class(column: Column, output: Output, label_key: str) -> bool:
-    """Whether a score's name holds more than words for 'score', the label and a positive class."""
-    plain = ("", "value", label_key, *schema.LABEL)
-    unexplained = score_name(column).of_class not in plain and subject(column) not in plain
-    return bool(output.positives) and unexplained and not names_one_of(column, output.positives)
+def _require_public_name(table: Table, chosen: Column, output: Output, label_key: str) -> None:
+    """Refuse a name with more than words for 'score', the label and a positive class.
+
+    Any other word may be a hidden class or column, so all get one answer, which confirms no guess.
+    """
+    name, words = score_name(chosen), set(subject(chosen).split("_")) - _NEUTRAL_WORDS
+    classes = map(class_in_names, output.positives or POSITIVE_WORDS)
+    public = [
+        set(key.split("_")) - _NEUTRAL_WORDS for key in ("", label_key, *schema.LABEL, *classes)
+    ]
+    if not (words in public or name.is_only_a_number or names_a_positive(chosen, output.positives)):
+        raise InputError(
+            f"{table.name}: the name of the score column does not say that it scores the positive "
+            "class. Write that class's score in a column called score."
+        )
 
 
 def _no_score_of_all_positives(table: Table, output: Output) -> InputError:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from rarescore.files.columns import Column, name_key
 from rarescore.inputs.classes import POSITIVE_WORDS, class_key
+from rarescore.inputs.scales import Scale
 from rarescore.inputs.schema import SCORE
 
 
@@ -21,6 +22,16 @@ class ScoreName(NamedTuple):
     def is_logit(self) -> bool:
         """Whether the name calls the values logits."""
         return "logit" in self.kind
+
+    @property
+    def scale(self) -> Scale | None:
+        """The scale that the name tells, if any."""
+        return "logit" if self.is_logit else "probability" if "prob" in self.kind else None
+
+    @property
+    def is_only_a_number(self) -> bool:
+        """Whether it is such as pandas gives to a column with no name."""
+        return not self.kind and self.of_class.isdigit()
 
 
 def score_name(column: Column) -> ScoreName:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rarescore.metrics.kinds import ppv_at_threshold_rule
-from rarescore.tasks.detection.arrays import as_positive, as_scores
+from rarescore.tasks.detection.arrays import as_positive, as_scores, in_order_of
 from rarescore.tasks.detection.settings import DetectionSettings
 
 
@@ -47,6 +47,7 @@ def ppv_at_recall(
     DetectionSettings().override({"recall": recall, "ratio": ratio})
     positive = as_positive(labels, pos_label)
     metric = ppv_at_threshold_rule(recall, ratio)
+    scores = in_order_of(labels, None, scores, "scores")
     return metric.on_full_set(positive, as_scores(scores, len(positive)))
 
 

@@ -27,6 +27,7 @@ from rarescore.inputs.outputs import (
 from rarescore.messages import LabelsError, Messages, RarescoreError, SubmissionError, blame
 from rarescore.tasks.detection.labels import UnknownClassError, build_truth, read_classes
 from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.thresholds import require_scale_of_thresholds
 from rarescore.tasks.detection.truth import DetectionTruth
 
 _PLAIN = {"task", "seed", "iterations", "ratio", "recall", "ppv_rule", "estimate"}
@@ -46,7 +47,10 @@ def as_truth(
 ) -> DetectionTruth:
     """Checked labels from array-likes. An id may come once in each group of the columns `by`."""
     values = _as_vector(labels, "labels", LabelsError)
-    names = None if ids is None else _as_names(ids, "ids", len(values))
+    if ids is None:
+        names = _repeated_index(labels, by, has_patients=groups is not None)
+    else:
+        names = _as_names(in_order_of(labels, None, ids, "ids"), "ids", len(values))
     if names is not None and not (by and all(names) and once_in_each_group(Column("", names), by)):
         with blame(LabelsError):
             check_unique(
@@ -54,7 +58,7 @@ def as_truth(
             )
     patients = None
     if groups is not None:
-        groups = in_order_of(ids_in_index(labels), groups, "groups")
+        groups = in_order_of(labels, None, groups, "groups")
         patients = Column("patient", _as_names(groups, "groups", len(values))).in_one_spelling()
     columns, repeats = [patients] if patients else [], bool(by and repeated(names or ()))
     cases = CaseTable(len(values), names, columns=columns, repeats=repeats).with_patients(patients)
@@ -69,28 +73,32 @@ def as_group_columns(by: Any, labels: ArrayLike, ids: ArrayLike | None) -> list[
     count = len(_as_vector(labels, "labels", LabelsError))
     several = isinstance(by, Mapping) or hasattr(by, "columns")
     arrays = dict(by.items()) if several else {getattr(by, "name", None) or "group": by}
-    order = ids_in_index(labels) or (None if ids is None else _as_names(ids, "ids", count))
+    names = None if ids is None else _as_names(ids, "ids", count)
     return [
-        Column(str(name), _as_names(in_order_of(order, each, "by"), "by", count))
+        Column(str(name), _as_names(in_order_of(labels, names, each, "by"), "by", count))
         for name, each in arrays.items()
     ]
 
 
-def repeated_index(labels: ArrayLike, by: Sequence[Column], messages: Messages) -> list[str] | None:
+def _repeated_index(
+    labels: ArrayLike, by: Sequence[Column], *, has_patients: bool
+) -> list[str] | None:
     """The labels' pandas index as ids, if it repeats and `by` explains that.
 
-    Any other repeats get a warning and no more, since an index may name patients as well as cases.
+    Other repeats are refused unless the patients are given, since an index may name either.
     """
-    index = ids_in_index(labels)
-    if index is None or not repeated(index):
+    index = _ids_in_index(labels)
+    if index is None or not (twice := repeated(index)):
         return None
     if by and all(index) and once_in_each_group(Column("", index), by):
         return index
-    messages.warn(
-        "The index of the labels repeats. If it names the cases, pooled figures count each case "
-        "several times: give the readers or splits as by."
+    if has_patients:
+        return None
+    raise LabelsError(
+        f"labels: the index repeats {first_few(twice, 3)}. If it names the cases, give the readers "
+        "or splits to `score` as by. If it names the patients, give groups=labels.index. If it "
+        "names neither, give labels.to_numpy()."
     )
-    return None
 
 
 def as_class_names(positive: object) -> list[str]:
@@ -153,7 +161,7 @@ def _zeros_and_ones(values: NDArray[Any]) -> Bools | None:
     return positive
 
 
-def ids_in_index(values: Any) -> list[str] | None:
+def _ids_in_index(values: Any) -> list[str] | None:
     """The index of a pandas object, if it has a name or holds text."""
     index = values.index if hasattr(values, "iloc") else None
     if index is None or (index.name is None and index.dtype.kind in "iu"):
@@ -161,10 +169,16 @@ def ids_in_index(values: Any) -> list[str] | None:
     return _texts(index)
 
 
-def in_order_of(ids: Sequence[str] | None, scores: Any, name: str) -> Any:
-    """Scores or groups in the order of the labels' ids, if their pandas index holds such ids."""
-    own = ids_in_index(scores)
-    if ids is None or own is None or own == list(ids):
+def in_order_of(labels: Any, ids: Sequence[str] | None, scores: Any, name: str) -> Any:
+    """Scores or groups in the order of the labels, if their pandas index holds the labels' ids.
+
+    Those are the labels' own index, or else `ids`.
+    """
+    ids, own = _ids_in_index(labels) or ids, _ids_in_index(scores)
+    if ids is None or own is None:
+        _refuse_other_order(labels, scores, name)
+        return scores
+    if own == list(ids):
         return scores
     if set(own).isdisjoint(ids) and set(map(stem, own)).isdisjoint(map(stem, ids)):
         return scores
@@ -173,10 +187,31 @@ def in_order_of(ids: Sequence[str] | None, scores: Any, name: str) -> Any:
         return scores.iloc[match_ids(own, ids, name, "id", Messages())]
 
 
+def _refuse_other_order(labels: Any, scores: Any, name: str) -> None:
+    """An index of plain numbers may hold ids, or only count the rows."""
+    if not (hasattr(labels, "iloc") and hasattr(scores, "iloc")):
+        return
+    ours, theirs = labels.index, scores.index
+    if not ours.equals(theirs) and ours.sort_values().equals(theirs.sort_values()):
+        raise SubmissionError(
+            f"{name} has the index of the labels in another order. To join by the index, give "
+            f"{name}.loc[labels.index]. To join by position, give {name}.to_numpy()."
+        )
+
+
 def as_submission(
     scores: Any, truth: DetectionTruth, settings: DetectionSettings, name: str
 ) -> CaseScores:
     """One array for all metrics, or with several targets, an array of shape (cases, targets)."""
+    submission = _as_outputs(scores, truth, settings, name)
+    with blame(SubmissionError):
+        require_scale_of_thresholds(submission, settings, name)
+    return submission
+
+
+def _as_outputs(
+    scores: Any, truth: DetectionTruth, settings: DetectionSettings, name: str
+) -> CaseScores:
     count, targets, ignore = truth.cases.count, settings.target_names, settings.ignore or ()
     outputs = [with_other_class(output, truth.classes, ignore) for output in settings.outputs]
     if len(targets) > 1 and all(output.column in targets for output in outputs):

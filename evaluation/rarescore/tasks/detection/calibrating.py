@@ -12,7 +12,6 @@ from rarescore.calibration.fitting import (
     Calibration,
     FoldColumn,
     Method,
-    Scale,
     fit,
     read_logits,
     recalibrate_folds,
@@ -28,6 +27,7 @@ from rarescore.inputs import schema
 from rarescore.inputs.guessing import holds_fractions
 from rarescore.inputs.jobs import read_job_scores
 from rarescore.inputs.rows import Rows, read_rows
+from rarescore.inputs.scales import Scale, scale_of
 from rarescore.inputs.schema import find_group_column
 from rarescore.messages import Messages, RarescoreError, SubmissionError, UsageError, blame
 from rarescore.metrics.decisions import confusion_at
@@ -144,7 +144,9 @@ def fit_each_fold(
     )
 
 
-def apply_fit(request: CalibrationRequest, messages: Messages, *, saved_fit: Path) -> AppliedResult:
+def apply_fit(
+    request: CalibrationRequest, messages: Messages, *, saved_fit: Path, scale: Scale | None
+) -> AppliedResult:
     """Write new scores under a saved fit. With labels, also count what its threshold finds."""
     _require_free_table(request)
     calibration = Calibration.open(saved_fit)
@@ -155,13 +157,14 @@ def apply_fit(request: CalibrationRequest, messages: Messages, *, saved_fit: Pat
         settings = labelled.settings.model_copy(
             update={"label_column": None, "patient_column": None}
         )
-        scores, kept = read_scores(request.predictions, settings, messages)
+        scores, kept, named_scale = read_scores(request.predictions, settings, messages)
     else:
         settings = detection_settings(request.flags)
-        scores, kept = read_scores(request.predictions, settings, messages)
+        scores, kept, named_scale = read_scores(request.predictions, settings, messages)
         has_labels = settings.label_column or any(name_key(name) in schema.LABEL for name in kept)
         labelled = _own_labels(request, messages) if has_labels else None
     logits = calibration.apply(scores, request.name, messages)
+    calibration.require_scale(scale or scale_of(scores, named_scale), request.name)
     counts = None
     if labelled is not None:
         written = _written_logits(labelled.scores, scores, logits, request.name)
@@ -247,6 +250,8 @@ class ScoredRows(NamedTuple):
 
     scores: Floats
     columns: Columns
+    named_scale: Scale | None = None
+    """The scale that the name of the scores' column tells."""
 
 
 def read_scores(path: Path, settings: DetectionSettings, messages: Messages) -> ScoredRows:
@@ -268,7 +273,7 @@ def read_scores(path: Path, settings: DetectionSettings, messages: Messages) -> 
         # A sample submission may call its score 'label'. The raw score must not come along.
         if not (column.key in schema.LABEL and holds_fractions(column)):
             columns.setdefault(column.name or "label", column.text())
-    return ScoredRows(rows.scores, columns)
+    return ScoredRows(rows.scores, columns, next(iter(rows.named_scales.values())))
 
 
 def _identifying_column(rows: Rows) -> Columns:

@@ -10,6 +10,7 @@ from rarescore.arrays import Bools, Floats
 from rarescore.files.columns import Column, parse_numbers
 from rarescore.inputs.cases import Subset
 from rarescore.inputs.outputs import CaseScores, Output
+from rarescore.inputs.scales import on_thresholds
 from rarescore.metrics.decisions import (
     Confusion,
     Threshold,
@@ -20,6 +21,7 @@ from rarescore.metrics.decisions import (
 from rarescore.scoring.resampling import MetricInput
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.detection.targets import DetectionMetric, Target
+from rarescore.tasks.detection.thresholds import thresholds_of
 from rarescore.tasks.detection.truth import (
     DetectionTruth,
     GradedTargetCases,
@@ -50,7 +52,9 @@ class LabelsAndPredictions:
     ) -> "LabelsAndPredictions":
         """A whole submission beside its labels."""
         outputs = {
-            output: _named_classes_as_decisions(output, values, truth)
+            output: on_thresholds(
+                _named_classes_as_decisions(output, values, truth), thresholds_of(output, settings)
+            )
             for output, values in predictions.outputs.items()
         }
         # The labels' columns come first, but `file` means the predictions' files. Where cases

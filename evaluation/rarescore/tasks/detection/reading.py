@@ -12,8 +12,8 @@ import numpy as np
 
 from rarescore.arrays import Floats
 from rarescore.challenge.task import Listed
-from rarescore.display import capitalised, counted, first_few, quoted
-from rarescore.files.columns import Column, as_text, columns_named
+from rarescore.display import capitalised, counted, first_few, natural, quoted
+from rarescore.files.columns import Column, as_text
 from rarescore.files.sources import FileSet
 from rarescore.grand_challenge.ground_truth import find_document
 from rarescore.grand_challenge.jobs import find_job_list
@@ -23,18 +23,16 @@ from rarescore.inputs.classes import MOST_CLASSES_SHOWN, class_key, classes_name
 from rarescore.inputs.ids import check_unique
 from rarescore.inputs.jobs import read_job_scores
 from rarescore.inputs.outputs import CaseScores, CaseSettings
+from rarescore.inputs.scales import FEWEST_TO_BE_PROBABILITIES
 from rarescore.inputs.schema import with_found_patients, with_packed_targets_renamed
 from rarescore.messages import LabelsError, Messages, SubmissionError, UsageError, blame
 from rarescore.tasks.detection import cautions
 from rarescore.tasks.detection.settings import DetectionSettings
+from rarescore.tasks.detection.thresholds import require_scale_of_thresholds
 from rarescore.tasks.detection.truth import DetectionTruth, shortfall
 
 if TYPE_CHECKING:
     from rarescore.inputs.rows import Rows
-
-_MOST_CLASSES_TESTED = 50
-_FEWEST_TO_BE_PROBABILITIES = 20
-"""A few logits may all fall within 0 to 1 by chance, but this many will not."""
 
 
 def read_sheet(
@@ -144,7 +142,11 @@ def read_submission(
     study: Study = EACH_CASE_ONCE,
     public_phase: str | None = None,
 ) -> CaseScores:
-    """Jobs or tables, in the order of the cases. On the platform, `public_phase` is its phase."""
+    """Jobs or tables, in the order of the cases. On the platform, `public_phase` is its phase.
+
+    `truth` lends the names of its classes and columns. Cases without it are read by public names
+    alone, as the platform and `check --cases cases.json` must.
+    """
     job_list = find_job_list(files, public_phase)
     if job_list and study.partial:
         raise UsageError(f"{files.name}: --partial takes tables with ids, not jobs. Leave it out.")
@@ -154,8 +156,12 @@ def read_submission(
             job_list, cases, settings, messages, classes, public=bool(public_phase)
         )
     else:
-        submission = _read_tables(files, cases, truth, settings, messages, study, public_phase)
+        is_listed = truth is None and public_phase is None  # cases.json is the published order
+        is_published = bool(cases and (is_listed or _order_is_published(cases, settings)))
+        submission = _read_tables(files, cases, truth, settings, messages, study, is_published)
     warn_of_mixed_scales(submission.scores_by_stack, messages)
+    if not messages.problems:
+        require_scale_of_thresholds(submission, settings, files.name)
     return submission
 
 
@@ -166,53 +172,37 @@ def _read_tables(
     settings: DetectionSettings,
     messages: Messages,
     study: Study,
-    public_phase: str | None,
+    order_is_published: bool,
 ) -> CaseScores:
     from rarescore.inputs.joining import align
     from rarescore.inputs.rows import read_rows
-    from rarescore.inputs.score_columns import NO_LABELS, KnownLabels
+    from rarescore.inputs.score_columns import KnownLabels
 
-    labels = NO_LABELS
-    if truth:
-        labels = KnownLabels(
-            classes=truth.classes,
-            columns=truth.cases.columns,
-            ids=truth.cases.ids or (),
-            hidden=public_phase is not None,
-        )
-    return align(
-        read_rows(files, "scores", settings, messages, labels, study),
+    labels = KnownLabels(
+        classes=truth.classes if truth else None,
+        columns=truth.cases.columns if truth else (),
+        ids=(cases and cases.ids) or (),
+        hidden=cases is not None and truth is None,
+    )
+    rows = read_rows(files, "scores", settings, messages, labels, study)
+    submission = align(
+        rows,
         cases,
         settings,
         messages,
-        label_columns=labels.columns,
-        needs_ids=lambda: (
-            public_phase == "file"
-            and isinstance(truth, DetectionTruth)
-            and _order_tells_classes(truth, settings)
-        ),
+        labels=labels,
+        order_is_published=order_is_published,
         partial=study.partial,
     )
+    return replace(submission, named_scales=rows.named_scales)
 
 
-def _order_tells_classes(truth: DetectionTruth, settings: DetectionSettings) -> bool:
-    """Whether an upload to the platform could earn a score by the order of the labels alone."""
-    from rarescore.inputs.guessing import counts_rows
-    from rarescore.inputs.order import tells_classes
-
-    if settings.shuffle_seed is not None:
-        return False
-    if not truth.cases.ids and counts_rows(truth.cases.row_numbers or ["0"]):
-        return False  # these labels can be joined by position only
-    names = [*settings.target_names, *settings.own_label_columns]
-    targets = [c for name in names for c in columns_named(truth.cases.columns, name)]
-    classes = [truth.positive]
-    for column in filter(None, [truth.classes, *targets]):
-        values, codes = column.codes()
-        tested = [1] if len(values) == 2 else range(min(len(values), _MOST_CLASSES_TESTED))
-        classes += [codes == code for code in tested]
-    sizes = truth.cases.stacks.values() if truth.cases.stacks else [truth.cases.count]
-    return tells_classes(classes, np.concatenate(list(map(np.arange, sizes))))
+def _order_is_published(cases: CaseTable, settings: DetectionSettings) -> bool:
+    """Whether participants know the order of the labels, from cases.json or the stacks' names."""
+    is_packed = settings.labels_file is not None and settings.shuffle_seed is not None
+    if stacks := list(cases.stacks or ()):
+        return is_packed or stacks == sorted(stacks, key=natural)
+    return is_packed and settings.submission == "file"
 
 
 def read_both(
@@ -226,7 +216,8 @@ def read_both(
     rows = read_rows(files, "both", settings, messages, study=study)
     if settings.id_column:
         rows.parts[0].table.require(settings.id_column, "--id-column")
-    submission = CaseScores(rows.outputs)
+    submission = CaseScores(rows.outputs, named_scales=rows.named_scales)
+    require_scale_of_thresholds(submission, settings, files.name)
     return _sheet_of_rows(rows, settings, messages), submission
 
 
@@ -366,7 +357,7 @@ def warn_of_mixed_scales(stacks: Mapping[str, Floats], messages: Messages) -> No
     logits = [name for name, s in stacks.items() if s.min() < -0.5 or s.max() > 2]
     odd = logits
     if len(logits) > len(probabilities):
-        odd = [name for name in probabilities if len(stacks[name]) >= _FEWEST_TO_BE_PROBABILITIES]
+        odd = [name for name in probabilities if len(stacks[name]) >= FEWEST_TO_BE_PROBABILITIES]
     if odd:
         messages.warn_publicly(
             f"The scale of the scores differs in {len(odd):,} of {len(stacks):,} stacks: some lie "

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from rarescore.display import aligned, counted, figure, percent, printable, threshold_text, wrapped
 from rarescore.files.output import Document
+from rarescore.inputs.scales import Scale
 from rarescore.metrics.decisions import Confusion, Threshold
 from rarescore.metrics.kinds import PPV_AT_RECALL
 from rarescore.scoring.estimate import Estimate, breakdown, estimate_cells
@@ -55,6 +56,8 @@ class DetectionResult(Result):
     at_threshold: Confusion
     operating_threshold: Threshold
     """How the threshold of `at_threshold` came about."""
+    threshold_scale: Scale | None = None
+    """That of the scores, so that `--threshold-from` can refuse others."""
     group_counts: Confusion | None = None
     """A group's counts at the threshold that was fixed, or else of all cases, or else its own."""
 
@@ -110,6 +113,8 @@ class DetectionResult(Result):
             document |= _threshold_keys(self.at_threshold)
             if self.operating_threshold.is_decision:  # its 1 is no threshold for other scores
                 document["at_threshold"]["of_decisions"] = True
+            else:
+                document["threshold_scale"] = self.threshold_scale
         return document
 
     def as_group(self) -> Document:

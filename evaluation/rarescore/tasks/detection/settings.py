@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, model_validator
 from rarescore.display import quoted
 from rarescore.inputs.classes import class_key
 from rarescore.inputs.outputs import CaseSettings, Output
+from rarescore.inputs.scales import Scale
 from rarescore.scoring.plan import (
     EstimateKind,
     RankingRule,
@@ -55,6 +56,9 @@ class DetectionSettings(Rare25Settings):
         description="score the decisions of this threshold, fixed beforehand: balanced accuracy, "
         "sensitivity, specificity, PPV and NPV",
     )
+    threshold_scale: Scale | None = Field(
+        default=None, description="what the threshold is; scores on the other scale are refused"
+    )
     prevalence: Prevalence | None = Field(
         default=None,
         description="give the PPV and NPV at this share of positives (default: the set's own)",
@@ -62,7 +66,7 @@ class DetectionSettings(Rare25Settings):
     metrics: dict[str, dict[str, Any]] | None = Field(default=None, min_length=1)
 
     SCORING = ScoringSettings.SCORING | {*DRAW_KEYS, "estimate", "recall", "ppv_rule", "metrics"}
-    SCORING |= {"threshold", "prevalence"}
+    SCORING |= {"threshold", "threshold_scale", "prevalence"}
 
     @property
     def definitions(self) -> Mapping[str, Mapping[str, Any]] | None:
@@ -163,7 +167,8 @@ class DetectionSettings(Rare25Settings):
         """A threshold brings its own metrics. New metrics do not inherit the draws of others."""
         if "threshold" not in values:
             return {"estimate": "auto"} if "metrics" in values else {}
-        return {"estimate": "full-set"} | ({} if self.metrics else {"score": None})
+        implied = {"estimate": "full-set", "threshold_scale": None}
+        return implied | ({} if self.metrics else {"score": None})
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -10,6 +10,7 @@ from rarescore.files.columns import Column
 from rarescore.files.sources import FileSet
 from rarescore.inputs.cases import Study, Subset
 from rarescore.inputs.outputs import CaseScores, Targets
+from rarescore.inputs.scales import are_probabilities
 from rarescore.inputs.schema import require_group_columns
 from rarescore.messages import Message, Messages
 from rarescore.metrics.decisions import Threshold, chosen_threshold, confusion_at
@@ -88,8 +89,10 @@ class DetectionTask(Task[DetectionSettings, DetectionTruth, CaseScores, LabelsAn
         public: bool,
     ) -> CaseScores:
         """Jobs or tables, in the order of the labels."""
-        phase = self.phase(truth, settings) if public else None
-        return read_submission(files, truth.cases, truth, settings, messages, public_phase=phase)
+        if not public:
+            return read_submission(files, truth.cases, truth, settings, messages)
+        phase = self.phase(truth, settings)
+        return read_submission(files, truth.cases, None, settings, messages, public_phase=phase)
 
     def read_study(
         self,
@@ -157,7 +160,7 @@ class DetectionTask(Task[DetectionSettings, DetectionTruth, CaseScores, LabelsAn
             own = fixed or chosen_threshold(metric, cases, settings.recall)
         else:
             own, result = fixed or _NO_THRESHOLD, _with_one_class_rates(result, part)
-        counts = confusion_at(cases, own.value)
+        counts, all_scores = confusion_at(cases, own.value), matched.outputs[settings.outputs[0]]
         group_counts = None if own is _NO_THRESHOLD else counts
         if isinstance(pooled, DetectionResult) and not fixed:
             group_counts = confusion_at(cases, pooled.threshold)
@@ -165,6 +168,7 @@ class DetectionTask(Task[DetectionSettings, DetectionTruth, CaseScores, LabelsAn
             DetectionResult,
             at_threshold=counts,
             operating_threshold=own,
+            threshold_scale="probability" if are_probabilities(all_scores) else "logit",
             group_counts=group_counts,
         )
 

@@ -303,7 +303,12 @@ def _case_list(
 ) -> CaseList:
     keys = set(_PUBLIC)
     if settings.definitions:
-        keys |= _PUBLIC_OF_JOBS - {"stack_size"} | {"estimate", "threshold", "prevalence"}
+        keys |= _PUBLIC_OF_JOBS - {"stack_size"} | {
+            "estimate",
+            "threshold",
+            "threshold_scale",
+            "prevalence",
+        }
     if any(output.takes_decisions for output in settings.outputs):
         keys.add("negatives")  # a decision may be given as the name of a class
     if settings.submission == "algorithm":

@@ -8,13 +8,13 @@ from sklearn import metrics
 
 from rarescore.arrays import Bools, Floats
 from rarescore.calibration.regression import (
-    are_probabilities,
     brier,
     log_loss,
     net_benefit,
     reliability,
 )
 from rarescore.display import counted, threshold_text
+from rarescore.inputs.scales import are_probabilities
 from rarescore.report import charts
 from rarescore.report.charts import (
     MOST_OVERLAID,

@@ -1,0 +1,116 @@
+"""A threshold or a calibration meets scores on its own scale alone."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import rarescore
+from rarescore.inputs.scales import on_thresholds
+from support.commands import run
+from support.simulate import write
+
+pytestmark = pytest.mark.usefixtures("here")
+
+Y = np.arange(200) % 2
+LOGITS = np.random.RandomState(0).normal(2 * Y - 1)
+SCORES = {"probability": expit(LOGITS), "logit": LOGITS}
+QUICK = "--iterations", 2, "--json"
+
+
+def save(name, **columns):
+    table = pd.DataFrame({"id": range(len(Y)), "label": Y, **columns})
+    return write(Path(name), table.to_csv(index=False))
+
+
+def validated(scale):
+    """The saved result, with a threshold that could be on either scale."""
+    metric = "--metric", "specificity:sensitivity=0.7"
+    document = run("score", save("own.csv", score=SCORES[scale]), *metric, *QUICK).json
+    assert 0 < document["threshold"] < 1
+    return write(Path("saved.json"), document)
+
+
+@pytest.mark.parametrize(("own", "other"), [("probability", "logit"), ("logit", "probability")])
+def test_a_saved_threshold_or_calibration_refuses_the_other_scale(own, other):
+    saved, wrong = ("--threshold-from", validated(own)), save("other.csv", score=SCORES[other])
+    right = save("right.csv", **{own: SCORES[own]})
+    assert run("score", right, *saved, *QUICK).json["Sensitivity"] == 0.7
+    run("score", wrong, *saved).refused(1, "the threshold is for", "--threshold")
+    assert "the threshold is for" in run("compare", right, wrong, *saved).out
+    assert run("check", wrong, *saved).code == 1
+    with pytest.raises(rarescore.RarescoreError, match="the threshold is for"):
+        rarescore.score(Y, SCORES[other], threshold=0.5, settings={"threshold_scale": own})
+
+    assert run("calibrate", right, "--out", "fit.json").code == 0
+    apply = "--apply", "fit.json", "--out", "new.csv"
+    run("calibrate", wrong, *apply).refused(1, "the fit was made on")
+    assert not Path("new.csv").exists()
+    assert run("calibrate", right, *apply).code == 0
+
+
+def test_a_packed_threshold_keeps_its_scale():
+    flags = "--threshold-from", validated("probability"), "--keep-ids", "--allow", "order"
+    assert run("pack", save("labels.csv"), *flags, "--out", "phase").code == 0
+    for scale, code in ("probability", 0), ("logit", 1):
+        save("in/a.csv", score=SCORES[scale])
+        assert run("check", "in", "--cases", "phase/cases.json").code == code
+        words = "--input", "in", "--ground-truth", "phase/ground-truth", "--output", "."
+        assert run("evaluate", *words).code == code
+
+
+def test_an_earlier_result_has_no_scale_but_what_its_threshold_shows():
+    document = json.loads(validated("logit").read_text())
+    del document["threshold_scale"]
+    saved = "--threshold-from", write(Path("saved.json"), document)
+    assert run("score", "own.csv", *saved, *QUICK).json["Sensitivity"] == 0.7
+    write(Path("saved.json"), document | {"threshold": -0.3})
+    run("score", save("a.csv", score=SCORES["probability"]), *saved).refused(1, "is for logits")
+
+
+@pytest.mark.parametrize("threshold", [0.2, 0.5, 0.6])
+@pytest.mark.parametrize(
+    "columns", [{"logit": LOGITS}, {"logits_0": -LOGITS / 2, "logits_1": LOGITS / 2}]
+)
+def test_a_probability_is_not_applied_to_a_column_of_logits(columns, threshold):
+    table = save("a.csv", **columns)
+    run("score", table, "--metric", f"sensitivity:threshold={threshold}").refused(1, "logits")
+    said = run("score", table, "--threshold", threshold).refused(1, "logits")
+    advised = re.search(r"with (--threshold=\S+ --threshold-scale logit)", said)[1].split()
+    for flags, scale in (
+        (advised, "probability"),
+        (["--threshold", threshold, *advised[1:]], "logit"),
+    ):
+        expected = np.mean(SCORES[scale][Y == 1] >= threshold)
+        assert run("score", table, *flags, *QUICK).json["Sensitivity"] == pytest.approx(expected)
+
+
+def test_the_scale_of_a_few_new_scores_is_their_names_or_the_flags():
+    assert run("calibrate", save("a.csv", score=LOGITS), "--out", "fit.json").code == 0
+    apply = "--apply", "fit.json", "--out", "new.csv", "--force"
+    assert run("calibrate", write(Path("b.csv"), "id,score\na,0.4\n"), *apply).code == 0
+    named = write(Path("b.csv"), "id,probability\na,0.4\n")
+    run("calibrate", named, *apply).refused(1, "--scale logit")
+    assert run("calibrate", named, *apply, "--scale", "logit").code == 0
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize("threshold", [0.1, 0.3, 0.7, 0.9])
+def test_float32_scores_decide_as_their_decimals_do(threshold, strict):
+    scores = SCORES["probability"].round(1)
+    metrics = {"S": {"kind": "specificity", "threshold": threshold, "strict": strict}}
+    alarms = scores > threshold if strict else scores >= threshold
+    single = scores.astype(np.float32)
+    for given in (Y, single), (Y, single.tolist()), (pd.DataFrame({"label": Y, "score": single}),):
+        found = rarescore.score(*given, metrics=metrics, iterations=2).at_threshold
+        assert found.true_positives + found.false_positives == alarms.sum()
+
+
+def test_no_other_score_is_moved_onto_a_threshold():
+    ratings, near = np.array([2.0, 3.0, 4.0]), np.array([float(np.float32(0.7)), 0.69999999])
+    assert on_thresholds(ratings, [3.0000001, 1e300]).tolist() == ratings.tolist()
+    assert on_thresholds(near, [0.7]).tolist() == near.tolist()
