@@ -274,7 +274,7 @@ def _challenge(
         raise UsageError("ids and groups go with an array of labels. Tables bring their own.")
     if isinstance(labels, str | os.PathLike):
         return open_challenge(labels, changes, messages)
-    if isinstance(labels, Mapping):
+    if isinstance(labels, Mapping) and "annotations" not in labels:  # which is COCO's
         return as_challenge(labels, changes, messages)
     with blame(LabelsError):
         files = as_files(labels, "labels")

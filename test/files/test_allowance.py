@@ -1,42 +1,79 @@
-"""What counts toward the limit on an upload."""
+"""What counts toward the limit on an upload, in the container and in `check`."""
 
+import gzip
+import io
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+from rarescore import limits
 from rarescore.files.reader import read_tables
 from rarescore.files.sources import open_files
 from rarescore.inputs.schema import CASE_SCHEMA
-from rarescore.limits import CELL_BYTES
 from rarescore.messages import InputError, Messages
 from support.simulate import write
 
 pytestmark = pytest.mark.usefixtures("here")
-ROWS = "".join(f"c{n},0.5\n" for n in range(400))
+LIMIT = 10_000
+FULL = "id,score\n" + "a,1\n" * 2497 + "a,1"
 
 
-def read_upload(*texts):
-    """The number of rows in each file of an upload that may hold 1,000 cells."""
-    for number, text in enumerate(texts):
-        write(Path("upload", f"{number}.csv"), text)
-    sources = open_files("upload", 1000 * CELL_BYTES).data()
-    return [len(read_tables(source, CASE_SCHEMA.words, Messages())[0].rows) for source in sources]
+def parquet(rows):
+    stream = io.BytesIO()
+    pd.DataFrame({"score": [True] * rows}).to_parquet(stream)
+    return stream.getvalue()
 
 
-@pytest.mark.parametrize("header", ["id,score\n", "id,score" + "," * 100 + "\n"])
-def test_a_cell_counts_once_and_a_padded_header_for_its_own_line(header):
-    assert read_upload(header + ROWS) == [400]
+def read_twice(files):
+    for source in [*files.data(), *files.only(*files.sources).data()]:
+        read_tables(source, CASE_SCHEMA.words, Messages())
 
 
-@pytest.mark.parametrize(
-    "texts",
-    [
-        ["id,score\n" + ROWS * 2],
-        ["id,score" + "," * 20 + "\na,1" + "," * 20 + "\n" * 100],
-        ["id,score,a,b\nc,1,1,1" + "\n" * 150] * 2,
-    ],
-    ids=["cells", "blank lines of a wide table", "two files"],
-)
-def test_too_many_cells_are_refused(texts):
+def in_the_container():
+    read_twice(open_files("upload", LIMIT))
+
+
+def in_check():
+    read_twice(files := open_files("upload"))
+    files.require_within(LIMIT, Messages())
+
+
+def upload(contents):
+    for number, content in enumerate(contents):
+        path = write(Path("upload", f"{number}.csv"), "")
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+@pytest.mark.parametrize("read", [in_the_container, in_check])
+def test_a_text_file_counts_by_its_bytes_alone(read):
+    assert len(FULL) == LIMIT
+    upload([FULL])
+    read()
+    upload([FULL + "0"])
     with pytest.raises(InputError, match="far larger"):
-        read_upload(*texts)
+        read()
+
+
+@pytest.mark.parametrize("read", [in_the_container, in_check])
+@pytest.mark.parametrize(
+    "contents",
+    [
+        [gzip.compress(FULL.encode() + b"0")],
+        ["id,score" + "," * 200 + "\na,1" + "," * 200 + "\n" * 100],
+        [FULL[:6001]] * 2,
+        [parquet(6000)] * 2,
+    ],
+    ids=["unpacked", "blank cells", "two files", "packed cells"],
+)
+def test_what_unpacks_past_the_limit_is_refused(read, contents):
+    upload(contents)
+    with pytest.raises(InputError, match="far larger"):
+        read()
+
+
+def test_json_is_counted_before_it_is_parsed(monkeypatch):
+    monkeypatch.setattr(limits, "JSON_VALUES", 100)
+    upload(["[" + "[]," * 60 + "broken"])
+    with pytest.raises(InputError, match="limit of 100 values"):
+        in_check()

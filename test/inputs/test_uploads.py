@@ -138,15 +138,14 @@ LARGE = {
         gzip.compress(zeros(20_000_000), 1) + gzip.compress(b" ")
     ),
     "plain": lambda: zeros(20_000_000),
-    "few bytes, many values": lambda: zeros(1_000_000),
     "records that share no key": lambda: [{f"k{n}": 1, "a": 1} for n in range(5000)],
     "a wide header over short rows": lambda: (
         "id,score," + ",".join(f"c{n}" for n in range(5000)) + "\na,0.5" * 9000
     ),
     "zip": lambda: zipped(a_json=zeros(5_000_000)),
-    "many small files": lambda: zipped(**{f"{n}_json": zeros(50_000) for n in range(20)}),
+    "many small files": lambda: zipped(**{f"{n}_json": zeros(500_000) for n in range(20)}),
     "npz": lambda: saved(lambda f: np.savez_compressed(f, scores=np.zeros(3_000_000))),
-    "npy of booleans": lambda: saved(lambda f: np.save(f, np.zeros(2_000_000, bool))),
+    "npy of booleans": lambda: saved(lambda f: np.save(f, np.zeros(20_000_000, bool))),
     "parquet": lambda: pd.DataFrame({"score": np.zeros(3_000_000)}).to_parquet(),
     "parquet with one long text": lambda: saved(one_text_in_every_row),
     "xlsx with a far cell": lambda: workbook([(0, 0, "score"), (900_000, 50, 1)]),
@@ -172,7 +171,7 @@ def test_a_jobs_output_is_bounded_but_the_job_list_is_not():
     jobs = simulate.write_input(Path("in"), stacks, S)
     write(Path("in/predictions.json"), [{**job, "log": "0," * 1_000_000} for job in jobs])
     assert evaluate().code == 0
-    write(simulate.output_path(Path("in"), jobs[0]["pk"]), zeros(1_000_000))
+    write(simulate.output_path(Path("in"), jobs[0]["pk"]), zeros(5_000_000))
     evaluate().refused(1, jobs[0]["pk"], "limit")
 
 

@@ -17,7 +17,7 @@ BOX_HEADER = "id,x1,y1,x2,y2"
 
 
 def put(path, text):
-    Path(path).parent.mkdir(exist_ok=True)
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_text(text)
     return path
 

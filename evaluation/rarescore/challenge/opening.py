@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,7 @@ def choose_task(
     """
     given, layers = dict(given), [(values, name)]
     preset, plugin = given.pop("preset", None), Plugin.open(given.pop("plugin", None))
+    given.pop("images", None)  # that folder goes with the files of the labels
     if isinstance(path := given.pop("settings", None), Mapping):
         given = {**path, **{key: value for key, value in given.items() if value is not None}}
         if preset and "preset" in path:
@@ -216,7 +218,7 @@ def _settings_and_labels(
     given: FileSet, flags: Flags, messages: Messages | None = None
 ) -> tuple[dict[str, Any], str, FileSet]:
     """As `read_settings_file`. A plug-in reads the labels, unless rarescore has written them."""
-    values, name, files = read_settings_file(given, messages)
+    values, name, files = read_settings_file(replace(given, images=flags.get("images")), messages)
     plugin = Plugin.open(flags.get("plugin"))
     if plugin is None or values.keys() >= {"labels_file", "tag_key"}:
         return values, name, files

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeAlias, TypeVar
 
+from rarescore import limits
 from rarescore.files.columns import Column
 from rarescore.files.sources import FileSet
 from rarescore.inputs.cases import CaseTable, GroundTruth, Study, Subset
@@ -101,7 +102,7 @@ class Task(ABC, Generic[S, T, P, M]):
 
     def upload_bytes(self, truth: T, settings: S) -> int:
         """Far more bytes than any honest submission takes, once unpacked."""
-        return (2 << 20) + 4096 * truth.cases.count
+        return limits.upload_of_scores(truth.cases.count)
 
     def read_study(
         self, files: FileSet, truth: T | None, settings: S, study: Study, messages: Messages

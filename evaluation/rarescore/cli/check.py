@@ -23,6 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="the organisers' cases.json or a table of ids, to find missing and extra cases",
     )
+    options.add_images(parser)
     options.add_json(parser)
     challenge = [
         "preset",

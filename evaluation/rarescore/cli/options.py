@@ -132,7 +132,7 @@ def _accepted_types(annotation: Any) -> Iterator[Any]:
 
 def settings_of(arguments: Namespace) -> dict[str, Any]:
     """The settings that flags gave. Those not given are `None`."""
-    given = {name: getattr(arguments, name, None) for name in [*_FLAGS, "plugin"]}
+    given = {name: getattr(arguments, name, None) for name in [*_FLAGS, "plugin", "images"]}
     for name, setting in _SETTING_OF_FLAG.items():
         given[setting] = given.pop(name)
     given["metrics"] = given["metrics"] and dict(map(_metric, given["metrics"]))
@@ -212,6 +212,13 @@ def add_scoring(parser: ArgumentParser) -> None:
 def add_json(parser: ArgumentParser) -> None:
     """`--json`."""
     parser.add_argument("--json", action="store_true", help="print a JSON document, and no text")
+
+
+def add_images(parser: ArgumentParser) -> None:
+    """`--images`, for a command that needs it only to read labels."""
+    parser.add_argument(
+        "--images", type=Path, metavar="DIR", help="the images that YOLO labels are of"
+    )
 
 
 def add_allow(parser: ArgumentParser) -> None:

@@ -34,7 +34,10 @@ def add_report(parser: ArgumentParser) -> None:
         "--names", type=Path, metavar="FILE", help="a table with the columns name and display_name"
     )
     group.add_argument(
-        "--images", type=Path, metavar="DIR", help="the images or stacks, to show some cases"
+        "--images",
+        type=Path,
+        metavar="DIR",
+        help="the images or stacks, to show some cases; beside YOLO files, their cases and sizes",
     )
 
 
@@ -68,7 +71,7 @@ def check_flags(arguments: Namespace) -> None:
     timeline = getattr(arguments, "timeline", None)
     if getattr(arguments, "video", None) and not timeline:
         raise UsageError("--video chooses what --timeline draws. Add --timeline FILE.")
-    for name in ("names", "images", *(() if timeline else ("figure_width",))):
+    for name in ("names", *(() if timeline else ("figure_width",))):
         if getattr(arguments, name) and not arguments.report:
             raise UsageError(f"{flag(name)} applies to the report. Add --report DIR.")
     if arguments.images and not arguments.images.is_dir():
@@ -84,6 +87,8 @@ def draw_ranking(
 ) -> None:
     """Write the report and the timeline, if they were asked for."""
     path = getattr(arguments, "timeline", None)
+    if arguments.images and not arguments.report and challenge.settings.task != "lesions":
+        raise UsageError("--images applies to the report. Add --report DIR.")
     if not ranking.entries or not (arguments.report or path):
         return
     from rarescore.report import names

@@ -28,6 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--seed", dest="split_seed", type=int, default=0, metavar="N", help="(default 0)"
     )
+    options.add_images(parser)
     options.add_json(parser)
     options.add_settings(parser, "challenge", options.CHALLENGE)
     options.add_settings(parser, "reading tables", [*options.LABEL_COLUMNS, "cut"])

@@ -21,68 +21,83 @@ Members = dict[str, Callable[[], bytes]]
 
 
 class Allowance:
-    """The bytes, cells and files that one input may still unpack to.
+    """The bytes, cells and files that one input may unpack to.
 
-    `upload_bytes` is the most that an upload to the platform could need. It is `None` for local
-    files and for labels, which have the general limits alone.
+    `upload_bytes` is the limit on an upload to the platform. It is `None` for local files and for
+    labels, which have the general limits alone.
     """
 
     def __init__(self, upload_bytes: int | None = None) -> None:
         self.upload_bytes = upload_bytes
         self.total_bytes = min(upload_bytes or limits.UNPACKED_BYTES, limits.UNPACKED_BYTES)
         self.file_bytes = min(self.total_bytes, limits.FILE_BYTES)
-        self.cells = upload_bytes // limits.CELL_BYTES if upload_bytes else limits.TABLE_CELLS
-        self._bytes_left = self.total_bytes
-        self._cells_left = self.cells
-        self._files_left = limits.FILES
+        self.cells = min(self.total_bytes, limits.TABLE_CELLS)
+        self._bytes = self._cells = self._files = 0
+        self._opened: set[str] = set()
+        self._bytes_of_table: dict[str, int] = {}
+        self._bytes_of_tables = 0
+
+    @property
+    def used_bytes(self) -> int:
+        """The size of the input so far, as the limit on an upload counts it.
+
+        Every cell takes a byte of a CSV file, so it counts as one in a format that packs it.
+        """
+        return max(self._bytes, self._cells, self._bytes_of_tables)
 
     def spend(self, name: str, *, size: int = 0, cells: int = 0) -> None:
         """Count `size` bytes and so many cells, and refuse them past a limit."""
-        self._bytes_left -= size
-        self._cells_left -= cells
-        if size > self.file_bytes or min(self._bytes_left, self._cells_left, self._files_left) < 0:
+        self._bytes += size
+        self._cells += cells
+        total = self.used_bytes if self.upload_bytes else self._bytes
+        too_many = self._cells > self.cells or self._files > limits.FILES
+        if too_many or size > self.file_bytes or total > self.total_bytes:
             raise self.too_large(name)
 
     def spend_file(self, name: str, size: int) -> None:
         """Count one more file, of `size` bytes."""
-        self._files_left -= 1
+        self._files += 1
         self.spend(name, size=size)
 
-    def spend_table(self, rows: int, columns: int, name: str, text: bytes = b"") -> None:
-        """Count a table as rows times columns, since blank cells take memory too.
+    def spend_once(self, name: str, size: int) -> None:
+        """Count a file of a folder, unless it has been opened before."""
+        if name not in self._opened:
+            self._opened.add(name)
+            self.spend_file(name, size)
 
-        The cells that `spend_separators` has counted in the table's `text` do not count twice.
-        """
+    def spend_table(self, rows: int, columns: int, name: str) -> None:
+        """Count a table as rows times columns, since blank cells take memory too."""
         if columns > limits.TABLE_COLUMNS:
             raise InputError(
                 f"{name}: the table passes the limit of {limits.TABLE_COLUMNS:,} columns. Keep "
                 "only what is scored, one case to a row."
             )
-        self.spend(name, cells=max(0, rows * columns - self._separators(text)))
+        self.spend(name, cells=rows * columns)
 
-    def spend_separators(self, data: bytes, name: str) -> None:
-        """Count an uploaded file's values by their separators, before it is parsed."""
-        self.spend(name, cells=self._separators(data))
-
-    def _separators(self, data: bytes) -> int:
-        return len(data) - len(data.translate(None, b",;|\t\r\n{")) if self.upload_bytes else 0
-
-    def for_table(self) -> "Allowance":
-        """The allowance for parsing one table: a fresh one, unless this is an upload."""
-        return self if self.upload_bytes else Allowance()
+    @contextmanager
+    def for_table(self, name: str) -> Iterator["Allowance"]:
+        """The allowance for parsing one file. A file that is parsed again counts once."""
+        own = Allowance(self.upload_bytes)
+        yield own
+        self._bytes_of_tables += own.used_bytes - self._bytes_of_table.get(name, 0)
+        self._bytes_of_table[name] = own.used_bytes
+        self.spend(name)
 
     def too_large(self, name: str) -> InputError:
-        """The error for a file that passes a limit."""
-        if self.upload_bytes:
+        """The error for a file that passes a limit. It names an upload's, if that comes first."""
+        upload_comes_first = self.total_bytes <= limits.FILE_BYTES
+        is_too_many = self._files > limits.FILES or self._cells > limits.TABLE_CELLS
+        if self.upload_bytes and upload_comes_first and not is_too_many:
             return InputError(
-                f"{name}: this is far larger than predictions for the test set need to be (the "
-                f"limit is {self.total_bytes >> 20:,} MiB unpacked). Send only the ids and "
+                f"{name}: this is far larger than predictions for the test set need to be. An "
+                f"upload may unpack to {self.total_bytes / 2**20:,.1f} MiB, and each cell of a "
+                "table counts as at least a byte toward that limit. Send only the ids and "
                 "predictions."
             )
         return InputError(
-            f"{name}: this passes the limit of {self.file_bytes >> 20:,} MiB a file, or "
-            f"{self.total_bytes >> 20:,} MiB, {self.cells:,} cells and {limits.FILES:,} files "
-            "unpacked. Keep only the predictions or labels."
+            f"{name}: this passes the limit of {limits.FILE_BYTES >> 20:,} MiB a file, or "
+            f"{limits.UNPACKED_BYTES >> 20:,} MiB, {limits.TABLE_CELLS:,} cells and "
+            f"{limits.FILES:,} files unpacked. Keep only the predictions or labels."
         )
 
 

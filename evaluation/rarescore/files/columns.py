@@ -129,6 +129,15 @@ class Column:
             return numbers
         return parse_numbers(self.text())
 
+    def has_comma(self) -> bool:
+        """Whether any cell has one. That is quick for a column of plain numbers."""
+        cells = self._cells
+        if isinstance(cells, np.ndarray) or (
+            isinstance(cells, BulkText) and cells.plain_numbers() is not None
+        ):
+            return False
+        return "," in "".join(self.text())
+
     def codes(self) -> Coded:
         """The distinct cells as typed, and each row's place among them.
 
@@ -221,6 +230,8 @@ class Table:
     part: str = ""
     """The name of its file or JSON key, which may be that of a stack, fold or video."""
     sheet: str | None = None
+    separator: str = ""
+    """That of a text file."""
 
     def place(self, row: int) -> str:
         """Where a row is, for a message."""
@@ -230,6 +241,26 @@ class Table:
         """These rows, under the numbers that they have in the file."""
         columns = [column.take(rows) for column in self.columns]
         return replace(self, columns=columns, rows=np.asarray(self.rows)[rows])
+
+    def refuse_thousands(self, column: Column) -> None:
+        """Refuse a column of measures such as 1,200, which may be 1200 or 1.2.
+
+        The comma is decimal in a file with semicolons, and beside a number such as 0,5.
+        """
+        if self.separator == ";" or not column.has_comma():
+            return
+        with_comma = (each.text() for each in self.columns if each.has_comma())
+        numbers = (
+            cell for cells in with_comma for cell in cells if "," in cell and is_number(cell)
+        )
+        if all(map(_THOUSANDS.fullmatch, numbers)):
+            for row, cell in enumerate(column.text()):
+                if _THOUSANDS.fullmatch(cell):
+                    fault = "may mark thousands or decimals. Write numbers as 1200 or 1.2."
+                    raise InputError(
+                        f"{self.place(row)}: the comma in {quoted(cell)} {fault}",
+                        public=f"{self.place(row)}: a comma {fault}",
+                    )
 
     def title(self, column: Column) -> str:
         """A column's name, or its number where it has none."""

@@ -63,7 +63,7 @@ def read_delimited(
     first = first_rows[layout.first]
     lines = file.text.count("\n") + 1
     width = max(len(first.cells), *(named_width(row.cells) for row in first_rows))
-    allowance.spend_table(lines, width, name, data)
+    allowance.spend_table(lines, width, name)
 
     if layout.names and _has_row_names(first_lines, first_rows[layout.first - 1 :]):
         messages.note_on(name, "the first column has no heading, and is read as R's row names.")
@@ -74,11 +74,11 @@ def read_delimited(
     body = replace(file, text=file.text.split("\n", first.number - 1)[-1], first_line=first.number)
     if '"' in body.text:
         file.check_quotes(messages)
-    if table := _rectangular_table(body, first, layout, lines):
-        return table
-    Allowance().spend(name, cells=body.text.count(body.separator))  # later rows may be wider
-    rows = [*first_rows[: layout.first], *body.rows(len(first.cells))]
-    return build_table(name, even_rows(name, rows, layout, messages), layout)
+    if (table := _rectangular_table(body, first, layout, lines)) is None:
+        Allowance().spend(name, cells=body.text.count(body.separator))  # later rows may be wider
+        rows = [*first_rows[: layout.first], *body.rows(len(first.cells))]
+        table = build_table(name, even_rows(name, rows, layout, messages), layout)
+    return replace(table, separator=file.separator)
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,23 @@ def read_tables(
 
     A format's library is imported only when a file needs it.
     """
-    data, name, allowance = source.read(), source.name, source.allowance.for_table()
+    with source.allowance.for_table(source.name) as allowance:
+        tables = _read_any_format(source, words, messages, sheet, allowance, peek=peek)
+    if not tables or not all(len(table.rows) and table.columns for table in tables):
+        raise InputError(f"{source.name}: a table in it has no rows. Save the whole table again.")
+    return [replace(table, part=table.part or str(source.path)) for table in tables]
+
+
+def _read_any_format(
+    source: Source,
+    words: Vocabulary,
+    messages: Messages,
+    sheet: str | None,
+    allowance: Allowance,
+    *,
+    peek: bool,
+) -> list[Table]:
+    data, name = source.read(), source.name
     kind = zip_kind(data, name) if is_zip(data) else None
     if kind == "xlsx" or data.startswith(b"\xd0\xcf\x11\xe0"):
         from rarescore.files.workbook import read_workbook
@@ -70,9 +86,7 @@ def read_tables(
         from rarescore.files.delimited import read_delimited
 
         tables = [read_delimited(data, name, words, messages, allowance, peek=peek)]
-    if not tables or not all(len(table.rows) and table.columns for table in tables):
-        raise InputError(f"{name}: a table in it has no rows. Save the whole table again.")
-    return [replace(table, part=table.part or str(source.path)) for table in tables]
+    return tables
 
 
 def json_tables(document: Any, name: str, words: Vocabulary, allowance: Allowance) -> list[Table]:

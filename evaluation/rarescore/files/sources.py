@@ -49,10 +49,22 @@ class Source:
     """Shared by all the sources of one input."""
     depth: int = 0
     """The number of archives around the file."""
-    size: Callable[[], int] = lambda: 0
-    """The file's size in bytes if it lies in a folder, and otherwise 0."""
     in_memory: bool = False
     """Whether it stands for a Python object, such as a DataFrame."""
+    on_disk: Path | None = None
+    """The file itself, if it lies in a folder."""
+
+    def size(self) -> int:
+        """The file's size in bytes if it lies in a folder, and otherwise 0."""
+        path = self.on_disk
+        return path.stat().st_size if path and os.path.isfile(path) else 0  # noqa: PTH113
+
+    def read_counted(self) -> bytes:
+        """The content, counted toward the limits. `FileSet.data` counts its own sources."""
+        data = self.read()
+        if not self.depth:  # an archive has counted its files
+            self.allowance.spend_once(self.name, len(data))
+        return data
 
     @cached_property
     def json(self) -> Any:
@@ -77,6 +89,8 @@ class FileSet:
     sources: tuple[Source, ...]
     single: bool
     """Whether the user named one plain file, which is then data whatever it is called."""
+    images: Path | None = None
+    """For labels, the folder that `--images` gave."""
 
     def named(self, name: str) -> list[Source]:
         """The sources with this file name, at any depth."""
@@ -84,12 +98,16 @@ class FileSet:
 
     def only(self, *sources: Source) -> "FileSet":
         """The same set, narrowed to some of its sources."""
-        return FileSet(self.name, sources, len(sources) == 1)
+        return replace(self, sources=sources, single=len(sources) == 1)
 
     def within_zip(self) -> "FileSet":
         """The files in a zip that lies alone in a folder. Any other set stays as it is."""
         is_lone_zip = [source.path.suffix.lower() for source in self.sources] == [".zip"]
-        return replace(_unpacked(self.sources[0]), name=self.name) if is_lone_zip else self
+        return self._lone_zip if is_lone_zip else self
+
+    @cached_property
+    def _lone_zip(self) -> "FileSet":
+        return replace(_unpacked(self.sources[0]), name=self.name, images=self.images)
 
     def data(self, messages: Messages | None = None) -> list[Source]:
         """The sources that hold data, with nested archives unpacked. Never empty."""
@@ -117,6 +135,11 @@ class FileSet:
         if not found:
             raise InputError(f"{self.name}: no file in it could be read. Mend those listed.")
         return found
+
+    def require_within(self, upload_bytes: int, messages: Messages) -> None:
+        """Refuse files that have been read locally, if the container would for their size."""
+        if any(source.allowance.used_bytes > upload_bytes for source in self.sources[:1]):
+            messages.problem(Allowance(upload_bytes).too_large(self.name))
 
     @cached_property
     def _selection(self) -> _Selection:
@@ -230,7 +253,7 @@ def _walk(folder: Path, allowance: Allowance) -> Iterator[Source]:
             name = printable(str(relative if confined else path))
             read = partial(_read_listed, path, name, folder if confined else None)
             beside = partial(_read_within, path.parent, allowance.upload_bytes)
-            yield Source(name, relative, read, beside, allowance, size=partial(_size, path))
+            yield Source(name, relative, read, beside, allowance, on_disk=path)
 
 
 def is_junk(name: str) -> bool:
@@ -238,18 +261,15 @@ def is_junk(name: str) -> bool:
     return name.startswith((".", "~$")) or name.casefold() in _JUNK
 
 
-def _size(path: Path) -> int:
-    return path.stat().st_size if os.path.isfile(path) else 0  # noqa: PTH113 - never raises
-
-
 def _unpacked(source: Source) -> FileSet:
     """The members of an archive, or else the single file itself, decompressed if need be."""
     allowance = source.allowance
-    if allowance.upload_bytes:
-        allowance.spend_file(source.name, source.size())
+    if source.size() > allowance.file_bytes:
+        raise allowance.too_large(source.name)
     content = unpack(data := source.read(), source.name, allowance)
     if content is None:
-        allowance.spend_separators(data, source.name)
+        if not source.depth:  # an archive has counted its files
+            allowance.spend_once(source.name, len(data))
         return FileSet(source.name, (source,), single=True)
     if source.depth >= limits.ARCHIVE_NESTING:
         raise InputError(
@@ -301,10 +321,7 @@ def _read_within(folder: Path, upload: int | None, relative: str) -> bytes | Non
     path = folder / relative
     if not (os.path.isfile(path) and is_within(path, folder)):  # noqa: PTH113 - never raises
         return None
-    allowance = Allowance(upload)
-    data = _read(path, "the file", allowance)
-    allowance.spend_separators(data, "the file")
-    return data
+    return _read(path, "the file", Allowance(upload))
 
 
 def is_within(path: Path, folder: Path) -> bool:
@@ -318,7 +335,9 @@ def _read(path: Path, name: str, allowance: Allowance) -> bytes:
         if (size := path.stat().st_size) <= allowance.file_bytes:
             with path.open("rb") as stream:
                 # A pipe has no size, and may never end.
-                data = stream.read(size) + read_bounded(stream, allowance.file_bytes)
+                data = stream.read(size + 1)
+                if len(data) > size:
+                    data += read_bounded(stream, allowance.file_bytes)
             if len(data) <= allowance.file_bytes:
                 return data
     except FileNotFoundError:

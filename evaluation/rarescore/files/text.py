@@ -25,6 +25,8 @@ def decode(data: bytes, name: str) -> str:
 
     UTF-16 and UTF-32 need a byte-order mark, or else must start with a Latin-1 character.
     """
+    if data.isascii() and b"\0" not in data:
+        return data.decode()  # as most files are, for which `evaluate` need not load the library
     from charset_normalizer import from_bytes
 
     # The library rates each reading by how much it resembles prose, which a table does not. Given
@@ -61,8 +63,12 @@ def looks_like_json(data: bytes) -> bool:
 
 def parse_json(data: bytes, name: str) -> Any:
     """The document. One object per line (JSON Lines) gives a list. NaN is left for the caller."""
-    # `json.dump` writes ASCII, for which `evaluate` need not load the decoding library.
-    text = data.decode() if data.isascii() and b"\0" not in data else decode(data, name)
+    if len(data) > limits.JSON_VALUES and sum(map(data.count, b",[{")) > limits.JSON_VALUES:
+        raise InputError(
+            f"{name}: the JSON passes the limit of {limits.JSON_VALUES:,} values. Keep only what "
+            "is scored, or write it as CSV."
+        )
+    text = decode(data, name)
     depth, keys = _depth_and_keys(text)
     if depth > limits.JSON_NESTING:
         raise InputError(

@@ -15,12 +15,15 @@ class CaseList(Stored):
 
     model_config = ConfigDict(strict=True)
 
-    format_version: Literal[1]
+    format_version: Literal[1, 2]
+    """Version 2 has `details`."""
     task: str
     stacks: dict[str, Annotated[int, Field(ge=1)]] | None = Field(default=None, min_length=1)
     ids: list[str] | None = Field(default=None, min_length=1)
     settings: dict[str, Any] = Field(default_factory=dict)
     """The public settings that reading a submission needs, such as sockets and label names."""
+    details: dict[str, Any] | None = None
+    """What else the task needs to check a submission, such as the classes of lesions."""
 
 
 def read_case_list(files: FileSet) -> CaseList | None:

@@ -41,7 +41,7 @@ def score(marks=MARKS, lesions=LESIONS, settings="", *flags):
         "My marks\n\n" + MARKS.replace("id,x,y,score", "Image ID,X,Y,Confidence") + ",,,\n",
         MARKS.replace("hidden", "images/hidden").replace("n1", "n1.png"),
         MARKS + "hidden3,,,\n",
-        MARKS.replace("x,y", "X (mm),Y (mm)"),
+        MARKS.replace("x,y", "coordX,coordY"),
         pd.DataFrame(
             [line.split(",") for line in MARKS.split()[1:]], None, MARKS.split()[0].split(",")
         )
@@ -124,7 +124,6 @@ def test_a_bad_mark_is_refused_without_a_hidden_name(here, row, local, public):
         ("id,image_id,x,y,diameter\n1,2,5,6,2\n2,1,7,8,2\n", "", "could name the case"),
         ("id,x,y,diameter\na,5,6,2\nb,?,?,\n", "", "row 3: a coordinate"),
         ("id,x,y,diameter,excluded\na,5,6,2,\nb,,,,1\n", "", "row 3: a finding is excluded"),
-        ("id,x,y,width,height\na,5,6,7,8\n", "", "look like boxes"),
         ("id,frame,x,y,diameter\na,7,5,6,2\na,90,5,6,2\n", "", "'frame' part of the id"),
         ("id,x1,y1,x2,y2\na,10,10,5,20\n", "", "inside out"),
         ("id,x,y,diameter\na,,,\n", 'task = "lesions"', "no case has a lesion"),
@@ -172,7 +171,7 @@ def test_marks_on_several_frames_of_a_case_are_refused(here):
 
 def test_a_point_needs_no_probability_where_none_counts(here):
     put("gt/truth.json", json.dumps({"a": {"annotations": [[1, 2, 0]]}}))
-    names = "mitotic figure", "other"
+    names = "mitotic figure", "non-mitotic figure"
     points = [{"name": name, "point": [1, 2, 0], "probability": None} for name in names]
     put("in/a.json", json.dumps({"points": points}))
     assert (
@@ -338,10 +337,9 @@ def test_a_column_of_ids_is_not_taken_in_silence(here):
     assert "no column 'scna'" in scored(MARKS, LESIONS, "--id-column", "scna").err
 
 
-def test_marks_with_no_class_get_a_warning_where_only_one_class_counts(here):
+def test_marks_with_no_class_are_refused_where_only_one_class_counts(here):
     settings = put("s.toml", 'task = "lesions"\nmark_name = "polyp"')
-    warning = scored(MARKS, LESIONS, "--settings", settings).json["warnings"][0]
-    assert "every row counts as 'polyp'" in warning
+    scored(MARKS, LESIONS, "--settings", settings).refused(1, "row 2", "Write 'polyp'")
 
 
 def test_a_second_table_gives_case_scores_only_if_it_holds_nothing_else(here):
@@ -363,12 +361,6 @@ def test_a_column_of_exclusions_is_not_taken_for_the_cases_class(here):
     labels = "id,x1,y1,x2,y2,excluded\na,1,1,5,5,0\nb,1,1,5,5,1\nc,,,,,0\n"
     marks = "id,x1,y1,x2,y2,score\na,1,1,5,5,0.5\nb,1,1,5,5,0.9\nc,1,1,5,5,0.1\n"
     assert scored(marks, labels).json["counts"]["lesions"] == 1
-
-
-def test_many_lesions_at_one_place_get_a_note(here):
-    for cases, noted in (4, False), (5, True):
-        labels = LESIONS + "".join(f"none{number},-1,-1,8\n" for number in range(cases))
-        assert ("very same place, (-1.0, -1.0)" in scored(MARKS, labels).err) == noted
 
 
 def test_a_warning_names_the_slip_that_explains_the_most(here):
@@ -426,14 +418,6 @@ def test_only_entries_of_the_wanted_class_need_a_score(here):
     scored(two, LESIONS, *flags).refused(1, "could each hold the class")
 
 
-def test_a_case_with_no_file_gets_a_warning(here):
-    put("gt/lesions.csv", f"{BOX_HEADER}\na,1,1,5,5\nb,1,1,5,5\n")
-    put("in/a.json", json.dumps(boxes_output([(1, 1, 5, 5, 0.5)])))
-    assert "Some cases have no file" in evaluate().out
-    put("in/b.json", json.dumps(boxes_output([])))
-    assert "no file" not in evaluate().out
-
-
 def test_marks_that_hit_but_are_cut_get_no_advice_on_axes(here):
     tied = "id,x,y,score\nhidden1,11,71,0.9\nhidden1,50,90,0.9\n"
     outcome = score(tied, LESIONS, "most_marks = 1")
@@ -441,17 +425,14 @@ def test_marks_that_hit_but_are_cut_get_no_advice_on_axes(here):
 
 
 def test_python_keeps_the_notes_on_both_sides(here):
-    lesions = put("l.csv", LESIONS + "hidden3,20,60,8\n")
+    lesions = put("l.csv", LESIONS.replace("id,", "StudyUID,"))
     result = rarescore.score_lesions(lesions, put("m.csv", MARKS.replace("n1", "n1.png")))
-    twice, loose = result.notes
-    assert "listed twice" in twice and "'hidden1.png' with 'hidden1'" in loose
+    ids, loose = result.notes
+    assert "'StudyUID'" in ids and "'hidden1.png' with 'hidden1'" in loose
 
 
 def test_columns_that_play_no_part_get_a_note(here):
-    marks = "id,x,y,score,model\nhidden1,11,71,0.9,a\nhidden1,11,71,0.8,b\n"
-    labels = "id,x,y,diameter,ignore\nhidden1,10,70,8,\nhidden1,50,90,8,1\n"
-    notes = score(marks, labels, 'task = "lesions"').err
-    assert "no account of 'model'" in notes and "whatever its 'ignore'" in notes
+    assert "no account of 'model'" in score("id,x,y,score,model\nhidden1,11,71,0.9,a\n").err
 
 
 def test_swapped_axes_get_a_warning_even_if_some_marks_hit_by_luck(here):

@@ -420,7 +420,7 @@ def test_a_radiograph_of_16_bits_keeps_its_values(here):
 
 @pytest.mark.parametrize(
     ("box", "words"),
-    [("5,5,20,20", None), ("150,5,190,20", "outside the image"), ("0.1,0.1,0.6,0.7", "first two")],
+    [("5,5,20,20", None), ("150,5,190,20", "outside the image"), ("0.1,0.1,1.6,1.7", "first two")],
 )
 def test_pack_warns_of_lesions_that_do_not_fit_their_image(boxes, box, words):
     Path("one.csv").write_text(f"id,x1,y1,x2,y2\nimg1,{box}\n")

@@ -22,7 +22,7 @@ def test_lesion_files_given_to_another_task_name_this_one(here):
     put("marks.csv", MARKS + "hidden1,3,3,0.1\n")
     run("score", "marks.csv", "--labels", "labels.csv").refused(1, "lesions task")
     put("boxes.csv", f"{BOX_HEADER},label\na,1,1,5,5,polyp\na,6,6,9,9,polyp\n")
-    run("score", "marks.csv", "--labels", "boxes.csv").refused(3, "lesions task")
+    run("score", "marks.csv", "--labels", "boxes.csv").refused(1, "These boxes need")
 
 
 def test_labelled_cases_with_coordinates_stay_cases(here):

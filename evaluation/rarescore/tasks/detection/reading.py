@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from rarescore import limits
 from rarescore.arrays import Floats
 from rarescore.challenge.task import Listed
 from rarescore.display import capitalised, counted, first_few, natural, quoted
@@ -238,6 +239,9 @@ def check_scores(
         if not (cases.ids or cases.stacks):
             raise LabelsError(f"{listed.name}: no column holds ids. Name it with --id-column.")
     submission = read_submission(files, cases, sheet, settings, messages)
+    if not find_job_list(files, None):
+        count = cases.count if cases else len(submission.scores)
+        files.require_within(limits.upload_of_scores(count, len(settings.outputs)), messages)
     scores = np.empty(0) if settings.outputs[0].takes_classes else submission.scores
     for warning in cautions.about_values(scores[np.isfinite(scores)]):
         messages.warn(warning)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from rarescore import limits
 from rarescore.challenge.task import Resemblance, Task
 from rarescore.files.columns import Column
 from rarescore.files.sources import FileSet
@@ -77,7 +78,7 @@ class DetectionTask(Task[DetectionSettings, DetectionTruth, CaseScores, LabelsAn
 
     def upload_bytes(self, truth: DetectionTruth, settings: DetectionSettings) -> int:
         """Room for a long path and many spare columns in each row."""
-        return (2 << 20) + (4096 + 32 * len(settings.outputs)) * truth.cases.count
+        return limits.upload_of_scores(truth.cases.count, len(settings.outputs))
 
     def read_predictions(
         self,

@@ -5,6 +5,7 @@ from typing import cast
 
 import numpy as np
 
+from rarescore import limits
 from rarescore.challenge.challenge import Challenge
 from rarescore.challenge.task import Listed, Resemblance, Task
 from rarescore.files.columns import Column
@@ -56,9 +57,7 @@ class EventTask(Task[EventSettings, EventTruth, Events, MatchedEvents]):
 
     def upload_bytes(self, truth: EventTruth, settings: EventSettings) -> int:
         """Room for a row of a frame table, or an event, at every frame of a long video."""
-        last = np.zeros(truth.cases.count)
-        np.maximum.at(last, truth.events.video, truth.events.end)
-        return 128 * (len(settings.labels) + 4) * int(np.maximum(last, 20_000).sum())
+        return limits.UPLOAD_FOR_A_VIDEO * truth.cases.count
 
     def read_predictions(
         self,
@@ -87,6 +86,7 @@ class EventTask(Task[EventSettings, EventTruth, Events, MatchedEvents]):
         side = read_side(files, settings, settings.cut or "tuple", messages)
         if cases is not None:
             on_videos(side, cases, False, messages)
+        files.require_within(limits.UPLOAD_FOR_A_VIDEO * len(cases or side.events.videos), messages)
         if not messages.problems:
             if not side.events.active.any():
                 messages.warn("The submission has no event with a label.")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, cast
 
 from rarescore.challenge.opening import open_as_task
@@ -23,15 +24,16 @@ def score_lesions(
     iterations: int | None = None,
     by: str | Sequence[str] | None = None,
     plugin: str | os.PathLike[str] | None = None,
+    images: str | os.PathLike[str] | None = None,
 ) -> LesionResult:
     """Score points, boxes or detection maps against the lesions.
 
     Parameters
     ----------
     truth, marks : path, DataFrame, dict of columns or list of rows
-        Anything that ``rarescore score`` reads, or such a table in memory. Masks and maps are
-        given as folders. A ground-truth folder brings its settings, which the other arguments
-        override.
+        Anything that ``rarescore score`` reads, or such a table or COCO document in memory. Masks,
+        maps, YOLO and VOC files are given as folders. A ground-truth folder brings its settings,
+        which the other arguments override.
     preset : {"luna16", "picai", "midog25-detection", "coco"}, optional
         A published challenge whose settings to start from.
     settings : dict or path, optional
@@ -48,6 +50,8 @@ def score_lesions(
         too, and the result's ``to_dict()`` lists them under ``groups``.
     plugin : path, optional
         A Python file with a challenge's own readers. Its code is run.
+    images : path, optional
+        The folder of the images. It gives their sizes, and beside YOLO labels it lists the cases.
 
     Returns
     -------
@@ -69,6 +73,7 @@ def score_lesions(
         "seed": seed,
         "iterations": iterations,
         "plugin": plugin,
+        "images": None if images is None else Path(images),
     }
     messages = Messages()
     with blame(LabelsError):

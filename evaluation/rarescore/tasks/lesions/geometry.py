@@ -99,13 +99,18 @@ def turn_onto(
     return turn or (by_index if target.is_bare else None)
 
 
+def size_in_words(size: Size) -> str:
+    """A size such as '384 x 384 x 21'."""
+    return " x ".join(map(str, size)).removesuffix(" x 1")
+
+
 def difference(
     size: Size, geometry: Geometry | None, other_size: Size, other: Geometry | None
 ) -> tuple[str, str]:
     """What each of two images has that keeps them from fitting, such as 'the size 384 x 384'."""
     if size == other_size:
         return str(geometry), str(other)
-    first, second = (" x ".join(map(str, each)).removesuffix(" x 1") for each in (size, other_size))
+    first, second = size_in_words(size), size_in_words(other_size)
     return f"the size {first}", second
 
 

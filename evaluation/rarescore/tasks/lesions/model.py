@@ -102,6 +102,7 @@ class CaseRecord(Checked):
     columns: dict[str, str] = Field(default_factory=dict)
     """What else the labels say of it, such as its patient and centre."""
     size: Size | None = None
+    """That of its mask, or for boxes that of its image where the labels tell it."""
     geometry: Geometry | None = None
     """Where the voxels of its mask lie. Labels that were stored in version 1 do not say."""
     left_out: bool = False
@@ -147,6 +148,10 @@ class LesionTruth(GroundTruth):
     """The classes of the first scheme that count, where the settings pick some."""
     amounts: Mapping[str, Floats] = field(default_factory=dict)
     """Under the name of each column that a metric has as its `per`, each case's number."""
+    in_millimetres: bool = False
+    """Whether the names of a sheet's coordinates say so."""
+    unused_numbers: tuple[str, ...] = ()
+    """Beside 2D points, the sheet's columns of numbers that have no known name."""
 
     @classmethod
     def of(
@@ -184,7 +189,7 @@ class LesionTruth(GroundTruth):
     def with_records(self, records: Sequence[CaseRecord]) -> "LesionTruth":
         """Labels of the same form for other cases, which have no cohorts."""
         truth = self.of(self.name, self.shape, self.axes, records, self.schemes)
-        return replace(truth, chosen_classes=self.chosen_classes)
+        return replace(self, cases=truth.cases, records=records, schemes=truth.schemes, amounts={})
 
     @property
     def form(self) -> Form:

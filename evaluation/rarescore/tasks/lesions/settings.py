@@ -30,6 +30,7 @@ _AT_A_THRESHOLD = {
 _USUAL_IOU = {"boxes": 0.5, "maps": 0.1, "points": -math.inf}
 _PATH = f"^{PLAIN_PATH}$"
 _Slug = Annotated[str, Field(pattern=SLUG)]
+_Side = Annotated[int, Field(ge=1, lt=2**31)]
 _Ending = Annotated[str, Field(min_length=1)]
 _ClassName = Annotated[
     str, Field(min_length=1), BeforeValidator(lambda name: str(name) if type(name) is int else name)
@@ -74,7 +75,8 @@ class LesionSettings(ScoringSettings):
     shape: Shape | None = None
     axes: Literal[2, 3] | None = None
     mask_values: _MaskValues | Literal["any"] | None = None
-    coordinates: Literal["pixels", "mm"] = "pixels"
+    coordinates: Literal["pixels", "mm", "shares"] = "pixels"
+    image_size: Annotated[list[_Side], Field(min_length=2, max_length=2)] | None = None
     hit: HitRule | None = None
     matching: Matching = "score"
     duplicates: Duplicates = "false"

@@ -14,8 +14,8 @@ from rarescore.challenge.task import Listed, Resemblance, Task, signature_parts
 from rarescore.display import counted, first_few, quoted
 from rarescore.files.sources import FileSet
 from rarescore.grand_challenge.jobs import find_job_list
-from rarescore.inputs.cases import Subset
-from rarescore.inputs.outputs import Values, invalid, wanted
+from rarescore.inputs.cases import Study, Subset
+from rarescore.inputs.outputs import Values
 from rarescore.inputs.schema import find_group_column
 from rarescore.messages import (
     InputError,
@@ -23,6 +23,7 @@ from rarescore.messages import (
     Message,
     Messages,
     RarescoreError,
+    SubmissionError,
     UsageError,
     blame,
     public_warning,
@@ -35,9 +36,10 @@ from rarescore.scoring.resampling import MetricInput, Units, number_units
 from rarescore.scoring.result import Result
 from rarescore.tasks.lesions import cautions
 from rarescore.tasks.lesions.classes import scheme_number, with_chosen_classes
-from rarescore.tasks.lesions.inputs import images, recognition, tables
+from rarescore.tasks.lesions.inputs import images, recognition, tables, units
+from rarescore.tasks.lesions.inputs.detectors.finding import holds_boxes
 from rarescore.tasks.lesions.inputs.labels import read_labels
-from rarescore.tasks.lesions.inputs.predictions import read_job_marks, read_upload
+from rarescore.tasks.lesions.inputs.predictions import read_submission
 from rarescore.tasks.lesions.inputs.recognition import truth_for_check
 from rarescore.tasks.lesions.inputs.roster import Roster
 from rarescore.tasks.lesions.matching import Matches, match_submission
@@ -55,10 +57,12 @@ class LesionTask(Task[LesionSettings, LesionTruth, LesionPredictions, Matches]):
     )
 
     def resemblance(self, files: FileSet) -> Resemblance:
-        """Never certain, since a table with a label for each case may have coordinates too.
+        """A table is never certain, since one with a label for each case may have coordinates too.
 
         Only a table of cases is ruled out. It has no coordinates, and is no list of jobs.
         """
+        if holds_boxes(files):
+            return Resemblance.CERTAIN
         if recognition.are_lesion_files(files):
             return Resemblance.LIKELY
         table = None if images.images_are_the_data(files) else recognition.first_table(files)
@@ -89,6 +93,15 @@ class LesionTask(Task[LesionSettings, LesionTruth, LesionPredictions, Matches]):
         """The labels, once they are checked against the settings."""
         return fitted(read_labels(files, settings, messages), settings)
 
+    def settings_for(self, truth: LesionTruth, settings: LesionSettings) -> LesionSettings:
+        """The `coordinates` that the labels show by their names or their values."""
+        unit = units.unit_of(truth, settings)
+        return (
+            settings
+            if unit == settings.coordinates
+            else settings.model_copy(update={"coordinates": unit})
+        )
+
     def labels_beside_predictions(
         self, files: FileSet, settings: LesionSettings, messages: Messages
     ) -> LesionTruth:
@@ -99,10 +112,8 @@ class LesionTask(Task[LesionSettings, LesionTruth, LesionPredictions, Matches]):
             return self.read_labels(files, settings, messages)
 
     def upload_bytes(self, truth: LesionTruth, settings: LesionSettings) -> int:
-        """Room for over a thousand marks in every case, or for maps."""
-        if truth.shape == "maps":
-            return limits.UNPACKED_BYTES
-        return (16 << 20) + (256 << 10) * truth.cases.count
+        """Room for as many marks as a submission may have, or for maps."""
+        return limits.UNPACKED_BYTES if truth.shape == "maps" else limits.UPLOAD_OF_MARKS
 
     def read_predictions(
         self,
@@ -114,20 +125,30 @@ class LesionTask(Task[LesionSettings, LesionTruth, LesionPredictions, Matches]):
         public: bool,
     ) -> LesionPredictions:
         """Checked marks on the cases of the labels."""
-        if job_list := find_job_list(files, self.phase(truth, settings) if public else None):
-            submission = read_job_marks(files, job_list, truth, settings, messages, public=public)
-        else:
-            roster = Roster(truth.records, public=public)
-            submission = read_upload(files, truth, roster, settings, messages)
-        output = settings.case_output
-        if submission.case_scores is None and invalid(submission.marks.score, output).any():
-            raise InputError(
-                f"{files.name}: a case gets the score of its highest mark, and the metrics need "
-                f"that to be {wanted(output)}. Write each mark's score as such."
-            )
-        if submission.case_scores is None and settings.case_metrics:
-            messages.note("No scores were given for the cases, so each has its highest mark's.")
-        return submission
+        roster = Roster(truth.records, public=public)
+        return read_submission(files, truth, roster, settings, messages)
+
+    def read_study(
+        self,
+        files: FileSet,
+        truth: LesionTruth | None,
+        settings: LesionSettings,
+        study: Study,
+        messages: Messages,
+    ) -> tuple[LesionTruth, LesionPredictions]:
+        """With `partial`, the cases that the submission does not name are left out."""
+        truth = truth or self.labels_beside_predictions(files, settings, messages)
+        roster = Roster(truth.records, public=False, partial=study.partial)
+        submission = read_submission(files, truth, roster, settings, messages)
+        if study.partial:
+            truth = _with_named_cases(truth, roster.is_named, settings, files.name, messages)
+        unmarked = np.setdiff1d(truth.whole.rows, submission.marks.case)
+        if len(unmarked) and len(submission.marks.case):
+            of_all = f"{len(unmarked):,} of {counted(len(truth.whole.rows), 'case')}"
+            advice = " If it was not run on them, `score --partial` leaves them out."
+            is_unnamed = not roster.is_named[unmarked].all()
+            messages.note(f"The submission has no mark in {of_all}.{advice if is_unnamed else ''}")
+        return truth, submission
 
     def check(
         self, files: FileSet, listed: Listed, settings: LesionSettings, messages: Messages
@@ -135,6 +156,8 @@ class LesionTask(Task[LesionSettings, LesionTruth, LesionPredictions, Matches]):
         """Read a submission without scoring it, and say what it holds."""
         known = truth_for_check(files, listed, settings)
         submission = self.read_predictions(files, known, settings, messages, public=False)
+        if not find_job_list(files, None):
+            files.require_within(self.upload_bytes(known, settings), messages)
         marks, marked = len(submission.marks.case), len(set(submission.marks.case))
         if not marks and not messages.problems:
             messages.warn("The submission has no mark.")
@@ -255,6 +278,30 @@ def fitted(truth: LesionTruth, settings: LesionSettings) -> LesionTruth:
             public="The hidden labels lack the cohort_column of the settings.",
         )
     return replace(truth, cases=truth.cases.with_cohorts(column, settings.score_cohort))
+
+
+def _with_named_cases(
+    truth: LesionTruth, is_named: Bools, settings: LesionSettings, name: str, messages: Messages
+) -> LesionTruth:
+    """The labels, with the other cases left out."""
+    if not (left_out := int(np.count_nonzero(truth.counted & ~is_named))):
+        return truth
+    messages.warn(
+        f"Left out {counted(left_out, 'case')} with no prediction, of {len(truth.whole.rows):,} "
+        "(--partial). The figures hold for the other cases alone."
+    )
+    records = [
+        case if named else case.model_copy(update={"left_out": True})
+        for case, named in zip(truth.records, is_named, strict=True)
+    ]
+    cases = replace(truth.cases, excluded=~(truth.counted & is_named), unpredicted=left_out)
+    part = replace(truth, cases=cases, records=records)
+    subset = part.cohorts.get(settings.score_cohort) if settings.score_cohort else part.whole
+    has_lesion = part.has_lesion[subset.rows if subset else []]
+    for metric in settings.plan.metrics:
+        if metric.name in settings.plan.score.weights and (why := shortfall(metric, has_lesion, 1)):
+            raise SubmissionError(f"{name}: of the cases that it names, {why}. Predict more cases.")
+    return part
 
 
 def shortfall(metric: Metric, has_lesion: Bools, fewest: int) -> str | None:

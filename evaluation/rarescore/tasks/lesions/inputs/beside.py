@@ -33,12 +33,12 @@ def _table_beside(files: FileSet, settings: LesionSettings, messages: Messages) 
     if len(found) > 1:
         raise InputError(
             f"{files.name}: {first_few([table.name for table in found])} could each describe the "
-            "cases. Keep one table beside the masks."
+            "cases. Keep one table beside the labels."
         )
     if found and found[0].find(tables.EXCLUDED):
         raise InputError(
-            f"{found[0].name}: a table beside masks cannot exclude anything. Remove the column "
-            "excluded, and leave cases out with `rarescore amend --exclude`."
+            f"{found[0].name}: a table beside the labels cannot exclude anything. Remove the "
+            "column excluded, and leave cases out with `rarescore amend --exclude`."
         )
     return found[0] if found else None
 
@@ -56,4 +56,7 @@ def _described_by(
     case_of = {listed[place]: case for place, case in zip(places, cases, strict=True)}
     has_lesion = [bool(case_of[name].lesions) for name in ids.text()]
     sheets.refuse_contradicting_labels(table, has_lesion, messages)
-    return [case.model_copy(update={"columns": cells[name]}) for name, case in case_of.items()]
+    return [
+        case.model_copy(update={"columns": case.columns | cells[name]})
+        for name, case in case_of.items()
+    ]

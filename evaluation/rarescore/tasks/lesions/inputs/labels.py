@@ -1,18 +1,23 @@
-"""Checked labels from any form: a sheet, LUNA16's folder, MIDOG's JSON, masks or labels.json."""
+"""Checked labels from any form: a sheet, LUNA16's folder, MIDOG's JSON, masks or labels.json.
 
-from collections import Counter
-from collections.abc import Mapping
+COCO, YOLO and VOC files have the package `detectors`.
+"""
+
+import operator
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from rarescore.display import first_few, quoted
+from rarescore.display import counted, first_few, quoted
 from rarescore.files.columns import as_text, name_key
 from rarescore.files.sources import FileSet, Source
 from rarescore.grand_challenge.ground_truth import find_document
 from rarescore.inputs.schema import find_patients
 from rarescore.messages import InputError, Messages
-from rarescore.tasks.lesions.inputs import images, sheets
+from rarescore.tasks.lesions.inputs import images, sheets, tables, units
+from rarescore.tasks.lesions.inputs.detectors.finding import find_boxes
+from rarescore.tasks.lesions.inputs.detectors.labels import as_labels
 from rarescore.tasks.lesions.inputs.marks import coordinates, numbered
 from rarescore.tasks.lesions.inputs.masks import read_masks
 from rarescore.tasks.lesions.inputs.stored import StoredLabels, is_stored
@@ -27,34 +32,38 @@ from rarescore.tasks.lesions.model import (
 )
 from rarescore.tasks.lesions.settings import LesionSettings
 
-_CASES_AT_A_PLACEHOLDER = 5
+_NO_PLACE = {(0, 0), (0, 0, 0), (-1, -1), (-1, -1, -1), (0, 0, 1, 1)}
+"""What data sets write in the row of a case that has no lesion."""
 
 
 def read_labels(files: FileSet, settings: LesionSettings, messages: Messages) -> LesionTruth:
     """The cases in the order of their ids, with their patients where those are known."""
     truth = _read_any_form(files, settings, messages)
-    truth = _with_patients(truth.with_records(in_id_order(truth.records)), settings, messages)
-    if twice := [case.id for case in truth.records if _repeats_a_lesion(case)]:
-        messages.note_on(
-            truth.name, f"a lesion is listed twice, and counts twice, in {first_few(twice)}."
-        )
-    if truth.shape == "points":
-        _note_placeholder(truth, messages)
-    return truth
+    if truth.shape == "boxes":
+        truth = units.with_sizes(truth, files, settings)
+    cases = in_id_order(_with_patients(truth, settings, messages))
+    return truth if all(map(operator.is_, cases, truth.records)) else truth.with_records(cases)
 
 
 def _read_any_form(files: FileSet, settings: LesionSettings, messages: Messages) -> LesionTruth:
     if "seriesuids.csv" in sheets.luna16_files(files):
-        return sheets.read_luna16(files, settings, messages)
-    if (source := _json_labels(files)) is not None:
-        if is_annotations(source.json):
-            return _read_annotations(source.json, source.name, settings, messages)
-        stored = StoredLabels.parse(source.json, source.name, "rarescore pack")
-        return stored.to_truth(source.name)
-    if images.images_are_the_data(files):
+        truth = sheets.read_luna16(files, settings, messages)
+    elif boxes := find_boxes(files, messages, are_marks=False):
+        truth = as_labels(boxes, files.within_zip(), settings, messages)
+    elif source := _json_labels(files):
+        if not is_annotations(source.json):  # what was packed stands as it is
+            stored = StoredLabels.parse(source.json, source.name, "rarescore pack")
+            return stored.to_truth(source.name)
+        truth = _read_annotations(source.json, source.name, settings, messages)
+    elif images.images_are_the_data(files):
         return read_masks(files, settings, messages)
-    table = sheets.only_table(images.without_images(files).data(messages), settings, messages)
-    return sheets.read_sheet(table, settings, messages)
+    else:
+        table = tables.SCHEMA.read_table(images.without_images(files), settings, messages)
+        truth = sheets.read_sheet(table, settings, messages)
+    _refuse_placeholders(truth)
+    if not any(metric.kind.name.startswith("coco") for metric in settings.plan.metrics):
+        _refuse_repeats(truth)
+    return truth
 
 
 def _json_labels(files: FileSet) -> Source | None:
@@ -66,11 +75,13 @@ def _json_labels(files: FileSet) -> Source | None:
     return find_document(others, lambda document: is_stored(document) or is_annotations(document))
 
 
-def _with_patients(truth: LesionTruth, settings: LesionSettings, messages: Messages) -> LesionTruth:
-    """The same labels, with the patients under the one name that the rest of the task reads."""
+def _with_patients(
+    truth: LesionTruth, settings: LesionSettings, messages: Messages
+) -> Sequence[CaseRecord]:
+    """The cases, with the patients under the one name that the rest of the task reads."""
     column = find_patients(truth.cases, truth.name, settings, messages)
     if column is None and truth.cases.patient_column is None:
-        return truth
+        return truth.records
     cases = []
     for row, case in enumerate(truth.records):
         others = {key: cell for key, cell in case.columns.items() if name_key(key) != PATIENT}
@@ -79,24 +90,37 @@ def _with_patients(truth: LesionTruth, settings: LesionSettings, messages: Messa
         else:  # the settings say that the column of this name is not the patients'
             own = {f"source_{PATIENT}": case.columns.get(PATIENT, "")}
         cases.append(case.model_copy(update={"columns": own | others}))
-    return truth.with_records(cases)
+    return cases
 
 
-def _note_placeholder(truth: LesionTruth, messages: Messages) -> None:
-    cases_at = Counter(
-        place for case in truth.records for place in {each.place for each in case.lesions}
-    )
-    for place, cases in cases_at.most_common(1):
-        if cases >= _CASES_AT_A_PLACEHOLDER:
-            messages.note_on(
-                truth.name,
-                f"{cases:,} cases have a lesion at the very same place, {place}. If "
-                "that stands for no lesion, leave the coordinates blank.",
-            )
+def _refuse_placeholders(truth: LesionTruth) -> None:
+    at_origin = [
+        case.id
+        for case in truth.records
+        if any(each.place in _NO_PLACE and not each.excluded for each in case.lesions)
+    ]
+    if len(at_origin) > 1 and not (
+        truth.shape == "boxes" and units.are_shares(truth.lesions.place)
+    ):
+        raise InputError(
+            f"{truth.name}: {len(at_origin):,} cases have a lesion at the origin: "
+            f"{first_few(at_origin, 3)}. Where a case has no lesion, leave its coordinates blank."
+        )
 
 
-def _repeats_a_lesion(case: CaseRecord) -> bool:
-    return len({lesion for lesion in case.lesions if not lesion.excluded}) < case.lesion_count
+def _refuse_repeats(truth: LesionTruth) -> None:
+    """No mark could find the second of two, but COCO's rule counts both."""
+
+    def repeats(case: CaseRecord) -> bool:
+        lesions = {(each.place, each.classes) for each in case.lesions if not each.excluded}
+        return len(lesions) < case.lesion_count
+
+    if twice := [case.id for case in filter(repeats, truth.records)]:
+        raise InputError(
+            f"{truth.name}: a lesion is listed twice in {counted(len(twice), 'case')}: "
+            f"{first_few(twice)}. List each lesion once.",
+            remedy="Or give --preset coco, which counts both." if truth.shape == "boxes" else "",
+        )
 
 
 # MIDOG's JSON

@@ -5,24 +5,34 @@ an algorithm wrote in one.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
 
 from rarescore import limits
 from rarescore.arrays import Bools, Floats, Ints
-from rarescore.display import quoted
-from rarescore.files.columns import Column, Table, as_float
+from rarescore.display import first_few, quoted
+from rarescore.files.columns import Column, Table, as_float, as_text, name_key
 from rarescore.inputs import schema
 from rarescore.inputs.outputs import invalid, wanted
 from rarescore.inputs.score_names import subject
 from rarescore.messages import InputError, Messages
 from rarescore.spelling import loose_key
-from rarescore.tasks.lesions.inputs import tables
+from rarescore.tasks.lesions.classes import number_mark_classes
+from rarescore.tasks.lesions.inputs import tables, units
+from rarescore.tasks.lesions.inputs.class_columns import class_cells, column_of_marks
 from rarescore.tasks.lesions.inputs.roster import UNKNOWN, Roster
 from rarescore.tasks.lesions.inputs.tables import check_places, refuse_each
-from rarescore.tasks.lesions.model import Form, Marks, Shape, as_places
+from rarescore.tasks.lesions.model import (
+    NO_CLASS,
+    ClassScheme,
+    Form,
+    LesionTruth,
+    Marks,
+    Shape,
+    as_places,
+)
 from rarescore.tasks.lesions.settings import LesionSettings
 
 _SCORE = schema.SCORE.also("conf")
@@ -37,39 +47,69 @@ _FORMS = {
 
 
 def read_marks(
-    table: Table, form: Form, roster: Roster, settings: LesionSettings, messages: Messages
+    table: Table, truth: LesionTruth, roster: Roster, settings: LesionSettings, messages: Messages
 ) -> Marks:
     """A row for each mark. A row with no coordinates says that its case has none."""
     refuse_too_many(len(table.rows), table.name)
-    ids = tables.id_column(table, settings, messages)
-    columns = tables.coordinate_columns(table, form.shape, form.axes)
-    if form.axes == 2:
+    ids, schemes = tables.id_column(table, settings, messages), truth.schemes
+    columns = tables.coordinate_columns(table, truth.shape, truth.axes)
+    if truth.axes == 2:
         tables.require_one_plane(table, ids)
-    rows, place = tables.read_places(table, columns, form.shape, messages)
+        _require_pixels(table, columns, truth, settings)
+    rows, place = tables.read_places(table, columns, truth.shape, messages)
 
     def where(number: int) -> str:
         return table.place(rows[number])
 
-    score_column, classes = _score_column(table, settings), _class_column(table, ids, settings)
+    def cells(column: Column | None) -> list[str]:
+        return class_cells(column.take(rows)) if column else [""] * len(rows)
+
+    score_column = _score_column(table, settings)
     if score_column is None and settings.needs_scores and len(rows):
         score_column = _resembling_score(table, messages)
-    used = {ids, *columns, score_column, classes, *table.find(tables.CASE_SCORE)}
+    of_classes = [column_of_marks(table, ids, rows, schemes, n) for n in range(len(schemes))]
+    named = None if schemes else _name_column(table, ids, settings)
+    used = {ids, *columns, score_column, *of_classes, named, *table.find(tables.CASE_SCORE)}
+    _refuse_third_axis(table, used, truth, settings)
     tables.note_unused(table, [each for each in table.columns if each not in used], messages)
     scores = _mark_scores(table, score_column, columns, rows, settings, messages)
     names, codes = ids.codes()
     case = roster.numbers(names, table.name, messages)[codes[rows]]
-    sound = case != UNKNOWN
-    if settings.mark_name is not None:
-        if classes:
-            given = classes.take(rows).text()
-            sound &= of_the_wanted_class(given, where, settings.mark_name, messages)
-        elif len(rows):
-            messages.warn_publicly(
-                f"No column is called name, so every row counts as {quoted(settings.mark_name)}."
+    sound = (case != UNKNOWN) & _within_range(place, where, settings, messages)
+    classes = [
+        number_mark_classes(cells(column), schemes, number, settings, where, messages)
+        for number, column in enumerate(of_classes)
+    ]
+    if not schemes and settings.mark_name is not None:
+        sound &= with_the_wanted_name(cells(named), where, settings, messages)
+    return scored_marks(Marks(case, place, scores), classes, sound, where, messages)
+
+
+def _require_pixels(
+    table: Table, columns: Sequence[Column], truth: LesionTruth, settings: LesionSettings
+) -> None:
+    named = tables.in_millimetres(columns)
+    if named and units.unit_of(truth, settings) == "pixels":
+        raise InputError(
+            f"{table.name}: {quoted(named[0].name)} is in millimetres, but the lesions are taken "
+            "to be in pixels. Give the marks in pixels.",
+            remedy='If both are in millimetres, set coordinates = "mm".',
+        )
+
+
+def _refuse_third_axis(
+    table: Table, used: Collection[Column | None], truth: LesionTruth, settings: LesionSettings
+) -> None:
+    """Refuse 2D points with a column of numbers that the labels have too, and nothing explains."""
+    of_labels = set(map(name_key, truth.unused_numbers)) if settings.axes is None else set()
+    for column in tables.unknown_numbers(table, used) if of_labels else ():
+        if column.key in of_labels:
+            raise InputError(
+                f"{table.name}: the labels have {quoted(column.name)} too, so it could be a third "
+                "coordinate. If it is, call it z in both. If the points are 2D, set axes = 2.",
+                public=f"{table.name}: a column could be a third coordinate. Keep only what is "
+                "scored.",
             )
-    # A row of another class or of an unknown case needs no score.
-    sound &= check_scores(np.where(sound, scores, 0), where, messages)
-    return Marks(case[sound], place[sound], scores[sound])
 
 
 def _score_column(table: Table, settings: LesionSettings) -> Column | None:
@@ -88,8 +128,8 @@ def _resembling_score(table: Table, messages: Messages) -> Column | None:
     return column
 
 
-def _class_column(table: Table, ids: Column, settings: LesionSettings) -> Column | None:
-    """Where `mark_name` says that only one class counts, the column with each row's class."""
+def _name_column(table: Table, ids: Column, settings: LesionSettings) -> Column | None:
+    """The column with each row's class, where only `mark_name` has one to compare it with."""
     if settings.mark_name is None:
         return None
     return tables.CLASS_OF_A_MARK.without(ids.key).only(table)
@@ -203,9 +243,15 @@ def numbered(title: str, noun: str) -> Callable[[int], str]:
 
 
 def read_document(
-    document: Any, title: str, case: int, form: Form, settings: LesionSettings, messages: Messages
+    document: Any,
+    title: str,
+    case: int,
+    form: Form,
+    settings: LesionSettings,
+    messages: Messages,
+    schemes: Sequence[ClassScheme] = (),
 ) -> Marks:
-    """One case's marks. Where the labels are 2D, z plays no part."""
+    """One case's marks, whose `name` is their class. Where the labels are 2D, z plays no part."""
     entries = document.get(form.shape) if isinstance(document, dict) else None
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise InputError(
@@ -221,14 +267,40 @@ def read_document(
         points = [coordinates(entry.get("point"), form.axes) for entry in entries]
         place = as_places(points, "points", 3)[:, : form.axes]
         sound = check_places(place, "points", where, messages)
-    if settings.mark_name is not None:
+    sound &= _within_range(place, where, settings, messages)
+    classes = [
+        number_mark_classes(
+            _classes_of(entries, scheme, number, settings),
+            schemes,
+            number,
+            settings,
+            where,
+            messages,
+        )
+        for number, scheme in enumerate(schemes)
+    ]
+    if not schemes and settings.mark_name is not None:
         names = [name if isinstance(name := entry.get("name"), str) else "" for entry in entries]
-        sound &= of_the_wanted_class(names, where, settings.mark_name, messages)
+        sound &= with_the_wanted_name(names, where, settings, messages)
     absent = math.nan if settings.needs_scores else 1.0
     written = [entry.get("probability") for entry in entries]
     scores = np.array([absent if score is None else as_float(score) for score in written])
-    sound &= check_scores(np.where(sound, scores, 0), where, messages)
-    return Marks(np.full(sound.sum(), case), place[sound], scores[sound])
+    marks = Marks(np.full(len(entries), case), place, scores)
+    return scored_marks(marks, classes, sound, where, messages)
+
+
+def _classes_of(
+    entries: list[dict[str, Any]], scheme: ClassScheme, number: int, settings: LesionSettings
+) -> list[str]:
+    """The class under the scheme's own key, or else the `name`.
+
+    Where the lesions have but one class, a name is only a caption.
+    """
+    takes_name = number == 0 and (len(scheme.names) > 1 or settings.mark_name is not None)
+    return [
+        as_text(entry.get(scheme.column, entry.get("name") if takes_name else None))
+        for entry in entries
+    ]
 
 
 def _boxes(
@@ -252,25 +324,58 @@ def _boxes(
 # Checks on marks of any form
 
 
-def check_scores(scores: Floats, where: Callable[[int], str], messages: Messages) -> Bools:
-    """Refuse each mark whose score is no finite number, and say which are sound."""
-    sound = np.isfinite(scores)
+def scored_marks(
+    marks: Marks,
+    classes: Sequence[Ints],
+    sound: Bools,
+    where: Callable[[int], str],
+    messages: Messages,
+) -> Marks:
+    """The `sound` marks that have a class in each scheme. Only those need a finite score."""
+    numbers = np.column_stack(classes) if classes else None
+    if numbers is not None:
+        sound = sound & (numbers != NO_CLASS).all(axis=1)
+    unscored = sound & ~np.isfinite(marks.score)
     fault = "the score is missing or not a finite number. Write one for every mark."
-    refuse_each(~sound, where, fault, messages)
-    return sound
+    refuse_each(unscored, where, fault, messages)
+    kept = sound & ~unscored
+    own = None if numbers is None else numbers[kept]
+    return Marks(marks.case[kept], marks.place[kept], marks.score[kept], own)
 
 
-def of_the_wanted_class(
-    names: Sequence[str], where: Callable[[int], str], wanted: str, messages: Messages
+def with_the_wanted_name(
+    names: Sequence[str], where: Callable[[int], str], settings: LesionSettings, messages: Messages
 ) -> Bools:
-    """Which entries are marks, where `mark_name` says that only one class is."""
+    """Which entries are marks, where the lesions have no classes and `mark_name` picks one."""
+    wanted = settings.mark_name or ""
     fault = f"the name is missing. Write {quoted(wanted)} for a mark that should count."
     refuse_each(np.array([not name for name in names], np.bool_), where, fault, messages)
-    marking = {name for name in set(names) if loose_key(name) == loose_key(wanted)}
-    is_mark = np.array([name in marking for name in names], dtype=np.bool_)
+
+    def among(allowed: Sequence[str]) -> Bools:
+        keys = set(map(loose_key, allowed))
+        fitting = {name for name in set(names) if loose_key(name) in keys}
+        return np.array([name in fitting for name in names], dtype=np.bool_)
+
+    if settings.other_names is not None:
+        allowed = [wanted, *settings.other_names]
+        fault = f"the name is none of {first_few(allowed, len(allowed))}. Write one of those."
+        refuse_each(~among(["", *allowed]), where, fault, messages)
+    is_mark = among([wanted])
     if not is_mark.all():
         messages.note(f"Entries with another name than {quoted(wanted)} count for nothing.")
     return is_mark
+
+
+def _within_range(
+    place: Floats, where: Callable[[int], str], settings: LesionSettings, messages: Messages
+) -> Bools:
+    """Refuse each entry with an x or a y outside `coordinate_range`, and say which are within."""
+    low, high = settings.coordinate_range or (-math.inf, math.inf)
+    flat = place[:, :2] if place.shape[1] == 3 else place
+    outside: Bools = np.logical_or.reduce((flat < low) | (flat > high), axis=1)
+    fault = f"x or y is not from {low:g} to {high:g}. Check the unit of the coordinates."
+    refuse_each(outside, where, fault, messages)
+    return ~outside
 
 
 def refuse_too_many(marks: int, title: str) -> None:

@@ -11,12 +11,14 @@ import numpy as np
 from rarescore.files.columns import Table
 from rarescore.files.reader import read_tables
 from rarescore.files.sources import FileSet, Source
-from rarescore.grand_challenge.jobs import Job, SocketValue, read_jobs
-from rarescore.inputs.cases import CaseTable
+from rarescore.grand_challenge.jobs import Job, SocketValue, find_job_list, read_jobs
 from rarescore.inputs.ids import without_extension
 from rarescore.inputs.jobs import match_jobs
-from rarescore.messages import InputError, LabelsError, Messages
-from rarescore.tasks.lesions.inputs import images, tables
+from rarescore.inputs.outputs import invalid, wanted
+from rarescore.messages import InputError, LabelsError, Messages, UsageError
+from rarescore.tasks.lesions.inputs import images, tables, units
+from rarescore.tasks.lesions.inputs.detectors.finding import find_boxes
+from rarescore.tasks.lesions.inputs.detectors.marks import as_marks
 from rarescore.tasks.lesions.inputs.maps import read_uploaded_maps
 from rarescore.tasks.lesions.inputs.marks import (
     is_of_case_scores,
@@ -31,7 +33,6 @@ from rarescore.tasks.lesions.inputs.roster import UNKNOWN, Roster
 from rarescore.tasks.lesions.inputs.voxels import MapFile, read_maps
 from rarescore.tasks.lesions.model import (
     CaseRecord,
-    Form,
     LesionPredictions,
     LesionTruth,
     Marks,
@@ -44,13 +45,36 @@ MARKS_SOCKET, CASE_SCORE_SOCKET = "marks", "case-score"
 """What the outputs are called where the settings do not name them."""
 
 
+def read_submission(
+    files: FileSet, truth: LesionTruth, roster: Roster, settings: LesionSettings, messages: Messages
+) -> LesionPredictions:
+    """Jobs or an upload. The platform keeps to the settings' `submission`, if they have one."""
+    public = roster.public
+    if job_list := find_job_list(files, settings.submission if public else None):
+        if roster.partial:
+            raise UsageError("--partial does not apply to an algorithm's jobs. Leave it out.")
+        submission = read_job_marks(files, job_list, truth, settings, messages, public=public)
+        roster.named.update(range(len(truth.records)))
+    else:
+        submission = read_upload(files, truth, roster, settings, messages)
+    output = settings.case_output
+    if submission.case_scores is None and invalid(submission.marks.score, output).any():
+        raise InputError(
+            f"{files.name}: a case gets the score of its highest mark, and the metrics need "
+            f"that to be {wanted(output)}. Write each mark's score as such."
+        )
+    if submission.case_scores is None and settings.case_metrics:
+        messages.note("No scores were given for the cases, so each has its highest mark's.")
+    return submission
+
+
 # A file, folder or archive
 
 
 def read_upload(
     files: FileSet, truth: LesionTruth, roster: Roster, settings: LesionSettings, messages: Messages
 ) -> LesionPredictions:
-    """Tables of marks, a platform object for each case, or a map for each case."""
+    """Tables of marks, a detector's own files, or for each case a platform object or a map."""
     if truth.shape == "maps":
         return read_uploaded_maps(files.within_zip(), roster, settings, messages)
     if files.sources and not images.without_images(files).sources:
@@ -58,8 +82,29 @@ def read_upload(
             f"{files.name}: these are images, but the lesions are {truth.shape}. Give a table of "
             f"{truth.shape}."
         )
+    if (boxes := find_boxes(files, messages, are_marks=True)) is None:
+        marks, all_tables = _read_files(files, truth, roster, settings, messages)
+    elif truth.shape != "boxes" and len(boxes.image):
+        raise InputError(
+            f"{files.name}: these are {boxes.format} boxes, but the lesions are {truth.shape}. "
+            f"Give a table of {truth.shape}."
+        )
+    else:
+        own = [as_marks(boxes, truth, roster, settings, messages)] if truth.shape == "boxes" else []
+        marks = joined_marks(own, truth.shape, truth.axes)
+        beside = images.tables_beside(files, settings.sheet, messages)
+        all_tables = [table for table in beside if is_of_case_scores(table, settings)]
+    return LesionPredictions(
+        marks, case_scores=read_case_scores(all_tables, roster, settings, messages)
+    )
+
+
+def _read_files(
+    files: FileSet, truth: LesionTruth, roster: Roster, settings: LesionSettings, messages: Messages
+) -> tuple[Marks, list[Table]]:
+    """The marks in tables and platform objects, and all the tables."""
     of_objects, all_tables = [], []
-    read = partial(_read_file, form=truth.form, roster=roster, settings=settings, messages=messages)
+    read = partial(_read_file, truth=truth, roster=roster, settings=settings, messages=messages)
     for content in images.without_images(files).read_each(read, messages):
         if isinstance(content, Table):
             all_tables.append(content)
@@ -68,27 +113,40 @@ def read_upload(
     of_marks = [table for table in all_tables if not is_of_case_scores(table, settings)]
     if not of_marks and not of_objects:
         of_marks = all_tables  # reading them as marks says which column is missing
-    if not of_marks and len(of_objects) < sum(not case.left_out for case in roster.cases):
-        messages.warn_publicly("Some cases have no file, and so count as having no mark.")
-    of_tables = [read_marks(table, truth.form, roster, settings, messages) for table in of_marks]
-    parts = of_objects + of_tables
+    parts = of_objects + [
+        read_marks(table, truth, roster, settings, messages) for table in of_marks
+    ]
+    has_a_file_each = len(of_marks) != 1 or bool(of_objects)
+    if has_a_file_each and all(roster.has(table.part) for table in of_marks) and truth.records:
+        roster.require_all(np.flatnonzero(roster.is_named), files.name, "file of marks", messages)
     _require_one_part_each(parts, files.name)
     marks = joined_marks(parts, truth.shape, truth.axes)
     refuse_too_many(len(marks.case), files.name)
-    return LesionPredictions(
-        marks, case_scores=read_case_scores(all_tables, roster, settings, messages)
-    )
+    return _in_unit_of_labels(marks, truth, settings, files.name), all_tables
 
 
 def _read_file(
-    source: Source, form: Form, roster: Roster, settings: LesionSettings, messages: Messages
+    source: Source, truth: LesionTruth, roster: Roster, settings: LesionSettings, messages: Messages
 ) -> list[Marks | Table]:
     """The marks of a platform object, whose file is named after its case, or else the tables."""
     if shape_of_document(source.json) is None:
         return [*read_tables(source, tables.SCHEMA.words, messages, settings.sheet)]
-    (case,) = roster.numbers([without_extension(source.path.name)], source.name, messages)
-    marks = read_document(source.json, source.name, case, form, settings, messages)
+    name, form = source.name, truth.form
+    (case,) = roster.numbers([without_extension(source.path.name)], name, messages)
+    marks = read_document(source.json, name, case, form, settings, messages, truth.schemes)
     return [joined_marks([] if case == UNKNOWN else [marks], form.shape, form.axes)]
+
+
+def _in_unit_of_labels(
+    marks: Marks, truth: LesionTruth, settings: LesionSettings, name: str
+) -> Marks:
+    unit = units.unit_of(truth, settings)
+    if truth.shape != "boxes" or unit == "mm" or not truth.records:
+        return marks
+    sizes = [case.size or units.size_of_all(settings) for case in truth.records]
+    are_shares = units.are_shares(marks.place)
+    place = units.as_in_labels(marks.place, marks.case, sizes, unit, lambda _: name, are_shares)
+    return marks._replace(place=place)
 
 
 def _require_one_part_each(parts: list[Marks], name: str) -> None:
@@ -128,7 +186,9 @@ def read_job_marks(
                 maps.append(MapFile(case, _only_map(job, images_in[folder]), job.title))
             else:
                 document = _output(job, _marks_slug(job, settings), job_list, public=public)
-                own = read_document(document, job.title, case, truth.form, settings, messages)
+                own = read_document(
+                    document, job.title, case, truth.form, settings, messages, truth.schemes
+                )
                 mark_count += len(own.case)
                 refuse_too_many(mark_count, job.title)
                 marks.append(own)
@@ -140,7 +200,8 @@ def read_job_marks(
     if truth.shape == "maps":
         submission = read_maps(maps, cases, messages)
     else:
-        submission = LesionPredictions(joined_marks(marks, truth.shape, truth.axes))
+        joined = joined_marks(marks, truth.shape, truth.axes)
+        submission = LesionPredictions(_in_unit_of_labels(joined, truth, settings, job_list.name))
     return replace(submission, case_scores=case_scores if settings.jobs_give_case_scores else None)
 
 
@@ -153,10 +214,10 @@ def _cases_of_jobs(
 ) -> tuple[Sequence[CaseRecord], list[tuple[int, Job]]]:
     """All cases, and the number of each one that is scored with its job."""
     image_names = [_case_name(job, settings) for job in jobs]
-    cases = truth.records or [CaseRecord(id=name) for name in dict.fromkeys(image_names)]
-    public_ids = [case.public_name for case in cases]
-    listed = CaseTable(len(cases), [case.id for case in cases], public_ids=public_ids)
-    case_ids = match_jobs(jobs, image_names, listed, job_list.name, messages)
+    if not truth.records:
+        truth = truth.with_records([CaseRecord(id=name) for name in dict.fromkeys(image_names)])
+    cases = truth.records
+    case_ids = match_jobs(jobs, image_names, truth.cases, job_list.name, messages)
     number_of = {case.id: number for number, case in enumerate(cases) if not case.left_out}
     pairs = zip(case_ids, jobs, strict=True)
     return cases, [(number_of[case_id], job) for case_id, job in pairs if case_id in number_of]

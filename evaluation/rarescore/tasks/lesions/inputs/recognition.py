@@ -8,22 +8,29 @@ The less that is settled, the more evidence a test asks for:
   a sheet of lesions lies beside them.
 """
 
+from typing import Self
+
+from pydantic import Field, PositiveInt, ValidationError
+
 from rarescore.challenge.task import Listed
-from rarescore.files.columns import Table
+from rarescore.files.columns import Column, Table
 from rarescore.files.reader import read_tables
 from rarescore.files.sources import FileSet
+from rarescore.files.stored import Checked
 from rarescore.grand_challenge.case_list import CaseList
 from rarescore.grand_challenge.jobs import find_job_list
 from rarescore.inputs import schema
 from rarescore.inputs.classes import all_class_words
 from rarescore.messages import InputError, LabelsError, Messages, blame
+from rarescore.tasks.lesions.classes import with_chosen_classes
 from rarescore.tasks.lesions.inputs import images, sheets, tables
+from rarescore.tasks.lesions.inputs.detectors.finding import find_boxes, holds_boxes
 from rarescore.tasks.lesions.inputs.labels import is_annotations, read_labels
 from rarescore.tasks.lesions.inputs.marks import shape_of_document
 from rarescore.tasks.lesions.inputs.predictions import apparent_shape
 from rarescore.tasks.lesions.inputs.sheets import luna16_files
 from rarescore.tasks.lesions.inputs.stored import is_stored
-from rarescore.tasks.lesions.model import CaseRecord, Form, LesionTruth
+from rarescore.tasks.lesions.model import CaseRecord, ClassScheme, Form, LesionTruth
 from rarescore.tasks.lesions.settings import LesionSettings
 
 _OF_A_CASE = {"", *tables.ID, *schema.PATIENT, *schema.CENTRE}
@@ -33,7 +40,11 @@ _OF_A_SHEET = {*_OF_A_CASE, *tables.OF_A_LESION, *tables.CASE_SCORE, *schema.SCO
 def are_lesion_files(files: FileSet) -> bool:
     """Whether the files are masks, maps, lesions or marks, by their names or columns."""
     try:
-        if "seriesuids.csv" in luna16_files(files) or look_like_masks_or_maps(files):
+        if (
+            "seriesuids.csv" in luna16_files(files)
+            or look_like_masks_or_maps(files)
+            or holds_boxes(files)
+        ):
             return True
         document = images.without_images(files).data()[0].json
     except InputError:
@@ -76,12 +87,20 @@ def _is_lesion_table(table: Table) -> bool:
     """Whether a table has coordinates, and no column that seems to hold its cases' labels."""
     shape = tables.shape_of(table)
     others = [column for column in table.columns if column.key not in _OF_A_SHEET]
-    if any(column.key in schema.LABEL or all_class_words(column.sample()) for column in others):
+    if shape == "boxes" and any(ids.repeats() for ids in table.find(tables.ID)):
+        others = [column for column in others if column.key not in tables.CLASS_OF_A_MARK]
+    if any(map(_may_label_the_cases, others)):
         return False
     if shape == "points":  # y is also a name for a label
         y = table.find(tables.POINT["y"])[0]
         return not any(y.sample()) or (y.numeric and not all_class_words(y.sample()))
     return shape == "boxes"
+
+
+def _may_label_the_cases(column: Column) -> bool:
+    """Classes such as polyp and ulcer are the lesions', unless the default task can read them."""
+    is_named = column.key in schema.LABEL and column.key not in tables.CLASS_OF_A_MARK
+    return is_named or all_class_words(column.sample())
 
 
 # What `check` holds a submission against: whole labels, a list of ids, or nothing
@@ -91,10 +110,39 @@ def truth_for_check(submission: FileSet, listed: Listed, settings: LesionSetting
     """The labels that `--cases` gave, or else its cases without lesions, in the marks' own form."""
     with blame(LabelsError):
         if isinstance(listed, FileSet) and _are_whole_labels(listed):
-            return read_labels(listed, settings, Messages())
-        cases = [CaseRecord(id=name) for name in _listed_ids(listed, settings)]
-    form = _apparent_form(submission, settings)
-    return LesionTruth.of("The list of cases", form.shape, settings.axes or form.axes, cases)
+            return with_chosen_classes(read_labels(listed, settings, Messages()), settings)
+        details = _Details.of(listed)
+        cases = [details.case(name) for name in _listed_ids(listed, settings)]
+    shape, axes = _apparent_form(submission, settings)
+    return LesionTruth.of("The list of cases", shape, settings.axes or axes, cases, details.schemes)
+
+
+def listed_schemes(listed: CaseList | None) -> list[ClassScheme]:
+    """The classes that a cases.json gives."""
+    return _Details.of(listed).schemes
+
+
+class _Details(Checked):
+    """The `details` of a cases.json for lesions."""
+
+    schemes: list[ClassScheme] = Field(default_factory=list)
+    sizes: dict[str, tuple[PositiveInt, PositiveInt]] = Field(default_factory=dict)
+    """Each image's width and height."""
+    image_ids: dict[str, int] = Field(default_factory=dict)
+    """Each image's id in COCO labels."""
+
+    @classmethod
+    def of(cls, listed: Listed) -> Self:
+        try:
+            return cls.model_validate((isinstance(listed, CaseList) and listed.details) or {})
+        except ValidationError:
+            raise InputError(
+                "cases.json: its details are not what `rarescore pack` writes. Give that file."
+            ) from None
+
+    def case(self, name: str) -> CaseRecord:
+        size = (*self.sizes[name], 1) if name in self.sizes else None
+        return CaseRecord(id=name, size=size, image_number=self.image_ids.get(name))
 
 
 def _is_list_of_scans(files: FileSet) -> bool:
@@ -115,7 +163,7 @@ def _listed_ids(listed: Listed, settings: LesionSettings) -> list[str]:
         return listed.ids or []
     if _is_list_of_scans(listed):
         return sheets.listed_scans(listed.sources[0])
-    table = sheets.only_table(listed.data(), settings, Messages())
+    table = tables.SCHEMA.read_table(listed, settings, Messages())
     if len(table.columns) == 1:
         return table.columns[0].codes().values
     return tables.id_column(table, settings, Messages()).codes().values
@@ -125,6 +173,8 @@ def _apparent_form(submission: FileSet, settings: LesionSettings) -> Form:
     """The shape of the settings, or else the marks' own. Only a table shows a third axis."""
     if job_list := find_job_list(submission, None):
         return Form(settings.shape or apparent_shape(job_list, settings), axes=2)
+    if find_boxes(submission, Messages(keep_going=True), are_marks=True):
+        return Form(settings.shape or "boxes", axes=2)
     if images.images_are_the_data(submission):
         return Form(settings.shape or "maps", axes=2)
     table = first_table(submission)

@@ -1,25 +1,31 @@
 """From the names that a submission uses to the cases of the labels."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from rarescore.arrays import Ints
+from rarescore.arrays import Bools, Ints
 from rarescore.display import counted, first_few, quoted
 from rarescore.inputs.ids import IdIndex
 from rarescore.messages import InputError, Messages
 from rarescore.tasks.lesions.model import CaseRecord
 
 UNKNOWN = -1
+_PARTIAL = "`score --partial` leaves such cases out."
 
 
 class Roster:
     """The cases that a submission may name. It need not name all, since a case may have no mark.
 
-    With no cases, as for `check` without a list, every new name becomes one.
+    With no cases, as for `check` without a list, every new name becomes one. With `partial`,
+    only the cases that the submission names need anything.
     """
 
-    def __init__(self, cases: Sequence[CaseRecord], *, public: bool) -> None:
+    def __init__(self, cases: Sequence[CaseRecord], *, public: bool, partial: bool = False) -> None:
+        self.public, self.partial = public, partial
+        self.named: set[int] = set()
+        self._rows: dict[str, int | None] = {}
         self.cases, self._takes_any = list(cases), not cases
         # If the platform took a hidden name, a participant could test guesses at it.
         hidden = None if public else [case.id for case in cases]
@@ -28,12 +34,37 @@ class Roster:
         self._example = ""
         """The first name that matched only without its folder or extension, and its case."""
 
+    @property
+    def names(self) -> list[str]:
+        """Every name that a submission may use as it stands."""
+        own = [] if self.public else [case.id for case in self.cases if case.public_id]
+        return [*(case.public_name for case in self.cases), *own]
+
+    @cached_property
+    def numbered_names(self) -> dict[int, str]:
+        """The case under each id of COCO labels. A case that `pack` renamed hides that id too."""
+        return {
+            case.image_number: case.public_name
+            for case in self.cases
+            if case.image_number is not None and not (self.public and case.public_id)
+        }
+
+    @property
+    def is_named(self) -> Bools:
+        """Which cases the submission has named so far, with or without a mark."""
+        return np.isin(np.arange(len(self.cases)), list(self.named))
+
+    def has(self, name: str) -> bool:
+        """Whether a name means a case."""
+        return self._takes_any or self._row(name) is not None
+
     def numbers(self, names: Sequence[str], title: str, messages: Messages) -> Ints:
         """The case of each name, or `UNKNOWN` after a problem.
 
         A name may differ from the labels' own by its folder or extension, where that is one-to-one.
         """
         numbers = [self._find(name, messages) for name in names]
+        self.named.update(numbers)
         name_of = dict(zip(numbers, names, strict=True))
         for name, number in zip(names, numbers, strict=True):
             if number != UNKNOWN and name != name_of[number]:
@@ -51,7 +82,8 @@ class Roster:
                     f"{first_few(unknown)}. {remedy}",
                     public=f"{title}: a case in it is not in the test set. {remedy}",
                     remedy="Ids are text, so 007 is not 7. In a sheet of lesions, a case that has "
-                    "none needs a row with no coordinates.",
+                    "none needs a row with no coordinates, and beside YOLO labels it needs a file "
+                    "or --images.",
                 )
             )
         return np.array(numbers, dtype=np.int64)
@@ -60,24 +92,35 @@ class Roster:
         """Refuse a scored case that is not among these, and one that is there twice."""
         counts = np.bincount(numbers[numbers != UNKNOWN], minlength=len(self.cases))
         scored = np.array([not case.left_out for case in self.cases], dtype=np.bool_)
+        if self.partial:
+            scored &= self.is_named
         faults = {f"no {noun}": scored & (counts == 0), f"more than one {noun}": counts > 1}
         for fault, faulty in faults.items():
             if names := [self.cases[number].id for number in np.flatnonzero(faulty)]:
                 what = f"{title}: there is {fault} for {counted(len(names), 'case')}"
                 remedy = f"Give one {noun} for every case, also where you find no lesion."
                 messages.problem(
-                    InputError(f"{what}: {first_few(names)}. {remedy}", public=f"{what}. {remedy}")
+                    InputError(
+                        f"{what}: {first_few(names)}. {remedy}",
+                        public=f"{what}. {remedy}",
+                        remedy=_PARTIAL if fault.startswith("no") and not self.partial else "",
+                    )
                 )
+
+    def _row(self, name: str) -> int | None:
+        if name not in self._rows:
+            self._rows[name] = self._index.row(name)
+        return self._rows[name]
 
     def _find(self, name: str, messages: Messages) -> int:
         if self._takes_any:
             if self._new.setdefault(name, len(self.cases)) == len(self.cases):
                 self.cases.append(CaseRecord(id=name))
             return self._new[name]
-        if (number := self._index.row(name)) is None:
+        if (number := self._row(name)) is None:
             return UNKNOWN
-        if not self._index.exactly(name):
-            self._example = self._example or f"{quoted(name)} with {quoted(self.cases[number].id)}"
+        if not self._example and not self._index.exactly(name):
+            self._example = f"{quoted(name)} with {quoted(self.cases[number].id)}"
             messages.note(
                 "Some ids were matched one-to-one without regard to folder or extension, such as "
                 f"{self._example}."

@@ -1,15 +1,15 @@
 """Lesions from tables: a sheet with a row for each, or LUNA16's folder of three files."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from rarescore import limits
 from rarescore.arrays import Bools, Floats
 from rarescore.display import counted, first_few, quoted
-from rarescore.files.columns import Column, Table, columns_named
+from rarescore.files.columns import Column, Table, columns_named, is_number
 from rarescore.files.output import unguarded
-from rarescore.files.reader import read_tables
 from rarescore.files.sources import FileSet, Source
 from rarescore.files.text import decode
 from rarescore.inputs import schema
@@ -20,30 +20,17 @@ from rarescore.inputs.classes import (
     class_word,
     read_yes_or_no,
 )
+from rarescore.inputs.ids import stem
 from rarescore.messages import InputError, Messages
 from rarescore.tasks.lesions.inputs import tables
+from rarescore.tasks.lesions.inputs.class_columns import class_cells, columns_of_labels
 from rarescore.tasks.lesions.inputs.tables import refuse_each
-from rarescore.tasks.lesions.model import CaseRecord, Lesion, LesionTruth, Shape
+from rarescore.tasks.lesions.model import CaseRecord, ClassScheme, Lesion, LesionTruth
 from rarescore.tasks.lesions.settings import LesionSettings
 
 LUNA16_FILES = "seriesuids.csv", "annotations.csv", "annotations_excluded.csv"
 _LUNA16_UNKNOWN_DIAMETER = 10.0
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
-
-
-def only_table(sources: Sequence[Source], settings: LesionSettings, messages: Messages) -> Table:
-    """The one table in these files."""
-    found = [
-        table
-        for source in sources
-        for table in read_tables(source, tables.SCHEMA.words, messages, settings.sheet)
-    ]
-    if len(found) > 1:
-        raise InputError(
-            f"{len(found)} tables could hold the labels: {first_few([t.name for t in found])}. "
-            "Keep one, or name it as labels_file or sheet in challenge.toml."
-        )
-    return found[0]
 
 
 def read_sheet(table: Table, settings: LesionSettings, messages: Messages) -> LesionTruth:
@@ -52,7 +39,7 @@ def read_sheet(table: Table, settings: LesionSettings, messages: Messages) -> Le
     if shape is None:
         raise InputError(
             f"{table.name}: there are no coordinates. A sheet of lesions has the columns "
-            "id,x,y[,z][,diameter] or id,x1,y1,x2,y2."
+            "id,x,y[,z][,diameter], id,x1,y1,x2,y2 or id,x,y,width,height."
         )
     axes = 2 if shape == "boxes" else settings.axes or tables.axes_of_points(table)
     ids = tables.id_column(table, settings, messages)
@@ -60,36 +47,67 @@ def read_sheet(table: Table, settings: LesionSettings, messages: Messages) -> Le
         raise InputError(f"{table.place(-1)}: {quoted(last)} sums up other rows. Remove this row.")
     if axes == 2:
         tables.require_one_plane(table, ids)
-        tables.note_unused(table, _possible_third_axes(table, ids), messages)
-    lesions = _lesions_by_case(table, ids, shape, axes, messages)
+    coordinates = tables.coordinate_columns(table, shape, axes)
+    places = tables.read_places(table, coordinates, shape, messages)
+    classes = columns_of_labels(table, ids, places.rows, settings)
+    lesions = _lesions_by_case(table, ids, places, classes, messages)
     with_a_lesion = {
         name for name, own in lesions.items() if any(not each.excluded for each in own)
     }
-    refuse_contradicting_labels(table, [name in with_a_lesion for name in ids.text()], messages)
-    for column in table.find((*tables.CLASS_OF_A_MARK, *tables.LIKE_EXCLUDED)):
-        if column is not ids and len(set(column.text())) > 1:
-            messages.note_on(
-                table.name,
-                f"every row with coordinates is a lesion, whatever its "
-                f"{quoted(column.name)}. Only a column called excluded sets a finding aside.",
-            )
-    columns = case_columns(table, ids, settings)
+    has_lesion = [name in with_a_lesion for name in ids.text()]
+    refuse_contradicting_labels(_without_numbered_classes(table, places), has_lesion, messages)
+    unused = _unused_numbers(table, [ids, *classes], settings) if axes == 2 else []
+    tables.note_unused(
+        table, [*unused, *(table.find(tables.POINT["z"]) if axes == 2 else [])], messages
+    )
+    of_cases = [each for each in table.columns if each not in (*coordinates, *classes)]
+    columns = case_columns(replace(table, columns=of_cases), ids, settings)
     cases = [
         CaseRecord(id=unguarded(name), columns=columns[name], lesions=tuple(own))
         for name, own in lesions.items()
     ]
-    return LesionTruth.of(table.name, shape, axes, cases)
+    schemes = [ClassScheme(column=column.name) for column in classes]
+    return replace(
+        LesionTruth.of(table.name, shape, axes, cases, schemes),
+        in_millimetres=axes == 2 and _is_in_millimetres(table, coordinates, settings),
+        unused_numbers=tuple(column.name for column in unused if shape == "points"),
+    )
 
 
-def _possible_third_axes(table: Table, ids: Column) -> list[Column]:
-    """A column z, those that name a frame or slice, and numbers under a name that is not known."""
-    named = [*tables.plane_columns(table, ids), *table.find(tables.POINT["z"])]
-    return [
-        column
-        for column in table.columns
-        if column is not ids
-        and (column in named or (column.key not in tables.SCHEMA.words.names and column.numeric))
-    ]
+def _unused_numbers(table: Table, used: Sequence[Column], settings: LesionSettings) -> list[Column]:
+    named = filter(None, (settings.patient_column, settings.cohort_column))
+    chosen = [column for name in named for column in columns_named(table.columns, name)]
+    return tables.unknown_numbers(table, [*used, *chosen])
+
+
+def _is_in_millimetres(
+    table: Table, coordinates: Sequence[Column], settings: LesionSettings
+) -> bool:
+    """Whether the names of 2D coordinates say so. Names that contradict the unit are refused."""
+    named = tables.in_millimetres(coordinates)
+    if named and settings.given.get("coordinates") == "pixels":
+        raise InputError(
+            f"{table.name}: {quoted(named[0].name)} is in millimetres, but the settings have "
+            'coordinates = "pixels". Correct one of them.'
+        )
+    diameters = [] if settings.radius else tables.in_millimetres(table.find(tables.DIAMETER))
+    if diameters and not named and settings.coordinates != "mm":
+        raise InputError(
+            f"{table.name}: {quoted(diameters[0].name)} is in millimetres, but 2D coordinates are "
+            'taken for pixels. Give the diameter in pixels, or set coordinates = "mm".'
+        )
+    return bool(named)
+
+
+def _without_numbered_classes(table: Table, places: tables.PlacedRows) -> Table:
+    """The table less any column such as `class` that numbers the kinds of its lesions."""
+
+    def numbers_them(column: Column) -> bool:
+        kinds = set(column.take(places.rows).text())
+        is_named = column.key in tables.USUAL_CLASS
+        return is_named and len(kinds) > 1 and all(map(is_number, kinds - {""}))
+
+    return replace(table, columns=[each for each in table.columns if not numbers_them(each)])
 
 
 def refuse_contradicting_labels(
@@ -159,10 +177,13 @@ def read_luna16(files: FileSet, settings: LesionSettings, messages: Messages) ->
     for source in (nodules, excluded):
         if source is excluded and len(decode(source.read(), source.name).strip().splitlines()) < 2:
             continue  # a header alone
-        table = only_table([source], settings, messages)
+        table = tables.SCHEMA.read_table(files.only(source), settings, messages)
         ids = tables.id_column(table, settings, messages)
-        own = _lesions_by_case(table, ids, "points", 3, messages, _LUNA16_UNKNOWN_DIAMETER)
+        coordinates = tables.coordinate_columns(table, "points", 3)
+        places = tables.read_places(table, coordinates, "points", messages)
+        own = _lesions_by_case(table, ids, places, [], messages, _LUNA16_UNKNOWN_DIAMETER)
         if unlisted := [name for name in own if name not in scans]:
+            _refuse_respelt(unlisted, list(scans), source, listed)
             messages.note_on(
                 source.name,
                 f"left out {counted(len(unlisted), 'scan')} that {listed.path.name} "
@@ -175,25 +196,48 @@ def read_luna16(files: FileSet, settings: LesionSettings, messages: Messages) ->
     return LesionTruth.of(files.name, "points", 3, cases)
 
 
+def _refuse_respelt(
+    unlisted: Sequence[str], scans: Sequence[str], source: Source, listed: Source
+) -> None:
+    """Refuse an id that a listed one may be, but for what a spreadsheet or a path does to it."""
+
+    def bare(name: str) -> str:
+        return stem(name).removesuffix(".0").lstrip("0").casefold()
+
+    scan_of = {bare(scan): scan for scan in scans}
+    for name in unlisted:
+        if scan := scan_of.get(bare(name)):
+            raise InputError(
+                f"{source.name}: the scan {quoted(name)} is not in {listed.path.name}, but "
+                f"{quoted(scan)} is. Ids are text, so write each alike in all files."
+            )
+
+
 def _lesions_by_case(
     table: Table,
     ids: Column,
-    shape: Shape,
-    axes: int,
+    places: tables.PlacedRows,
+    classes: Sequence[Column],
     messages: Messages,
     for_negative_diameter: float | None = None,
 ) -> dict[str, list[Lesion]]:
-    columns = tables.coordinate_columns(table, shape, axes)
-    rows, places = tables.read_places(table, columns, shape, messages)
-    has_place = np.isin(np.arange(len(table.rows)), rows)
+    has_place = np.isin(np.arange(len(table.rows)), places.rows)
     diameters = _diameters(table, has_place, for_negative_diameter, messages).tolist()
-    excluded, names = _excluded(table), ids.text()
+    excluded, names = _flagged(table, tables.EXCLUDED), ids.text()
     fault = "a finding is excluded but has no place. To leave out a whole case, remove its rows."
-    refuse_each(np.array(excluded) & ~has_place, table.place, fault, messages)
+    refuse_each(excluded & ~has_place, table.place, fault, messages)
+    crowd = _flagged(table, tables.CROWD) & (tables.shape_of(table) == "boxes")
+    cells = [list(map(unguarded, class_cells(column))) for column in classes]
     lesions: dict[str, list[Lesion]] = {name: [] for name in names}
-    for row, place in zip(rows.tolist(), places.tolist(), strict=True):
-        diameter = diameters[row] if diameters[row] > 0 else None
-        lesions[names[row]].append(Lesion(place=place, diameter=diameter, excluded=excluded[row]))
+    for row, place in zip(places.rows.tolist(), places.place.tolist(), strict=True):
+        lesion = Lesion(
+            place=place,
+            diameter=diameters[row] if diameters[row] > 0 else None,
+            excluded=bool(excluded[row]),
+            crowd=bool(crowd[row]),
+            classes=tuple(own[row] for own in cells),
+        )
+        lesions[names[row]].append(lesion)
     return lesions
 
 
@@ -204,6 +248,7 @@ def _diameters(
     column = tables.DIAMETER.only(table)
     if column is None:
         return np.full(len(table.rows), np.nan)
+    table.refuse_thousands(column)
     diameters, given = column.numbers(), ~tables.blank_cells(column)
     if for_negative is not None:
         diameters = np.where(diameters < 0, for_negative, diameters)
@@ -215,9 +260,9 @@ def _diameters(
     return diameters
 
 
-def _excluded(table: Table) -> list[bool]:
-    column = tables.EXCLUDED.only(table)
-    if column is None:
-        return [False] * len(table.rows)
-    filled = Column(column.name, [cell or "0" for cell in column.text()])
-    return list(map(bool, read_yes_or_no(filled, table.place)))
+def _flagged(table: Table, names: Collection[str]) -> Bools:
+    """The rows in which any column of these names says yes."""
+    flagged = np.zeros(len(table.rows), dtype=np.bool_)
+    for column in table.find(names):
+        flagged |= read_yes_or_no(column, table.place)
+    return flagged

@@ -35,21 +35,38 @@ BOX = {
     "x2": _coordinate("x2", "xmax", "x_max"),
     "y2": _coordinate("y2", "ymax", "y_max"),
 }
+CORNER_AND_SIZE = {
+    "x": POINT["x"].also(*BOX["x1"], "left", "bbox_x"),
+    "y": POINT["y"].also(*BOX["y1"], "top", "bbox_y"),
+    "width": _coordinate("width", "w", "bbox_width", "bbox_w"),
+    "height": _coordinate("height", "h", "bbox_height", "bbox_h"),
+}
 DIAMETER = Role("diameter", ("diameter", "diameter_mm"), holds="numbers", blank="nothing")
-EXCLUDED = Role("exclusions", ("excluded",), blank="nothing")
+CROWD = ("iscrowd", "is_crowd")
+EXCLUDED = Role(
+    "exclusions", ("excluded", "exclude", "ignore", "ignored", "difficult", *CROWD), blank="nothing"
+)
 CASE_SCORE = Role("case's score", ("case_score",), holds="numbers", blank="unknown")
-CLASS_OF_A_MARK = Role("class of a mark", ("name", "class", "label"))
+USUAL_CLASS = ("class", "category", "class_name", "category_name", "class_id", "category_id", "cls")
+CLASS_OF_A_MARK = Role("class of a mark", (*USUAL_CLASS, "label", "name"))
 LABEL_OF_A_CASE = schema.LABEL.without("y")
 """Columns that may call a whole case positive or negative."""
 
 _LESION_ROLES = [*POINT.values(), *BOX.values(), DIAMETER, EXCLUDED]
-SCHEMA = Schema([*schema.CASE_SCHEMA.roles, ID, *_LESION_ROLES, CASE_SCORE, CLASS_OF_A_MARK])
+SCHEMA = Schema(
+    [
+        *schema.CASE_SCHEMA.roles,
+        ID,
+        *_LESION_ROLES,
+        *CORNER_AND_SIZE.values(),
+        CASE_SCORE,
+        CLASS_OF_A_MARK,
+    ]
+)
 OF_A_LESION = frozenset(name for role in _LESION_ROLES for name in role)
 """The names of the columns that describe one lesion, and not its case."""
 
-LIKE_EXCLUDED = ("exclude", "ignore", "ignored", "difficult", "iscrowd")
-"""Other data sets set findings aside under these names, each by its own rule."""
-_WIDTH, _HEIGHT = ("width", "w"), ("height", "h")
+_FEW_ROWS = 6
 _LIKE_A_PLANE = re.compile("frame|slice")
 _OF_NO_CASE = re.compile(
     "lesion|nodule|finding|object|mark|point|box|annot|candidate|detection|pred|class|categor|label"
@@ -62,7 +79,7 @@ _NO_COORDINATE = MISSING - {"nan", "#n/a", "?"}
 """How a row says that it has no place. NaN and #N/A are failed calculations, and ? is not known."""
 
 
-class Places(NamedTuple):
+class PlacedRows(NamedTuple):
     """The rows of a table that have coordinates, and those coordinates."""
 
     rows: Ints
@@ -71,9 +88,20 @@ class Places(NamedTuple):
 
 def shape_of(table: Table) -> Shape | None:
     """Boxes or points, if the table has the columns for either."""
-    if all(table.find(role) for role in BOX.values()):
+    if all(map(table.find, BOX.values())) or _has_corner_and_size(table):
         return "boxes"
     return "points" if table.find(POINT["x"]) and table.find(POINT["y"]) else None
+
+
+def _has_corner_and_size(table: Table) -> bool:
+    """Beside two corners or a diameter, a width and a height may be those of the image."""
+    is_placed = all(map(table.find, BOX.values())) or table.find(DIAMETER)
+    return not is_placed and all(map(table.find, CORNER_AND_SIZE.values()))
+
+
+def in_millimetres(columns: Sequence[Column]) -> list[Column]:
+    """The columns whose names give that unit."""
+    return [column for column in columns if column.key.endswith("_mm")]
 
 
 def id_column(table: Table, settings: LesionSettings, messages: Messages) -> Column:
@@ -143,20 +171,24 @@ def _named_like(table: Table, pattern: re.Pattern[str]) -> list[Column]:
 
 
 def coordinate_columns(table: Table, shape: Shape, axes: int) -> list[Column]:
-    """The columns of a place, in its order."""
+    """The columns of a place, in its order. A box has two corners, or a corner and a size."""
     wanted = BOX if shape == "boxes" else dict(list(POINT.items())[:axes])
+    if shape == "boxes" and _has_corner_and_size(table):
+        wanted = CORNER_AND_SIZE
     found = {name: role.only(table) for name, role in wanted.items()}
     if missing := [name for name, column in found.items() if column is None]:
         raise InputError(
             f"{table.name}: there is no column {quoted(missing[0])}. These {shape} need the "
             f"columns {', '.join(['id', *wanted])}."
         )
-    if shape == "boxes" and table.find(("z1", "zmin", "z_min")):
+    if shape == "boxes" and table.find(
+        ("z1", "zmin", "z_min", *(POINT["z"] if wanted is CORNER_AND_SIZE else ()))
+    ):
         raise InputError(f"{table.name}: 3D boxes are not scored. Give points or detection maps.")
-    if shape == "points" and all(map(table.find, (_WIDTH, _HEIGHT))) and not table.find(DIAMETER):
+    if shape == "points" and _has_corner_and_size(table):
         raise InputError(
-            f"{table.name}: x and y with a width and a height look like boxes. Give boxes as "
-            "x1,y1,x2,y2, or points without those two columns."
+            f"{table.name}: x and y with a width and a height are boxes, but the lesions are "
+            "points. Give points without those two columns."
         )
     return [column for column in found.values() if column]
 
@@ -171,6 +203,16 @@ def require_one_plane(table: Table, ids: Column) -> None:
     for column in plane_columns(table, ids):
         remedy = f"A 2D case is one image, so make {quoted(column.name)} part of the id."
         per_case(table, column, ids, remedy)
+
+
+def unknown_numbers(table: Table, used: Collection[Column | None]) -> list[Column]:
+    """The columns of numbers that have no role, and whose names are not those of ids."""
+    return [
+        column
+        for column in table.columns
+        if column.key and column not in used and column.key not in SCHEMA.words.names
+        if column.numeric and not schema.named_as_id(column)
+    ]
 
 
 def note_unused(table: Table, columns: Sequence[Column], messages: Messages) -> None:
@@ -190,15 +232,31 @@ def blank_cells(column: Column, words: Collection[str] = MISSING) -> Bools:
 
 def read_places(
     table: Table, columns: Sequence[Column], shape: Shape, messages: Messages
-) -> Places:
+) -> PlacedRows:
     """The places in a table. A row with no coordinates at all only names its case."""
+    for column in columns:
+        table.refuse_thousands(column)
     place = np.column_stack([column.numbers() for column in columns])
     empty = np.isnan(place).all(axis=1)
     if empty.any():
         empty &= np.logical_and.reduce([blank_cells(column, _NO_COORDINATE) for column in columns])
     rows = np.flatnonzero(~empty)
+    if shape == "boxes" and _has_corner_and_size(table):
+        _refuse_sizes_of_images(table, place[rows])
+        place[:, 2:] += place[:, :2]
     sound = check_places(place[rows], shape, lambda number: table.place(rows[number]), messages)
-    return Places(rows[sound], place[rows[sound]])
+    return PlacedRows(rows[sound], place[rows[sound]])
+
+
+def _refuse_sizes_of_images(table: Table, place: Floats) -> None:
+    """Refuse points whose width and height, which repeat and hold them, may be their images'."""
+    point, size = place[:, :2], place[:, 2:]
+    is_inside = len(place) >= _FEW_ROWS and (point <= size).all() and (point > size / 2).any()
+    if is_inside and 2 * len(np.unique(size, axis=0)) <= len(size):
+        raise InputError(
+            f"{table.name}: the width and the height could be those of boxes or of the images. "
+            "Give boxes as x1,y1,x2,y2, or points without those two columns."
+        )
 
 
 def varies_within_a_case(column: Column, ids: Column) -> bool:
@@ -238,8 +296,8 @@ def check_places(
         refuse_each(
             inside_out,
             where,
-            "the box is inside out or has no area. Give two corners, with x1 < x2 and y1 < y2, "
-            "and not a width and a height. Where there is no box, give no coordinates.",
+            "the box is inside out or has no area. Give two corners with x1 < x2 and y1 < y2, or "
+            "x, y, width and height. Where there is no box, give no coordinates.",
             messages,
         )
         sound &= ~inside_out

@@ -42,7 +42,7 @@ class LesionOrganiser(Organiser[LesionSettings, LesionTruth]):
 
     def __init__(self, challenge: AnyChallenge, source: Path) -> None:
         super().__init__(challenge, source)
-        self.sheet_suffix = ".json" if self.truth.shape == "maps" else ".csv"
+        self.sheet_suffix = ".csv" if _fits_a_sheet(self.truth) else ".json"
 
     @classmethod
     def job_sockets(cls, settings: LesionSettings, cases: CaseList | None) -> Sockets:
@@ -99,7 +99,9 @@ class LesionOrganiser(Organiser[LesionSettings, LesionTruth]):
     def write_sheet(self, rows: Ints, path: Path) -> None:
         cases = [self.truth.records[row] for row in rows.tolist()]
         part = self.truth.with_records([c.model_copy(update={"public_id": None}) for c in cases])
-        write_file(path, to_json(to_document(part)) if part.shape == "maps" else _to_sheet(part))
+        write_file(
+            path, _to_sheet(part) if _fits_a_sheet(self.truth) else to_json(to_document(part))
+        )
 
     def amend(self, exclude: Path | None, relabel: Path | None, messages: Messages) -> Amended:
         excluded = self.rows_to_exclude(exclude, messages)
@@ -109,19 +111,30 @@ class LesionOrganiser(Organiser[LesionSettings, LesionTruth]):
         return [*tables.ID, "public_id"]
 
 
+def _fits_a_sheet(truth: LesionTruth) -> bool:
+    """A sheet holds no regions or sizes, and no numbers of images or classes."""
+    has_more = any(case.size or case.image_number is not None for case in truth.records)
+    return not has_more and not any(scheme.codes for scheme in truth.schemes)
+
+
 def _to_sheet(truth: LesionTruth) -> str:
     """CSV with a row for each lesion, and for each case without one."""
     coordinates = list(tables.BOX if truth.shape == "boxes" else "xyz"[: truth.axes])
+    if truth.in_millimetres and truth.shape == "points":
+        coordinates = [f"{axis}_mm" for axis in coordinates]
     lesions = [lesion for case in truth.records for lesion in case.lesions]
-    of_lesion = list(coordinates)
+    classes = [scheme.column for scheme in truth.schemes]
+    of_lesion = [*coordinates, *classes]
     if any(lesion.diameter for lesion in lesions):
         of_lesion.append("diameter")
     if any(lesion.excluded for lesion in lesions):
         of_lesion.append("excluded")
+    if any(lesion.crowd for lesion in lesions):
+        of_lesion.append("iscrowd")
     rows: list[list[object]] = [["id", *of_lesion, *map(_heading, truth.cases.columns)]]
     for case in truth.records:
         of_case = [case.columns.get(column.name) for column in truth.cases.columns]
-        for cells in _cells_of_lesions(case, coordinates) or [{}]:
+        for cells in _cells_of_lesions(case, coordinates, classes) or [{}]:
             rows.append([case.id, *map(cells.get, of_lesion), *of_case])
     return csv_text(rows)
 
@@ -131,10 +144,14 @@ def _heading(column: Column) -> str:
     return f"original_{column.name}" if column.key in tables.ID else column.name
 
 
-def _cells_of_lesions(case: CaseRecord, coordinates: list[str]) -> list[dict[str, object]]:
+def _cells_of_lesions(
+    case: CaseRecord, coordinates: list[str], classes: list[str]
+) -> list[dict[str, object]]:
     return [
         {
             **dict(zip(coordinates, lesion.place, strict=True)),
+            **dict(zip(classes, lesion.classes, strict=False)),
+            "iscrowd": int(lesion.crowd),
             "diameter": lesion.diameter,
             "excluded": int(lesion.excluded),
         }

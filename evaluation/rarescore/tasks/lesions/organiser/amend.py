@@ -3,16 +3,17 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from rarescore.display import counted, quoted
+from rarescore.display import counted, first_few, quoted
 from rarescore.files.sources import open_files
 from rarescore.inputs.patients import packed_patient_column
 from rarescore.messages import InputError, Messages
 from rarescore.organiser.base import Amended
 from rarescore.organiser.bundle import for_bundle
 from rarescore.organiser.changes import Names, Relabelled
+from rarescore.tasks.lesions.inputs import units
 from rarescore.tasks.lesions.inputs.labels import read_labels
 from rarescore.tasks.lesions.inputs.stored import to_document
-from rarescore.tasks.lesions.model import CaseRecord, Lesion, LesionTruth
+from rarescore.tasks.lesions.model import NO_CLASS, CaseRecord, Lesion, LesionTruth
 from rarescore.tasks.lesions.regions import laid_on
 from rarescore.tasks.lesions.settings import LesionSettings
 
@@ -61,6 +62,7 @@ def _corrections(
             f"{path}: these are {new.axes}D {new.shape}, but the labels are {truth.axes}D "
             f"{truth.shape}. Give the corrected cases in the form of the labels."
         )
+    _require_alike(new, truth, settings)
     names = Names(truth.cases.ids, truth.cases.public_ids)
     corrections: dict[int, CaseRecord] = {}
     for case in new.records:
@@ -70,7 +72,11 @@ def _corrections(
         if number in corrections:
             raise InputError(f"{path}: {quoted(case.id)} is there under two names. Use one.")
         old = truth.records[number]
-        if (laid := laid_on(case, old.size, old.geometry) if old.size else case) is None:
+        if (
+            laid := laid_on(case, old.size, old.geometry)
+            if truth.shape == "maps" and old.size
+            else case
+        ) is None:
             raise InputError(
                 f"{path}: the mask of {quoted(case.id)} has a new size or geometry. Keep the old."
             )
@@ -83,6 +89,21 @@ def _corrections(
     return corrections
 
 
+def _require_alike(new: LesionTruth, truth: LesionTruth, settings: LesionSettings) -> None:
+    """Corrections in another unit, or with classes named in another way, would be misread."""
+    unit = units.unit_of(truth, settings)
+    if len(new.lesions.place) and units.unit_of(new, settings) != unit:
+        raise InputError(f"{new.name}: the labels are in {unit}. Give the corrections in those.")
+    for number, scheme in enumerate(truth.schemes):
+        given = sorted({each.class_in(number) for case in new.records for each in case.lesions})
+        for name, known in zip(given, scheme.numbers(given), strict=True):
+            if name and known == NO_CLASS:
+                raise InputError(
+                    f"{new.name}: the class {quoted(name)} is not among those of the labels: "
+                    f"{first_few(scheme.names, 12)}. Name it as they do."
+                )
+
+
 def _in_words(case: CaseRecord) -> str:
     """A case's findings, as the log of changes shows them."""
     places = "; ".join(map(_place_in_words, case.lesions))
@@ -91,6 +112,7 @@ def _in_words(case: CaseRecord) -> str:
 
 def _place_in_words(lesion: Lesion) -> str:
     words = [f"{coordinate:g}" for coordinate in lesion.place]
+    words += [f"({name})" for name in lesion.classes if name]
     if lesion.diameter:
         words.append(f"(diameter {lesion.diameter:g})")
     if lesion.runs:

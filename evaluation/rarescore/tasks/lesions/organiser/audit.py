@@ -178,7 +178,10 @@ def simulated(truth: LesionTruth, seed: int, *, decides: bool = False) -> Matche
     logits = np.r_[random.normal(1, 1, len(found)), random.normal(-1, 1, len(false))]
     case = np.r_[truth.lesions.case[found], false]
     scores = 1 / (1 + np.exp(-logits))
-    marks = Marks(case, np.empty((len(case), 0)), scores.round() if decides else scores)
+    classes = None
+    if truth.schemes:  # a false mark takes the class of a random lesion
+        classes = truth.lesions.classes[np.r_[found, random.choice(lesions, len(false))]]
+    marks = Marks(case, np.empty((len(case), 0)), scores.round() if decides else scores, classes)
     hits = Hits(found, np.arange(len(found)), np.ones(len(found)))
     return Matches(truth, marks, hits, matching="any", duplicates="drop", most_marks=None)
 
@@ -191,12 +194,14 @@ def _no_marks(truth: LesionTruth) -> LesionPredictions:
 
 
 def _even_grid(truth: LesionTruth, most_marks: int | None) -> LesionPredictions:
-    """The same even grid in every case, with every score 1.
+    """The same even grid in every case and class, with every score 1.
 
     It covers the part of an image where lesions lie, and its boxes have a lesion's median size. A
     participant can learn both from the training set.
     """
     most = min(most_marks or _MOST_IN_A_CASE, _MOST_IN_A_CASE, _MOST_IN_ALL // truth.cases.count)
+    kinds = np.unique(truth.lesions.classes[~truth.lesions.excluded], axis=0)
+    most //= len(kinds) if truth.schemes else 1
     places = truth.lesions.place[~truth.lesions.excluded]
     lower, upper = (places, places) if truth.shape == "points" else np.hsplit(places, 2)
     sides = np.median(upper - lower, axis=0)
@@ -208,10 +213,13 @@ def _even_grid(truth: LesionTruth, most_marks: int | None) -> LesionPredictions:
     in_one_case = centres
     if truth.shape == "boxes":
         in_one_case = np.hstack([centres - sides / 2, centres + sides / 2])
+    classes = None
+    if truth.schemes:
+        classes = np.tile(np.repeat(kinds, len(in_one_case), axis=0), (truth.cases.count, 1))
+        in_one_case = np.tile(in_one_case, (len(kinds), 1))
     case = np.repeat(np.arange(truth.cases.count), len(in_one_case))
-    return LesionPredictions(
-        Marks(case, np.tile(in_one_case, (truth.cases.count, 1)), np.ones(len(case)))
-    )
+    place = np.tile(in_one_case, (truth.cases.count, 1))
+    return LesionPredictions(Marks(case, place, np.ones(len(case)), classes))
 
 
 def _even_points(centres: Floats, most: int, least_step: Floats | int) -> Floats:
@@ -257,4 +265,9 @@ def find_leaks(truth: LesionTruth) -> Iterator[Finding]:
     has_lesion = truth.has_lesion[index_natsorted(names)]
     if finding := about_order(has_lesion, np.arange(len(names)), "Sorted by id", remedy):
         yield finding
+    numbers = [case.image_number for case in truth.records if not case.public_id]
+    if numbers and None not in numbers:
+        has_lesion, title = truth.has_lesion[index_natsorted(numbers)], "Sorted by COCO's image id"
+        if finding := about_order(has_lesion, np.arange(len(names)), title, remedy):
+            yield finding
     yield from about_names(names, _CLASSES, truth.cases.patients, remedy)

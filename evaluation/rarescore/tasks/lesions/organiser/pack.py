@@ -27,7 +27,7 @@ from rarescore.organiser.leaks import (
     public_names,
     shuffled,
 )
-from rarescore.tasks.lesions.geometry import Geometry, difference
+from rarescore.tasks.lesions.geometry import Geometry, difference, size_in_words
 from rarescore.tasks.lesions.inputs.images import (
     VOLUME_SUFFIXES,
     find_case_images,
@@ -35,7 +35,7 @@ from rarescore.tasks.lesions.inputs.images import (
     size_of,
 )
 from rarescore.tasks.lesions.inputs.stored import to_document
-from rarescore.tasks.lesions.model import CaseRecord, LesionTruth
+from rarescore.tasks.lesions.model import CaseRecord, LesionTruth, Shape
 from rarescore.tasks.lesions.organiser.placing import centres_in_voxels
 from rarescore.tasks.lesions.regions import as_lesions, find_regions, laid_on
 from rarescore.tasks.lesions.settings import LesionSettings
@@ -52,7 +52,7 @@ PUBLIC_KEYS |= {
     "image_ending",
 }
 PUBLIC_KEYS |= {"further_inputs", "output_socket", "output_path"}
-PUBLIC_KEYS |= {"case_score_socket", "case_score_path", "mask_values"}
+PUBLIC_KEYS |= {"case_score_socket", "case_score_path", "mask_values", "image_size"}
 _CHECK_THE_UNIT = (
     'Check the unit of the labels. Millimetres need coordinates = "mm" on 2D images, and images '
     "that state their spacing."
@@ -71,6 +71,11 @@ def pack_lesions(
     if layout.images and layout.keep_ids:
         raise UsageError("--keep-ids is for images that are already out. Leave out --images.")
     phase = layout.phase or settings.submission or ("algorithm" if layout.images else "file")
+    if settings.coordinates == "shares" and (layout.images or phase == "algorithm"):
+        raise InputError(
+            f"{truth.name}: the boxes are shares of their images, and this phase needs pixels. "
+            "Give --images a picture for every case, or set image_size = [WIDTH, HEIGHT]."
+        )
     patients = packed_patient_column(truth.cases, settings)
     packed = for_bundle(
         settings, submission=phase, shape=truth.shape, axes=truth.axes, patient_column=patients
@@ -97,11 +102,33 @@ def pack_lesions(
         )
     keys = PUBLIC_KEYS | packed.SCORING
     public = {key: value for key, value in packed.to_values().items() if key in keys}
-    ids = sorted((case.public_name for case in truth.records), key=natural)
-    listed = CaseList(format_version=1, task=settings.task, ids=ids, settings=public)
+    listed = _case_list(truth, public, is_of_files=phase == "file")
     renamed = [(case.id, case.public_id) for case in truth.records if case.public_id]
     hidden = {"ids.csv": csv_text([("id", "public_id"), *renamed])} if renamed else {}
     return Bundle(packed, to_document(truth), listed, hidden, findings)
+
+
+def _case_list(truth: LesionTruth, settings: dict[str, Any], *, is_of_files: bool) -> CaseList:
+    """With the classes, and for a file of boxes with what the participants see of the images."""
+    cases = sorted(truth.records, key=lambda case: natural(case.public_name))
+    shown = cases if is_of_files and truth.shape == "boxes" else []
+    details = {
+        "schemes": [scheme.model_dump(mode="json") for scheme in truth.schemes],
+        "sizes": {case.public_name: list(case.size[:2]) for case in shown if case.size},
+        "image_ids": {
+            case.id: case.image_number
+            for case in shown
+            if case.image_number is not None and case.image_number >= 0 and not case.public_id
+        },
+    }
+    details = {key: value for key, value in details.items() if value}
+    return CaseList(
+        format_version=2 if details else 1,
+        task="lesions",
+        ids=[case.public_name for case in cases],
+        settings=settings,
+        details=details or None,
+    )
 
 
 def _renamed(cases: Sequence[CaseRecord], seed: int) -> list[CaseRecord]:
@@ -152,7 +179,7 @@ def _write_images(
             is_scan = _is_scan(path, truth, settings)
             image = _read_scan(path, truth, settings, messages) if is_scan else _read_picture(path)
             if name == public_id:
-                case = cases[number] = _on_its_image(case, image, path)
+                case = cases[number] = _on_its_image(case, truth.shape, image, path)
                 if own := labelled(case):
                     digests.append((digest_of(SimpleITK.GetArrayViewFromImage(image)), own))
                 if doubt := _doubt_about(image, case, truth):
@@ -207,11 +234,16 @@ def _read_scan(path: Path, truth: LesionTruth, settings: LesionSettings, message
     return scan
 
 
-def _on_its_image(case: CaseRecord, image: Any, path: Path) -> CaseRecord:
+def _on_its_image(case: CaseRecord, shape: Shape, image: Any, path: Path) -> CaseRecord:
     """The case with its mask on the voxels of its image, since a job writes its map on those."""
-    if case.size is None:
+    if case.size is None or (shape != "maps" and case.size == size_of(image)):
         return case
     size, geometry = size_of(image), Geometry.of(image)
+    if shape != "maps":
+        raise InputError(
+            f"{path}: the image is stored at {size_in_words(size)}, but the boxes of "
+            f"{quoted(case.id)} are on {size_in_words(case.size)}. Save it as it was labelled."
+        )
     if (laid := laid_on(case, size, geometry)) is None:
         own, other = difference(size, geometry, case.size, case.geometry)
         raise InputError(

@@ -1,0 +1,166 @@
+"""YOLO's text files, one for each image.
+
+A row has a class, the centre, width and height of a box as shares of the image, and for a mark its
+score. In a longer row, the corners of a polygon take the place of the box.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import chain, islice
+
+import numpy as np
+
+from rarescore.arrays import Bools, Floats, Ints
+from rarescore.files.columns import parse_numbers
+from rarescore.files.sources import FileSet, Source
+from rarescore.files.text import decode, first_characters
+from rarescore.messages import InputError
+from rarescore.tasks.lesions.inputs.detectors.boxes import (
+    CLASS,
+    Boxes,
+    Classes,
+    Image,
+    names_of_files,
+)
+from rarescore.tasks.lesions.inputs.marks import refuse_too_many
+from rarescore.tasks.lesions.inputs.units import LARGEST_SHARE
+
+_CLASS_LIST = "classes.txt"
+_OF_NO_IMAGE = re.compile(r"(classes|readme.*|licen[cs]e.*|train|val|valid|test)\.txt", re.I)
+"""Darknet lists the images of each part of a data set in files such as train.txt."""
+_ROW = re.compile(r"^[ \t]*\d+(\.[0e+]*)?([ \t]+-?[\d.][\d.,e+-]*){4}", re.M | re.I)
+_FILES_LOOKED_AT = 20
+_MOST_CLASSES = 10_000
+_BOX_VALUES = 4
+_MOSTLY = 0.8
+"""At least this share of a detector's boxes lie within their images."""
+_ROUNDING = 0.01
+"""How far a box may reach past its image, as a share, and still lie within it."""
+
+
+def yolo_files(files: FileSet) -> list[Source]:
+    """The text files of the images, if they are all empty or one of the first has a YOLO row."""
+    sources = [
+        source
+        for source in files.sources
+        if source.path.suffix.lower() == ".txt" and not _OF_NO_IMAGE.fullmatch(source.path.name)
+    ]
+    starts = filter(None, (first_characters(source.read()) for source in sources))
+    first = list(islice(starts, _FILES_LOOKED_AT))
+    return sources if not first or any(map(_ROW.match, first)) else []
+
+
+def read_yolo(files: FileSet, sources: Sequence[Source], *, are_marks: bool) -> Boxes:
+    """The boxes in these files, as shares. An empty file is an image with no box."""
+    rows: list[list[str]] = []
+    image: list[int] = []
+    line_numbers: list[int] = []
+    for number, source in enumerate(sources):
+        text = decode(source.read_counted(), source.name)
+        refuse_too_many(len(rows) + max(map(text.count, "\r\n")), source.name)
+        for line_number, line in enumerate(text.splitlines(), 1):
+            if row := line.split():
+                rows.append(row)
+                image.append(number)
+                line_numbers.append(line_number)
+
+    def where(row: int) -> str:
+        return f"{sources[image[row]].name}, YOLO row {line_numbers[row]}"
+
+    codes, place, score = _parse_rows(rows, where, are_marks=are_marks)
+    names = _class_names(files)
+    if not names and not are_marks:
+        names = {str(code): str(code) for code in range(codes.max(initial=0) + 1)}
+    _require(
+        codes < (len(names) or _MOST_CLASSES),
+        where,
+        f"the class is not in {_CLASS_LIST}, whose first line is class 0. Add it there.",
+    )
+    pairs = zip(names_of_files(sources, files.name), sources, strict=True)
+    return Boxes(
+        format="YOLO",
+        name=files.name,
+        images=[Image(name, source.name) for name, source in pairs],
+        image=np.array(image, dtype=np.int64),
+        place=place,
+        score=score,
+        excluded=np.zeros(len(rows), dtype=np.bool_),
+        classes={CLASS: Classes(list(map(str, codes.tolist())), True, names)}.get,
+        where=where,
+    )
+
+
+def _parse_rows(
+    rows: Sequence[Sequence[str]], where: Callable[[int], str], *, are_marks: bool
+) -> tuple[Ints, Floats, Floats]:
+    """Each row's class, corners and score. A score makes the count of a row's values even."""
+    counts = np.array(list(map(len, rows)), dtype=np.int64)
+    has_score = counts % 2 == 0
+    _require(
+        counts > _BOX_VALUES,
+        where,
+        "there are under five values. Write the class, centre x, centre y, width and height.",
+    )
+    _require(
+        ~has_score | are_marks,
+        where,
+        "there is a score after the box, as in a detector's marks. Check that these are labels.",
+    )
+    values, starts = parse_numbers(list(chain.from_iterable(rows))), np.cumsum(counts) - counts
+    is_finite = np.logical_and.reduceat(np.isfinite(values), starts)
+    _require(is_finite, where, "a value is not a finite number. Correct it.")
+    codes = values[starts]
+    _require(
+        (codes >= 0) & (codes < _MOST_CLASSES) & (codes == codes.round()),
+        where,
+        f"the class is not a whole number from 0 to {_MOST_CLASSES - 1:,}. Correct it.",
+    )
+    place = _corners(values, starts + 1)
+    is_box = counts - has_score == 1 + _BOX_VALUES
+    for row in np.flatnonzero(~is_box).tolist():
+        points = values[starts[row] + 1 : starts[row] + counts[row] - has_score[row]].reshape(-1, 2)
+        place[row] = *points.min(axis=0), *points.max(axis=0)
+    _require(
+        np.abs(place).max(axis=1) <= LARGEST_SHARE,
+        where,
+        "the box lies far outside the image. Give it as shares from 0 to 1, and not in pixels.",
+    )
+    _require(
+        (place[:, 2:] - place[:, :2]).min(axis=1) > 0,
+        where,
+        "the box has no area. Remove it, or give it a width and a height above 0.",
+    )
+    is_within = _are_within(place)
+    if (is_box & has_score).all() and is_within.sum() < _MOSTLY * len(place):
+        fits_otherwise = _are_within(_corners(values, starts + 2)).all()
+        fault = "the score seems to stand before the box. Write it last in each row."
+        _require(is_within | ~fits_otherwise, where, fault)
+    return codes.astype(np.int64), place, np.where(has_score, values[starts + counts - 1], np.nan)
+
+
+def _corners(values: Floats, starts: Ints) -> Floats:
+    """The boxes whose centre, width and height start at these places among the values."""
+    centre, size = np.hsplit(values[starts[:, None] + np.arange(_BOX_VALUES)], 2)
+    return np.hstack([centre - size / 2, centre + size / 2])
+
+
+def _are_within(place: Floats) -> Bools:
+    within: Bools = np.abs(place - 0.5).max(axis=1) <= 0.5 + _ROUNDING
+    return within
+
+
+def _require(is_sound: Bools, where: Callable[[int], str], fault: str) -> None:
+    if not is_sound.all():
+        raise InputError(f"{where(int(np.argmin(is_sound)))}: {fault}")
+
+
+def _class_names(files: FileSet) -> dict[str, str]:
+    """The name under each class's number, from classes.txt."""
+    lists = {
+        tuple(map(str.strip, decode(source.read_counted(), source.name).rstrip().splitlines()))
+        for source in files.sources
+        if source.path.name.lower() == _CLASS_LIST
+    }
+    if len(lists) > 1:
+        raise InputError(f"{files.name}: two files called {_CLASS_LIST} differ. Keep one.")
+    return {str(code): name or str(code) for names in lists for code, name in enumerate(names)}
