@@ -10,7 +10,7 @@ from PIL import Image
 
 import rarescore
 from rarescore import limits
-from support.commands import run
+from support.commands import ROOT, run
 from support.detector_files import (
     CLASSES,
     WRITERS,
@@ -303,6 +303,12 @@ def test_check_knows_the_classes_numbers_and_unit_of_a_phase():
     run("pack", write_yolo("labels", LESIONS), "--out", "yolo")
     assert "shares" in run("check", write_table("m", MARKS), "--cases", "yolo/cases.json").out
     run("pack", "labels", "--out", "jobs", "--phase", "algorithm").refused(3, "needs pixels")
+
+
+def test_a_stored_list_of_cases_keeps_its_details():
+    cases = "--cases", ROOT / "test/stored/cases-2.json"
+    assert run("check", results(coco_results(MARKS)), *cases).code == 0
+    assert run("check", write_yolo("marks", MARKS), *cases).code == 0
 
 
 def test_renamed_images_hide_their_names_and_numbers():
