@@ -75,7 +75,7 @@ from rarescore.tasks.detection.fitting import (
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.detection.truth import DetectionTruth
 from rarescore.tasks.events.api import as_challenge
-from rarescore.tasks.events.matching import ap_table
+from rarescore.tasks.events.matching import mean_ap_of
 from rarescore.tasks.events.model import Events, apparent_cut, join_videos, recut, scored_videos
 from rarescore.tasks.events.reading import tables_of
 from rarescore.tasks.events.result import EventResult
@@ -132,7 +132,6 @@ __all__ = [
     "add_json",
     "add_settings",
     "aligned",
-    "ap_table",
     "apparent_cut",
     "are_regions",
     "as_challenge",
@@ -155,6 +154,7 @@ __all__ = [
     "label_columns",
     "label_key",
     "list_images",
+    "mean_ap_of",
     "natural",
     "new_file",
     "new_folder",

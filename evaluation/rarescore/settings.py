@@ -236,6 +236,8 @@ def migrated(values: Mapping[str, Any]) -> dict[str, Any]:
     defaults: dict[str, Any] = {"decimals": ALL_DECIMALS} if version == 1 else {}
     if values["task"] == "lesions":  # since there are classes, `pack` always writes this key
         defaults["pool_classes"] = True
+    elif values["task"] == "events":  # and so it does this one
+        defaults["event_rule"] = "rare-vision"
     elif version == 1 and values["task"] == "detection" and "threshold" in values:
         defaults["metrics"] = {name: {"kind": name.lower()} for name in _METRICS_AT_A_THRESHOLD}
     elif version == 1 and values["task"] == "detection":

@@ -228,6 +228,7 @@ def test_every_setting_is_either_public_or_known_to_be_of_the_hidden_set():
     """A new key must be put on one side, or the kit might score otherwise than its phase."""
     hidden = {"shuffle_seed", "plugin", "tag_key", "tag", "preset", "allow", "labels_file", "sheet"}
     hidden |= {"cohort_column", "score_cohort", "cohorts", "publish_tables", "stack_size"}
+    hidden |= {"excluded_videos"}
     hidden |= {"label_column", "patient_column", "public_id_column", "excluded_column"}
     for task in map(task_named, TASKS):
         public = organiser_type(task).public_keys | task.settings_type.SCORING

@@ -89,6 +89,7 @@ def test_events_have_a_weighted_score_and_cohorts():
     late = {"a": 0, "b": 10, "c": 10, "d": 60, "e": 0, "f": 0}
     settings = {
         "labels": ["polyp"],
+        "event_rule": "rare-vision",
         "score": {"mAP_50": 0.25, "mAP_95": 0.75},
         "cohorts": {"north": ["a", "b", "c"], "south": ["d", "e", "of another phase"], "x": ["f"]},
         "score_cohort": "north",
@@ -110,7 +111,11 @@ def test_a_difference_of_weighted_event_scores_may_pass_one():
     names = "abcdefghijkl"
     truth = videos(dict.fromkeys(names, 0))
     teams = {"exact": truth, "late": videos(dict.fromkeys(names, 60) | {"a": 0})}
-    settings = {"labels": ["polyp"], "score": {"mAP_50": 1, "mAP_95": 2}}
+    settings = {
+        "labels": ["polyp"],
+        "event_rule": "rare-vision",
+        "score": {"mAP_50": 1, "mAP_95": 2},
+    }
     (pair,) = rarescore.compare(truth, teams, settings=settings).to_dict()["pairs"]
     assert 2 < pair["interval"][0] < pair["difference"] == pytest.approx(3 * 11 / 12)
     assert pair["interval"][1] == 3

@@ -47,7 +47,7 @@ class Ablation:
         keys, gain = [*self.rows[0][1].map_names, "per_label_cut"], self.gain
         rows = [(variant._asdict(), result.to_metrics()) for variant, result in self.rows]
         return {
-            "rows": [names | {key: metrics[key] for key in keys} for names, metrics in rows],
+            "rows": [names | {key: metrics.get(key) for key in keys} for names, metrics in rows],
             "gain": {"cut": self.cut, "difference": gain.value, "interval": gain.interval},
             "tuned_on": list(self.tuned_on),
             "scored_on": [row.name for row in self.rows[0][1].per_video],
@@ -56,7 +56,9 @@ class Ablation:
     def __str__(self) -> str:
         first = self.rows[0][1]
         header = [*Variant._fields, *first.map_names, *(f"{name}*" for name in first.map_names)]
-        rows = [[*v, *map(figure, (*r.mean_ap, *r.per_label_cut))] for v, r in self.rows]
+        rows = [
+            [*v, *map(figure, (*r.mean_ap, *(r.per_label_cut or r.mean_ap)))] for v, r in self.rows
+        ]
         interval = (
             f" (95% interval {span(self.gain.interval, '+.4f')})" if self.gain.interval else ""
         )

@@ -14,7 +14,7 @@ from rarescore_baseline.scorer import (
     Floats,
     Ints,
     Singles,
-    ap_table,
+    mean_ap_of,
     recut,
     track,
 )
@@ -79,8 +79,10 @@ class Tuner:
         members: Mapping[str, Sequence[str]],
         truth: Events,
         iou: float,
+        *,
+        pooled: bool = False,
     ) -> None:
-        self._videos, self._members, self._iou = videos, members, iou
+        self._videos, self._members, self._iou, self._pooled = videos, members, iou, pooled
         self._truth = truth.of_videos([video.name for video in videos])
         targets = [frame_targets(self._truth, video.name, video.frames) for video in videos]
         self._targets: Bools = np.concatenate(targets, axis=1)
@@ -157,7 +159,7 @@ class Tuner:
         best = best.model_copy(update={"thresholds": start})
 
         def merit(decoder: Decoder) -> float:
-            return float(ap_table(truth, decoding.events(decoder), self._iou).mean())
+            return mean_ap_of(truth, decoding.events(decoder), self._iou, pooled=self._pooled)
 
         most = merit(best)
         for step in track([*(_GRIDS if method.clean else ()), *start], "Tuning the decoder"):

@@ -99,7 +99,8 @@ class _Validation:
     @property
     def tuner(self) -> Tuner:
         """A tuner on the metric that the leaderboard ranks on."""
-        return Tuner(self.tuning, self.evidence.members, self.truth, self.settings.ranked_threshold)
+        iou, pooled = self.settings.ranked_threshold, self.settings.is_pooled
+        return Tuner(self.tuning, self.evidence.members, self.truth, iou, pooled=pooled)
 
     @property
     def cut(self) -> Cut:

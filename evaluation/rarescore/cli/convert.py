@@ -10,6 +10,7 @@ from rarescore.display import counted
 from rarescore.files.sources import open_files
 from rarescore.messages import Messages, SubmissionError, UsageError, blame
 from rarescore.plugin import Plugin
+from rarescore.settings import Cut
 from rarescore.tasks.events.model import recut
 from rarescore.tasks.events.reading import read_side
 from rarescore.tasks.events.settings import EventSettings
@@ -55,14 +56,17 @@ def run(arguments: Namespace) -> int:
         )
     settings = EventSettings().override({"labels": arguments.label_names, "sheet": arguments.sheet})
     messages = Messages()
+    cut: Cut = arguments.cut or "tuple"
     settings = with_plugin(settings, Plugin.open(arguments.plugin), "")
     with (
         blame(SubmissionError),
         as_ordinary(open_files(arguments.file), settings, None, messages) as (files, _),
     ):
-        side = read_side(files, settings, arguments.cut or "tuple", messages)
+        side = read_side(files, settings, cut, messages, scored=settings.is_pooled)
     events = recut(side.events, arguments.cut) if arguments.cut else side.events
     form = arguments.to or forms[0 if side.form == "frames" else -1]
+    if side.events.score is not None and (arguments.cut or form == "frames"):
+        messages.note("The scores are not written, since frames and re-cut events have none.")
     (write_frames if form == "frames" else write_events)(events, out, force=arguments.force)
     what = "frames" if form == "frames" else counted(len(events.start), "event")
     options.show(

@@ -1,9 +1,9 @@
-"""Metrics of events: temporal mAP, from the official greedy matching of spans, and frame counts.
+"""Metrics of events: temporal mAP, by RARE-VISION's rule or pooled, and frame counts.
 
-Conventions: in file order, each prediction takes the first unmatched true span of its cell whose
-IoU is at or above the threshold. Spans may overlap and come in any order, and matching neither
-merges nor sorts them. A cell with no true event has AP 1 when nothing is predicted and 0 otherwise.
-A share of nothing is 0.
+RARE-VISION's rule: in file order, each prediction takes the first unmatched true span of its cell
+whose IoU is at or above the threshold. Spans may overlap and come in any order, and matching
+neither merges nor sorts them. A cell with no true event has AP 1 when nothing is predicted and 0
+otherwise. A share of nothing is 0.
 
 To stay near linear time, a prediction meets only true spans of about its own length that start
 near it, and identical true spans are met once.
@@ -18,6 +18,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarescore.arrays import Bools, Floats, Ints
+from rarescore.metrics.detections import Detections
+from rarescore.metrics.hits import Locations, box_hits
+from rarescore.metrics.lesions import lesion_ap
+from rarescore.metrics.matching import by_falling_score
 from rarescore.metrics.metric import CaseWeights, Kind, ScoredCases, Statistic, span_of_a_share
 
 _LENGTH_CLASSES = 64
@@ -60,7 +64,25 @@ def mean_ap(videos: MatchedVideos, *, iou: float) -> Statistic:
     return statistic
 
 
+def pooled_ap(detections: Detections, *, iou: float) -> Statistic:
+    """One label's AP over all videos together, whose events were matched from that IoU on."""
+    return lesion_ap(detections)
+
+
 MEAN_AP = Kind("mean_ap", mean_ap, title=lambda iou: f"mAP at IoU {iou:g}", span=span_of_a_share)
+POOLED_AP = Kind("pooled_ap", pooled_ap, title=MEAN_AP.title, span=span_of_a_share)
+
+
+def match_by_score(truth: Spans, predicted: Spans, threshold: float, scores: Floats) -> Ints:
+    """As `match`, by the pooled rule. That is the matching of lesions, along one axis."""
+    boxes = (
+        Locations(side.cell, np.column_stack([side.start, side.end + 1]).astype(np.float64))
+        for side in (truth, predicted)
+    )
+    pairs = by_falling_score(box_hits(next(boxes), next(boxes), threshold), scores)
+    taken = np.full(len(predicted.cell), -1)
+    taken[pairs.mark] = pairs.lesion
+    return taken
 
 
 def matched_ap(truth: Spans, predicted: Spans, threshold: float, cells: int) -> Floats:

@@ -40,14 +40,16 @@ def joined_hits(parts: Iterable[Hits]) -> Hits:
     return Hits(*map(np.concatenate, zip(empty, *parts, strict=True)))
 
 
-class Places(NamedTuple):
+class Locations(NamedTuple):
     """Points or boxes. Only those of the same case can meet."""
 
     case: Ints
     place: Floats
 
 
-def box_hits(lesions: Places, marks: Places, at_least: float, crowd: Bools | None = None) -> Hits:
+def box_hits(
+    lesions: Locations, marks: Locations, at_least: float, crowd: Bools | None = None
+) -> Hits:
     """The boxes whose intersection over union is at least this. No pixel is added to a side.
 
     For a finding that is a `crowd`, the mark's own area takes the place of the union.
@@ -68,7 +70,7 @@ def box_hits(lesions: Places, marks: Places, at_least: float, crowd: Bools | Non
     return _hits(lesions, marks, among)
 
 
-def point_hits(lesions: Places, marks: Places, reach: Floats, *, with_edge: bool) -> Hits:
+def point_hits(lesions: Locations, marks: Locations, reach: Floats, *, with_edge: bool) -> Hits:
     """The points within each finding's `reach`. `with_edge` includes that very distance."""
     within = np.less_equal if with_edge else np.less
 
@@ -77,11 +79,11 @@ def point_hits(lesions: Places, marks: Places, reach: Floats, *, with_edge: bool
         return Hits(lesion, mark, -squared).take(within(squared, reach[lesion] ** 2))
 
     around = [lesions.place + side * _MARGIN * reach[:, None] for side in (-1, 1)]
-    as_boxes = Places(marks.case, np.tile(marks.place, 2))
-    return _hits(Places(lesions.case, np.hstack(around)), as_boxes, among)
+    as_boxes = Locations(marks.case, np.tile(marks.place, 2))
+    return _hits(Locations(lesions.case, np.hstack(around)), as_boxes, among)
 
 
-def _hits(lesions: Places, marks: Places, among: Callable[[Ints, Ints], Hits]) -> Hits:
+def _hits(lesions: Locations, marks: Locations, among: Callable[[Ints, Ints], Hits]) -> Hits:
     """The hits `among` the pairs of boxes that touch."""
     parts, total = [], 0
     for lesion, mark in _touching(lesions, marks):
@@ -114,7 +116,7 @@ class _Windows(NamedTuple):
             yield own, self.others[offset + np.arange(len(own))]
 
 
-def _touching(lesions: Places, marks: Places) -> Iterator[tuple[Ints, Ints]]:
+def _touching(lesions: Locations, marks: Locations) -> Iterator[tuple[Ints, Ints]]:
     """Each pair of a case whose boxes touch, once and in no order, a batch at a time.
 
     Along any axis, one box of such a pair starts within the other.
@@ -139,7 +141,7 @@ def _touching(lesions: Places, marks: Places) -> Iterator[tuple[Ints, Ints]]:
     yield from (along_the_others(lesion, mark) for mark, lesion in in_marks.pairs())
 
 
-def _windows(boxes: Places, others: Places, axis: int, with_same_start: bool) -> _Windows:
+def _windows(boxes: Locations, others: Locations, axis: int, with_same_start: bool) -> _Windows:
     # Complex numbers sort by their real part and then their imaginary part, here case and place.
     starts = others.case + 1j * others.place[:, axis]
     order = np.argsort(starts, kind="stable")

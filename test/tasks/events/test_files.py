@@ -189,7 +189,7 @@ def test_another_challenges_labels_and_thresholds():
         events = [{"start": 0, "end": end, "label": ["cut"]}]
         write(Path(path), {"videos": [{"video_id": "a", "events": events}]})
     document = score("in").json
-    assert (document["mAP_25"], document["mAP_62_5"], document["Score"]) == (1, 0.5, 0.5)
+    assert (document["mAP_25"], document["mAP_62_5"], document["Score"]) == (1, 0, 0)
     assert rarescore.score_events("truth", "in").to_dict() == document
     score("in", "--ratio", 5).refused(2, "--ratio does not apply")
 

@@ -81,7 +81,8 @@ def test_matching_is_the_greedy_loop(true, guessed, threshold, offset, batch):
 )
 def test_worked_values(true, guessed, at_50, at_95):
     sides = document(colon(*true)), document(colon(*guessed))
-    assert rarescore.score_events(*sides, labels=["colon"]).mean_ap == (at_50, at_95)
+    result = rarescore.score_events(*sides, labels=["colon"], event_rule="rare-vision")
+    assert result.mean_ap == (at_50, at_95)
 
 
 @given(EVENTS)

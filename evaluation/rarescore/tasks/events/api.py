@@ -23,11 +23,12 @@ def score_events(
     *,
     labels: Sequence[str] | None = None,
     iou_thresholds: Sequence[float] | None = None,
+    event_rule: str | None = None,
     seed: int | None = None,
     iterations: int | None = None,
     plugin: str | os.PathLike[str] | None = None,
 ) -> EventResult:
-    """Score events by the RARE-VISION protocol.
+    """Score events in videos.
 
     Parameters
     ----------
@@ -38,6 +39,9 @@ def score_events(
         The names that an event may carry, if they are not RARE-VISION's.
     iou_thresholds : list of float, default [0.5, 0.95]
         There is one mAP for each, and the first is the Score.
+    event_rule : {"rare-vision", "pooled"}, optional
+        By default RARE-VISION's labels take its rule. Others are pooled over the videos, and
+        ranked by each event's `score`.
     seed, iterations : int, default 0 and 1000
         Of the bootstrap samples of the videos. They affect only the interval.
     plugin : path, optional
@@ -59,6 +63,7 @@ def score_events(
     changes = {
         "labels": None if labels is None else list(labels),
         "iou_thresholds": None if iou_thresholds is None else list(iou_thresholds),
+        "event_rule": event_rule,
         "seed": seed,
         "iterations": iterations,
         "plugin": plugin,
@@ -87,12 +92,17 @@ def as_predicted(
     """Checked predictions on the videos of the labels."""
     if isinstance(predicted, str | os.PathLike):
         return challenge.read(predicted, messages)
+    settings = challenge.settings
     with blame(SubmissionError):
-        guessed, truth = _parsed(predicted, name, challenge.settings.labels), challenge.truth
+        guessed, truth = (
+            _parsed(predicted, name, settings.labels, settings.is_pooled),
+            challenge.truth,
+        )
         return on_videos(guessed, truth.events.videos, truth.anonymous, messages)
 
 
-def _parsed(document: Mapping[str, Any], name: str, label_names: Sequence[str]) -> EventFile:
-    return unique_videos(
-        EventFile(name, read_document(document, name, label_names, Messages())), Messages()
-    )
+def _parsed(
+    document: Mapping[str, Any], name: str, label_names: Sequence[str], scored: bool = False
+) -> EventFile:
+    events = read_document(document, name, label_names, Messages(), scored=scored)
+    return unique_videos(EventFile(name, events), Messages())

@@ -8,11 +8,14 @@ import numpy as np
 from rarescore import limits
 from rarescore.arrays import Bools, Floats, Ints
 from rarescore.display import first_few, quoted, suggestion
+from rarescore.files.columns import name_key
 from rarescore.messages import InputError, Messages
 from rarescore.tasks.events.settings import label_key
 
 Place = Callable[[int], tuple[str, str]]
 """Where a row is: in full, and without its video's id."""
+
+_SCORE_WORDS = {"score", "scores", "conf", "confidence", "prob", "probability", "likelihood"}
 
 
 def fault_at(place: tuple[str, str], fault: str) -> InputError:
@@ -20,11 +23,28 @@ def fault_at(place: tuple[str, str], fault: str) -> InputError:
     return InputError(f"{place[0]}: {fault}", public=f"{place[1]}: {fault}")
 
 
+def score_field(fields: Sequence[str], name: str) -> str | None:
+    """Which of an event's further columns or keys holds its score."""
+    found = [field for field in fields if name_key(field) == "score"]
+    found = found or [field for field in fields if _SCORE_WORDS & {*name_key(field).split("_")}]
+    if len(found) > 1:
+        raise InputError(f"{name}: the scores could be {first_few(found)}. Call one of them score.")
+    return found[0] if found else None
+
+
+def read_scores(values: Floats, place: Place, messages: Messages) -> Floats:
+    """Each event's score. NaN stands for anything that is no number."""
+    for row in np.flatnonzero(~np.isfinite(values)).tolist():
+        fault = "the score is missing or no finite number. Give every event a score, or none."
+        messages.problem(fault_at(place(row), fault))
+    return values
+
+
 def note_unused(fields: Sequence[str], messages: Messages) -> None:
     """Say which columns or keys have no effect, since a score looks as if it should."""
     if not fields:
         return
-    scored = any(re.search("score|conf|prob", str(field).casefold()) for field in fields)
+    scored = any(_SCORE_WORDS & {*name_key(field).split("_")} for field in fields)
     advice = " Events count in file order, so put the surest first." if scored else ""
     messages.note(f"Fields that were not used: {first_few(fields)}.{advice}")
 

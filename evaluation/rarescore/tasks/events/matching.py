@@ -1,13 +1,15 @@
 """Matching predicted events to the true ones, and the signs of a mismatch that costs points."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
 from rarescore.arrays import Floats, Ints
 from rarescore.display import counted, first_few
 from rarescore.messages import Message
+from rarescore.metrics.detections import Detections
 from rarescore.metrics.events import (
     MatchedVideos,
     Spans,
@@ -15,11 +17,12 @@ from rarescore.metrics.events import (
     extents,
     frame_counts,
     match,
-    matched_ap,
+    match_by_score,
     merged,
     share,
 )
-from rarescore.tasks.events.model import Events, apparent_cut
+from rarescore.metrics.lesions import lesion_ap
+from rarescore.tasks.events.model import Events, apparent_cut, recut, with_pieces_joined
 from rarescore.tasks.events.settings import EventSettings
 from rarescore.tasks.events.truth import EventTruth
 
@@ -42,38 +45,83 @@ class MatchedEvents:
 
     truth: Events
     predicted: Events
-    """Both list the videos that count, in the order of the cases."""
-    videos: MatchedVideos
-    counts: EventCounts
+    """Both list the videos that count, in the order of the cases. Both are cut as matched."""
+    rows: Ints
+    """The row of the labels of each of those videos."""
+    taken_at: Mapping[float, Ints]
+    """Under each IoU threshold, the true span that each predicted span took, or -1."""
+
+    @classmethod
+    def of(
+        cls, truth: Events, predicted: Events, rows: Ints, thresholds: Iterable[float], pooled: bool
+    ) -> "MatchedEvents":
+        """Match two sides that list the same videos."""
+        matcher: Callable[[Spans, Spans, float], Ints] = match
+        if pooled:
+            truth = recut(truth, "per-label")
+            predicted = with_pieces_joined(predicted) if predicted.score is None else predicted
+            matcher = partial(match_by_score, scores=predicted.span_scores)
+        taken_at = {iou: matcher(truth.spans, predicted.spans, iou) for iou in thresholds}
+        return cls(truth, predicted, rows, taken_at)
+
+    @property
+    def taken(self) -> Ints:
+        """The true span that each predicted span took at `HIT_IOU`, or -1."""
+        return self.taken_at[HIT_IOU]
+
+    @cached_property
+    def counts(self) -> EventCounts:
+        """The true events, the predicted ones, and the hits at `HIT_IOU`."""
+        cell = self.predicted.spans.cell
+        return EventCounts(
+            *map(self._per_cell, (self.truth.spans.cell, cell, cell[self.taken >= 0]))
+        )
+
+    def _per_cell(self, cell_of_span: Ints) -> Ints:
+        return np.bincount(cell_of_span, minlength=self.truth.cells).reshape(len(self.rows), -1)
+
+    @cached_property
+    def videos(self) -> MatchedVideos:
+        """The AP of each video and label, by RARE-VISION's rule."""
+        sides, cells = (self.truth.spans, self.predicted.spans), self.truth.cells
+        ap = {
+            iou: average_precision(*sides, taken >= 0, cells).reshape(len(self.rows), -1)
+            for iou, taken in self.taken_at.items()
+        }
+        return MatchedVideos(self.rows, ap)
+
+    def detections(self, rows: Ints, iou: float) -> dict[str, Detections]:
+        """For the pooled rule, the predictions of each label with a true event in some videos."""
+        videos, names = np.searchsorted(self.rows, rows), self.truth.label_names
+        true = self._per_cell(self.truth.spans.cell)[videos]
+        video, label = np.divmod(self.predicted.spans.cell, len(names))
+        is_inside, scores = np.isin(video, videos), self.predicted.span_scores
+
+        def of_label(number: int) -> Detections:
+            own = np.flatnonzero(is_inside & (label == number))
+            column = np.searchsorted(videos, video[own])
+            return Detections(
+                rows, scores[own], self.taken_at[iou][own] >= 0, column, true[:, number]
+            )
+
+        return {names[n]: of_label(n) for n in np.flatnonzero(true.any(axis=0)).tolist()}
 
 
 def match_events(labels: EventTruth, predicted: Events, settings: EventSettings) -> MatchedEvents:
     """Match at every IoU threshold."""
-    truth = labels.scored_events
+    truth, thresholds = labels.scored_events, {*settings.iou_thresholds, HIT_IOU}
     predicted = predicted.of_videos(truth.videos)
-    true, guessed, cells = truth.spans, predicted.spans, truth.cells
-    shape = len(truth.videos), len(truth.label_names)
-    is_hit = {iou: match(true, guessed, iou) >= 0 for iou in {*settings.iou_thresholds, HIT_IOU}}
-    ap = {
-        iou: average_precision(true, guessed, is_hit[iou], cells).reshape(shape)
-        for iou in settings.iou_thresholds
-    }
-
-    def per_cell(cell_of_event: Ints) -> Ints:
-        return np.bincount(cell_of_event, minlength=cells).reshape(shape)
-
-    counts = EventCounts(
-        true=per_cell(true.cell),
-        predicted=per_cell(guessed.cell),
-        hits=per_cell(guessed.cell[is_hit[HIT_IOU]]),
-    )
-    return MatchedEvents(truth, predicted, MatchedVideos(labels.whole.rows, ap), counts)
+    return MatchedEvents.of(truth, predicted, labels.whole.rows, thresholds, settings.is_pooled)
 
 
-def ap_table(truth: Events, predicted: Events, threshold: float) -> Floats:
-    """AP with one row per video and one column per label. Both sides list the same videos."""
-    ap = matched_ap(truth.spans, predicted.spans, threshold, truth.cells)
-    return ap.reshape(len(truth.videos), len(truth.label_names))
+def mean_ap_of(truth: Events, predicted: Events, threshold: float, *, pooled: bool) -> float:
+    """The mAP alone, for a search that tries many predictions. Both sides list the same videos."""
+    rows = np.arange(len(truth.videos))
+    matched = MatchedEvents.of(truth, predicted, rows, [threshold], pooled)
+    if not pooled:
+        return float(matched.videos.ap[threshold].mean())
+    by_label = matched.detections(rows, threshold).values()
+    return float(np.mean([lesion_ap(own)(np.ones((1, len(rows)))) for own in by_label]))
 
 
 def about_cut(truth: Events, predicted: Events) -> list[str]:
@@ -104,19 +152,22 @@ def off_axis(truth: Events, predicted: Events) -> list[str]:
     length = last - first + 1
     beyond = (ends > last + length / 2) | (begins < first - length / 2)
     short = (expected > 0.9 * length) & (ends - begins + 1 < expected / 2)
-    video = guessed.cell // width
-    scale = np.where(short, share(expected, ends - begins + 1), 1)[video]
-    origin = np.where(short, from_[:-1], begins)[video]
-    start, stop = (
-        origin + ((edge - begins[video]) * scale).astype(np.int64)
-        for edge in (guessed.start, guessed.end + 1)
-    )
+    if short.any():
+        video = guessed.cell // width
+        scale = np.where(short, share(expected, ends - begins + 1), 1)[video]
+        origin = np.where(short, from_[:-1], begins)[video]
+        start, stop = (
+            origin + ((edge - begins[video]) * scale).astype(np.int64)
+            for edge in (guessed.start, guessed.end + 1)
+        )
 
-    def right(spans: Spans) -> Floats:
-        counts = np.reshape(frame_counts(true, spans, truth.cells), (3, videos, width)).sum(axis=2)
-        return share(counts[2], counts[1])
+        def right(spans: Spans) -> Floats:
+            counts = np.reshape(frame_counts(true, spans, truth.cells), (3, videos, width)).sum(
+                axis=2
+            )
+            return share(counts[2], counts[1])
 
-    short &= right(Spans(guessed.cell, start, stop - 1)) > right(guessed)
+        short &= right(Spans(guessed.cell, start, stop - 1)) > right(guessed)
     off = (last >= 0) & (ends >= 0) & (beyond | short)
     return [truth.videos[video] for video in np.flatnonzero(off)]
 

@@ -5,13 +5,13 @@ event of each label's unbroken run.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from rarescore.arrays import Bools, Ints
+from rarescore.arrays import Bools, Floats, Ints
 from rarescore.display import counted
 from rarescore.metrics.events import Spans, merged
 from rarescore.settings import Cut
@@ -29,6 +29,8 @@ class Events:
     end: Ints
     active: Bools
     """One row per event and one column per label."""
+    score: Floats | None = None
+    """How sure a submission is of each event. Only the pooled rule reads it."""
 
     @property
     def cells(self) -> int:
@@ -38,10 +40,27 @@ class Events:
     @cached_property
     def spans(self) -> Spans:
         """One span for each label of each event."""
+        cell, event = self._cell_and_event_of_spans
+        return Spans(cell, self.start[event], self.end[event])
+
+    @property
+    def span_scores(self) -> Floats:
+        """The score of each of the `spans`. Without scores, they all tie."""
+        event = self._cell_and_event_of_spans[1]
+        return np.zeros(len(event)) if self.score is None else self.score[event]
+
+    @cached_property
+    def _cell_and_event_of_spans(self) -> tuple[Ints, Ints]:
         event, label = np.nonzero(self.active)
         cell = self.video[event] * len(self.label_names) + label
         order = np.argsort(cell, kind="stable")
-        return Spans(cell[order], self.start[event[order]], self.end[event[order]])
+        return cell[order], event[order]
+
+    def with_spans(self, spans: Spans) -> "Events":
+        """The same videos with an event for each span, and no scores."""
+        video, label = np.divmod(spans.cell, len(self.label_names))
+        active = label[:, None] == np.arange(len(self.label_names))
+        return Events(self.videos, self.label_names, video, spans.start, spans.end, active)
 
     def describe(self) -> str:
         """The events in a few words."""
@@ -53,21 +72,25 @@ class Events:
         moved = np.array([place.get(name, -1) for name in self.videos], dtype=np.int64)[self.video]
         kept = moved >= 0
         columns = moved[kept], self.start[kept], self.end[kept], self.active[kept]
-        return Events(tuple(videos), self.label_names, *columns)
+        score = None if self.score is None else self.score[kept]
+        return Events(tuple(videos), self.label_names, *columns, score)
 
     def to_document(self) -> dict[str, Any]:
         """The submission format."""
         events: list[list[dict[str, Any]]] = [[] for _ in self.videos]
         columns = self.video, self.start, self.end, self.active
-        for video, start, end, row in zip(*(column.tolist() for column in columns), strict=True):
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        for number, (video, start, end, row) in enumerate(rows):
             labels = [label for label, on in zip(self.label_names, row, strict=True) if on]
-            events[video].append({"start": start, "end": end, "label": labels})
+            score = {} if self.score is None else {"score": float(self.score[number])}
+            events[video].append({"start": start, "end": end, "label": labels, **score})
         pairs = zip(self.videos, events, strict=True)
         return {"videos": [{"video_id": name, "events": listed} for name, listed in pairs]}
 
 
 def join_videos(parts: Sequence[Events]) -> Events:
-    """Events of different videos, with the same labels, as one."""
+    """Events of different videos, with the same labels, as one. All or none must have scores."""
+    scores = [part.score for part in parts if part.score is not None]
     offsets = np.cumsum([0, *(len(part.videos) for part in parts[:-1])])
     return Events(
         videos=tuple(name for part in parts for name in part.videos),
@@ -76,27 +99,39 @@ def join_videos(parts: Sequence[Events]) -> Events:
         start=np.concatenate([part.start for part in parts]),
         end=np.concatenate([part.end for part in parts]),
         active=np.concatenate([part.active for part in parts]),
+        score=np.concatenate(scores) if scores else None,
     )
 
 
 def recut(events: Events, cut: Cut) -> Events:
-    """The same frames and labels in the given cut, in order of video and time."""
+    """The same frames and labels in the given cut, in order of video and time, with no scores."""
     runs = merged(events.spans)
     video, label = np.divmod(runs.cell, len(events.label_names))
     if cut == "per-label":
         order = np.lexsort((runs.start, video))
-        active = label[order, None] == np.arange(len(events.label_names))
-        return replace(
-            events, video=video[order], start=runs.start[order], end=runs.end[order], active=active
-        )
+        return events.with_spans(Spans(*(column[order] for column in runs)))
     video, frame, place = _boundaries(video, runs)
     flips = np.zeros((len(frame), len(events.label_names)), dtype=np.bool_)
     flips[place, np.concatenate([label, label])] = True
     active = np.logical_xor.accumulate(flips, axis=0)
     kept = np.flatnonzero(active.any(axis=1))
-    return replace(
-        events, video=video[kept], start=frame[kept], end=frame[kept + 1] - 1, active=active[kept]
-    )
+    columns = video[kept], frame[kept], frame[kept + 1] - 1, active[kept]
+    return Events(events.videos, events.label_names, *columns)
+
+
+def with_pieces_joined(events: Events) -> Events:
+    """Events per label, where one that starts on the frame after another's last is part of it.
+
+    That undoes a tuple cut, and leaves events that overlap as they are.
+    """
+    spans = events.spans
+    order = np.lexsort((spans.start, spans.cell))
+    cell, start, end = (column[order] for column in spans)
+    is_first = np.ones(len(order), dtype=np.bool_)
+    is_first[1:] = (cell[1:] != cell[:-1]) | (start[1:] != end[:-1] + 1)
+    joined = cell[is_first], start[is_first], end[np.roll(is_first, -1)]
+    in_file_order = np.argsort(order[is_first])
+    return events.with_spans(Spans(*(column[in_file_order] for column in joined)))
 
 
 def from_frames(

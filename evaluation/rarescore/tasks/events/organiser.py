@@ -132,7 +132,7 @@ class EventOrganiser(Organiser[EventSettings, EventTruth]):
         write_events(self.truth.events.of_videos(videos), path, force=False)
 
     def amend(self, exclude: Path | None, relabel: Path | None, messages: Messages) -> Amended:
-        """A video with no event is not scored, though a submission still names it."""
+        """An excluded video is not scored, though a submission still names it."""
         if relabel is not None:
             raise UsageError("--relabel does not apply to events. Edit them, and pack them again.")
         cases, labels = self.truth.cases, self.truth.events.to_document()
@@ -141,7 +141,11 @@ class EventOrganiser(Organiser[EventSettings, EventTruth]):
         for video in labels["videos"]:
             if video["video_id"] in excluded:
                 video["events"] = []
-        return Amended(for_bundle(self.settings), labels, excluded, [], {})
+        settings = for_bundle(self.settings)
+        if settings.is_pooled:  # where a video with no event counts
+            every = sorted({*(settings.excluded_videos or ()), *excluded})
+            settings = for_bundle(settings, excluded_videos=every or None)
+        return Amended(settings, labels, excluded, [], {})
 
     def id_keys(self) -> Sequence[str]:
         return VIDEO.names

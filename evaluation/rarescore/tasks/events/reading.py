@@ -17,7 +17,14 @@ from rarescore.inputs.ids import check_unique, match_ids
 from rarescore.messages import InputError, Messages
 from rarescore.settings import Cut
 from rarescore.tasks.events import tables
-from rarescore.tasks.events.fields import fault_at, note_unused, read_bounds, read_label_sets
+from rarescore.tasks.events.fields import (
+    fault_at,
+    note_unused,
+    read_bounds,
+    read_label_sets,
+    read_scores,
+    score_field,
+)
 from rarescore.tasks.events.model import Events, join_videos
 from rarescore.tasks.events.settings import EventSettings
 
@@ -36,9 +43,22 @@ class EventFile:
     """A single table with no video column, whose file name need not be a video's id."""
 
 
-def read_side(files: FileSet, settings: EventSettings, cut: Cut, messages: Messages) -> EventFile:
-    """Everything under a path. Frame tables become events in the given cut."""
-    parts = files.read_each(lambda source: _read_source(source, settings, cut, messages), messages)
+def read_side(
+    files: FileSet, settings: EventSettings, cut: Cut, messages: Messages, *, scored: bool = False
+) -> EventFile:
+    """Everything under a path. Frame tables become events in the given cut.
+
+    If `scored`, the events may have scores.
+    """
+    parts = files.read_each(
+        lambda source: _read_source(source, settings, cut, messages, scored), messages
+    )
+    unscored = [part for part in parts if part.events.score is None and len(part.events.start)]
+    if unscored and any(part.events.score is not None for part in parts):
+        raise InputError(
+            f"{unscored[0].name}: these events have no score, and those of other files have. Give "
+            "every event a score, or none."
+        )
     events = join_videos([part.events for part in parts])
     side = EventFile(files.name, events, parts[0].form, len(parts) == 1 and parts[0].anonymous)
     if side.form == "frames":
@@ -55,18 +75,17 @@ def unique_videos(side: EventFile, messages: Messages) -> EventFile:
 
 
 def _read_source(
-    source: Source, settings: EventSettings, cut: Cut, messages: Messages
+    source: Source, settings: EventSettings, cut: Cut, messages: Messages, scored: bool
 ) -> list[EventFile]:
     document = source.json
     if is_event_document(document) or (
         isinstance(document, dict) and not any(key in tables.SCHEMA.words.names for key in document)
     ):
-        return [
-            EventFile(source.name, read_document(document, source.name, settings.labels, messages))
-        ]
+        events = read_document(document, source.name, settings.labels, messages, scored=scored)
+        return [EventFile(source.name, events)]
     sides = []
     for table in tables_of(source, settings, messages):
-        events = tables.read_table(table, settings.labels, cut, messages)
+        events = tables.read_table(table, settings.labels, cut, messages, scored=scored)
         form: EventForm = "events" if tables.is_event_table(table) else "frames"
         sides.append(EventFile(table.name, events, form, anonymous=not table.find(tables.VIDEO)))
     return sides
@@ -106,7 +125,12 @@ def is_event_document(document: Any) -> bool:
 
 
 def read_document(
-    document: Any, name: str, label_names: Sequence[str], messages: Messages
+    document: Any,
+    name: str,
+    label_names: Sequence[str],
+    messages: Messages,
+    *,
+    scored: bool = False,
 ) -> Events:
     """The events of a parsed document. Video ids are not yet checked for repeats."""
     videos = document.get("videos", [document]) if isinstance(document, dict) else document
@@ -142,7 +166,8 @@ def read_document(
         )
 
     starts, ends, sets, keys = [], [], [], set()
-    for row, event in enumerate(event for events in listed for event in events):
+    entries = [event for events in listed for event in events]
+    for row, event in enumerate(entries):
         try:
             start, end, words = event["start"], event["end"], _words(event["label"])
             keys.update(event)
@@ -153,11 +178,16 @@ def read_document(
         starts.append(start)
         ends.append(end)
         sets.append(words)
-    note_unused(sorted(map(str, keys - {"start", "end", "label"})), messages)
+    further, score = sorted(map(str, keys - {"start", "end", "label"})), None
+    if scored and (field := score_field(further, name)):
+        further.remove(field)
+        given = [_number(e.get(field)) if isinstance(e, dict) else 0.0 for e in entries]
+        score = read_scores(np.array(given), place, messages)
+    note_unused(further, messages)
     bounds = (np.array(list(map(_frame, values)), dtype=np.float64) for values in (starts, ends))
     first, last = read_bounds(next(bounds), next(bounds), place, messages)
     active = read_label_sets(sets, label_names, place, messages)
-    return Events(tuple(ids), tuple(label_names), video, first, last, active)
+    return Events(tuple(ids), tuple(label_names), video, first, last, active, score)
 
 
 def _words(label: Any) -> tuple[str, ...]:
@@ -172,4 +202,8 @@ def _words(label: Any) -> tuple[str, ...]:
 def _frame(value: Any) -> float:
     if type(value) is str and value.isascii() and value.isdigit():
         return float(value)
+    return _number(value)
+
+
+def _number(value: Any) -> float:
     return as_float(value.item() if isinstance(value, np.number) else value)

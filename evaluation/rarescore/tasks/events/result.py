@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 import numpy as np
 
+from rarescore.arrays import Bools, Floats
 from rarescore.display import aligned, counted, figure, printable, span
 from rarescore.files.output import Document
 from rarescore.metrics.events import frame_counts, matched_ap, merged, share
 from rarescore.scoring.result import Result, rounded
-from rarescore.tasks.events.matching import MatchedEvents
+from rarescore.tasks.events.matching import EventCounts, MatchedEvents
 from rarescore.tasks.events.settings import EventSettings, map_name
 
 _ALL = slice(None)
@@ -17,7 +19,10 @@ _ALL = slice(None)
 
 @dataclass(frozen=True)
 class EventRow:
-    """One video or one label. Tuples follow the settings' IoU thresholds."""
+    """One video or one label. Tuples follow the settings' IoU thresholds.
+
+    Under the pooled rule, a video has no `mean_ap`, and neither has a label with no true event.
+    """
 
     name: str
     mean_ap: tuple[float, ...]
@@ -55,6 +60,7 @@ class EventResult(Result):
     empty_baseline: float
     present_only: tuple[float, ...]
     per_label_cut: tuple[float, ...]
+    """These two are empty under the pooled rule, whose mAP has neither fault that they show."""
     event_precision: float
     event_recall: float
     event_f1: float
@@ -85,9 +91,10 @@ class EventResult(Result):
     def public_details(self) -> Document:
         """The diagnostics, and the tables if the settings publish them."""
         singles = "event_precision", "event_recall", "event_f1", "frame_f1"
+        variants = () if self.settings.is_pooled else ("present_only", "per_label_cut")
         return {
             "empty_baseline": self.empty_baseline,
-            **{key: self._named(getattr(self, key)) for key in ("present_only", "per_label_cut")},
+            **{key: self._named(getattr(self, key)) for key in variants},
             **{key: getattr(self, key) for key in singles},
             **(self._tables() if self.settings.publish_tables else {}),
         }
@@ -98,7 +105,7 @@ class EventResult(Result):
         return dict(rounded({"interval": interval, **self._tables()}, self.settings.decimals))
 
     def _named(self, values: Sequence[object]) -> Document:
-        return dict(zip(self.map_names, values, strict=True))
+        return dict(zip_longest(self.map_names, values))
 
     def _tables(self) -> Document:
         def entry(row: EventRow) -> Document:
@@ -119,18 +126,17 @@ class EventResult(Result):
     def paragraphs(self) -> list[str]:
         """The tables per video and per label, the Score, and the diagnostics."""
         names = self.map_names
-        summary = [["", *names], ["official", *map(figure, self.mean_ap)]]
+        rule = "pooled" if self.settings.is_pooled else "official"
+        summary = [["", *names], [rule, *map(figure, self.mean_ap)]]
         if self.intervals:
             summary.append(["95% interval over videos", *map(span, self.intervals)])
-        summary += [
-            ["only labels that a video has", *map(figure, self.present_only)],
-            ["both sides cut per label", *map(figure, self.per_label_cut)],
-            ["an empty submission", *[figure(self.empty_baseline)] * len(names)],
-        ]
-        tables = [
-            aligned([[title, *names, "true", "predicted", "hits"], *map(_cells, rows)])
-            for title, rows in (("video", self.per_video), ("label", self.per_label))
-        ]
+        if not self.settings.is_pooled:
+            summary += [
+                ["only labels that a video has", *map(figure, self.present_only)],
+                ["both sides cut per label", *map(figure, self.per_label_cut)],
+                ["an empty submission", *[figure(self.empty_baseline)] * len(names)],
+            ]
+        tables = [_table("video", self.per_video, names), _table("label", self.per_label, names)]
         score, cohort = self.settings.plan.score, self.settings.score_cohort
         what = score.title if score.is_sum else self.settings.ranked_name
         videos = f"the videos of {cohort}" if cohort else counted(len(self.per_video), "video")
@@ -148,9 +154,15 @@ class EventResult(Result):
         return [*tables, headline, aligned(summary), self.cohorts_text(), overlap]
 
 
-def _cells(row: EventRow) -> list[str]:
-    counts = row.true_events, row.predicted_events, row.hits
-    return [row.name, *map(figure, row.mean_ap), *(f"{count:,}" for count in counts)]
+def _table(title: str, rows: Sequence[EventRow], map_names: Sequence[str]) -> str:
+    names = map_names if any(row.mean_ap for row in rows) else []
+
+    def cells(row: EventRow) -> list[str]:
+        counts = row.true_events, row.predicted_events, row.hits
+        means = row.mean_ap or [None] * len(names)
+        return [row.name, *map(figure, means), *(f"{count:,}" for count in counts)]
+
+    return aligned([[title, *names, "true", "predicted", "hits"], *map(cells, rows)])
 
 
 def event_result(result: Result, events: MatchedEvents) -> EventResult:
@@ -171,36 +183,60 @@ def event_result(result: Result, events: MatchedEvents) -> EventResult:
         each.reshape(counts.true.shape).sum(axis=0)[occurs]
         for each in frame_counts(true_runs, guessed_runs, truth.cells)
     )
-    recut = [matched_ap(true_runs, guessed_runs, iou, truth.cells) for iou in events.videos.ap]
+    settings = result.settings
+    assert isinstance(settings, EventSettings)
+    thresholds, videos, labels = settings.iou_thresholds, truth.videos, truth.label_names
+    per_video = [_row(name, counts, video=n) for n, name in enumerate(videos)]
+    per_label = [_row(name, counts, label=n) for n, name in enumerate(labels)]
+    present_only: tuple[float, ...] = ()
+    recut: list[float] = []
+    if settings.is_pooled:
+        for n, row in enumerate(per_label):
+            if own := result.targets.get(row.name):
+                per_label[n] = replace(
+                    row, mean_ap=tuple(own[map_name(t)].value for t in thresholds)
+                )
+    else:
+        ap, present = np.array([events.videos.ap[iou] for iou in thresholds]), counts.true > 0
+        per_video = [_with_ap(row, ap[:, n], present[n]) for n, row in enumerate(per_video)]
+        per_label = [_with_ap(row, ap[:, :, n], present[:, n]) for n, row in enumerate(per_label)]
+        present_only = tuple(ap[:, present].mean(axis=1).tolist())
+        recut = [
+            float(matched_ap(true_runs, guessed_runs, t, truth.cells).mean()) for t in thresholds
+        ]
     return result.with_details(
         EventResult,
         overall=overall,
-        empty_baseline=float(np.mean(counts.true == 0)),
-        present_only=_row("all", events).present_only or (),
-        per_label_cut=tuple(np.mean(recut, axis=1).tolist()),
+        empty_baseline=0.0 if settings.is_pooled else float(np.mean(counts.true == 0)),
+        present_only=present_only,
+        per_label_cut=tuple(recut),
         event_precision=float(share(hits, guessed).mean()),
         event_recall=float(share(hits, true).mean()),
         event_f1=float(share(2 * hits, true + guessed).mean()),
         frame_f1=float(share(2 * shared_frames, true_frames + guessed_frames).mean()),
-        per_video=tuple(_row(name, events, video=n) for n, name in enumerate(truth.videos)),
-        per_label=tuple(_row(name, events, label=n) for n, name in enumerate(truth.label_names)),
+        per_video=tuple(per_video),
+        per_label=tuple(per_label),
     )
 
 
 def _row(
-    name: str, events: MatchedEvents, video: int | slice = _ALL, label: int | slice = _ALL
+    name: str, counts: EventCounts, video: int | slice = _ALL, label: int | slice = _ALL
 ) -> EventRow:
-    """The figures of one video, of one label, or of all."""
-    ap, counts = (
-        np.array([table[video, label] for table in events.videos.ap.values()]),
-        events.counts,
-    )
-    present = counts.true[video, label] > 0
+    """The counts of one video or of one label."""
     return EventRow(
         name=name,
-        mean_ap=tuple(ap.reshape(len(ap), -1).mean(axis=1).tolist()),
-        present_only=tuple(ap[:, present].mean(axis=1).tolist()) if present.any() else None,
+        mean_ap=(),
+        present_only=None,
         true_events=int(counts.true[video, label].sum()),
         predicted_events=int(counts.predicted[video, label].sum()),
         hits=int(counts.hits[video, label].sum()),
+    )
+
+
+def _with_ap(row: EventRow, ap: Floats, present: Bools) -> EventRow:
+    """The row with the means of its cells' AP, which has a row for each threshold."""
+    return replace(
+        row,
+        mean_ap=tuple(ap.mean(axis=1).tolist()),
+        present_only=tuple(ap[:, present].mean(axis=1).tolist()) if present.any() else None,
     )

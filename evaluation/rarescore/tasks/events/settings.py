@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from rarescore.metrics.events import MEAN_AP
+from rarescore.metrics.events import MEAN_AP, POOLED_AP
 from rarescore.metrics.metric import Metric
 from rarescore.scoring.plan import ScoringPlan, ScoringSettings, percent_name
 from rarescore.settings import Cut
@@ -53,20 +53,32 @@ class EventSettings(ScoringSettings):
         default=[0.5, 0.95], min_length=1
     )
     score_iou: float | None = None
+    event_rule: Literal["rare-vision", "pooled"] | None = None
     cut: Cut | None = None
     publish_tables: bool = False
     cohorts: dict[str, list[str]] | None = Field(default=None, min_length=1)
+    excluded_videos: list[str] | None = None
 
-    SCORING = ScoringSettings.SCORING | {"labels", "iou_thresholds", "score_iou"}
+    SCORING = ScoringSettings.SCORING | {"labels", "iou_thresholds", "score_iou", "event_rule"}
 
     @property
     def has_official_labels(self) -> bool:
         """Whether the labels are RARE-VISION's."""
         return set(self.labels) == set(LABELS)
 
+    @property
+    def is_pooled(self) -> bool:
+        """Whether AP is over all videos together, as it is by default for labels of one's own."""
+        return self.event_rule == "pooled" if self.event_rule else not self.has_official_labels
+
+    def to_values(self) -> dict[str, Any]:
+        """Every key that has an effect, as a settings file holds it."""
+        return super().to_values() | {"event_rule": "pooled" if self.is_pooled else "rare-vision"}
+
     def make_plan(self) -> ScoringPlan[Metric]:
         """The mAP at each threshold. By default the Score is that at `score_iou`, or the first."""
-        metrics = [Metric(map_name(iou), MEAN_AP, {"iou": iou}) for iou in self.iou_thresholds]
+        kind = POOLED_AP if self.is_pooled else MEAN_AP
+        metrics = [Metric(map_name(iou), kind, {"iou": iou}) for iou in self.iou_thresholds]
         return self.plan_for(metrics, None if self.score_iou is None else map_name(self.score_iou))
 
     def check_cohorts(self) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ from rarescore.tasks.events.fields import (
     read_bounds,
     read_frames,
     read_label_sets,
+    read_scores,
+    score_field,
     split_labels,
     unknown_label,
 )
@@ -68,10 +71,15 @@ def is_frame_table(table: Table, label_names: Sequence[str]) -> bool:
     return _frame_column(table) is not None and (named > 1 or named == len(table.columns) - 1 > 0)
 
 
-def read_table(table: Table, label_names: Sequence[str], cut: Cut, messages: Messages) -> Events:
-    """The events of either kind of table. `cut` applies to frame tables."""
+def read_table(
+    table: Table, label_names: Sequence[str], cut: Cut, messages: Messages, *, scored: bool = False
+) -> Events:
+    """The events of either kind of table. `cut` applies to frame tables.
+
+    If `scored`, an event table may have scores.
+    """
     if is_event_table(table):
-        return _read_event_table(table, label_names, messages)
+        return _read_event_table(table, label_names, messages, scored)
     videos = list(video_rows(table, messages))
     active = _marks(table, label_names, messages)
     return join_videos(
@@ -94,7 +102,15 @@ def _videos(table: Table, messages: Messages) -> tuple[list[str], Ints]:
     return list(map(unguarded, names)), codes
 
 
-def _read_event_table(table: Table, label_names: Sequence[str], messages: Messages) -> Events:
+def _read_event_table(
+    table: Table, label_names: Sequence[str], messages: Messages, scored: bool
+) -> Events:
+    keys = set(map(label_key, label_names))
+    further = {
+        column.name: column for column in table.columns if label_key(column.name) not in keys
+    }
+    scores = further.get(score_field(list(further), table.name) or "score") if scored else None
+    table = replace(table, columns=[column for column in table.columns if column is not scores])
     names, video = _videos(table, messages)
     start, end = table.find(START)[0], table.find(END)[0]
     # A row with nothing but a video says that the video has no events.
@@ -119,13 +135,15 @@ def _read_event_table(table: Table, label_names: Sequence[str], messages: Messag
     else:
         active = _marks(table, label_names, messages)
     kept = np.flatnonzero(~blank | active.any(axis=1))
+
+    def place(row: int) -> tuple[str, str]:
+        return _place(table)(kept[row])
+
     first, last = read_bounds(
-        _frame_numbers(start)[kept],
-        _frame_numbers(end)[kept],
-        lambda row: _place(table)(kept[row]),
-        messages,
+        _frame_numbers(start)[kept], _frame_numbers(end)[kept], place, messages
     )
-    return Events(tuple(names), tuple(label_names), video[kept], first, last, active[kept])
+    score = None if scores is None else read_scores(scores.numbers()[kept], place, messages)
+    return Events(tuple(names), tuple(label_names), video[kept], first, last, active[kept], score)
 
 
 def _frame_numbers(column: Column) -> Floats:

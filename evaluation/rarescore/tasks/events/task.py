@@ -23,8 +23,9 @@ from rarescore.messages import (
     blame,
     public_warning,
 )
+from rarescore.metrics.events import POOLED_AP
 from rarescore.metrics.metric import Metric
-from rarescore.scoring.resampling import MetricInput
+from rarescore.scoring.resampling import MetricInput, Units, number_units
 from rarescore.scoring.result import Result
 from rarescore.tasks.events import tables
 from rarescore.tasks.events.matching import MatchedEvents, about_axis, about_cut, match_events
@@ -70,7 +71,7 @@ class EventTask(Task[EventSettings, EventTruth, Events, MatchedEvents]):
     ) -> Events:
         """The predicted events. Frame tables take the cut of the labels, unless one is set."""
         cut = settings.cut or apparent_cut(truth.events) or "tuple"
-        side = read_side(files, settings, cut, messages)
+        side = read_side(files, settings, cut, messages, scored=settings.is_pooled)
         if settings.cut and "frames" not in (side.form, truth.form):
             messages.note(
                 "The cut applies to frame tables only; `rarescore convert` re-cuts events."
@@ -83,14 +84,19 @@ class EventTask(Task[EventSettings, EventTruth, Events, MatchedEvents]):
         """Read a submission without labels, and say what it holds."""
         with blame(LabelsError):
             cases = None if listed is None else _listed_videos(listed, settings)
-        side = read_side(files, settings, settings.cut or "tuple", messages)
+        cut = settings.cut or "tuple"
+        side = read_side(files, settings, cut, messages, scored=settings.is_pooled)
         if cases is not None:
             on_videos(side, cases, False, messages)
         files.require_within(limits.UPLOAD_FOR_A_VIDEO * len(cases or side.events.videos), messages)
         if not messages.problems:
             if not side.events.active.any():
                 messages.warn("The submission has no event with a label.")
-            elif apparent_cut(side.events) == "per-label" and tuple(settings.labels) == LABELS:
+            elif (
+                apparent_cut(side.events) == "per-label"
+                and settings.has_official_labels
+                and not settings.is_pooled
+            ):
                 messages.note(
                     "The events are cut per label, and RARE-VISION's labels as tuples. "
                     "`rarescore convert --cut tuple` re-cuts them."
@@ -100,16 +106,36 @@ class EventTask(Task[EventSettings, EventTruth, Events, MatchedEvents]):
     def match(
         self, truth: EventTruth, predictions: Events, settings: EventSettings
     ) -> MatchedEvents:
-        """By the official greedy rule."""
+        """By the rule of the settings."""
         return match_events(truth, predictions, settings)
 
     def metric_inputs(
         self, matched: MatchedEvents, subset: Subset, metrics: Sequence[Metric]
     ) -> list[MetricInput]:
-        """Chance is what an empty submission earns."""
-        true_counts = matched.counts.true[np.searchsorted(matched.videos.rows, subset.rows)]
+        """Chance is what an empty submission earns. The pooled rule has an input for each label."""
+        if metrics[0].kind is POOLED_AP:
+            return [
+                MetricInput(metric, own, target=label, chance=0.0)
+                for metric in metrics
+                for label, own in matched.detections(subset.rows, metric.arguments["iou"]).items()
+            ]
+        true_counts = matched.counts.true[np.searchsorted(matched.rows, subset.rows)]
         videos, chance = matched.videos.only(subset.rows), float(np.mean(true_counts == 0))
         return [MetricInput(metric, videos, chance=chance) for metric in metrics]
+
+    def shortfall(
+        self, truth: EventTruth, subset: Subset, metric: Metric, fewest: int
+    ) -> str | None:
+        """The pooled rule needs videos with an event."""
+        if metric.kind is POOLED_AP and truth.has_event[subset.rows].sum() < fewest:
+            return f"under {fewest} videos have an event"
+        return super().shortfall(truth, subset, metric, fewest)
+
+    def units(self, truth: EventTruth, subset: Subset, settings: EventSettings) -> Units:
+        """Videos. Where some have no event, they are drawn apart from the others."""
+        chosen = subset.mask(truth.cases.count)
+        strata = [] if truth.has_event[chosen].all() else [chosen & truth.has_event]
+        return number_units(truth.noun, truth.cases.unit_numbers, strata, chosen)
 
     def group_columns(
         self, truth: EventTruth, matched: MatchedEvents, by: Sequence[str]
@@ -127,7 +153,8 @@ class EventTask(Task[EventSettings, EventTruth, Events, MatchedEvents]):
         self, result: EventResult, matched: MatchedEvents, *, public: bool
     ) -> Iterator[Message]:
         """The signs that valid events were made in a way that costs points."""
-        yield from map(public_warning, about_cut(matched.truth, matched.predicted))
+        if not result.settings.is_pooled:
+            yield from map(public_warning, about_cut(matched.truth, matched.predicted))
         yield from about_axis(matched.truth, matched.predicted)
 
     def signature(self, result: Result, truth: EventTruth) -> Mapping[str, object]:
@@ -137,6 +164,7 @@ class EventTask(Task[EventSettings, EventTruth, Events, MatchedEvents]):
         return {
             "task": settings.task,
             "labels": "rare-vision" if settings.has_official_labels else ",".join(settings.labels),
+            "event_rule": "pooled" if settings.is_pooled else None,
             "iou": ",".join(map(str, settings.iou_thresholds)),
             "score_iou": settings.ranked_threshold,
             "cohorts": ",".join(settings.cohorts or ()) or None,

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from rarescore.arrays import Bools
 from rarescore.display import first_few, quoted
 from rarescore.files.columns import Column
 from rarescore.grand_challenge import SETTINGS
@@ -19,7 +20,7 @@ from rarescore.tasks.events.settings import EventSettings
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class EventTruth(GroundTruth):
-    """The cases are sorted by id. A video with no labelled event is excluded."""
+    """The cases are sorted by id. RARE-VISION's rule excludes a video with no labelled event."""
 
     events: Events
     """Those of all videos, in file order."""
@@ -32,15 +33,19 @@ class EventTruth(GroundTruth):
     @classmethod
     def of(cls, file: EventFile, settings: EventSettings, messages: Messages) -> "EventTruth":
         """The labels, once some video has one."""
-        ids, scored = sorted(file.events.videos), set(scored_videos(file.events))
-        if not scored:
+        ids, excluded = sorted(file.events.videos), set(settings.excluded_videos or ())
+        labelled = set(scored_videos(file.events))
+        scored = (set(ids) if settings.is_pooled else labelled) - excluded
+        if not scored & labelled:
             raise LabelsError(
                 "no video has a labelled event, so there is nothing to score.",
                 source=file.name,
                 remedy="Check that these are the labels.",
                 public="The hidden labels hold no event.",
             )
-        if bare := [video for video in file.events.videos if video not in scored]:
+        if bare := [
+            video for video in file.events.videos if video not in scored and video not in excluded
+        ]:
             messages.note_on(file.name, f"videos with no label are left out: {first_few(bare)}.")
         cases = CaseTable(len(ids), ids, excluded=np.array([id not in scored for id in ids]))
         if settings.cohorts is not None:
@@ -56,7 +61,12 @@ class EventTruth(GroundTruth):
     @cached_property
     def scored_events(self) -> Events:
         """The events of the videos that count, in the order of the cases."""
-        return self.events.of_videos(scored_videos(self.events))
+        return self.events.of_videos([self.cases.names[row] for row in self.whole.rows.tolist()])
+
+    @cached_property
+    def has_event(self) -> Bools:
+        """Which cases have a labelled event."""
+        return np.isin(self.cases.names, scored_videos(self.events))
 
     def describe(self) -> str:
         """The labels in a few words."""

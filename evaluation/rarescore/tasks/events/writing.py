@@ -23,10 +23,11 @@ def write_events(events: Events, path: Path, *, force: bool) -> None:
     if suffix == ".json":
         write_file(path, to_json(events.to_document()), force=force)
         return
-    rows: list[list[object]] = [["video_id", "start", "end", "label"]]
+    keys = ["start", "end", "label", *([] if events.score is None else ["score"])]
+    rows: list[list[object]] = [["video_id", *keys]]
     for video in events.to_document()["videos"]:
-        listed = [[e["start"], e["end"], str(e["label"])] for e in video["events"]]
-        rows += [[video["video_id"], *row] for row in listed or [["", "", ""]]]
+        listed = [[*{**event, "label": str(event["label"])}.values()] for event in video["events"]]
+        rows += [[video["video_id"], *row] for row in listed or [[""] * len(keys)]]
     if suffix != ".xlsx":
         write_file(path, csv_text(rows, _separator(path)), force=force)
         return

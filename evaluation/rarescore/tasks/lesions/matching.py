@@ -10,7 +10,7 @@ from rarescore.arrays import Bools, Floats, Ints
 from rarescore.inputs.outputs import Values
 from rarescore.metrics import matching as rules
 from rarescore.metrics.detections import Detections, Outcomes
-from rarescore.metrics.hits import Hits, Places, box_hits, point_hits
+from rarescore.metrics.hits import Hits, Locations, box_hits, point_hits
 from rarescore.tasks.lesions.model import (
     NO_CLASS,
     LesionCounts,
@@ -229,7 +229,7 @@ def _ranks_within(group: Ints, scores: Floats) -> Ints:
 def find_hits(truth: LesionTruth, marks: Marks, settings: LesionSettings, least_iou: float) -> Hits:
     """The hits by their places alone. A map's regions are taken as the boxes around them."""
     lesions = truth.lesions
-    sides = Places(lesions.case, lesions.place), Places(marks.case, marks.place)
+    sides = Locations(lesions.case, lesions.place), Locations(marks.case, marks.place)
     if truth.shape != "points":
         return box_hits(*sides, least_iou, lesions.crowd)
     if settings.radius is None:

@@ -54,7 +54,7 @@ class HitRule(BaseModel):
         return self
 
 
-class OwnKeys(CommonKeys):
+class LesionMetricKeys(CommonKeys):
     """What a metric of lesions may set for itself."""
 
     class_column: str | None = Field(default=None, min_length=1)
@@ -221,7 +221,7 @@ def own_ious(metrics: Sequence[Metric]) -> list[float]:
 
 
 def _lesion_metric(name: str, definition: dict[str, Any], kinds: Sequence[Kind]) -> LesionMetric:
-    defined = define(name, definition, kinds, OwnKeys)
+    defined = define(name, definition, kinds, LesionMetricKeys)
     metric, column = defined.metric, defined.keys.class_column
     if column and metric.kind not in LESION_KINDS:
         raise ValueError(
