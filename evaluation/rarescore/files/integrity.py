@@ -22,7 +22,7 @@ ERRORS = RuntimeError, UnicodeDecodeError, EOFError, struct.error, zlib.error
 
 _GZIP_START = b"\x1f\x8b"
 _JPEG_END = b"\xff\xd9"
-_CHUNK = 1 << 20
+_CHUNK = 1 << 16
 _SPARE_BYTES = 1 << 24
 """How much a compressed stream may hold beyond its voxels."""
 _ZLIB_OR_GZIP = zlib.MAX_WBITS | 32
@@ -77,7 +77,7 @@ def _unpacked_parts(packed: bytes, most: int) -> Iterator[bytes]:
     """The content of a zlib stream or of gzip streams, which must end within `most` bytes."""
     stream, unpacking = io.BytesIO(packed), zlib.decompressobj(_ZLIB_OR_GZIP)
     while not unpacking.eof:
-        given = unpacking.unconsumed_tail or stream.read(_CHUNK >> 4)
+        given = unpacking.unconsumed_tail or stream.read(_CHUNK)
         part = unpacking.decompress(given, _CHUNK)
         if (most := most - len(part)) < 0 or not (given or part):
             raise EOFError

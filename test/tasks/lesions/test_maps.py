@@ -234,6 +234,8 @@ def test_case_scores_beside_the_maps_are_read(maps, files):
     [
         ("hidden1.json", "0.3", "no case score for 1 case"),
         ("hidden1.json", '{"cspca": 0.3}', "one bare number"),
+        ("cases.json", '{"hidden1": 0.3, "hidden2": 0.4,}', "JSON is broken"),
+        ("cases.json", '{"hidden1": null, "hidden2": 0.4}', "not a finite number"),
         ("hidden1_score.json", "0.3", "case"),
         ("cases.csv", "subject,cspca\nhidden1,0.3\nhidden2,0.4\n", "case_score"),
     ],

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from rarescore.arrays import Floats
+from rarescore.display import quoted
 from rarescore.files.columns import Table
 from rarescore.files.reader import read_tables
 from rarescore.files.sources import FileSet, as_files
@@ -84,11 +85,15 @@ def _tables_in_text(
         text = decode(source.read(), source.name)
         if suffix == ".json" and (name in known or _BARE_NUMBER.fullmatch(text)):
             scores.append((name, read_case_score(source.json, source.name, settings)))
-        elif all(each in text for each in names):
+        elif not _mentions_all(text, names):
+            continue
+        elif suffix == ".json" and _is_by_id(source.json, names):
+            scores += [
+                (case, read_case_score(score, f"{source.name}, {quoted(case)}", settings))
+                for case, score in source.json.items()
+            ]
+        else:
             with suppress(InputError):  # prose or a log
-                if _is_number_by_id(source.json):
-                    scores += source.json.items()
-                    continue
                 read = read_tables(source, tables.SCHEMA.words, Messages())
                 found += [table for table in read if len(table.rows) == len(names)]
     if scores:
@@ -98,5 +103,12 @@ def _tables_in_text(
     return found
 
 
-def _is_number_by_id(document: object) -> bool:
-    return isinstance(document, dict) and all(type(v) in (int, float) for v in document.values())
+def _is_by_id(document: object, names: list[str]) -> bool:
+    """Whether parsed JSON leads from each of these names, perhaps in a path, to one value."""
+    if not isinstance(document, dict) or any(isinstance(v, list | dict) for v in document.values()):
+        return False
+    return _mentions_all(" ".join(document), names)
+
+
+def _mentions_all(text: str, names: list[str]) -> bool:
+    return all(name in text for name in names)
