@@ -344,8 +344,9 @@ def test_a_picture_labelled_in_millimetres_keeps_its_spacing(here):
 
 
 @pytest.mark.parametrize("shape", ["boxes", "maps"])
-def test_stored_ground_truths_score_as_when_they_were_packed(here, shape):
-    zipfile.ZipFile(ROOT / "test/stored/lesions-1.zip").extractall()
+@pytest.mark.parametrize("version", [1, 2])
+def test_stored_ground_truths_score_as_when_they_were_packed(here, shape, version):
+    zipfile.ZipFile(ROOT / f"test/stored/lesions-{version}.zip").extractall()
     assert evaluate(f"{shape}/input", f"{shape}/ground-truth.tar.gz").code == 0
     now, then = (json.loads(Path(f, "metrics.json").read_text()) for f in ("out", shape))
     del then["signature"], then["warnings"]
