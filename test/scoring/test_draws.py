@@ -19,6 +19,7 @@ STRATUM = UNITS.flatmap(lambda units: st.tuples(st.just(units), st.just(units) |
 @given(st.lists(STRATUM, min_size=1, max_size=4), SEEDS, st.integers(1, 6))
 @example([(2, 70_000), (1, 300), (0, 0), (3, 3)], 0, 2)  # counts that pass a byte
 @example([(2**13, 2**13), (5, 0)], 1, 5)  # a sample ends on the last word of a step
+@example([(12, 12), (1, 1), (0, 0), (257, 200)], 2, 2)  # small samples, drawn a block at once
 def test_weights_count_the_draws_of_randint(parts, seed, rows):
     blocks = stratified_weights(*zip(*parts, strict=True), iterations=5, seed=seed, rows=rows)
     stream, samples = np.random.RandomState(seed), np.vstack(list(blocks))
