@@ -158,7 +158,7 @@ class PercentileBootstrap(StratifiedBootstrap):
             samples = (row[None] for block in blocks for row in block)
             blocks = track(samples, "Bootstrap", self.iterations)
         for block in blocks:
-            yield measurement.on(Samples(weigh=block.view, count=NotImplemented))
+            yield measurement.on(Samples(block.view, count=NotImplemented, tabulate=NotImplemented))
 
     def interval(self, of: MetricInput, measured: MeasuredSeries) -> Interval:
         """The middle 95% of the samples."""
