@@ -11,7 +11,7 @@ from rarescore.challenge.opening import open_challenge
 from rarescore.display import counted, first_few, natural, track
 from rarescore.files.output import new_folder, require_empty
 from rarescore.files.sources import open_files
-from rarescore.files.stacks import count_frames, list_stacks
+from rarescore.files.stacks import count_frames, list_stacks, read_scan
 from rarescore.grand_challenge.case_list import CASES, read_case_list
 from rarescore.messages import InputError, LabelsError, Message, Messages, UsageError, blame
 from rarescore.organiser.base import AnyOrganiser, organiser_of
@@ -144,7 +144,7 @@ def _write_blanked(
 
 
 def _blank(source: Path, frames: Sequence[int], target: Path) -> None:
-    image = SimpleITK.ReadImage(str(source))
+    image = read_scan(source)
     pixels = SimpleITK.GetArrayFromImage(image)
     pixels[list(frames) if image.GetDimension() > 2 else ...] = 0
     copy = SimpleITK.GetImageFromArray(pixels, image.GetNumberOfComponentsPerPixel() > 1)

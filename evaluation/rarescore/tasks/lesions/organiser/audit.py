@@ -82,7 +82,7 @@ class _BlindResult(NamedTuple):
 def _blind_results(challenge: LesionChallenge) -> dict[str, _BlindResult]:
     truth, settings = challenge.truth, challenge.settings
     scored = challenge.with_settings(iterations=1).leaderboard_result
-    tied = _even_grid(truth, settings.most_marks)
+    tied = _even_grid(truth, settings)
     scores = np.random.RandomState(settings.seed).uniform(size=len(tied.marks.case))
     if settings.case_output.values == "decisions":
         scores = scores.round()
@@ -193,15 +193,17 @@ def _no_marks(truth: LesionTruth) -> LesionPredictions:
     return LesionPredictions(joined_marks([], truth.shape, truth.axes))
 
 
-def _even_grid(truth: LesionTruth, most_marks: int | None) -> LesionPredictions:
-    """The same even grid in every case and class, with every score 1.
+def _even_grid(truth: LesionTruth, settings: LesionSettings) -> LesionPredictions:
+    """The same even grid in every case, once for each class, with every score 1.
 
     It covers the part of an image where lesions lie, and its boxes have a lesion's median size. A
     participant can learn both from the training set.
     """
-    most = min(most_marks or _MOST_IN_A_CASE, _MOST_IN_A_CASE, _MOST_IN_ALL // truth.cases.count)
-    kinds = np.unique(truth.lesions.classes[~truth.lesions.excluded], axis=0)
-    most //= len(kinds) if truth.schemes else 1
+    classes = np.unique(truth.lesions.classes[~truth.lesions.excluded], axis=0)
+    copies = len(classes) if truth.schemes else 1
+    most = min(_MOST_IN_A_CASE, _MOST_IN_ALL // truth.cases.count) // copies
+    if settings.most_marks:  # COCO's limit is for each class
+        most = min(most, settings.most_marks // (1 if settings.matching == "coco" else copies))
     places = truth.lesions.place[~truth.lesions.excluded]
     lower, upper = (places, places) if truth.shape == "points" else np.hsplit(places, 2)
     sides = np.median(upper - lower, axis=0)
@@ -213,13 +215,9 @@ def _even_grid(truth: LesionTruth, most_marks: int | None) -> LesionPredictions:
     in_one_case = centres
     if truth.shape == "boxes":
         in_one_case = np.hstack([centres - sides / 2, centres + sides / 2])
-    classes = None
-    if truth.schemes:
-        classes = np.tile(np.repeat(kinds, len(in_one_case), axis=0), (truth.cases.count, 1))
-        in_one_case = np.tile(in_one_case, (len(kinds), 1))
-    case = np.repeat(np.arange(truth.cases.count), len(in_one_case))
-    place = np.tile(in_one_case, (truth.cases.count, 1))
-    return LesionPredictions(Marks(case, place, np.ones(len(case)), classes))
+    case, copy, point = np.indices((truth.cases.count, copies, len(in_one_case))).reshape(3, -1)
+    own_classes = classes[copy] if truth.schemes else None
+    return LesionPredictions(Marks(case, in_one_case[point], np.ones(len(case)), own_classes))
 
 
 def _even_points(centres: Floats, most: int, least_step: Floats | int) -> Floats:
@@ -270,4 +268,5 @@ def find_leaks(truth: LesionTruth) -> Iterator[Finding]:
         has_lesion, title = truth.has_lesion[index_natsorted(numbers)], "Sorted by COCO's image id"
         if finding := about_order(has_lesion, np.arange(len(names)), title, remedy):
             yield finding
-    yield from about_names(names, _CLASSES, truth.cases.patients, remedy)
+    classes = [name for scheme in truth.schemes for name in scheme.names]
+    yield from about_names(names, [*_CLASSES, *classes], truth.cases.patients, remedy)

@@ -223,6 +223,11 @@ def _read_scan(path: Path, truth: LesionTruth, settings: LesionSettings, message
     A 2D one with points or boxes in pixels gets a spacing of 1, so that those are its millimetres.
     """
     scan = read_scan(path)
+    if path.suffix.lower() in (".jpg", ".jpeg"):  # SimpleITK passes over the EXIF rotation
+        stored, scan = scan, _read_picture(path)
+        scan.SetSpacing(stored.GetSpacing()[:: 1 if scan.GetSize() == stored.GetSize() else -1])
+        if stored.GetNumberOfComponentsPerPixel() == 1:
+            scan = SimpleITK.VectorIndexSelectionCast(scan, 0)
     for key in scan.GetMetaDataKeys():
         scan.EraseMetaData(key)
     if truth.axes == 2 and truth.shape != "maps" and settings.coordinates == "pixels":
