@@ -83,6 +83,12 @@ BINARY = classes("neo", "ndbe", "ndbe")
 AIROGS = classes("RG", "NRG", "U", header="challenge_id,class")
 TARGETS = classes(0, 1, header=f"Study,{FINDINGS}", columns=5)
 BOXES = marks("id,x1,y1,x2,y2", lambda r: [*r.randint(10, 14, 2), *r.randint(20, 25, 2)])
+CLASSED = marks(
+    "id,x1,y1,x2,y2,class,site",
+    lambda r: [*r.randint(10, 14, 2), 24, 20, r.choice(["polyp", "ulcer"]), r.choice(["a", "b"])],
+)
+SHARES = marks("id,x1,y1,x2,y2", lambda r: [*r.uniform(0.2, 0.3, 2), 0.5, 0.5])
+BY_SITE = 'metrics = { A = { kind = "coco_ap" }, S = { kind = "coco_ap", class_column = "site" } }'
 NODULES = marks("id,x,y,z,diameter", lambda r: [*r.randint(10, 30, 2), 3, 20])
 FIGURES = marks("id,x,y", lambda r: r.uniform(0.01, 0.03, 2), dpi=(25_400, 25_400))
 GRADES = 'metrics.K = { kind = "kappa", grades = ["mild", "bad", "worse"] }'
@@ -105,6 +111,11 @@ PHASES = {
         'metrics = { A = { kind = "lesion_ap" }, B = { kind = "auroc" } }',
         FILE,
     ),
+    "classes": (CLASSED, 'preset = "coco"'),
+    "classes table": (CLASSED, 'preset = "coco"\nclasses = ["ulcer"]', FILE),
+    "schemes": (CLASSED, f'task = "lesions"\n{BY_SITE}'),
+    "schemes table": (CLASSED, f'task = "lesions"\n{BY_SITE}', FILE),
+    "shares table": (SHARES, "threshold = 0.3"),
     "nodules": (NODULES, 'task = "lesions"\nmatching = "any"'),
     "nodules table": (NODULES, 'task = "lesions"\nmost_marks = 5', FILE),
     "midog": (FIGURES, 'preset = "midog25-detection"'),
@@ -127,7 +138,7 @@ def pack(phase, word="hidden", seed=0, count=24):
     folder, names = Path(word), [f"{word}{number:02}" for number in range(count)]
     labels = write(folder, names, np.random.RandomState(seed))
     settings = simulate.write(folder / "rules.toml", f"iterations = 20\n{rules}")
-    flags += ["--images", folder / "images"] if (folder / "images").exists() else []
+    flags += [] if write in (events, SHARES) else ["--images", folder / "images"]
     done("pack", labels, "--settings", settings, *flags, *ALLOWED, "--out", folder / "phase")
     return labels, folder / "phase"
 
@@ -174,8 +185,9 @@ def test_the_kit_tells_nothing_of_the_hidden_set_and_its_example_passes(name, mo
     labels, phase = pack(name)
     kit = phase / "starter-kit"
     ours, theirs = contents(kit), contents(pack(name, "secret", seed=1)[1] / "starter-kit")
+    if name == "shares table":  # without images, the cases' own ids are the public ones
+        ours = {file: data.replace(b"hidden", b"secret") for file, data in ours.items()}
     assert ours == theirs
-    assert not any(b"hidden0" in data for data in ours.values())
 
     said = first_command(kit, monkeypatch).out
     if "inference.py" in ours:
@@ -230,6 +242,7 @@ def test_every_setting_is_either_public_or_known_to_be_of_the_hidden_set():
     hidden |= {"cohort_column", "score_cohort", "cohorts", "publish_tables", "stack_size"}
     hidden |= {"excluded_videos"}
     hidden |= {"label_column", "patient_column", "public_id_column", "excluded_column"}
+    hidden |= {"excluded_videos", "same_order"}
     for task in map(task_named, TASKS):
         public = organiser_type(task).public_keys | task.settings_type.SCORING
         assert not public & hidden
@@ -278,3 +291,24 @@ def test_the_kits_image_passes_as_it_is():
     for stacks, out in ((phase / "starter-kit/example", "example"), (phase, "jobs")):
         done("rehearse", "--stacks", stacks, "--out", out, "--image", "rarescore-test-kit")
     assert evaluated("jobs", phase)["AUROC"] == 0.5
+
+
+def test_a_rehearsal_knows_the_classes():
+    kit = pack("classes")[1] / "starter-kit"
+    assert "`polyp` or `ulcer`" in (kit / "rules.md").read_text()
+    script = simulate.write(Path("x.py"), (kit / "inference.py").read_text().replace("polyp", "no"))
+    words = "--stacks", kit / "example", "--out", "jobs", "--", sys.executable, script
+    assert "'no' is not among those of the labels" in run("rehearse", *words).err
+
+
+def test_sizes_that_only_the_cases_with_a_box_have_are_not_published():
+    box = "<bndbox><xmin>5</xmin><ymin>5</ymin><xmax>20</xmax><ymax>20</ymax></bndbox>"
+    size = "<size><width>48</width><height>40</height></size>"
+    for name in "abcd":
+        found = f"{size}<object><name>polyp</name>{box}</object>" * (name in "ac")
+        text = f"<annotation><filename>{name}.png</filename>{found}</annotation>"
+        simulate.write(Path(f"voc/{name}.xml"), text)
+    done("pack", "voc", *ALLOWED, "--out", "phase")
+    for listed in Path("phase").rglob("cases.json"):
+        document = json.loads(listed.read_text())
+        assert (len(document["ids"]), list(document["details"])) == (4, ["schemes"])

@@ -1,9 +1,10 @@
 """cases.json: the public list of what a submission must cover. It holds no label."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field
 
+from rarescore.files.output import Document
 from rarescore.files.sources import FileSet
 from rarescore.files.stored import Stored
 
@@ -24,6 +25,19 @@ class CaseList(Stored):
     """The public settings that reading a submission needs, such as sockets and label names."""
     details: dict[str, Any] | None = None
     """What else the task needs to check a submission, such as the classes of lesions."""
+
+    @classmethod
+    def of(
+        cls, task: str, settings: Document, details: Document, ids: list[str] | None = None
+    ) -> Self:
+        """A list in the oldest format that can hold it."""
+        return cls(
+            format_version=2 if details else 1,
+            task=task,
+            ids=ids,
+            settings=settings,
+            details=details or None,
+        )
 
 
 def read_case_list(files: FileSet) -> CaseList | None:

@@ -36,6 +36,7 @@ from rarescore.settings import ErrorKind, Settings
 
 FRAMES = 384
 """In a stack, unless `--frames` says otherwise."""
+_PUBLIC_IN_ANY_TASK = {"format_version", "task", "submission", "input_path", "plugin_sha256"}
 
 
 @dataclass(frozen=True)
@@ -92,13 +93,7 @@ class Organiser(Generic[S, T]):
 
     ids_are_file_names: ClassVar[bool] = True
     """Whether two ids that differ only in folder or extension may be the same case."""
-    public_keys: ClassVar[set[str]] = {
-        "format_version",
-        "task",
-        "submission",
-        "input_path",
-        "plugin_sha256",
-    }
+    public_keys: ClassVar[set[str]] = _PUBLIC_IN_ANY_TASK
     """With the settings' `SCORING`, all the keys that the starter kit may hold."""
     sheet_suffix = ".csv"
     """The kind of file that `write_sheet` writes."""
@@ -148,6 +143,10 @@ class Organiser(Generic[S, T]):
     def public_settings(self) -> S:
         """The settings under which other labels are scored as these are."""
         return self.settings.model_copy(update={"submission": self.challenge.phase})
+
+    def public_details(self) -> Document:
+        """What `check` and `rehearse` need beside the settings and the public names."""
+        return {}
 
     def starter_algorithm(self) -> Starter:
         """For an algorithm phase: what a job gets and writes, and an algorithm that does so."""

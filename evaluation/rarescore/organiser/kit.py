@@ -34,7 +34,7 @@ def write_kit(organiser: AnyOrganiser, ids: Sequence[str] | None, folder: Path) 
     settings, is_algorithm = organiser.public_settings(), organiser.challenge.phase == "algorithm"
     keys = organiser.public_keys | settings.SCORING
     values = {key: plain(value) for key, value in settings.to_values().items() if key in keys}
-    cases = CaseList(format_version=1, task=settings.task, settings=values)
+    cases = CaseList.of(settings.task, values, organiser.public_details())
     reader = "read_job" if is_algorithm else "read_upload"
     own_form = _OF_A_READER if settings.plugin and settings.plugin.has(reader) else None
     if is_algorithm:

@@ -19,6 +19,7 @@ from rarescore.organiser.leaks import LabelledCase
 from rarescore.organiser.sockets import Sockets
 from rarescore.organiser.starters import Starter
 from rarescore.tasks.lesions.inputs import tables
+from rarescore.tasks.lesions.inputs.recognition import listed_schemes
 from rarescore.tasks.lesions.inputs.stored import to_document
 from rarescore.tasks.lesions.model import CaseRecord, LesionTruth
 from rarescore.tasks.lesions.organiser.amend import amend_lesions
@@ -29,7 +30,12 @@ from rarescore.tasks.lesions.organiser.audit import (
     resolve,
     simulated,
 )
-from rarescore.tasks.lesions.organiser.pack import PUBLIC_KEYS, labelled, pack_lesions
+from rarescore.tasks.lesions.organiser.pack import (
+    PUBLIC_KEYS,
+    labelled,
+    pack_lesions,
+    public_details,
+)
 from rarescore.tasks.lesions.organiser.sockets import job_sockets, output_schemas
 from rarescore.tasks.lesions.organiser.starter import lesion_algorithm, lesion_file
 from rarescore.tasks.lesions.settings import LesionSettings
@@ -46,7 +52,7 @@ class LesionOrganiser(Organiser[LesionSettings, LesionTruth]):
 
     @classmethod
     def job_sockets(cls, settings: LesionSettings, cases: CaseList | None) -> Sockets:
-        return job_sockets(settings)
+        return job_sockets(settings, listed_schemes(cases))
 
     def pack(self, layout: PhaseLayout, folder: Path, messages: Messages) -> Bundle:
         return pack_lesions(self.truth, self.settings, layout, folder, messages)
@@ -56,6 +62,9 @@ class LesionOrganiser(Organiser[LesionSettings, LesionTruth]):
         form = {"shape": self.truth.shape, "axes": self.truth.axes}
         pooled = self.settings.pool_classes or not (self.truth.schemes or self.settings.mark_name)
         return super().public_settings().model_copy(update={**form, "pool_classes": pooled})
+
+    def public_details(self) -> Document:
+        return public_details(self.truth, self.challenge.phase)
 
     def starter_algorithm(self) -> Starter:
         return lesion_algorithm(self.public_settings(), self.truth.schemes)
@@ -81,7 +90,8 @@ class LesionOrganiser(Organiser[LesionSettings, LesionTruth]):
         return metric_columns(self.settings, result.cohorts)
 
     def output_schemas(self) -> Mapping[str, Document]:
-        return output_schemas(self.settings) if self.challenge.phase == "algorithm" else {}
+        is_of_jobs = self.challenge.phase == "algorithm"
+        return output_schemas(self.settings, self.truth.schemes) if is_of_jobs else {}
 
     def job_inputs(self) -> Mapping[str, int | None] | None:
         """The images that `pack` wrote for the jobs. Lesions are not labelled by the frame."""

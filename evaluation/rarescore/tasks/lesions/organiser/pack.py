@@ -11,7 +11,7 @@ import SimpleITK
 from rarescore.arrays import Floats
 from rarescore.display import counted, first_few, natural, quoted, track
 from rarescore.files.images import list_images, read_image
-from rarescore.files.output import csv_text
+from rarescore.files.output import Document, csv_text
 from rarescore.files.stacks import read_header, read_scan, write_image
 from rarescore.grand_challenge.case_list import CaseList
 from rarescore.inputs.patients import packed_patient_column
@@ -40,19 +40,12 @@ from rarescore.tasks.lesions.organiser.placing import centres_in_voxels
 from rarescore.tasks.lesions.regions import as_lesions, find_regions, laid_on
 from rarescore.tasks.lesions.settings import LesionSettings
 
-PUBLIC_KEYS = {"shape", "axes", "coordinates", "coordinate_range", "id_column", "score_column"}
+PUBLIC_KEYS = {"shape", "axes", "coordinates", "coordinate_range", "image_size", "mask_values"}
 """With the keys of `SCORING`, what reading and scoring a submission needs."""
+PUBLIC_KEYS |= {"id_column", "score_column", "estimate", "resample"}
 PUBLIC_KEYS |= {"mark_name", "other_names", "class_column", "classes", "mark_classes"}
-PUBLIC_KEYS |= {
-    "pool_classes",
-    "estimate",
-    "resample",
-    "input_socket",
-    "input_path",
-    "image_ending",
-}
-PUBLIC_KEYS |= {"further_inputs", "output_socket", "output_path"}
-PUBLIC_KEYS |= {"case_score_socket", "case_score_path", "mask_values", "image_size"}
+PUBLIC_KEYS |= {"pool_classes", "input_socket", "input_path", "image_ending", "further_inputs"}
+PUBLIC_KEYS |= {"output_socket", "output_path", "case_score_socket", "case_score_path"}
 _CHECK_THE_UNIT = (
     'Check the unit of the labels. Millimetres need coordinates = "mm" on 2D images, and images '
     "that state their spacing."
@@ -100,35 +93,37 @@ def pack_lesions(
             'Ask the platform\'s staff for an output socket of the kind "Heat Map". On a '
             '"Segmentation" socket, a map of scores fails its job.'
         )
+    if phase == "algorithm" and len(truth.schemes) > 1:
+        messages.note(
+            'Ask the platform\'s staff for an output socket of the kind "Anything". Its own points '
+            "and boxes have room for one class alone."
+        )
     keys = PUBLIC_KEYS | packed.SCORING
     public = {key: value for key, value in packed.to_values().items() if key in keys}
-    listed = _case_list(truth, public, is_of_files=phase == "file")
+    ids = sorted((case.public_name for case in truth.records), key=natural)
+    listed = CaseList.of(settings.task, public, public_details(truth, phase), ids)
     renamed = [(case.id, case.public_id) for case in truth.records if case.public_id]
     hidden = {"ids.csv": csv_text([("id", "public_id"), *renamed])} if renamed else {}
     return Bundle(packed, to_document(truth), listed, hidden, findings)
 
 
-def _case_list(truth: LesionTruth, settings: dict[str, Any], *, is_of_files: bool) -> CaseList:
-    """With the classes, and for a file of boxes with what the participants see of the images."""
+def public_details(truth: LesionTruth, phase: str) -> Document:
+    """The classes, and for a file of boxes what the participants see of the images.
+
+    That is given for all cases or for none, since labels may state it only where there is a box.
+    """
     cases = sorted(truth.records, key=lambda case: natural(case.public_name))
-    shown = cases if is_of_files and truth.shape == "boxes" else []
-    details = {
-        "schemes": [scheme.model_dump(mode="json") for scheme in truth.schemes],
-        "sizes": {case.public_name: list(case.size[:2]) for case in shown if case.size},
-        "image_ids": {
-            case.id: case.image_number
-            for case in shown
-            if case.image_number is not None and case.image_number >= 0 and not case.public_id
-        },
+    shown = cases if phase == "file" and truth.shape == "boxes" else []
+    sizes = {case.public_name: list(case.size[:2]) for case in shown if case.size}
+    image_ids = {
+        case.id: case.image_number
+        for case in shown
+        if case.image_number is not None and case.image_number >= 0 and not case.public_id
     }
-    details = {key: value for key, value in details.items() if value}
-    return CaseList(
-        format_version=2 if details else 1,
-        task="lesions",
-        ids=[case.public_name for case in cases],
-        settings=settings,
-        details=details or None,
-    )
+    of_cases = {"sizes": sizes, "image_ids": image_ids}
+    schemes = [scheme.model_dump(mode="json") for scheme in truth.schemes]
+    details: Document = {"schemes": schemes} if schemes else {}
+    return details | {key: own for key, own in of_cases.items() if len(own) == len(cases)}
 
 
 def _renamed(cases: Sequence[CaseRecord], seed: int) -> list[CaseRecord]:

@@ -1,5 +1,6 @@
 """What a job of a lesion phase reads and must write: checks for `rehearse`, and JSON schemas."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from rarescore.files.output import Document
@@ -21,12 +22,12 @@ from rarescore.tasks.lesions.inputs.predictions import (
     CASE_SCORE_SOCKET,
     MARKS_SOCKET,
 )
-from rarescore.tasks.lesions.model import Form
+from rarescore.tasks.lesions.model import ClassScheme, Form
 from rarescore.tasks.lesions.organiser.placing import require_in_image
 from rarescore.tasks.lesions.settings import LesionSettings
 
 
-def job_sockets(settings: LesionSettings) -> Sockets:
+def job_sockets(settings: LesionSettings, schemes: Sequence[ClassScheme]) -> Sockets:
     """The sockets that the settings name, or else ones with plain names."""
     if settings.shape is None:
         raise UsageError(
@@ -39,7 +40,7 @@ def job_sockets(settings: LesionSettings) -> Sockets:
         outputs = [OutputSocket(slug, path, _check_map, is_image=True)]
     else:
         form = Form(shape=settings.shape, axes=settings.axes or 2)
-        check = partial(_check_marks, form, settings)
+        check = partial(_check_marks, form, settings, schemes)
         outputs = [OutputSocket(slug, settings.output_path or f"{slug}.json", check)]
     if settings.jobs_give_case_scores:
         slug = settings.case_score_socket or CASE_SCORE_SOCKET
@@ -49,25 +50,25 @@ def job_sockets(settings: LesionSettings) -> Sockets:
     return Sockets(given, input_path_of(given, settings), outputs)
 
 
-def output_schemas(settings: LesionSettings) -> dict[str, Document]:
+def output_schemas(settings: LesionSettings, schemes: Sequence[ClassScheme]) -> dict[str, Document]:
     """What each JSON output must hold to be scored, by its socket. A map is an image."""
     schemas = {}
     if settings.shape in ("points", "boxes"):
-        schemas[settings.output_socket or MARKS_SOCKET] = _marks_schema(settings)
+        schemas[settings.output_socket or MARKS_SOCKET] = _marks_schema(settings, schemes)
     if settings.jobs_give_case_scores:
         slug = settings.case_score_socket or CASE_SCORE_SOCKET
         schemas[slug] = _case_score_schema(settings)
     return schemas
 
 
-def _marks_schema(settings: LesionSettings) -> Document:
+def _marks_schema(settings: LesionSettings, schemes: Sequence[ClassScheme]) -> Document:
     numbers = {"type": "array", "items": {"type": "number"}, "maxItems": 3}
     point = numbers | {"minItems": settings.axes or 2}
     corners = {"type": "array", "items": point, "minItems": 4, "maxItems": 4}
     required: Document = {"point": point} if settings.shape == "points" else {"corners": corners}
-    if settings.mark_name is not None:  # an entry of another name needs no score
+    if len(schemes) < 2 and (settings.mark_name or any(len(each.names) > 1 for each in schemes)):
         required["name"] = {"type": "string", "minLength": 1}
-    elif settings.needs_scores:
+    if settings.needs_scores and settings.mark_name is None:  # another name needs no score
         required["probability"] = {"type": "number"}
     entry = {"type": "object", "properties": required, "required": list(required)}
     return {
@@ -95,9 +96,12 @@ def _check_map(written: Written) -> None:
     voxels.read_map(open_files(written.file).sources[0], written.name, grid.size, grid)
 
 
-def _check_marks(form: Form, settings: LesionSettings, written: Written) -> None:
-    marks = read_document(written.document, written.name, 0, form, settings, Messages())
-    check_annotations(written.document, form.shape, written.name)
+def _check_marks(
+    form: Form, settings: LesionSettings, schemes: Sequence[ClassScheme], written: Written
+) -> None:
+    marks = read_document(written.document, written.name, 0, form, settings, Messages(), schemes)
+    if len(schemes) < 2:  # several classes need a socket that takes any JSON
+        check_annotations(written.document, form.shape, written.name)
     require_in_image(marks.place, written.input_image, written.name, settings)
 
 

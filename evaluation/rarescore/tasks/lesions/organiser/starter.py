@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import SimpleITK
@@ -35,11 +35,12 @@ _MAP = (
     "lesion one score above 0. A case with no lesion gets a map of zeros."
 )
 _SLICES = 8
+_Classes = Mapping[str, Sequence[str]]
 
 
 def lesion_algorithm(settings: LesionSettings, schemes: Sequence[ClassScheme]) -> Starter:
     """An algorithm that marks the middle of its image. The settings must name shape and axes."""
-    sockets, names = job_sockets(settings), _names(settings, schemes)
+    sockets, classes = job_sockets(settings, schemes), _classes(settings, schemes, "name")
     marks, *case_score = sockets.outputs
     further = {slug: usual_image_path(slug) for slug in settings.further_inputs or ()}
     script = render(
@@ -48,7 +49,7 @@ def lesion_algorithm(settings: LesionSettings, schemes: Sequence[ClassScheme]) -
         kind=KIND_OF_SHAPE.get(str(settings.shape)),
         axes=settings.axes,
         in_pixels=settings.in_pixels,
-        name=next(iter(names), None),
+        classes={key: names[0] for key, names in classes.items()},
         input_path=sockets.input_path,
         further=further,
         output_path=marks.path,
@@ -57,7 +58,7 @@ def lesion_algorithm(settings: LesionSettings, schemes: Sequence[ClassScheme]) -
     given = [f"Each job gets one {settings.axes}D image {where_input_lies(sockets)}."]
     if folders := [code(f"/input/{path}") for path in further.values()]:
         given.append(f"Any other scans of the case are in {listed(folders)}.")
-    outputs = [_job_output(settings, where_output_goes(marks), names)]
+    outputs = [_job_output(settings, where_output_goes(marks), classes)]
     outputs += [
         f"{where_output_goes(each)} holds the case's score: {wanted(settings.case_output)}."
         for each in case_score
@@ -67,11 +68,11 @@ def lesion_algorithm(settings: LesionSettings, schemes: Sequence[ClassScheme]) -
     return Starter(given, outputs, algorithm_files(script, inputs), "example")
 
 
-def _job_output(settings: LesionSettings, path: str, names: Sequence[str]) -> str:
+def _job_output(settings: LesionSettings, path: str, classes: _Classes) -> str:
     if settings.shape == "maps":
         return f"Each job writes one detection map into {path}, as an `.mha` file. {_MAP}"
     place = "a `point`" if settings.shape == "points" else "four `corners`, each"
-    named = f" Its `name` is {one_of(names)}." if names else ""
+    named = "".join(f" Its {code(key)} is {one_of(names)}." for key, names in classes.items())
     return (
         f'Each job writes {path}, as a "{KIND_OF_SHAPE[str(settings.shape)]}" object. A mark has '
         f"{place} as x, y and z, and a `probability` from 0 to 1.{named} {_coordinates(settings)}"
@@ -110,15 +111,14 @@ def lesion_file(
             f"such as `ID.mha`. {_MAP} The sample's maps show the form alone, and have one voxel."
         )
         return Starter(given, [form, *case_scores], {f"{SAMPLE}.zip": _empty_maps(ids)})
-    lowest, highest = settings.coordinate_range or (0, SIDE)
+    side = 1 if settings.coordinates == "shares" else SIDE
+    lowest, highest = settings.coordinate_range or (0, side)
     near, far = (lowest + share * (highest - lowest) for share in (0.25, 0.5))
     mark: dict[str, object] = dict.fromkeys("xyz"[: settings.axes], far)
     if settings.shape == "boxes":
         mark = dict(zip(tables.BOX, (near, near, far, far), strict=True))
     mark[settings.score_column or "score"] = 0.5
-    columns = {scheme.column: scheme.names for scheme in schemes}
-    if names := _names(settings, schemes):
-        columns[schemes[0].column if schemes else "name"] = names
+    columns = _classes(settings, schemes, schemes[0].column if schemes else "name")
     mark |= {column: own[0] for column, own in columns.items()}
     header = [settings.id_column or "id", *mark]
     form = " ".join(
@@ -144,15 +144,19 @@ def _empty_maps(ids: Sequence[str]) -> bytes:
     return stream.getvalue()
 
 
-def _names(settings: LesionSettings, schemes: Sequence[ClassScheme]) -> tuple[str, ...]:
-    """What a mark may be called, if it needs a class. The first is one that counts."""
+def _classes(settings: LesionSettings, schemes: Sequence[ClassScheme], first_key: str) -> _Classes:
+    """The classes that a mark may have, under each key or column. The first is one that counts."""
+    first = list(settings.mark_classes or settings.classes or (schemes[0].names if schemes else ()))
     if settings.mark_name is not None:
-        return settings.mark_name, *(settings.other_names or ())
-    return tuple(settings.mark_classes or settings.classes or (schemes[0].names if schemes else ()))
+        first = [settings.mark_name, *(settings.other_names or ())]
+    others = {scheme.column: scheme.names for scheme in schemes[1:]}
+    return {first_key: first, **others} if first else {}
 
 
 def _coordinates(settings: LesionSettings) -> str:
     unit = "pixels" if settings.in_pixels else "millimetres, by the image's origin and spacing"
+    if settings.coordinates == "shares":
+        unit = "shares of the image's width and height"
     bounds = ""
     if settings.coordinate_range:
         bounds = " An x or y outside {:g} to {:g} is refused.".format(*settings.coordinate_range)
