@@ -68,7 +68,7 @@ def missed_table(
     for lesion, missers in missed:
         diameter = float(lesions.diameter[lesion])
         row: list[Cell] = [truth.records[lesions.case[lesion]].id]
-        row += *class_cells(truth, lesions.classes, lesion), *_cells(truth, lesions.place[lesion])
+        row += *_class_cells(truth, lesions.classes, lesion), *_cells(truth, lesions.place[lesion])
         if sized:
             row.append(None if np.isnan(diameter) else Length(diameter))
         if several:
@@ -92,7 +92,7 @@ def false_table(outcomes: Sequence[Outcome], teams: Sequence[str]) -> ReportTabl
             team,
             truth.records[own.marks.case[mark]].id,
             Exact(own.marks.score[mark]),
-            *class_cells(truth, own.marks.classes, mark),
+            *_class_cells(truth, own.marks.classes, mark),
             *_cells(truth, own.marks.place[mark]),
         ]
         for team, own in zip(teams, outcomes, strict=True)
@@ -109,7 +109,7 @@ def has_several_classes(truth: LesionTruth) -> bool:
     return any(scheme.names[1:] for scheme in truth.schemes)
 
 
-def class_cells(truth: LesionTruth, classes: Ints | None, row: int) -> list[str]:
+def _class_cells(truth: LesionTruth, classes: Ints | None, row: int) -> list[str]:
     """The name of a lesion's or a mark's class in each scheme."""
     if classes is None:
         return [""] * len(truth.schemes)

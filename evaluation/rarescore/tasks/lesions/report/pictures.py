@@ -17,7 +17,7 @@ from rarescore.report.gallery import gallery, score_text, tell_of_gaps, thumbnai
 from rarescore.report.parts import CasePicture, Figure
 from rarescore.tasks.lesions.inputs.images import geometry_of, look_for_case_images
 from rarescore.tasks.lesions.model import LesionTruth
-from rarescore.tasks.lesions.report.mistakes import Outcome, class_cells, has_several_classes
+from rarescore.tasks.lesions.report.mistakes import Outcome, has_several_classes
 from rarescore.tasks.lesions.settings import LesionSettings
 
 _MOST_PICTURES, _MOST_LESIONS, _MOST_OTHER_MARKS, _MOST_LABELS = 12, 40, 6, 10
@@ -116,7 +116,7 @@ class _Shape(NamedTuple):
 
 def draw_scene(scene: Scene, outcome: Outcome, path: Path, settings: LesionSettings) -> Pixels:
     """The case's image with its lesions and marks, or of a crowded image the part that matters."""
-    truth, marks = outcome.truth, outcome.marks
+    truth, marks, matches = outcome.truth, outcome.marks, outcome.matches
     image = Image.fromarray(np.ascontiguousarray(read_image(path).pixels))
     origin, spacing = np.zeros(4), np.ones(4)
     if settings.coordinates == "mm" and truth.shape != "maps":
@@ -133,7 +133,7 @@ def draw_scene(scene: Scene, outcome: Outcome, path: Path, settings: LesionSetti
     own_boxes, size = boxes(truth.lesions.place[own]), truth.records[scene.case].size
     if (size and size[:2] != image.size) or (own_boxes[:, :2] > image.size).any():
         raise InputError(f"{path}: it has another size than the image that was labelled.")
-    own_marks = np.flatnonzero((marks.case == scene.case) & outcome.matches.is_kept)
+    own_marks = np.flatnonzero((marks.case == scene.case) & matches.is_kept)
     window = np.array([0, 0, *image.size])
     if len(own) > _MOST_LESIONS:
         about = truth.lesions.place[scene.lesion] if scene.mark is None else marks.place[scene.mark]
@@ -150,11 +150,12 @@ def draw_scene(scene: Scene, outcome: Outcome, path: Path, settings: LesionSetti
         box: Floats = (boxes(place) - np.tile(window[:2], 2)) * scale + reach * _OUTWARDS
         return box
 
+    classes = _class_texts(truth)
     lesions = [
         _Shape(
             outline(truth.lesions.place[n], settings.radius or truth.lesions.diameter[n] / 2),
             _MISSED if outcome.is_missed[n] else _FOUND,
-            _class_text(truth, truth.lesions.classes, n),
+            classes[matches.lesion_class[n]],
             is_lesion=True,
         )
         for n in own[np.argsort(~outcome.is_missed[own], kind="stable")].tolist()
@@ -163,7 +164,7 @@ def draw_scene(scene: Scene, outcome: Outcome, path: Path, settings: LesionSetti
         _Shape(
             outline(marks.place[n]),
             colour,
-            f"{_class_text(truth, marks.classes, n)} {score_text(marks.score[n])}".strip(),
+            f"{classes[matches.mark_class[n]]} {score_text(marks.score[n])}".strip(),
             is_lesion=False,
         )
         for n, colour in _marks_to_draw(own_marks, outcome, scene.mark).items()
@@ -199,13 +200,10 @@ def _marks_to_draw(marks: Ints, outcome: Outcome, featured: int | None) -> dict[
     return others if featured is None else {featured: _FEATURED, **others}
 
 
-def _class_text(truth: LesionTruth, classes: Ints | None, row: int) -> str:
-    """In Latin letters, which are all that Pillow's own font has."""
-    if not has_several_classes(truth):
-        return ""
-    return shortened([anyascii(class_cells(truth, classes, row)[0])], _CLASS_WIDTH)[0].replace(
-        "…", "."
-    )
+def _class_texts(truth: LesionTruth) -> list[str]:
+    """Each class in a few Latin letters, which are all that Pillow's own font has."""
+    names = truth.schemes[0].names if has_several_classes(truth) else [""]
+    return [name.replace("…", ".") for name in shortened(list(map(anyascii, names)), _CLASS_WIDTH)]
 
 
 def _draw(image: Image.Image, shape: _Shape, *, as_circle: bool) -> None:
