@@ -206,6 +206,55 @@ def test_a_picture_says_when_events_share_a_mark(here):
     assert "Missed: 5,999 of 6,000" in report.text and "share a mark" in report.text
 
 
+@pytest.fixture
+def pooled(here):
+    """The higher score takes the lesion, a healthy video has false alarms, and one has nothing."""
+    write(here / "own.toml", 'task = "events"\nlabels = ["lesion", "tool"]\n')
+    pieces = [{"start": n, "end": n + 49, "label": "lesion"} for n in (0, 50, 500)]
+    videos = {"ill": pieces, "healthy": [], "quiet": []}
+    write(here / "t.json", {"videos": [{"video_id": k, "events": v} for k, v in videos.items()]})
+
+    def events(label, *spans):
+        return [{"start": a, "end": b, "label": label, "score": score} for a, b, score in spans]
+
+    videos["ill"] = events("lesion", (0, 99, 0.2), (5, 99, 0.9))
+    videos["healthy"] = events("lesion", (0, 9, 0.95)) + events("tool", (0, 9, 1), (20, 29, 1))
+    write(here / "p.json", {"videos": [{"video_id": k, "events": v} for k, v in videos.items()]})
+    return "score", "p.json", "--labels", "t.json", "--settings", "own.toml"
+
+
+def test_the_pooled_rule_has_its_own_tables_marks_and_methods(pooled):
+    report = write_report("r", *pooled)
+    assert [list(row.values())[1:] for row in report.table("per-label")] == [
+        ["lesion", 0.25, 0.25, 2, 1, 2, 3, 1],
+        ["tool", None, None, 0, 0, 2, 2, 0],
+    ]
+    assert [list(row.values())[1:5] for row in report.table("per-video")] == [
+        ["healthy", 0, 0, 3],
+        ["ill", 2, 1, 1],
+        ["quiet", 0, 0, 0],
+    ]
+    assert {mark["state"] for mark in report.data("timeline-worst")} == {"predicted, false"}
+    assert {mark["state"]: mark["x"] for mark in report.data("timeline-middle")} == {
+        "true, found": 0,
+        "true, missed": 500,
+        "predicted, matched": 5,
+        "predicted, false": 0,
+    }
+    assert "all videos together" in report.text and "drawn apart" in report.text
+    assert "resent only" not in report.text and "scores 1 there" not in report.text
+
+
+def test_a_video_with_no_event_on_either_side_can_be_shown(pooled, here, in_each_browser):
+    assert run(*pooled, "--timeline", "all.svg").code == 0
+    assert "Video quiet" in (here / "all.svg").read_text()
+    assert run(*pooled, "--timeline", "all.html").code == 0
+    page = in_each_browser(here / "all.html")
+    assert page.inner_text("#videos tbody tr").split() == ["healthy", "0", "0", "3"]
+    page.click("#videos tr:nth-child(3) button")
+    assert page.inner_text("#video") == "Video quiet" and page.inner_text("#count").endswith(": 0.")
+
+
 def test_timeline_files(here):
     words = ["score", SAMPLE / "input", "--labels", SAMPLE / "ground-truth", "--timeline"]
     assert run(*words, "one.svg", "--video", 2, "--figure-width", 88).code == 0

@@ -8,10 +8,22 @@ from rarescore.tasks.events.settings import EventSettings
 def rules(settings: EventSettings) -> list[str]:
     """The matching, the mAP and the Score."""
     thresholds = listed([f"{threshold:g}" for threshold in settings.iou_thresholds])
+    if not settings.is_pooled:
+        return [
+            "In file order, each prediction takes the first unmatched true event of its label "
+            f"whose temporal IoU reaches the threshold ({thresholds}).",
+            "Average precision is averaged over the labels and then over the videos that have a "
+            "true event.",
+            "A label that is absent from both sides of a video scores 1 there.",
+            *score_rules(settings),
+        ]
     return [
-        "In file order, each prediction takes the first unmatched true event of its label whose "
-        f"temporal IoU reaches the threshold ({thresholds}).",
-        "Average precision is averaged over the labels and then over the videos.",
-        "A label that is absent from both sides of a video scores 1 there.",
+        "Each unbroken run of a label is one true event.",
+        "In falling order of score, each prediction takes the free true event of its label that it "
+        f"overlaps best, if their temporal IoU reaches the threshold ({thresholds}).",
+        "Predictions without scores tie, and those of one label that adjoin are joined.",
+        "A label's average precision is the sum of precision times gain in recall, over the "
+        "predictions of all videos together, with or without a true event.",
+        "The mAP is the mean over the labels that have a true event.",
         *score_rules(settings),
     ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import starmap
 from operator import attrgetter
 from pathlib import Path
 
@@ -70,7 +71,7 @@ class EventReporter(Reporter[EventSettings, EventTruth, MatchedEvents, EventResu
         if not videos and len(rows) > _MOST_IN_A_PICTURE:
             self.options.messages.note_on(
                 path,
-                f"it shows the {_MOST_IN_A_PICTURE} lowest-scoring of "
+                f"it shows the {_MOST_IN_A_PICTURE} worst of "
                 f"{counted(len(rows), 'video')}. Choose others with --video; .html has all.",
             )
             rows = rows[:_MOST_IN_A_PICTURE]
@@ -79,30 +80,33 @@ class EventReporter(Reporter[EventSettings, EventTruth, MatchedEvents, EventResu
 
     def _timelines(self) -> list[Timelines]:
         each = zip(self.teams, self.matched, self.results, strict=True)
-        return [Timelines(own.truth, team, own.predicted, result) for team, own, result in each]
+        return list(starmap(Timelines, each))
 
     def methods(self) -> str:
         """The videos, the rules and the bootstrap."""
         videos = counted(len(self.results[0].per_video), "video")
         labels = counted(len(self.settings.labels), "label")
         scored = f"Submissions were scored on {videos} and {labels}."
-        return " ".join([scored, *rules(self.settings), self.about_intervals("the videos")])
+        drawn = "the videos"
+        if not all(row.true_events for row in self.results[0].per_video):
+            drawn += ", in which those with and without an event were drawn apart"
+        return " ".join([scored, *rules(self.settings), self.about_intervals(drawn)])
 
 
 def _breakdowns(teams: list[str], results: Sequence[EventResult]) -> list[Section]:
     """What the headline hides, and the results per label and per video."""
     names, decimals = results[0].map_names, results[0].settings.decimals
-    variants = [f"{name}, {what}" for what in ("present only", "cut per label") for name in names]
+    kinds = () if results[0].settings.is_pooled else ("present only", "cut per label")
+    variants = [f"{name}, {what}" for what in kinds for name in names]
     header = ["submission", *variants, "event precision", "event recall", "event F1", "frame F1"]
     pooled = attrgetter("event_precision", "event_recall", "event_f1", "frame_f1")
     rows = [
         [team, *result.present_only, *result.per_label_cut, *pooled(result)]
         for team, result in zip(teams, results, strict=True)
     ]
-    caption = (
-        "'Present only' leaves out the labels that a video does not have. Precision, recall and F1 "
-        "are pooled over the videos and then averaged over the labels."
-    )
+    caption = "Precision, recall and F1 are pooled over the videos and averaged over the labels."
+    if kinds:
+        caption = f"'Present only' leaves out the labels that a video does not have. {caption}"
     return [
         Section(
             "Behind the headline",
@@ -116,40 +120,36 @@ def _breakdowns(teams: list[str], results: Sequence[EventResult]) -> list[Sectio
 def _breakdown(
     noun: str, teams: list[str], parts: list[tuple[EventRow, ...]], first: EventResult
 ) -> Section:
-    ranked, place = first.settings.ranked_name, first.settings.ranked_place
+    """Under the pooled rule there is no 'present only', and a video has counts alone."""
+    settings, ranked = first.settings, first.settings.ranked_name
     if noun == "video":  # numbers in their own order
         parts = [tuple(sorted(rows, key=lambda row: natural(row.name))) for rows in parts]
-    values = [[row.mean_ap[place] for row in rows] for rows in parts]
+    maps = first.map_names if any(row.mean_ap for row in parts[0]) else []
+    figures = maps if settings.is_pooled else [*maps, f"{ranked}, present only"]
 
-    def present(row: EventRow) -> float | None:
-        return row.present_only[place] if row.present_only else None
+    def ranked_of(values: Sequence[float] | None) -> float | None:
+        return values[settings.ranked_place] if values else None
 
-    table: list[list[Cell]] = [
-        [
-            team,
-            row.name,
-            *row.mean_ap,
-            present(row),
-            *counts_of(row),
-            row.predicted_events,
-            row.hits,
-        ]
-        for team, rows in zip(teams, parts, strict=True)
-        for row in rows
-    ]
-    header = ["submission", noun, *first.map_names, f"{ranked}, present only"]
-    header += ["true", "missed", "false", "predicted", "hits"]
-    table, values = rounded([table, values], first.settings.decimals)
+    def cells(row: EventRow) -> list[Cell]:
+        own = [*(row.mean_ap or [None] * len(maps)), ranked_of(row.present_only)][: len(figures)]
+        return [row.name, *own, *counts_of(row), row.predicted_events, row.hits]
+
+    table = [[team, *cells(row)] for team, rows in zip(teams, parts, strict=True) for row in rows]
+    values = [[ranked_of(row.mean_ap) for row in rows] for rows in parts]
+    table, values = rounded([table, values], settings.decimals)
+    header = ["submission", noun, *figures, "true", "missed", "false", "predicted", "hits"]
+    absent = "A label that is rightly absent from a video scores 1 there."
+    if settings.is_pooled:
+        absent = "A label with no true event has no value."
     figure = Figure(
         f"per-{noun}",
-        f"{ranked} per {noun}. A label that is rightly absent from a video scores 1 there. The "
-        "table names every column.",
+        f"{ranked} per {noun}. {absent} The table names every column.",
         partial(heatmap, [row.name for row in parts[0]], teams, values, ranked),
     )
     listing = ReportTable(
         f"per-{noun}", "Events are matched at an IoU of 0.5.", header, table, 20, 1, on_page=-2
     )
-    return Section(f"Results per {noun}", [figure, listing])
+    return Section(f"Results per {noun}", [figure, listing] if maps else [listing])
 
 
 REPORTER = EventReporter

@@ -9,7 +9,7 @@ import numpy as np
 
 from rarescore.arrays import Ints
 from rarescore.display import figure, printable
-from rarescore.metrics.events import Spans, match, merged
+from rarescore.metrics.events import Spans, merged
 from rarescore.report.charts import (
     BLUE,
     ORANGE,
@@ -22,8 +22,7 @@ from rarescore.report.charts import (
 )
 from rarescore.report.drawing import shortened
 from rarescore.report.parts import Figure, Section, Spec, Viewer
-from rarescore.tasks.events.matching import HIT_IOU, off_axis
-from rarescore.tasks.events.model import Events
+from rarescore.tasks.events.matching import HIT_IOU, MatchedEvents, off_axis
 from rarescore.tasks.events.result import EventResult, EventRow
 
 CAPTION = (
@@ -46,24 +45,28 @@ _NARROWEST_MARK, _GAP_AFTER_MARK = 0.4, 0.6  # points
 class Timelines:
     """One submission beside the truth."""
 
-    truth: Events
     team: str
-    predicted: Events
+    matched: MatchedEvents
     result: EventResult
 
     @property
     def worst_first(self) -> list[EventRow]:
-        """The videos by the ranked mAP."""
-        place = self.result.settings.ranked_place
-        return sorted(self.result.per_video, key=lambda row: row.mean_ap[place])
+        """The videos by the ranked mAP, or without one by their missed and false events."""
+        settings = self.result.settings
+        if settings.is_pooled:
+            return sorted(self.result.per_video, key=lambda row: -sum(counts_of(row)[1:]))
+        return sorted(self.result.per_video, key=lambda row: row.mean_ap[settings.ranked_place])
 
     def events(self, video: str) -> tuple[Spans, Ints]:
-        """Both sides' spans in one video, and each one's place in `_STATES`."""
-        true, predicted = (side.of_videos([video]).spans for side in (self.truth, self.predicted))
-        taken = match(true, predicted, HIT_IOU)
-        missed = ~np.isin(np.arange(len(true.cell)), taken)
-        both = Spans(*map(np.concatenate, zip(true, predicted, strict=True)))
-        return both, np.concatenate([missed, 2 + (taken < 0)])
+        """Both sides' spans in one video, with labels for cells, and their places in `_STATES`."""
+        truth, taken = self.matched.truth, self.matched.taken
+        labels = len(truth.label_names)
+        first = labels * truth.videos.index(video)
+        sides = truth.spans, self.matched.predicted.spans
+        true, predicted = (np.arange(*s.cell.searchsorted([first, first + labels])) for s in sides)
+        cell, start, end = (np.r_[a[true], b[predicted]] for a, b in zip(*sides, strict=True))
+        missed = ~np.isin(true, taken[predicted])
+        return Spans(cell - first, start, end), np.r_[missed, 2 + (taken[predicted] < 0)]
 
 
 def counts_of(row: EventRow) -> tuple[int, int, int]:
@@ -73,12 +76,14 @@ def counts_of(row: EventRow) -> tuple[int, int, int]:
 
 def timeline_section(teams: Sequence[Timelines]) -> Section:
     """The leaders in the viewer, and three videos of the first as figures."""
-    leaders, ordered = [(own, own.worst_first) for own in teams[:_LEADERS]], teams[0].worst_first
+    leaders = [(own, own.worst_first) for own in teams[:_LEADERS]]
+    ordered = [row for row in teams[0].worst_first if row.true_events or row.predicted_events]
+    by = ", by its missed and false events" if teams[0].result.settings.is_pooled else ""
     chosen = {ordered[-1]: "best", ordered[len(ordered) // 2]: "middle", ordered[0]: "worst"}
     figures = [
         Figure(
             f"timeline-{which}",
-            f"The {which} video of {teams[0].team}.",
+            f"The {which} video of {teams[0].team}{by}.",
             partial(chart, [(teams[0], row)]),
         )
         for row, which in reversed(chosen.items())
@@ -94,7 +99,7 @@ def viewer(teams: Sequence[tuple[Timelines, Sequence[EventRow]]]) -> Viewer:
     """Every event of each submission's listed videos, to be zoomed into and listed."""
 
     def described(own: Timelines, rows: Sequence[EventRow]) -> list[Spec]:
-        off = off_axis(own.truth, own.predicted)
+        off = off_axis(own.matched.truth, own.matched.predicted)
         return [
             {
                 "name": printable(row.name),
@@ -107,10 +112,11 @@ def viewer(teams: Sequence[tuple[Timelines, Sequence[EventRow]]]) -> Viewer:
         ]
 
     first = teams[0][0]
+    maps = [] if first.result.settings.is_pooled else first.result.map_names
     data = {
-        "labels": list(map(printable, first.truth.label_names)),
+        "labels": list(map(printable, first.matched.truth.label_names)),
         "states": list(_STATES.items()),
-        "header": ["video", *first.result.map_names, "true events", "missed", "false"],
+        "header": ["video", *maps, "true events", "missed", "false"],
         "teams": [{"name": printable(t.team), "videos": described(t, rows)} for t, rows in teams],
     }
     markup, script = (files(__package__) / f"viewer.{kind}" for kind in ("html", "js"))
@@ -126,8 +132,9 @@ def _panel(own: Timelines, row: EventRow, width: float) -> Spec:
     """One video. Labels that neither side has are left out."""
     spans, state = own.events(row.name)
     labels, lane = np.unique(spans.cell, return_inverse=True)
-    room = beside(own.truth.label_names, width) - 4
-    first, last = int(spans.start.min()), int(spans.end.max()) + 1
+    names = own.matched.truth.label_names
+    room = beside(names, width) - 4
+    first, last = (int(spans.start.min()), int(spans.end.max()) + 1) if len(state) else (0, 1)
     frames_per_point = (last - first) / room
     least = _NARROWEST_MARK * frames_per_point
     true, missed, false = counts_of(row)
@@ -146,14 +153,14 @@ def _panel(own: Timelines, row: EventRow, width: float) -> Spec:
         x=spans.start, to=end, y=top, bottom=top + 0.37, state=np.array([*_STATES])[state]
     )
     x = number(
-        "x", "Frame", ",d", domain=[first, max(last, float(end.max()))], nice=False, zero=False
+        "x", "Frame", ",d", domain=[first, float(end.max(initial=last))], nice=False, zero=False
     )
     x["axis"] |= {"tickMinStep": 1, "tickCount": int(room / 50)}
     y = number("y", None, domain=[-0.5, len(labels) - 0.5], reverse=True, nice=False)
     y["axis"] |= {
         "values": list(range(len(labels))),
         "tickCount": len(labels),
-        "labelExpr": label_of([own.truth.label_names[label] for label in labels]),
+        "labelExpr": label_of([names[label] for label in labels]),
         "ticks": False,
         "labelPadding": 4,
         "labelOverlap": False,
@@ -164,10 +171,11 @@ def _panel(own: Timelines, row: EventRow, width: float) -> Spec:
         "scale": {"domain": list(_STATES), "range": list(_STATES.values())},
         "legend": {"title": None, "columns": 4 if width > 330 else 2},
     }
-    scores = (
-        f"{own.result.settings.ranked_name} {figure(row.mean_ap[own.result.settings.ranked_place])}"
-    )
-    title = f"Video {shortened([row.name], width - 100)[0]}: {scores}"
+    title, settings = f"Video {shortened([row.name], width - 100)[0]}", own.result.settings
+    if row.mean_ap:
+        title += f": {settings.ranked_name} {figure(row.mean_ap[settings.ranked_place])}"
     heading = {"text": title, "fontWeight": "bold", "subtitle": counts, "subtitleFontSize": 7}
     marks = layer("rect", x=x, x2={"field": "to"}, y=y, y2={"field": "bottom"}, color=colour)
-    return {"title": heading, **plot(rows, room, 12 * len(labels), marks)}
+    if not rows:  # a video with no event has only its heading
+        x["axis"] = y["axis"] = None
+    return {"title": heading, **plot(rows, room, max(1, 12 * len(labels)), marks)}

@@ -41,7 +41,7 @@
     $("index").hidden = videos.length < 2;
     $("video").textContent = `Video ${video.name}` + (teams.length > 1 ? `, predicted by ${name}` : "");
     video.events.sort((a, b) => a[1] - b[1] || a[0] - b[0] || a[3] - b[3]);
-    whole = [video.events[0][1], video.events.reduce((last, each) => Math.max(last, each[2]), 0)];
+    whole = [video.events[0]?.[1] ?? 0, video.events.reduce((last, each) => Math.max(last, each[2]), 0)];
     show(...whole);
   }
 
