@@ -159,3 +159,16 @@ def test_a_patient_with_one_row_is_its_id():
     assert (
         rarescore.score(labels, shuffled.drop(columns="label"), iterations=5).auroc.full == expected
     )
+
+
+def test_the_participants_of_a_reader_study_are_no_patients():
+    table = pd.DataFrame({"id": IDS, "label": LABEL, "score": SCORE})
+    pd.concat([table.assign(participant_id=reader) for reader in "AB"]).to_csv("a.csv", index=False)
+    groups = run("score", "a.csv", "--by", "participant_id", *QUICK, "--json").json["groups"]
+    assert [group[BOUND] for group in groups] == [bound(sheet())] * 2
+
+
+def test_calibrating_each_fold_asks_too():
+    words = "calibrate", sheet(score=SCORE, dossier=NAMES, fold=PATIENT % 2), "--by", "fold"
+    run(*words, "--out", "new.csv").refused(3, "--patient-column dossier")
+    assert run(*words, "--out", "new.csv", "--patient-column", "dossier").code == 0

@@ -114,3 +114,21 @@ def test_no_other_score_is_moved_onto_a_threshold():
     ratings, near = np.array([2.0, 3.0, 4.0]), np.array([float(np.float32(0.7)), 0.69999999])
     assert on_thresholds(ratings, [3.0000001, 1e300]).tolist() == ratings.tolist()
     assert on_thresholds(near, [0.7]).tolist() == near.tolist()
+
+
+def test_files_on_two_scales_are_not_pooled():
+    for scale, rows in ("logit", slice(100)), ("probability", slice(100, None)):
+        table = pd.DataFrame({"id": range(len(Y)), "label": Y, scale: SCORES[scale]})
+        write(Path(f"folds/{scale}.csv"), table[rows].to_csv(index=False))
+    run("score", "folds").refused(1, "logit.csv holds logits", "one scale")
+
+
+def test_calibrated_scores_take_a_threshold_on_either_scale():
+    assert run("calibrate", save("a.csv", score=LOGITS), "--out", "fit.json").code == 0
+    assert run("calibrate", "a.csv", "--apply", "fit.json", "--out", "new.csv").code == 0
+    fit = json.loads(Path("fit.json").read_text())
+    words = "score", "new.csv", "--threshold", fit["threshold"], "--threshold-scale", "probability"
+    run(*words).refused(1, "--score-column")
+    assert run(*words, "--score-column", "probability", *QUICK).json["Sensitivity"] == 0.9
+    by_logit = run("score", "new.csv", "--threshold", fit["threshold_logit"], *QUICK)
+    assert by_logit.json["Sensitivity"] == 0.9

@@ -183,6 +183,8 @@ def read_rows(
     ):
         settings = settings.model_copy(update={"id_column": cases.name})
         return read_rows(files, holds, settings, messages, labels, study)
+    if not rows.repeats_cases:
+        _require_one_scale(rows)
     rows.outputs = _gather_outputs(rows, messages)
     if rows.label and not settings.label_column:
         _check_label_is_no_prediction(rows, rows.label, holds)
@@ -269,6 +271,18 @@ def _cases_read_again(rows: Rows, study: Study) -> Column | None:
                 f"as the cases of patients, give {flag_with('--patient-column', column.name)}."
             )
     return None
+
+
+def _require_one_scale(rows: Rows) -> None:
+    """Refuse to pool a file whose column is named as logits with one of probabilities."""
+    for output in rows.parts[0].choices:
+        part_on = {score_name(part.choices[output].column).scale: part for part in rows.parts}
+        if "logit" in part_on and "probability" in part_on:
+            raise InputError(
+                f"{rows.name}: {part_on['logit'].table.name} holds logits, and "
+                f"{part_on['probability'].table.name} probabilities, which cannot be pooled. "
+                "Write all files on one scale."
+            )
 
 
 def _gather_outputs(rows: Rows, messages: Messages) -> dict[Output, Floats]:

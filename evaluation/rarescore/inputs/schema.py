@@ -24,6 +24,7 @@ from rarescore.inputs.ids import check_unique
 from rarescore.inputs.outputs import CaseSettings
 from rarescore.messages import InputError, LabelsError, Messages, UsageError, blame
 from rarescore.settings import Settings
+from rarescore.spelling import value_key
 
 
 @dataclass(frozen=True)
@@ -337,7 +338,7 @@ def find_patients(
     column = PATIENT.chosen(table, settings) or (
         _patients_as_packed(table) if is_packed else PATIENT.first(table)
     )
-    if column is None:
+    if column is None or (cases.repeats and _varies_within_a_case(column, cases)):
         return None
     values, codes = column.codes()
     if unknown := int(np.bincount(codes) @ list(map(names_nobody, values))):
@@ -347,6 +348,16 @@ def find_patients(
             "counts as a patient of its own.",
         )
     return _in_one_spelling(column, name, messages)
+
+
+def _varies_within_a_case(column: Column, cases: CaseTable) -> bool:
+    """A case has one patient, so such a column names its readers, even as participant_id."""
+    named = {
+        (case, value_key(cell))
+        for case, cell in zip(cases.names, column.text(), strict=True)
+        if not names_nobody(cell)
+    }
+    return len(named) > len(dict(named))
 
 
 def _patients_as_packed(table: Table) -> Column | None:

@@ -26,6 +26,7 @@ from rarescore.grand_challenge.jobs import find_job_list
 from rarescore.inputs import schema
 from rarescore.inputs.guessing import holds_fractions
 from rarescore.inputs.jobs import read_job_scores
+from rarescore.inputs.patients import require_patients_settled
 from rarescore.inputs.rows import Rows, read_rows
 from rarescore.inputs.scales import Scale, scale_of
 from rarescore.inputs.schema import find_group_column
@@ -125,6 +126,7 @@ def fit_each_fold(
             f"{request.name}: there is no column {quoted(by)}. Choose from {first_few(names, 12)}."
         )
     column = column.in_one_spelling()
+    require_patients_settled(truth, labelled.settings)
     logits = read_logits(labelled.scores, scale, request.name)
     recalibrated = recalibrate_folds(
         truth.positive,

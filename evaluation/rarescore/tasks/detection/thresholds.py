@@ -37,7 +37,8 @@ def require_scale_of_thresholds(
             raise InputError(
                 f"{name}: the threshold is for {_IN_WORDS[stated]}, but these are "
                 f"{_IN_WORDS[scale]}. Write the scores on the threshold's scale.",
-                remedy="If they are on it, give the number alone with --threshold.",
+                remedy="If another column is on it, choose that with --score-column. If these "
+                "scores are, give the number alone with --threshold.",
             )
         doubtful = [threshold for threshold in thresholds if 0 < threshold < 1]
         if doubtful and not stated and named == scale == "logit":
