@@ -28,7 +28,7 @@ def shows(shown, printed):
 
 def follow(kind, text):
     """Do what a block says, and give what it prints."""
-    if kind == "toml":
+    if kind == "toml" or text.startswith("# plugin.py"):
         Path(text.partition("\n")[0].removeprefix("# ")).write_text(text)
         return ""
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -41,7 +41,16 @@ def follow(kind, text):
 
 
 @pytest.mark.parametrize(
-    "guide", ["participants", "comparing", "decisions", "lesions", "studies", "your-own-challenge"]
+    "guide",
+    [
+        "participants",
+        "comparing",
+        "decisions",
+        "lesions",
+        "plugins",
+        "studies",
+        "your-own-challenge",
+    ],
 )
 def test_a_guide_prints_what_it_shows(here, guide):
     printed, checked = "", 0
@@ -49,7 +58,7 @@ def test_a_guide_prints_what_it_shows(here, guide):
         if kind == "text":
             assert shows(text, printed), printed
             checked += 1
-        elif "pip install" not in text:
+        elif "pip install" not in text and "export.sh" not in text:
             printed = follow(kind, text)
     assert checked > 1
 

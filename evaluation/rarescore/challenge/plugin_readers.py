@@ -198,7 +198,7 @@ def _table_of_jobs(
         own, column = _case_of(job, cases), _id_column(frame)
         if own and column and not len(frame):
             frame = _with_a_row(frame, CaseTable(1, [own]))
-        frames.append(frame.astype(object))
+        frames.append(frame)
         names = set(map(as_text, frame[column])) if column else set()
         ran_on.append(
             own if own and cases and {_case_named(n, cases) for n in names} == {own} else ""
@@ -212,6 +212,8 @@ def _table_of_jobs(
         match_jobs(
             jobs, ran_on, CaseTable(cases.count, ids, cases.public_ids), files.name, messages
         )
+    if len({tuple(frame.dtypes.items()) for frame in frames}) > 1:
+        frames = [frame.astype(object) for frame in frames]  # or a gap would make a 1 a 1.0
     return _as_table(plugin, "read_job", _with_a_row(pandas.concat(frames), cases), files.name)
 
 

@@ -48,7 +48,7 @@ def launch() -> NoReturn:
     the threads of a linear algebra library, which scoring does not use.
     """
     quick = sys.argv[1:2] in (["evaluate"], ["score"], ["check"], ["compare"])
-    if quick and not any(word.startswith("--report") for word in sys.argv):
+    if quick and not any(word.startswith(("--report", "--plugin")) for word in sys.argv):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
         gc.disable()

@@ -50,8 +50,11 @@ class LabelsAndRows:
         """Call a function on each case that counts. An excluded case gets zeros."""
         truth = self.truth
         found: list[Floats] = []
-        for case in track(truth.whole.rows.tolist(), function):
-            frames = (rows.take(np.array([case])) for rows in (truth.rows, self.predictions))
+        cases = truth.whole.rows
+        each = zip(
+            cases.tolist(), truth.rows.each(cases), self.predictions.each(cases), strict=True
+        )
+        for case, *frames in track(each, function, len(cases)):
             on = f"the case {quoted(truth.cases.names[case])}"
             numbers = _as_numbers(self.plugin.call(function, *frames, on=on))
             if numbers is None or (found and numbers.shape != found[0].shape):
@@ -59,7 +62,7 @@ class LabelsAndRows:
                 raise self.plugin.fault(function, fault)
             found.append(numbers)
         table = np.zeros((truth.cases.count, *found[0].shape))
-        table[truth.whole.rows] = found
+        table[cases] = found
         return table
 
     def sample(self, cases: Ints, weights: Ints) -> tuple[Any, Any]:
@@ -132,9 +135,12 @@ def _statistic(
     return statistic
 
 
-PLUGIN = Kind(
-    "plugin", _statistic, title=lambda function, per_case: f"value of the function {function}"
-)
+PLUGIN = Kind("plugin", _statistic, title=lambda function, per_case: function)
+
+
+def kind_of(name: str, *, higher_is_better: bool) -> Kind:
+    """The kind for one metric, which has no title but its name."""
+    return replace(PLUGIN, title=lambda **_: name, higher_is_better=higher_is_better)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

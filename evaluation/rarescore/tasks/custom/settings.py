@@ -9,7 +9,7 @@ from rarescore.inputs.outputs import SLUG
 from rarescore.metrics.metric import Metric
 from rarescore.scoring.definitions import CommonKeys, define
 from rarescore.scoring.plan import ScoringPlan, ScoringSettings
-from rarescore.tasks.custom.measuring import PLUGIN
+from rarescore.tasks.custom.measuring import PLUGIN, kind_of
 
 _Slug = Annotated[str, Field(pattern=SLUG)]
 
@@ -42,7 +42,7 @@ class CustomSettings(ScoringSettings):
         metrics = []
         for name, keys in self.metrics.items():
             defined = define(name, keys, [PLUGIN], PluginKeys)
-            kind = replace(PLUGIN, higher_is_better=defined.keys.higher_is_better)
+            kind = kind_of(name, higher_is_better=defined.keys.higher_is_better)
             metrics.append(replace(defined.metric, kind=kind))
         return self.plan_for(metrics)
 

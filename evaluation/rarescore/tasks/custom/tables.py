@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -52,6 +53,14 @@ class CaseRows:
         for name in self._nested:
             frame[name] = frame[name].map(deepcopy)
         return frame
+
+    def each(self, cases: Ints) -> Iterator[Any]:
+        """As `take` for one case after another, but cut from a single copy."""
+        frame, sizes = self.take(cases), self.sizes(cases)
+        for end, size in zip(sizes.cumsum().tolist(), sizes.tolist(), strict=True):
+            own = frame[end - size : end].copy(deep=False)
+            own.index = frame.index[:size]
+            yield own
 
     @cached_property
     def _nested(self) -> list[str]:
@@ -201,16 +210,21 @@ def _typed(column: Column, table: Table) -> Any:
 
 def _sorted_codes(ids: Column) -> tuple[list[str], Ints]:
     """The distinct ids in sorted order, and each row's place among them. Letter case counts."""
-    names, codes = np.unique(np.array(ids.text(), dtype=object), return_inverse=True)
-    return names.tolist(), codes
+    names, codes = ids.codes()
+    return sorted(names), np.argsort(sorted(range(len(names)), key=names.__getitem__))[codes]
 
 
 def _one_per_case(column: Column, case_of_row: Ints, cases: int) -> Column | None:
     """A column with one value for each case, which need stand in only one of the case's rows."""
-    values, codes = column.in_one_spelling().codes()
-    filled = np.array(list(map(bool, values)))[codes]
-    code_of_case = np.full(cases, len(values))
-    code_of_case[case_of_row[filled]] = codes[filled]
-    if (code_of_case[case_of_row[filled]] != codes[filled]).any():
+
+    def agreed(cells: Any, filled: Any, blank: object) -> Any:
+        of_case = np.full(cases, blank, dtype=cells.dtype)
+        of_case[case_of_row[filled]] = cells[filled]
+        return of_case if (of_case[case_of_row[filled]] == cells[filled]).all() else None
+
+    # Most columns hold coordinates or scores, which take long to spell out.
+    if column.numeric and agreed(found := column.numbers(), ~np.isnan(found), np.nan) is None:
         return None
-    return Column(column.name, np.array([*values, ""], dtype=object)[code_of_case].tolist())
+    cells = np.array(column.in_one_spelling().text(), dtype=object)
+    of_case = agreed(cells, cells != "", "")
+    return None if of_case is None else Column(column.name, of_case.tolist())
