@@ -15,8 +15,9 @@ import zipfile
 import pytest
 
 from support import reference, simulate
-from support.commands import PUBLISHED, ROOT, assert_holds, shared, skip_unless
+from support.commands import PUBLISHED, ROOT, assert_holds, run, shared, skip_unless
 from support.engine import builds_images, find_engine
+from support.plugins import evaluated, write_jobs
 
 pytestmark = builds_images
 IMAGE = "rarescore-test"
@@ -194,3 +195,26 @@ def test_no_task_loads_code_that_the_image_leaves_out():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).replace(".", "/")
     assert "rarescore/tasks/lesions/matching" in loaded.split()
     assert [name for pattern in left_out for name in fnmatch.filter(loaded.split(), pattern)] == []
+
+
+def test_a_plugin_and_its_requirements_go_into_the_image(here):
+    find_engine()
+    example, image = ROOT / "examples/odelia", f"{IMAGE}-plugin"
+    simulate.write(here / "plugin.py", f"import tabulate\n{(example / 'plugin.py').read_text()}")
+    simulate.write(here / "more.txt", "tabulate\n")
+    rows = "".join(f"S{n},{n % 3},0\n" for n in range(12))
+    simulate.write(here / "labels/ground_truth.csv", f"studyID,Lesion_Left,Lesion_Right\n{rows}")
+    side = {"normal": 0.6, "benign": 0.3, "malignant": 0.1}
+    jobs = {f"S{n}^0.nii": {"left": side | {"benign": n / 12}, "right": side} for n in range(12)}
+    sockets = "dce-breast-mri-timepoint-0", "bilateral-breast-classification-likelihoods"
+    write_jobs("input", jobs, *sockets)
+    flags = "--plugin", "plugin.py"
+    settings = "--settings", example / "challenge.toml", "--iterations", 20
+    assert run("pack", "labels", *settings, *flags, "--out", "phase").code == 0
+    words = "phase/ground-truth", "--image-only", *flags, "--requirements", "more.txt"
+    done = script("export.sh", *words, cwd=here, image=image)
+    assert done.returncode == 0, done.stderr
+    done = run_image(image, here, here / "phase/ground-truth")
+    assert (done.returncode, done.stderr) == (0, "")
+    inside = json.loads((here / "output/metrics.json").read_text())
+    assert inside == evaluated(*flags, truth="phase/ground-truth")

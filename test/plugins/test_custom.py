@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 
 import rarescore
 from rarescore.organiser import timing
-from support.commands import run
+from support.commands import ROOT, run
 from support.plugins import evaluate, evaluated, plugin
 from support.simulate import write
 
@@ -311,3 +312,25 @@ def test_a_cohort_with_no_value_gets_a_reason(here):
     cohorts = score(source, labels, CASES, settings={"cohort_column": "site"}).to_dict()["cohorts"]
     assert (cohorts["high"]["M"], cohorts["low"]["M"]) == (11, None)
     assert "no value" in cohorts["low"]["reason"]
+
+
+def test_a_plain_function_gets_a_bar_that_moves_with_each_sample(here, monkeypatch):
+    from rich import progress
+
+    bars = []
+
+    def track(items, description, total, **_):
+        bars.append((description, total, len(items := list(items))))
+        return items
+
+    monkeypatch.setattr(progress, "track", track)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    score(COUNT, CASES, CASES)
+    assert bars == [("Bootstrap", 40, 40)]
+
+
+def test_a_stored_phase_opens_with_its_figures(here):
+    zipfile.ZipFile(ROOT / "test/stored/custom-1.zip").extractall()
+    metrics, stored = evaluated(*PLUGIN, truth="ground-truth.tar.gz"), Path("metrics.json")
+    unsigned = {"signature": ""}
+    assert metrics | unsigned == json.loads(stored.read_text()) | unsigned

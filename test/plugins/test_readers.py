@@ -215,6 +215,7 @@ def test_a_job_has_values_files_and_images_and_needs_no_row_if_it_ran(here):
         jobs.append({"pk": n, "inputs": inputs, "outputs": [output]})
     write(Path("input/predictions.json"), json.dumps(jobs))
     assert evaluated(*plugin(AREAS), "--input", "input")["Score"] == 5
+    assert "Accepted" in run("check", "input", "--cases", "truth", *PLUGIN).out
     for wrong in jobs[:2], [*jobs, jobs[0]]:
         write(Path("input/predictions.json"), json.dumps(wrong))
         assert "slide" not in evaluate(*PLUGIN).refused(3, "archive")
@@ -245,6 +246,13 @@ def test_lesions_and_events_take_readers_and_a_submission_with_nothing(here):
     """)
     result = rarescore.score_events("events", "spans.dat", labels=["polyp"], plugin="plugin.py")
     assert result.mean_ap == (1, 0)
+
+    source = Path("plugin.py").read_text().replace("read_upload = read_labels", "")
+    plugin(source + "def read_job(job): return job.outputs['answer']")
+    write_jobs("input", {"v.mp4": [{"video_id": "v", "start": 0, "end": 9, "label": "polyp"}]})
+    flags = "--label-names", "polyp", "--allow", "empty", *PLUGIN
+    assert run("pack", "events", "--out", "phase", *flags).code == 0
+    assert evaluated(*PLUGIN, truth="phase/ground-truth")["Score"] == 1
 
 
 @pytest.mark.parametrize(("written", "code"), [('{"risk": 0.5}', 0), ("{}", 1)])

@@ -81,6 +81,12 @@ class Challenge(Generic[S, T, P, M]):
     def of(cls, task: Task[S, T, P, M], settings: S, truth: T) -> "Challenge[S, T, P, M]":
         """The challenge, once its cohorts are fit to be published."""
         challenge = cls(task, task.settings_for(truth, settings), truth)
+        plugin, has_jobs = settings.plugin, settings.submission == "algorithm"
+        if has_jobs and not (task.reads_jobs or (plugin and plugin.has("read_job"))):
+            fault = (
+                f'For {settings.task}, submission must be "file", unless a plug-in has read_job.'
+            )
+            raise LabelsError(fault, public=fault)
         if truth.cases.cohorts is not None:
             challenge._check_cohorts()
         return challenge

@@ -1,7 +1,7 @@
 """From paths and flags to a challenge."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from rarescore.challenge.runs import (
     table_of,
     with_groups_as_patients,
 )
-from rarescore.challenge.task import AnyTask, Resemblance, S, listed_cases
+from rarescore.challenge.task import AnyTask, Listed, Resemblance, S, listed_cases
 from rarescore.display import first_few, printable, suggestion
 from rarescore.files.sources import FileSet, open_files
 from rarescore.grand_challenge import SETTINGS
@@ -327,16 +327,24 @@ def check_submission(
             listed = case_list or given
     try:
         files = without_additional_inputs(open_files(predictions))
-        # A plug-in's own format tells nothing of the task, so the table that it makes must.
-        settings = choose_task(values, name, None, flags)[1] if flags.get("plugin") else None
-        with (
-            as_ordinary(files, settings, listed_cases(listed), messages)
-            if settings
-            else nullcontext((files, None)) as (files, _)
-        ):
-            task, settings = choose_task(values, name, files, flags, messages=messages, trial=trial)
-            with naming_other_tasks(task, files):
-                return task.check(files, listed, settings, messages)
+        if flags.get("plugin"):  # its own format tells nothing of the task, but its table does
+            files = _read_for_check(files, listed, values, name, flags, messages)
+        task, settings = choose_task(values, name, files, flags, messages=messages, trial=trial)
+        with naming_other_tasks(task, files):
+            return task.check(files, listed, settings, messages)
     except (InputError, SubmissionError) as error:
         messages.problem(error)
         return "nothing readable"
+
+
+def _read_for_check(
+    files: FileSet, listed: Listed, values: Flags, name: str, flags: Flags, messages: Messages
+) -> FileSet:
+    """What a plug-in's readers make of a submission. The cases tell what each job ran on."""
+    labels, cases = listed if isinstance(listed, FileSet) else None, listed_cases(listed)
+    task, settings = choose_task(values, name, labels, flags)
+    if labels:
+        with suppress(RarescoreError):  # a plain list of ids holds no labels
+            cases = task.read_labels(labels, settings, Messages()).cases
+    with as_ordinary(files, settings, cases, messages) as (table, _):
+        return table

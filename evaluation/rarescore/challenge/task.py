@@ -52,6 +52,8 @@ class Task(ABC, Generic[S, T, P, M]):
     settings_type: ClassVar[type[ScoringSettings]]
     reader_remedy: ClassVar[str | None] = None
     """How to compare with a human reader's answers, in a task that takes no `--threshold`."""
+    reads_jobs: ClassVar[bool] = True
+    """Whether it can have an algorithm phase without a plug-in's `read_job`."""
 
     @abstractmethod
     def read_labels(self, files: FileSet, settings: S, messages: Messages) -> T:

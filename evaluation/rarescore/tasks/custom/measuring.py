@@ -16,7 +16,7 @@ from pydantic import Field
 
 from rarescore.arrays import ROUNDING_NOISE, Floats, Ints
 from rarescore.display import counted, quoted, track
-from rarescore.metrics.metric import CaseWeights, Interval, Kind, Metric, Samples, ScoredCases
+from rarescore.metrics.metric import CaseWeights, Interval, Kind, Metric, ScoredCases
 from rarescore.plugin import Plugin
 from rarescore.scoring.bootstrap import StratifiedBootstrap
 from rarescore.scoring.resampling import (
@@ -152,19 +152,20 @@ class PercentileBootstrap(StratifiedBootstrap):
     def draw(self, measurements: Sequence[Measurement]) -> list[dict[str, Series]]:
         """A sample with no value stays as NaN, so that all submissions' samples still pair up."""
         refuse_too_many(self.iterations, len(self.units.of_row))
-        return [
-            as_series(each.on(Samples.full_set(each.cases)), self._values(each))
-            for each in measurements
-        ]
+        return [self._series(each.cases, each.metrics) for each in measurements]
 
-    def _values(self, measurement: Measurement) -> Iterator[BlockValues]:
+    def _series(self, cases: Any, metrics: Sequence[Metric]) -> dict[str, Series]:
         """Sums are quickest in blocks. Plain functions go sample by sample, under a bar."""
-        blocks: Iterator[CaseWeights] = self.case_weights(measurement.cases)
-        if not all(metric.arguments["per_case"] for metric in measurement.metrics):
+        statistics = {metric.name: _statistic(cases, **metric.arguments) for metric in metrics}
+
+        def on(weights: CaseWeights) -> BlockValues:
+            return {name: statistic(weights) for name, statistic in statistics.items()}
+
+        blocks: Iterator[CaseWeights] = self.case_weights(cases)
+        if not all(metric.arguments["per_case"] for metric in metrics):
             samples = (row[None] for block in blocks for row in block)
             blocks = track(samples, "Bootstrap", self.iterations)
-        for block in blocks:
-            yield measurement.on(Samples(block.view, count=NotImplemented, tabulate=NotImplemented))
+        return as_series(on(np.ones((1, len(cases.rows)))), map(on, blocks))
 
     def interval(self, of: MetricInput, measured: MeasuredSeries) -> Interval:
         """The middle 95% of the samples."""

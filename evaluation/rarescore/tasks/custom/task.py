@@ -25,6 +25,7 @@ class CustomTask(Task[CustomSettings, CustomTruth, CaseRows, LabelsAndRows]):
     """Cases with any number of rows, whose meaning only the plug-in knows."""
 
     settings_type = CustomSettings
+    reads_jobs = False
 
     def read_labels(
         self, files: FileSet, settings: CustomSettings, messages: Messages
@@ -33,7 +34,7 @@ class CustomTask(Task[CustomSettings, CustomTruth, CaseRows, LabelsAndRows]):
         if settings.plugin is None:
             fault = "The metrics of the custom task are functions of a plug-in."
             raise LabelsError(f"{fault} Give --plugin FILE.", public=f"{fault} The image has none.")
-        for name in settings.functions + ["read_job"] * (settings.submission == "algorithm"):
+        for name in settings.functions:
             settings.plugin.require(name)
         return read_truth(files, settings, messages)
 

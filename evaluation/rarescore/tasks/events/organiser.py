@@ -57,13 +57,14 @@ class EventOrganiser(Organiser[EventSettings, EventTruth]):
         return scored.describe() + (f" ({left_out:,} more left out)" if left_out else "")
 
     def pack(self, layout: PhaseLayout, folder: Path, messages: Messages) -> Bundle:
-        layout.refuse("events")
+        phase = self.challenge.phase  # a plug-in can make it an algorithm phase
+        replace(layout, phase=None if layout.phase == phase else layout.phase).refuse("events")
         messages.note("The videos keep their ids, which cases.json makes public.")
         events, settings = self.truth.events, self.settings
         public = settings.model_dump(include={"labels", "cut"}, exclude_none=True)
         ids = sorted(events.videos, key=natural)
         cases = CaseList(format_version=1, task=settings.task, ids=ids, settings=public)
-        return Bundle(for_bundle(settings, submission="file"), events.to_document(), cases)
+        return Bundle(for_bundle(settings, submission=phase), events.to_document(), cases)
 
     def starter_file(self, ids: Sequence[str]) -> Starter:
         """One event in each video."""

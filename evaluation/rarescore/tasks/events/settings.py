@@ -47,7 +47,6 @@ class EventSettings(ScoringSettings):
     """docs/reference/settings.md describes each key."""
 
     task: str = "events"
-    submission: Literal["file"] | None = None
     labels: list[str] = Field(default=list(LABELS), min_length=1)
     iou_thresholds: list[Annotated[float, Field(ge=0.01, le=1)]] = Field(
         default=[0.5, 0.95], min_length=1

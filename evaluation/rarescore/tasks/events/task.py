@@ -40,6 +40,7 @@ class EventTask(Task[EventSettings, EventTruth, Events, MatchedEvents]):
     """A case is a video, and a submission lists its events."""
 
     settings_type = EventSettings
+    reads_jobs = False
 
     def resemblance(self, files: FileSet) -> Resemblance:
         """Certain if the files hold an event document, or start with an event or frame table."""
