@@ -122,6 +122,7 @@ PHASES = {
     "midog table": (FIGURES, 'preset = "midog25-detection"', FILE),
     "picai": (masks, 'preset = "picai"'),
     "maps": (masks, 'preset = "picai"', FILE),
+    "rare-vision": (events, 'preset = "rare-vision"'),
     "events": (events, 'labels = ["colon", "polyp"]\niou_thresholds = [0.3, 0.7]'),
 }
 

@@ -91,7 +91,7 @@ def videos(labels):
 def test_silence_is_refused_unless_the_labels_are_rare_visions():
     assert run("pack", videos(["polyp", "ulcer"] * 6), "--out", "official").code == 0
     own = list("abcdefghijkl")
-    write(Path("own.toml"), f'task = "events"\nlabels = {own}')
+    write(Path("own.toml"), f'task = "events"\nlabels = {own}\nevent_rule = "rare-vision"')
     assert_refused_until_allowed("empty", videos(own), "--settings", "own.toml")
 
 

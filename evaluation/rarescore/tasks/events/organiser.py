@@ -25,6 +25,7 @@ from rarescore.organiser.findings import (
     about_free_scores,
     resolvable,
 )
+from rarescore.organiser.leaks import about_names, about_order
 from rarescore.organiser.starters import SAMPLE, Starter, code
 from rarescore.ranking.pairing import paired_metrics
 from rarescore.scoring.resampling import FEWEST_UNITS
@@ -51,7 +52,7 @@ class EventOrganiser(Organiser[EventSettings, EventTruth]):
     public_keys = Organiser.public_keys | {"cut"}
 
     def describe(self) -> str:
-        """A video with no label is not scored, and is counted apart."""
+        """A video that is not scored is counted apart."""
         scored = self.truth.scored_events
         left_out = self.truth.cases.count - len(scored.videos)
         return scored.describe() + (f" ({left_out:,} more left out)" if left_out else "")
@@ -61,7 +62,7 @@ class EventOrganiser(Organiser[EventSettings, EventTruth]):
         replace(layout, phase=None if layout.phase == phase else layout.phase).refuse("events")
         messages.note("The videos keep their ids, which cases.json makes public.")
         events, settings = self.truth.events, self.settings
-        public = settings.model_dump(include={"labels", "cut"}, exclude_none=True)
+        public = settings.model_dump(include={"labels", "cut", "event_rule"}, exclude_none=True)
         ids = sorted(events.videos, key=natural)
         cases = CaseList(format_version=1, task=settings.task, ids=ids, settings=public)
         return Bundle(for_bundle(settings, submission=phase), events.to_document(), cases)
@@ -74,9 +75,13 @@ class EventOrganiser(Organiser[EventSettings, EventTruth]):
             "`start`, `end` and `label`. An event runs from the frame `start` to the frame `end`, "
             "both included. A video with no event has a row with its id alone."
         )
-        if cut := apparent_cut(self.truth.events):
+        event = {"start": 0, "end": 99, "label": labels[0]}
+        if self.settings.is_pooled:
+            event["score"] = 0.5
+            form += " A column `score` says how sure each event is. Without it, all events tie."
+        elif cut := apparent_cut(self.truth.events):
             form += f" {_CUTS[cut]}"
-        rows = [("video_id", "start", "end", "label"), *((name, 0, 99, labels[0]) for name in ids)]
+        rows = [("video_id", *event), *((name, *event.values()) for name in ids)]
         return Starter(
             ["The test set is a set of videos, whose ids `cases.json` lists."],
             [form, f"The labels are {listed(list(map(code, labels)))}."],
@@ -87,7 +92,9 @@ class EventOrganiser(Organiser[EventSettings, EventTruth]):
         return _audit(self.challenge, self.describe())
 
     def leaks(self) -> Iterable[Finding]:
-        """An error if the results per video are public."""
+        """An error if the results per video are public, or if ids tell which videos are healthy."""
+        if self.settings.is_pooled:
+            yield from _about_ids(self.truth.scored_events)
         if self.settings.publish_tables:
             yield Finding(
                 "tables",
@@ -104,9 +111,14 @@ class EventOrganiser(Organiser[EventSettings, EventTruth]):
 
     def leaderboard(self) -> Leaderboard:
         ranked, thresholds = self.settings.ranked_threshold, self.settings.iou_thresholds
+        present = f"present_only.{self.settings.ranked_name}"
         columns = [
             *(ExtraColumn(f"mAP at IoU {t:g}", map_name(t)) for t in thresholds if t != ranked),
-            ExtraColumn("mAP, present labels only", f"present_only.{self.settings.ranked_name}"),
+            *(
+                []
+                if self.settings.is_pooled
+                else [ExtraColumn("mAP, present labels only", present)]
+            ),
             ExtraColumn("Event F1", "event_f1"),
             ExtraColumn("Frame F1", "frame_f1"),
         ]
@@ -123,10 +135,14 @@ class EventOrganiser(Organiser[EventSettings, EventTruth]):
         return {"events": _record(videos=_list(video))}
 
     def classes(self) -> Sequence[Bools]:
-        """All videos, and then for each label those that have it."""
+        """All videos, and then for each label those that have it.
+
+        Under the pooled rule an excluded video is left out, since it would pass for a healthy one.
+        """
         cases = self.truth.cases
         by_id = self.truth.events.of_videos(list(cases.names))
-        return [np.ones(cases.count, dtype=np.bool_), *_labels_present(by_id)]
+        every = cases.included if self.settings.is_pooled else np.ones(cases.count, dtype=np.bool_)
+        return [every, *_labels_present(by_id)]
 
     def write_sheet(self, rows: Ints, path: Path) -> None:
         videos = [self.truth.cases.names[row] for row in rows.tolist()]
@@ -150,6 +166,15 @@ class EventOrganiser(Organiser[EventSettings, EventTruth]):
 
     def id_keys(self) -> Sequence[str]:
         return VIDEO.names
+
+
+def _about_ids(events: Events) -> Iterator[Finding]:
+    remedy = "Give the videos numbers in a random order as their ids."
+    ids = sorted(events.videos, key=natural)
+    has_event = np.any(_labels_present(events.of_videos(ids)), axis=0)
+    if finding := about_order(has_event, np.arange(len(ids)), "Sorted by id", remedy):
+        yield finding
+    yield from about_names(ids, events.label_names, None, remedy)
 
 
 def _record(**properties: object) -> Document:
@@ -185,7 +210,7 @@ def _audit(challenge: EventChallenge, description: str) -> Audit:
     figures, gap = _resolve(challenge)
     if not figures["gaps"]:
         findings.append(Finding("small-sample", "warning", gap, f"Use {FEWEST_UNITS} or more."))
-    interval = last.estimates[name].interval
+    interval = last.estimates[name].interval if last.score else None
     text = f"Over draws of the videos, the last row's 95% interval is {span(interval)}. "
     present = _labels_present(truth.scored_events)
     return Audit(
@@ -200,13 +225,13 @@ def _audit(challenge: EventChallenge, description: str) -> Audit:
 
 def _free_scores(challenge: EventChallenge) -> Iterator[Finding]:
     """An error if silence does as well as simulated submissions, but for RARE-VISION's labels."""
-    if challenge.settings.has_official_labels:
+    if challenge.settings.has_official_labels or challenge.settings.is_pooled:
         return
     events, quick = challenge.truth.events, challenge.with_settings(iterations=1)
     empty = _score_only(quick, np.zeros(len(events.label_names), dtype=np.bool_))
     remedy = (
-        "A label that is absent from a video earns full marks for silence, so merge or leave out "
-        "the labels that few videos have."
+        "A label that is absent from a video earns full marks for silence, so set event_rule = "
+        '"pooled", or merge the labels that few videos have.'
     )
     models = list(map(quick.leaderboard_result, _simulated(events)))
     yield from about_free_scores({"An empty submission": empty}, models, "empty", remedy)
@@ -263,7 +288,7 @@ def simulate(truth: Events, seed: int, own: int) -> Events:
     video, label = np.divmod(cell[kept], len(truth.label_names))
     start, end = (np.r_[edge, 0 * absent][kept] for edge in (true.start, true.end))
     active = label[:, None] == np.arange(len(truth.label_names))
-    return replace(truth, video=video, start=start, end=end, active=active)
+    return replace(truth, video=video, start=start, end=end, active=active, score=None)
 
 
 ORGANISER = EventOrganiser

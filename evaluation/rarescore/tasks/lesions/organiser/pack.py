@@ -120,7 +120,7 @@ def public_details(truth: LesionTruth, phase: str) -> Document:
         for case in shown
         if case.image_number is not None and case.image_number >= 0 and not case.public_id
     }
-    of_cases = {"sizes": sizes, "image_ids": image_ids}
+    of_cases: Document = {"sizes": sizes, "image_ids": image_ids}
     schemes = [scheme.model_dump(mode="json") for scheme in truth.schemes]
     details: Document = {"schemes": schemes} if schemes else {}
     return details | {key: own for key, own in of_cases.items() if len(own) == len(cases)}
