@@ -63,7 +63,12 @@ def list_images(folder: Path) -> list[Path]:
 def image_size(path: Path) -> Size:
     """The size of an image, as far as possible from its header alone."""
     with _opened(path) as image:
-        return (image.height, image.width) if _orientation(image) in _ON_ITS_SIDE else image.size
+        return shown_size(image)
+
+
+def shown_size(image: Image.Image) -> Size:
+    """The size of an open image, once it is turned upright."""
+    return (image.height, image.width) if _orientation(image) in _ON_ITS_SIDE else image.size
 
 
 def read_image(path: Path, size: Size | None = None) -> Picture:

@@ -169,6 +169,20 @@ def test_a_polygon_stands_for_its_box_in_any_spelling():
     assert score("marks", "labels", *exact).json["AP"] == 1
 
 
+def test_key_points_are_not_taken_for_a_polygon():
+    put("labels/a.txt", "".join(f"0 0.{n} 0.5 0.2 0.2 0.{n} 0.45 0.{n} 0.55\n" for n in (3, 5, 7)))
+    put("labels/b.txt", "")
+    score(write_yolo("marks", MARKS), "labels").refused(3, "YOLO row 1", "key points")
+
+
+def test_a_zip_may_hold_case_scores_beside_yolo_files():
+    rows = "".join(f"im{n},{n % 4}\n" for n in range(24))
+    put(write_yolo("marks", MARKS) / "cases.csv", f"id,score\n{rows}")
+    put("gt/challenge.toml", '[metrics]\nA = { kind = "auroc" }'), write_voc("gt", LESIONS)
+    shutil.make_archive("in/predictions", "zip", "marks")
+    assert "Score 1.0" in evaluate().out
+
+
 def test_crowds_and_difficult_objects_need_not_be_found():
     document = coco_document(LESIONS)
     document["annotations"][0]["iscrowd"] = 1

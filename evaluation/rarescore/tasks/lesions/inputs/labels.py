@@ -18,8 +18,9 @@ from rarescore.messages import InputError, Messages
 from rarescore.tasks.lesions.inputs import images, sheets, tables, units
 from rarescore.tasks.lesions.inputs.detectors.finding import find_boxes
 from rarescore.tasks.lesions.inputs.detectors.labels import as_labels
-from rarescore.tasks.lesions.inputs.marks import coordinates, numbered
+from rarescore.tasks.lesions.inputs.marks import numbered
 from rarescore.tasks.lesions.inputs.masks import read_masks
+from rarescore.tasks.lesions.inputs.objects import coordinates
 from rarescore.tasks.lesions.inputs.stored import StoredLabels, is_stored
 from rarescore.tasks.lesions.inputs.tables import check_places
 from rarescore.tasks.lesions.model import (
@@ -40,7 +41,7 @@ def read_labels(files: FileSet, settings: LesionSettings, messages: Messages) ->
     """The cases in the order of their ids, with their patients where those are known."""
     truth = _read_any_form(files, settings, messages)
     if truth.shape == "boxes":
-        truth = units.with_sizes(truth, files, settings)
+        truth = units.with_sizes(truth, files.within_zip(), settings)
     cases = in_id_order(_with_patients(truth, settings, messages))
     return truth if all(map(operator.is_, cases, truth.records)) else truth.with_records(cases)
 
@@ -48,7 +49,7 @@ def read_labels(files: FileSet, settings: LesionSettings, messages: Messages) ->
 def _read_any_form(files: FileSet, settings: LesionSettings, messages: Messages) -> LesionTruth:
     if "seriesuids.csv" in sheets.luna16_files(files):
         truth = sheets.read_luna16(files, settings, messages)
-    elif boxes := find_boxes(files, messages, are_marks=False):
+    elif settings.shape != "maps" and (boxes := find_boxes(files, messages, are_marks=False)):
         truth = as_labels(boxes, files.within_zip(), settings, messages)
     elif source := _json_labels(files):
         if not is_annotations(source.json):  # what was packed stands as it is

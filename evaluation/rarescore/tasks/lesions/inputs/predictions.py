@@ -24,11 +24,10 @@ from rarescore.tasks.lesions.inputs.marks import (
     is_of_case_scores,
     read_case_score,
     read_case_scores,
-    read_document,
     read_marks,
     refuse_too_many,
-    shape_of_document,
 )
+from rarescore.tasks.lesions.inputs.objects import read_document, shape_of_document
 from rarescore.tasks.lesions.inputs.roster import UNKNOWN, Roster
 from rarescore.tasks.lesions.inputs.voxels import MapFile, read_maps
 from rarescore.tasks.lesions.model import (
@@ -92,8 +91,7 @@ def read_upload(
     else:
         own = [as_marks(boxes, truth, roster, settings, messages)] if truth.shape == "boxes" else []
         marks = joined_marks(own, truth.shape, truth.axes)
-        beside = images.tables_beside(files, settings.sheet, messages)
-        all_tables = [table for table in beside if is_of_case_scores(table, settings)]
+        all_tables = images.tables_beside(files.within_zip(), settings.sheet, messages)
     return LesionPredictions(
         marks, case_scores=read_case_scores(all_tables, roster, settings, messages)
     )

@@ -26,7 +26,7 @@ from rarescore.tasks.lesions.classes import with_chosen_classes
 from rarescore.tasks.lesions.inputs import images, sheets, tables
 from rarescore.tasks.lesions.inputs.detectors.finding import find_boxes, holds_boxes
 from rarescore.tasks.lesions.inputs.labels import is_annotations, read_labels
-from rarescore.tasks.lesions.inputs.marks import shape_of_document
+from rarescore.tasks.lesions.inputs.objects import shape_of_document
 from rarescore.tasks.lesions.inputs.predictions import apparent_shape
 from rarescore.tasks.lesions.inputs.sheets import luna16_files
 from rarescore.tasks.lesions.inputs.stored import is_stored

@@ -18,7 +18,6 @@ from rarescore.tasks.lesions.settings import LesionSettings
 LARGEST_SHARE = 1.5
 """A box may reach past its image, but no further than this."""
 _PICTURES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".ppm"}
-_EXIF_ORIENTATION, _ON_ITS_SIDE = 0x0112, (5, 6, 7, 8)
 _PAST_THE_EDGE = 1.1
 
 
@@ -71,13 +70,13 @@ def _size_of_picture(source: Source) -> Size | None:
     """As it is shown, which is how annotation tools and detectors see it."""
     from PIL import Image
 
+    from rarescore.files.images import shown_size
+
     try:
         with Image.open(source.on_disk or io.BytesIO(source.read())) as picture:
-            width, height = picture.size
-            exif = picture.getexif() if "exif" in picture.info else {}
+            return (*shown_size(picture), 1)
     except (OSError, ValueError, Image.DecompressionBombError):
         return None  # whatever needs the size says that it is missing
-    return (height, width, 1) if exif.get(_EXIF_ORIENTATION) in _ON_ITS_SIDE else (width, height, 1)
 
 
 def _in_pixels(case: CaseRecord) -> CaseRecord:

@@ -17,7 +17,8 @@ from rarescore.organiser.sockets import (
 )
 from rarescore.tasks.lesions.inputs import voxels
 from rarescore.tasks.lesions.inputs.images import geometry_of
-from rarescore.tasks.lesions.inputs.marks import read_case_score, read_document
+from rarescore.tasks.lesions.inputs.marks import read_case_score
+from rarescore.tasks.lesions.inputs.objects import read_document
 from rarescore.tasks.lesions.inputs.predictions import (
     CASE_SCORE_SOCKET,
     MARKS_SOCKET,

@@ -10,7 +10,7 @@ from rarescore.tasks.lesions.inputs import images, tables
 from rarescore.tasks.lesions.inputs.detectors import coco, voc, yolo
 from rarescore.tasks.lesions.inputs.detectors.boxes import Boxes
 
-_WITH_JSON = (".json", ".jsonl", ".gz", ".tgz", ".tar", ".zip")
+_WITH_JSON = (".json", ".jsonl", ".json.gz", ".zip")
 
 
 def holds_boxes(files: FileSet) -> bool:
@@ -51,11 +51,10 @@ def _are_spare(texts: list[Source], files: FileSet) -> bool:
 
 
 def _coco_files(files: FileSet, *, empty_too: bool) -> list[Source]:
-    others = images.without_images(files)
-    with_json = (each.path.suffix.lower() in _WITH_JSON for each in others.sources)
-    if not others.sources or not (files.single or any(with_json)):
+    named = [each for each in files.sources if each.path.name.lower().endswith(_WITH_JSON)]
+    if not files.single and not named:
         return []
-    sources = others.data()
-    if empty_too and len(sources) == 1 and sources[0].json == []:
+    sources = (files if files.single else files.only(*named)).data()
+    if empty_too and len(files.sources) == 1 and sources[0].json == []:
         return sources
     return [source for source in sources if coco.is_coco(source.json)]

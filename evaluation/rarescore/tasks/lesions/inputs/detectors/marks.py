@@ -14,7 +14,7 @@ from rarescore.tasks.lesions.geometry import size_in_words
 from rarescore.tasks.lesions.inputs import units
 from rarescore.tasks.lesions.inputs.detectors.boxes import CLASS, Boxes, Classes
 from rarescore.tasks.lesions.inputs.detectors.labels import classes_under
-from rarescore.tasks.lesions.inputs.marks import scored_marks, with_the_wanted_name
+from rarescore.tasks.lesions.inputs.marks import scored_marks, with_the_wanted_name, within_range
 from rarescore.tasks.lesions.inputs.roster import UNKNOWN, Roster
 from rarescore.tasks.lesions.inputs.tables import check_places, refuse_each
 from rarescore.tasks.lesions.model import ClassScheme, LesionTruth, Marks, Size
@@ -42,6 +42,7 @@ def as_marks(
     unit = units.unit_of(truth, settings)
     are_shares = boxes.format == "YOLO" or (unit != "mm" and units.are_shares(boxes.place))
     place = units.as_in_labels(boxes.place, boxes.image, sizes, unit, boxes.where, are_shares)
+    sound &= within_range(place, boxes.where, settings, messages)
     classes = [_classes(boxes, truth, n, settings, messages) for n in range(len(truth.schemes))]
     if not truth.schemes and settings.mark_name is not None:
         own = boxes.classes(CLASS)
@@ -88,15 +89,14 @@ def _names_of_coco_ids(boxes: Boxes, roster: Roster, settings: LesionSettings) -
     unknown_numbers = sum(each not in with_number for each in ids)
     if as_numbers == as_stems or settings.id_column == "id":
         return as_numbers
-    unknown_stems = sum(not roster.has(name) for name in as_stems)
-    if not unknown_numbers and not unknown_stems:
+    if not unknown_numbers and all(map(roster.has, as_stems)):
         raise InputError(
             f'{boxes.name}: each "image_id" of these COCO results could be an image\'s "id" or the '
             'name of its file, and those differ. Add a "file_name" to each result.',
             remedy="Or give --id-column id, as pycocotools means it, or --id-column file_name, as "
             "Ultralytics does.",
         )
-    if unknown_stems < unknown_numbers:
+    if unknown_numbers and sum(not roster.has(name) for name in as_stems) < unknown_numbers:
         return as_stems
     # A number that no image has must not then pass for a name.
     return [with_number.get(each, f"image_id {each}") for each in ids]
@@ -133,11 +133,9 @@ def _classes(
         cells, are_codes = classes.cells, classes.are_codes
         is_mapped = not number and settings.mark_classes and set(settings.mark_classes) & set(cells)
         has_names = not all(name.isdigit() for name in scheme.names)
-        if is_mapped:
-            pass
-        elif classes.names and has_names:
+        if classes.names and has_names and not is_mapped:
             cells, are_codes = [classes.names.get(cell, cell) for cell in cells], False
-        elif are_codes:
+        elif are_codes and not is_mapped:
             cells = _as_codes_of_labels(boxes, classes, scheme, truth)
     return number_mark_classes(
         cells, truth.schemes, number, settings, boxes.where, messages, are_codes=are_codes

@@ -33,7 +33,7 @@ _FILES_LOOKED_AT = 20
 _MOST_CLASSES = 10_000
 _BOX_VALUES = 4
 _MOSTLY = 0.8
-"""At least this share of a detector's boxes lie within their images."""
+"""The share of the rows from which a reading counts as the file's."""
 _ROUNDING = 0.01
 """How far a box may reach past its image, as a share, and still lie within it."""
 
@@ -117,9 +117,9 @@ def _parse_rows(
     )
     place = _corners(values, starts + 1)
     is_box = counts - has_score == 1 + _BOX_VALUES
-    for row in np.flatnonzero(~is_box).tolist():
-        points = values[starts[row] + 1 : starts[row] + counts[row] - has_score[row]].reshape(-1, 2)
-        place[row] = *points.min(axis=0), *points.max(axis=0)
+    longer = np.flatnonzero(~is_box).tolist()
+    polygons = [values[starts[n] + 1 : starts[n] + counts[n] - has_score[n]] for n in longer]
+    place[longer] = _around(polygons, lambda number: where(longer[number]))
     _require(
         np.abs(place).max(axis=1) <= LARGEST_SHARE,
         where,
@@ -136,6 +136,15 @@ def _parse_rows(
         fault = "the score seems to stand before the box. Write it last in each row."
         _require(is_within | ~fits_otherwise, where, fault)
     return codes.astype(np.int64), place, np.where(has_score, values[starts + counts - 1], np.nan)
+
+
+def _around(polygons: Sequence[Floats], where: Callable[[int], str]) -> Floats:
+    """The box of each polygon. Rows that mostly hold a box and points within it are poses."""
+    corners = [polygon.reshape(-1, 2) for polygon in polygons]
+    is_pose = [(np.abs(own[2:] - own[0]) <= own[1] / 2 + _ROUNDING).all() for own in corners]
+    if sum(is_pose) > max(_MOSTLY * len(corners), 2):
+        _require(~np.array(is_pose), where, "key points follow the box. Remove them in every row.")
+    return np.array([[*own.min(axis=0), *own.max(axis=0)] for own in corners]).reshape(-1, 4)
 
 
 def _corners(values: Floats, starts: Ints) -> Floats:
