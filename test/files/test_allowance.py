@@ -12,6 +12,7 @@ from rarescore.files.reader import read_tables
 from rarescore.files.sources import open_files
 from rarescore.inputs.schema import CASE_SCHEMA
 from rarescore.messages import InputError, Messages
+from support.commands import run
 from support.simulate import write
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -77,3 +78,26 @@ def test_json_is_counted_before_it_is_parsed(monkeypatch):
     upload(["[" + "[]," * 60 + "broken"])
     with pytest.raises(InputError, match="limit of 100 values"):
         in_check()
+
+
+@pytest.mark.parametrize(
+    ("labels", "header", "row"),
+    [
+        ("id,label\na,1\nb,0\n", "id,score,note\nb,0.1,\n", "a,0.9,"),
+        (
+            "video_id,start,end,label\nv,0,9,mouth\n",
+            "video_id,start,end,label,note\n",
+            "v,0,9,mouth,",
+        ),
+    ],
+    ids=["detection", "events"],
+)
+def test_check_and_the_container_agree_to_the_byte(labels, header, row, monkeypatch):
+    monkeypatch.setattr(limits, "UPLOAD_FOR_A_VIDEO", LIMIT)
+    monkeypatch.setattr(limits, "upload_of_scores", lambda *_: LIMIT)
+    write(Path("truth/labels.csv"), labels)
+    for size, code in (LIMIT, 0), (LIMIT + 1, 1):
+        upload([(header + row).ljust(size, "x")])
+        checked = run("check", "upload", "--cases", "truth")
+        scored = run("evaluate", "--input", "upload", "--ground-truth", "truth", "--output", "out")
+        assert (checked.code, scored.code) == (code, code), (checked, scored)

@@ -158,6 +158,12 @@ def test_marks_need_the_classes_of_the_labels():
     assert score(marks, labels, 'mark_name = "ulcer"').json["counts"]["missed"] == 1
 
 
+@pytest.mark.parametrize("other", ["polyp.", "\uff50olyp"])
+def test_a_class_that_is_spelt_in_two_ways_is_refused(other):
+    Path("l.csv").write_bytes(f"{BOX_HEADER},class\na,1,1,5,5,polyp\na,6,6,9,9,{other}\n".encode())
+    run("score", put("m.csv", MARKS), "--labels", "l.csv").refused(3, "one class or two")
+
+
 def test_a_width_and_a_height_that_may_be_the_images_are_refused():
     rows = "".join(f"i{n},{100 * n},50,640,480\n" for n in range(1, 7))
     score(MARKS, f"id,x,y,width,height\n{rows}").refused(3, "of the images", "x1,y1,x2,y2")

@@ -4,6 +4,7 @@ COCO, YOLO and VOC files have the package `detectors`.
 """
 
 import operator
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from rarescore.files.sources import FileSet, Source
 from rarescore.grand_challenge.ground_truth import find_document
 from rarescore.inputs.schema import find_patients
 from rarescore.messages import InputError, Messages
+from rarescore.spelling import loose_key
 from rarescore.tasks.lesions.inputs import images, sheets, tables, units
 from rarescore.tasks.lesions.inputs.detectors.finding import find_boxes
 from rarescore.tasks.lesions.inputs.detectors.labels import as_labels
@@ -62,6 +64,7 @@ def _read_any_form(files: FileSet, settings: LesionSettings, messages: Messages)
         table = tables.SCHEMA.read_table(images.without_images(files), settings, messages)
         truth = sheets.read_sheet(table, settings, messages)
     _refuse_placeholders(truth)
+    _refuse_respelt_classes(truth)
     if not any(metric.kind.name.startswith("coco") for metric in settings.plan.metrics):
         _refuse_repeats(truth)
     return truth
@@ -107,6 +110,19 @@ def _refuse_placeholders(truth: LesionTruth) -> None:
             f"{truth.name}: {len(at_origin):,} cases have a lesion at the origin: "
             f"{first_few(at_origin, 3)}. Where a case has no lesion, leave its coordinates blank."
         )
+
+
+def _refuse_respelt_classes(truth: LesionTruth) -> None:
+    """A stray full stop would make a class of its own, which weighs as much as any other."""
+    for scheme in (each for each in truth.schemes if not each.codes):
+        first_with: dict[str, str] = {}
+        for name in scheme.names:
+            first = first_with.setdefault(loose_key(unicodedata.normalize("NFKC", name)), name)
+            if first != name:
+                raise InputError(
+                    f"{truth.name}: {quoted(first)} and {quoted(name)} may be one class or two. "
+                    "Spell them alike, or give them names that differ by a word."
+                )
 
 
 def _refuse_repeats(truth: LesionTruth) -> None:
