@@ -37,7 +37,7 @@ class ArrowText(BulkText):
 
     @cached_property
     def _listed(self) -> list[str]:
-        return list(self._cells.to_numpy(zero_copy_only=False))
+        return list(self._cells.to_pylist())  # `to_numpy` would import pandas
 
     def first(self, count: int) -> list[str]:
         """The first cells."""

@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rarescore import limits
 from rarescore.arrays import Bools, Floats, Ints
@@ -97,23 +98,41 @@ def _hits(lesions: Locations, marks: Locations, among: Callable[[Ints, Ints], Hi
     return joined_hits(parts)
 
 
-class _Windows(NamedTuple):
-    """For each of some boxes, the run of other boxes that start within it along an axis."""
+class _Sorted(NamedTuple):
+    """Boxes in the order of their cases, and then of their starts along one axis.
 
-    others: Ints
-    """The other boxes, by case and then by their start."""
-    first: Ints
-    length: Ints
+    A start or end is the case plus `1j` times the place, since complex numbers sort in that way.
+    """
+
+    number: Ints
+    start: NDArray[np.complex128]
+    end: NDArray[np.complex128]
+
+    @classmethod
+    def along(cls, boxes: Locations, axis: int) -> "_Sorted":
+        start, end = (boxes.case + 1j * corner[:, axis] for corner in np.hsplit(boxes.place, 2))
+        order = np.argsort(start, kind="stable")
+        return cls(order, start[order], end[order])
+
+
+class _Windows:
+    """For each of some boxes, the run of other boxes that start within it."""
+
+    def __init__(self, boxes: _Sorted, others: _Sorted, *, with_same_start: bool) -> None:
+        self._boxes, self._others = boxes.number, others.number
+        self._first = others.start.searchsorted(boxes.start, "left" if with_same_start else "right")
+        self._length = others.start.searchsorted(boxes.end, "right") - self._first
+        self.total = int(self._length.sum())
 
     def pairs(self) -> Iterator[tuple[Ints, Ints]]:
         """Each box with each other box of its run, a batch at a time."""
-        before = np.cumsum(self.length) - self.length
+        before = np.cumsum(self._length) - self._length
         edges = np.flatnonzero(np.diff(before // _PAIRS_AT_ONCE)) + 1
         for low, high in pairwise([0, *edges.tolist(), len(before)]):
-            length = self.length[low:high]
-            own = np.repeat(np.arange(low, high), length)
-            offset = np.repeat(self.first[low:high] - (np.cumsum(length) - length), length)
-            yield own, self.others[offset + np.arange(len(own))]
+            length = self._length[low:high]
+            offset = np.repeat(self._first[low:high] - (np.cumsum(length) - length), length)
+            others = self._others[offset + np.arange(len(offset))]
+            yield np.repeat(self._boxes[low:high], length), others
 
 
 def _touching(lesions: Locations, marks: Locations) -> Iterator[tuple[Ints, Ints]]:
@@ -123,11 +142,13 @@ def _touching(lesions: Locations, marks: Locations) -> Iterator[tuple[Ints, Ints
     """
     axes, sweeps = lesions.place.shape[1] // 2, {}
     for axis in range(axes):
-        sweep = _windows(lesions, marks, axis, True), _windows(marks, lesions, axis, False)
-        sweeps[sum(int(each.length.sum()) for each in sweep)] = axis, sweep
+        true, marked = _Sorted.along(lesions, axis), _Sorted.along(marks, axis)
+        in_lesions = _Windows(true, marked, with_same_start=True)
+        in_marks = _Windows(marked, true, with_same_start=False)
+        sweeps[in_lesions.total + in_marks.total] = axis, in_lesions, in_marks
         if min(sweeps) < _PAIRS_WORTH_ANOTHER_AXIS:
             break
-    swept, (in_lesions, in_marks) = sweeps[min(sweeps)]
+    swept, in_lesions, in_marks = sweeps[min(sweeps)]
     edges, mark_edges = lesions.place.T.copy(), marks.place.T.copy()
 
     def along_the_others(lesion: Ints, mark: Ints) -> tuple[Ints, Ints]:
@@ -139,12 +160,3 @@ def _touching(lesions: Locations, marks: Locations) -> Iterator[tuple[Ints, Ints
 
     yield from (along_the_others(lesion, mark) for lesion, mark in in_lesions.pairs())
     yield from (along_the_others(lesion, mark) for mark, lesion in in_marks.pairs())
-
-
-def _windows(boxes: Locations, others: Locations, axis: int, with_same_start: bool) -> _Windows:
-    # Complex numbers sort by their real part and then their imaginary part, here case and place.
-    starts = others.case + 1j * others.place[:, axis]
-    order = np.argsort(starts, kind="stable")
-    lower, upper = (boxes.case + 1j * edge[:, axis] for edge in np.hsplit(boxes.place, 2))
-    first = np.searchsorted(starts[order], lower, "left" if with_same_start else "right")
-    return _Windows(order, first, np.searchsorted(starts[order], upper, "right") - first)

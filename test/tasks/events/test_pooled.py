@@ -128,3 +128,9 @@ def test_a_packed_phase_keeps_its_rule_and_an_excluded_video_is_no_healthy_one(p
     packed = Path("phase/ground-truth/challenge.toml")  # as releases without the key wrote it
     packed.write_text(packed.read_text().replace('event_rule = "pooled"', ""))
     assert evaluated("phase") == 0.75
+
+
+def test_a_far_false_alarm_is_no_sign_of_another_axis_unless_nothing_is_found():
+    truth, far = [[(0, 9, "polyp")]], (5000, 5009, "polyp")
+    assert not score(truth, [[*truth[0], far]]).warnings
+    assert "same axis" in score(truth, [[far]]).warnings[0]

@@ -18,7 +18,6 @@ from rarescore.metrics.events import (
     frame_counts,
     match,
     match_by_score,
-    merged,
     share,
 )
 from rarescore.metrics.lesions import lesion_ap
@@ -143,7 +142,7 @@ def off_axis(truth: Events, predicted: Events) -> list[str]:
     the prediction fits better once it is stretched over them. One that merely ends early does not.
     """
     width, videos = len(truth.label_names), len(truth.videos)
-    true, guessed = merged(truth.spans), merged(predicted.spans)
+    true, guessed = truth.runs, predicted.runs
     first, last = extents(true, true.cell // width, videos)
     begins, ends = extents(guessed, guessed.cell // width, videos)
     used = np.isin(true.cell, guessed.cell)

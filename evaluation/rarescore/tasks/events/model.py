@@ -43,6 +43,11 @@ class Events:
         cell, event = self._cell_and_event_of_spans
         return Spans(cell, self.start[event], self.end[event])
 
+    @cached_property
+    def runs(self) -> Spans:
+        """Each label's unbroken runs."""
+        return merged(self.spans)
+
     @property
     def span_scores(self) -> Floats:
         """The score of each of the `spans`. Without scores, they all tie."""
@@ -105,7 +110,7 @@ def join_videos(parts: Sequence[Events]) -> Events:
 
 def recut(events: Events, cut: Cut) -> Events:
     """The same frames and labels in the given cut, in order of video and time, with no scores."""
-    runs = merged(events.spans)
+    runs = events.runs
     video, label = np.divmod(runs.cell, len(events.label_names))
     if cut == "per-label":
         order = np.lexsort((runs.start, video))
@@ -148,7 +153,7 @@ def from_frames(
 
 def apparent_cut(events: Events) -> Cut | None:
     """The cut that the events come closer to, or `None` where both cuts give the same spans."""
-    runs = merged(events.spans)
+    runs = events.runs
     place = _boundaries(runs.cell // len(events.label_names), runs)[2]
     as_tuples = int(place[len(runs.cell) :].sum() - place[: len(runs.cell)].sum())
     if as_tuples == len(runs.cell):

@@ -9,7 +9,7 @@ import numpy as np
 from rarescore.arrays import Bools, Floats
 from rarescore.display import aligned, counted, figure, printable, span
 from rarescore.files.output import Document
-from rarescore.metrics.events import frame_counts, matched_ap, merged, share
+from rarescore.metrics.events import frame_counts, matched_ap, share
 from rarescore.scoring.result import Result, rounded
 from rarescore.tasks.events.matching import EventCounts, MatchedEvents
 from rarescore.tasks.events.settings import EventSettings, map_name
@@ -178,7 +178,7 @@ def event_result(result: Result, events: MatchedEvents) -> EventResult:
     true, guessed, hits = (
         each.sum(axis=0)[occurs] for each in (counts.true, counts.predicted, counts.hits)
     )
-    true_runs, guessed_runs = merged(truth.spans), merged(predicted.spans)
+    true_runs, guessed_runs = truth.runs, predicted.runs
     true_frames, guessed_frames, shared_frames = (
         each.reshape(counts.true.shape).sum(axis=0)[occurs]
         for each in frame_counts(true_runs, guessed_runs, truth.cells)

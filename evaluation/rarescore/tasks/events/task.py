@@ -156,6 +156,8 @@ class EventTask(Task[EventSettings, EventTruth, Events, MatchedEvents]):
         """The signs that valid events were made in a way that costs points."""
         if not result.settings.is_pooled:
             yield from map(public_warning, about_cut(matched.truth, matched.predicted))
+        elif matched.counts.hits.any():
+            return  # a false alarm may lie far from a video's few findings
         yield from about_axis(matched.truth, matched.predicted)
 
     def signature(self, result: Result, truth: EventTruth) -> Mapping[str, object]:

@@ -10,7 +10,7 @@ from rarescore import limits
 from rarescore.display import quoted
 from rarescore.files.output import csv_text, new_file, new_folder, to_json, write_file
 from rarescore.messages import UsageError
-from rarescore.metrics.events import extents, merged
+from rarescore.metrics.events import extents
 from rarescore.tasks.events.model import Events
 
 EVENT_SUFFIXES = (".json", ".csv", ".tsv", ".xlsx")
@@ -88,7 +88,7 @@ def _separator(path: Path) -> str:
 
 
 def _lines(video: Events, first: int, last: int, prefix: str, separator: str) -> Iterator[str]:
-    runs = merged(video.spans)
+    runs = video.runs
     edges = np.unique(np.concatenate([[first, last + 1], runs.start, runs.end + 1]))
     flips = np.zeros((len(edges), len(video.label_names)), dtype=np.bool_)
     for frames in (runs.start, runs.end + 1):

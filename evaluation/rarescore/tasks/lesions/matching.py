@@ -8,6 +8,7 @@ import numpy as np
 
 from rarescore.arrays import Bools, Floats, Ints
 from rarescore.inputs.outputs import Values
+from rarescore.inputs.scales import on_thresholds
 from rarescore.metrics import matching as rules
 from rarescore.metrics.detections import Detections, Outcomes
 from rarescore.metrics.hits import Hits, Locations, box_hits, point_hits
@@ -245,13 +246,14 @@ def match_submission(
     if hits is None:
         lowest = min([least_iou, *own_ious(settings.plan.metrics)])
         hits = find_hits(truth, submission.marks, settings, lowest)
+    thresholds, case_scores = settings.thresholds, submission.case_scores
     return Matches(
         truth,
-        submission.marks,
+        submission.marks._replace(score=on_thresholds(submission.marks.score, thresholds)),
         hits,
         matching=settings.matching,
         duplicates=settings.duplicates,
         most_marks=settings.most_marks,
-        case_scores=submission.case_scores,
+        case_scores=None if case_scores is None else on_thresholds(case_scores, thresholds),
         least_iou=least_iou,
     )

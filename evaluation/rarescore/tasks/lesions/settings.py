@@ -133,6 +133,12 @@ class LesionSettings(ScoringSettings):
         return {"score": None} if "threshold" in values and not has_metrics else {}
 
     @property
+    def thresholds(self) -> list[float]:
+        """The scores at which the metrics or the counts cut."""
+        given = [self.threshold, *(each.arguments.get("threshold") for each in self.plan.metrics)]
+        return sorted({each for each in given if isinstance(each, int | float)})
+
+    @property
     def amount_columns(self) -> list[str]:
         """The columns of the cases per unit of which false positives count."""
         of_froc = (metric for metric in self.plan.metrics if metric.kind is FROC)
