@@ -1,6 +1,7 @@
 """Classes, `per` and `--threshold` through the commands, on figures that are worked by hand."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import rarescore
@@ -89,18 +90,18 @@ def test_false_positives_count_per_unit_of_a_column(rate, found):
 
 def test_what_cannot_be_scored_is_refused():
     score("", "--metric", "froc:per=centre").refused(3, "per 'centre'", "5 cases")
-    points = put("points.csv", "id,x,y,diameter,score\na,1,1,4,1")
+    points = put("points.csv", "id,x,y,diameter\na,1,1,4")
     run("score", points, "--labels", points, "--metric", "coco_ap").refused(3, "no IoU")
 
 
 def test_teams_are_tested_in_pairs_on_the_mean_over_the_classes():
-    def table(cases, **columns):
+    def table(cases):
         rows = [(case, kind) for case in cases for kind in "pu"]
         box = {"x1": 0, "y1": 0, "x2": 9, "y2": 9}
-        return [{"id": f"c{case}", **box, "class": kind, **columns} for case, kind in rows]
+        return pd.DataFrame({"id": f"c{case}", **box, "class": kind} for case, kind in rows)
 
     def team(cases):
-        return [row | {"score": n} for n, row in enumerate(table(range(cases)))]
+        return table(range(cases)).assign(score=range(2 * cases))
 
     ranking = rarescore.compare(
         table(range(30)), {"all": team(30), "half": team(15)}, preset="coco"

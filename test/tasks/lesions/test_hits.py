@@ -1,5 +1,6 @@
 """The search for hits and the sparse assignment, against dense matrices."""
 
+import json
 import tracemalloc
 
 import numpy as np
@@ -70,5 +71,5 @@ def test_a_submission_past_the_limit_of_hits_is_refused_and_the_others_are_ranke
     for count in 2, 3:
         put(f"{count}.csv", "id,x1,y1,x2,y2,score\n" + "a,0,0,9,9,0.5\n" * count)
     run("score", "3.csv", *labels).refused(1, "limit of 2 pairs")
-    ranking = run("compare", "2.csv", "3.csv", *labels, "--json").json
+    ranking = json.loads(run("compare", "2.csv", "3.csv", *labels, "--json").out)
     assert [each["name"] for each in ranking["submissions"]] == ["2"]
