@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarescore.arrays import Bools, Floats, Ints
+from rarescore.display import quoted
 from rarescore.metrics.metric import CaseWeights, ScoredCases, Statistic
 
 Tallies = NDArray[np.int32]
@@ -100,11 +101,14 @@ class Detections(ScoredCases):
     """Under the name of a column, what each case has of it, such as its area."""
     are_decisions: bool = False
     """Whether the submission has several marks, and they all have one score."""
+    class_name: str | None = None
+    """The class of these lesions, where they are of one among others."""
 
     @property
     def classes(self) -> Mapping[str, Bools]:
         """The cases with a lesion. No metric here needs a case without one."""
-        return {"positive": self.lesions_per_case > 0}
+        label = "positive" if self.class_name is None else quoted(self.class_name)
+        return {label: self.lesions_per_case > 0}
 
     @property
     def has_one_operating_point(self) -> bool:

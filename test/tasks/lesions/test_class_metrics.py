@@ -91,7 +91,8 @@ def test_false_positives_count_per_unit_of_a_column(rate, found):
 def test_what_cannot_be_scored_is_refused():
     score("", "--metric", "froc:per=centre").refused(3, "per 'centre'", "5 cases")
     points = put("points.csv", "id,x,y,diameter\na,1,1,4")
-    run("score", points, "--labels", points, "--metric", "coco_ap").refused(3, "no IoU")
+    flags = "--settings", "rules.toml", "--metric", "coco_ap"
+    run("score", points, "--labels", points, *flags).refused(3, "no IoU")
 
 
 def test_teams_are_tested_in_pairs_on_the_mean_over_the_classes():
@@ -109,3 +110,9 @@ def test_teams_are_tested_in_pairs_on_the_mean_over_the_classes():
     (pair,) = ranking.to_dict()["pairs"]
     assert pair["distinguishable"]
     assert pair["interval"][0] < pair["difference"] == pytest.approx(50 / 101)
+
+
+def test_a_class_that_is_too_rare_for_a_verdict_is_named():
+    teams = put("a.csv", MARKS), put("b.csv", MARKS.replace("0.95", "0.1"))
+    text = run("compare", *teams, "--labels", put("lesions.csv", LESIONS), "--preset", "coco").out
+    assert "only 1 'ulcer' case" in text

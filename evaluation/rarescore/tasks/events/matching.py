@@ -99,9 +99,8 @@ class MatchedEvents:
         def of_label(number: int) -> Detections:
             own = np.flatnonzero(is_inside & (label == number))
             column = np.searchsorted(videos, video[own])
-            return Detections(
-                rows, scores[own], self.taken_at[iou][own] >= 0, column, true[:, number]
-            )
+            outcomes = scores[own], self.taken_at[iou][own] >= 0, column
+            return Detections(rows, *outcomes, true[:, number], class_name=names[number])
 
         return {names[n]: of_label(n) for n in np.flatnonzero(true.any(axis=0)).tolist()}
 

@@ -190,6 +190,7 @@ class Matches:
             at_iou={iou: outcomes(self.under(self.scheme, iou)) for iou in ious},
             amounts={name: own[case_numbers] for name, own in truth.amounts.items()},
             are_decisions=self.are_decisions,
+            class_name=None if of_class is None else truth.schemes[self.scheme].names[of_class],
         )
 
     def counts(
