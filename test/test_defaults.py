@@ -192,4 +192,7 @@ def test_marks_without_scores_get_a_verdict_on_f1_alone():
     (pair,) = rarescore.compare(lesions, teams, iterations=50, settings={"task": "lesions"}).pairs
     assert (pair.distinguishable, pair.others["AP"].distinguishable) == (None, None)
     assert pair.others["F1"].distinguishable
-    assert "--metric lesion_f1" in pair.reason and "--threshold" not in pair.reason
+    assert "--threshold" in pair.reason
+    settings = {"task": "lesions", "threshold": 0.1}
+    (pair,) = rarescore.compare(lesions, teams, iterations=50, settings=settings).pairs
+    assert (pair.a, pair.distinguishable) == ("model", True)
