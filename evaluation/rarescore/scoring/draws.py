@@ -17,7 +17,7 @@ from rarescore.arrays import Ints, Weights
 _WORDS_IN_A_STEP = 1 << 14
 """Few enough to stay in the processor's cache."""
 _SMALL_SAMPLE = 300
-"""With fewer draws for each stratum, a sample is not worth its own calls of numpy."""
+"""With fewer draws than this for each stratum, a sample is not worth its own calls of numpy."""
 
 
 class _Stratum(NamedTuple):

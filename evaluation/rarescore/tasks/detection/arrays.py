@@ -331,4 +331,5 @@ def _as_names(values: ArrayLike, name: str, count: int) -> list[str]:
 
 
 def _texts(values: Iterable[object]) -> list[str]:
-    return [value.strip() if type(value) is str else as_text(value) for value in values]
+    plain = str, int  # most ids, for which a call of `as_text` would take most of the time
+    return [f"{value}".strip() if type(value) in plain else as_text(value) for value in values]
