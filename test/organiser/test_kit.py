@@ -313,3 +313,12 @@ def test_sizes_that_only_the_cases_with_a_box_have_are_not_published():
     for listed in Path("phase").rglob("cases.json"):
         document = json.loads(listed.read_text())
         assert (len(document["ids"]), list(document["details"])) == (4, ["schemes"])
+
+
+@pytest.mark.parametrize("preset", ["luna25", "airogs"])
+def test_an_archive_of_the_organisers_own_gets_a_kit_without_its_ids(preset, monkeypatch):
+    sheet = AIROGS if preset == "airogs" else classes(0, 1, header="AnnotationID,label")
+    labels = sheet(Path(), [f"hidden{n:02}" for n in range(24)], np.random.RandomState(0))
+    done("pack", labels, "--preset", preset, "--iterations", 20, *ALLOWED, "--out", "phase")
+    assert not any(b"hidden" in data for data in contents(Path("phase/starter-kit")).values())
+    assert "1 job succeeded" in first_command(Path("phase/starter-kit"), monkeypatch).out
