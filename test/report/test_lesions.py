@@ -11,6 +11,7 @@ from rarescore.report.gallery import score_text
 from support.commands import run
 from support.lesion_files import simulated_box_marks, simulated_boxes, write_rows
 from support.reports import CHARTS, TISSUE, pixels_of, write_plain_images, write_report
+from support.simulate import write
 
 LESIONS, BOXES, MARKS = simulated_boxes(), "id,x1,y1,x2,y2", "id,x1,y1,x2,y2,score"
 QUICK = "--labels", "lesions.csv", "--iterations", 50
@@ -97,6 +98,17 @@ def test_a_small_lesion_keeps_its_inside_and_its_low_scoring_mark(here):
     assert has_colour(pixels[405:415, 395:415], BLUE) and has_colour(pixels[405:425], GREEN)
     drawn = [has_colour(pixels[81:84, 50 * n + 5 : 50 * n + 15], "white") for n in range(9)]
     assert drawn == [True] * 6 + [False] * 3
+
+
+def test_shares_are_drawn_in_place_though_an_image_is_broken(here):
+    for name in "ab":
+        write(here / f"labels/{name}.txt", "0 0.5 0.5 0.25 0.5\n")
+        write(here / f"marks/{name}.txt", "0 0.1 0.1 0.1 0.1 0.9\n")
+    write_plain_images(["a.png"], (512, 256))
+    Path("images/b.png").write_bytes(b"cut off")
+    report = write_report("r", "score", "marks", "--labels", "labels", "--images", "images")
+    drawn, gap = report.figures["missed-lesions"].pictures
+    assert gap.jpeg is None and has_colour(pixels_of(drawn)[120:130, 184:192], "#ffe600")
 
 
 def test_a_crowded_image_is_shown_around_the_mistake(here):

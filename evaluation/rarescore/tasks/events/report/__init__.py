@@ -90,7 +90,8 @@ class EventReporter(Reporter[EventSettings, EventTruth, MatchedEvents, EventResu
         drawn = "the videos"
         if not all(row.true_events for row in self.results[0].per_video):
             drawn += ", in which those with and without an event were drawn apart"
-        return " ".join([scored, *rules(self.settings), self.about_intervals(drawn)])
+        intervals = [self.about_intervals(drawn)] if self.results[0].intervals else []
+        return " ".join([scored, *rules(self.settings), *intervals])
 
 
 def _breakdowns(teams: list[str], results: Sequence[EventResult]) -> list[Section]:

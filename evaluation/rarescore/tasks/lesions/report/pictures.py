@@ -16,6 +16,7 @@ from rarescore.report.drawing import shortened
 from rarescore.report.gallery import gallery, score_text, tell_of_gaps, thumbnail
 from rarescore.report.parts import CasePicture, Figure
 from rarescore.tasks.lesions.inputs.images import geometry_of, look_for_case_images
+from rarescore.tasks.lesions.inputs.units import unit_of
 from rarescore.tasks.lesions.model import LesionTruth
 from rarescore.tasks.lesions.report.mistakes import Outcome, has_several_classes
 from rarescore.tasks.lesions.settings import LesionSettings
@@ -122,6 +123,8 @@ def draw_scene(scene: Scene, outcome: Outcome, path: Path, settings: LesionSetti
     if settings.coordinates == "mm" and truth.shape != "maps":
         geometry = geometry_of(path)
         origin, spacing = np.tile(geometry.origin[:2], 2), np.tile(geometry.spacing[:2], 2)
+    elif unit_of(truth, settings) == "shares":
+        spacing = 1 / np.tile(image.size, 2)
 
     def boxes(places: Floats) -> Floats:
         """x1, y1, x2 and y2 in the image's pixels."""
