@@ -99,7 +99,9 @@ def viewer(teams: Sequence[tuple[Timelines, Sequence[EventRow]]]) -> Viewer:
     """Every event of each submission's listed videos, to be zoomed into and listed."""
 
     def described(own: Timelines, rows: Sequence[EventRow]) -> list[Spec]:
-        off = off_axis(own.matched.truth, own.matched.predicted)
+        matched = own.matched  # among pooled videos, a false alarm may lie far from the findings
+        is_plausible = own.result.settings.is_pooled and matched.counts.hits.any()
+        off = [] if is_plausible else off_axis(matched.truth, matched.predicted)
         return [
             {
                 "name": printable(row.name),
