@@ -44,7 +44,7 @@ def run(arguments: Namespace) -> int:
     matched = challenge.match(submission)
     result = challenge.score(matched, messages, study.by)
     messages.add(*result.messages)
-    if arguments.report or arguments.timeline:
+    if arguments.report or arguments.timeline or arguments.images:
         from rarescore.ranking.comparison import own_name
         from rarescore.ranking.leaderboard import rank_entries
         from rarescore.ranking.result import ScoredSubmission
