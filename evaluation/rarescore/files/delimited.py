@@ -58,7 +58,9 @@ def read_delimited(
     text = decode(start if peek and start.isascii() else data, name)
     file = _normalised(_head(text) if peek else text, name, words)
     first_lines = replace(file, text=_head(file.text))
-    first_rows = list(islice(first_lines.rows(), LAYOUT_ROWS))
+    last_line = first_lines.text.rstrip("\n").rpartition("\n")[2]
+    usual_width = min(last_line.count(file.separator) + 1, limits.TABLE_COLUMNS)
+    first_rows = list(islice(first_lines.rows(usual_width), LAYOUT_ROWS))
     layout = find_layout(first_rows, words, name, messages)
     first = first_rows[layout.first]
     lines = file.text.count("\n") + 1
