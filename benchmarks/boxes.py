@@ -1,4 +1,4 @@
-"""Boxes with classes: `compare` beside hotcoco, and very many boxes in one image."""
+"""Boxes with classes: `compare` beside hotcoco, many boxes in one image, and small sets."""
 
 import json
 import resource
@@ -7,7 +7,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
+import rarescore
 from measure import RARESCORE, begin, process, python, verdict
 from support.simulate import write
 
@@ -88,11 +90,49 @@ def one_image(root):
             verdict(f"{what}, in {cost.seconds:.1f} s; MiB", cost.mebibytes, at_most=476)
 
 
+def simulated_result(random, images, iterations):
+    """Ten classes with 0.15 lesions an image each. A detector finds 80%, and strays once."""
+
+    def table(boxes, **columns):
+        names = ["id", "class", "x", "y", "width", "height"]
+        return (
+            pd.DataFrame(boxes, columns=names).astype({"id": int, "class": int}).assign(**columns)
+        )
+
+    true = random_boxes(random, random.poisson(1.5 * images), images, 10, 5000)
+    near, stray = true[random.rand(len(true)) < 0.8], random_boxes(random, images, images, 10, 5000)
+    near[:, 4] *= random.uniform(0.5, 1, len(near))
+    scores = np.r_[random.normal(1, 1, len(near)), random.normal(-1, 1, len(stray))]
+    healthy = pd.DataFrame({"id": np.setdiff1d(range(1, images + 1), true[:, 0])})
+    return rarescore.score_lesions(
+        pd.concat([table(true), healthy]),
+        table(np.vstack([near, stray]), score=scores),
+        metrics={kind: {"kind": kind} for kind in ("coco_ap", "lesion_ap", "froc")},
+        settings={"classes": list(range(1, 11)), "patient_column": "none"},
+        iterations=iterations,
+    )
+
+
+def coverage(trials=200):
+    random = np.random.RandomState(0)
+    truth = simulated_result(random, 50_000, 1).estimates
+    results = [simulated_result(random, 100, 200).estimates for _ in range(trials)]
+    print(f"\n{trials} simulated sets of 100 images, against one of 50,000:")
+    for name, true in truth.items():
+        own = [each[name] for each in results]
+        mean = np.mean([each.value for each in own])
+        print(f"{name} is off by {mean - true.value:+.3f} on average")
+        for what, value in ("that of the large set", true.value), ("the small sets' mean", mean):
+            held = np.mean([each.lower <= value <= each.upper for each in own])
+            verdict(f"  the interval holds {what}", held, at_least=0.92)
+
+
 def main():
     begin("Boxes")
     with tempfile.TemporaryDirectory() as name:
         two_teams(Path(name))
         one_image(Path(name))
+    coverage()
 
 
 if __name__ == "__main__":

@@ -201,10 +201,13 @@ def test_the_guide_runs_as_written():
         return re.findall(f"```{kind}\n(.*?)```", guide, re.DOTALL)
 
     write(Path("truth.json"), blocks("json")[0])
-    write(Path("predicted.csv"), blocks("csv")[0])
+    for name, text in zip(["predicted", "polyps", "scored"], blocks("csv"), strict=True):
+        write(Path(f"{name}.csv"), text)
+    write(Path("polyps.toml"), blocks("toml")[0])
     outcomes = [run(*line.split()[1:]) for line in "".join(blocks("sh")).splitlines()]
-    assert [outcome.code for outcome in outcomes] == [0] * 5
-    assert set(blocks("text")[0].splitlines()) <= set(outcomes[0].out.splitlines())
+    assert [outcome.code for outcome in outcomes] == [0] * 6
+    for shown, outcome in zip(blocks("text"), outcomes, strict=False):
+        assert set(shown.splitlines()) <= set(outcome.out.splitlines())
     assert f"Score {(14 + 1 + 1 / 3) / 17:.4f}" in blocks("text")[0]
 
 
