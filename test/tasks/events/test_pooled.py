@@ -8,6 +8,9 @@ import numpy as np
 import pytest
 
 import rarescore
+from rarescore.messages import Messages
+from rarescore.tasks.events.matching import mean_ap_of
+from rarescore.tasks.events.reading import read_document
 from support import lesion_reference as reference
 from support.commands import run
 from support.lesion_files import put
@@ -61,6 +64,15 @@ def test_the_map_is_that_of_a_plain_loop(seed):
         ours = [row.mean_ap[place] if row.mean_ap else None for row in result.per_label]
         assert ours == pytest.approx(aps, abs=1e-12)
         assert result.mean_ap[place] == pytest.approx(np.mean([a for a in aps if a is not None]))
+
+
+@pytest.mark.parametrize("rule", ["pooled", "rare-vision"])
+def test_the_tuner_measures_the_map_that_is_published(rule):
+    random = np.random.RandomState(0)
+    truth, predicted = ([[(0, 0, "polyp"), *own] for own in simulate(random, False)] for _ in "ab")
+    sides = (read_document(document(*side), "", LABELS, Messages()) for side in (truth, predicted))
+    expected = score(truth, predicted, event_rule=rule).score
+    assert mean_ap_of(*sides, 0.5, pooled=rule == "pooled") == pytest.approx(expected)
 
 
 def test_silence_earns_nothing_and_healthy_videos_count():
