@@ -234,6 +234,14 @@ def test_columns_keep_their_types_also_once_packed(here, form):
         assert run("score", f"t.{form}", "--labels", labels, *flags, "--json").json["Score"] == 1
 
 
+@pytest.mark.parametrize("cell", ["#DIV/0!", '"1,300.5"', "4 mm"])
+def test_text_among_measurements_is_refused_with_its_place(sizing, cell):
+    upload = Path("input/predictions.csv")
+    rows = [f"scan{n},{cell if n == 3 else n / 8}" for n in range(60)]
+    write(upload, "\n".join(["id,size", *rows]))
+    evaluate(*PLUGIN).refused(1, "row 5: 'size' is no plain number")
+
+
 COUNT = """
     def metric(labels, predictions):
         assert predictions["value"].dtype == int

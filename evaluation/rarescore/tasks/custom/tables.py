@@ -195,10 +195,12 @@ def _typed(column: Column, table: Table) -> Any:
     words = {cells[row].casefold() for row in np.flatnonzero(gaps).tolist()} - MISSING
     if gaps.all() and words and words <= {"true", "false"}:
         return pyarrow.array([{"true": True, "false": False}.get(c.casefold()) for c in cells])
-    if words and all(map(is_number, words)):
+    # Grades such as 1, 2 and 3a are text. Measurements as text would be compared letter by letter.
+    if words and (all(map(is_number, words)) or (column.numeric and (numbers % 1 > 0).any())):
+        row = next(row for row, cell in enumerate(cells) if cell.casefold() in words)
         raise InputError(
-            f"{table.name}: a comma in {quoted(column.name)} could mark decimals or thousands. "
-            "Write the numbers with a decimal point alone."
+            f"{table.place(row)}: {quoted(column.name)} is no plain number, as the others in its "
+            "column are. Write it with a decimal point alone, or leave it blank."
         )
     if words or (gaps.all() and any(cells)):
         return pyarrow.array([cell or None for cell in cells])
