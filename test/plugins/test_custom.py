@@ -314,6 +314,16 @@ def test_samples_with_no_value_are_left_out(here, needed, has_interval):
     assert has_interval or "no value" in ranking["winner"]["reason"]
 
 
+def test_a_team_on_which_a_function_fails_is_listed_and_the_others_are_ranked(here):
+    plugin("def metric(labels, predictions): return predictions['value'].mean()")
+    whole = pd.DataFrame(CASES)
+    teams = {"whole": whole, "odd": whole.rename(columns={"value": "other"})}
+    metrics = {"M": {"kind": "plugin", "function": "metric"}}
+    ranking = rarescore.compare(whole, teams, metrics=metrics, iterations=5, plugin="plugin.py")
+    ((name, reason),) = ranking.rejected
+    assert (ranking.names, name, "KeyError: 'value'" in reason) == (["whole"], "odd", True)
+
+
 def test_a_cohort_with_no_value_gets_a_reason(here):
     source = "def metric(a, b): return a.value.max() if a.value.max() > 5 else float('nan')"
     labels = CASES | {"site": ["low"] * 6 + ["high"] * 6}

@@ -12,6 +12,7 @@ from rarescore.challenge.challenge import AnyChallenge
 from rarescore.display import first_few, quoted, track
 from rarescore.inputs.patients import require_patients_settled
 from rarescore.messages import LabelsError, Messages, SubmissionError
+from rarescore.plugin import PluginError
 from rarescore.ranking.non_inferiority import (
     Margin,
     MarginVerdicts,
@@ -44,17 +45,20 @@ def rank_submissions(
     entries, rejected = [], []
     names_by_note: dict[str, list[str]] = defaultdict(list)
     for name, read in track(readers.items(), "Scoring", len(readers)):
-        own = Messages()
+        own, matched = Messages(), None
         try:
             matched = challenge.match(read(own))
+            result = challenge.score(matched, own, by)
         except (SubmissionError, LabelsError) as error:  # the second: its jobs do not fit
+            if matched is not None and not isinstance(error, PluginError):
+                raise  # no submission could be scored on these labels
             if margin and name == margin.reference:
                 message = f"The reference {quoted(name)} cannot be scored. {error}"
                 raise type(error)(message) from None
             rejected.append(Rejection(name=name, reason=str(error)))
         else:
-            entries.append(ScoredSubmission(name, challenge.score(matched, own, by), matched))
-            own.add(*entries[-1].result.messages)
+            entries.append(ScoredSubmission(name, result, matched))
+            own.add(*result.messages)
         for note in (message for message in own.said if message.level == "note"):
             # Without the submission's own path, equal notes are said once.
             names_by_note[note.text].append(name)
