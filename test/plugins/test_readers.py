@@ -94,6 +94,7 @@ def test_jobs_go_through_pack_check_amend_and_audit(cases):
     plugin(READ_LABELS + READ_JOB)
     assert evaluated(*PLUGIN)["Score"] == auroc(cases)
     assert run("pack", "truth", "--out", "phase", *PLUGIN).code == 0
+    assert not list(Path("phase").rglob("output-schema*")) + list(Path("phase").rglob("*.py"))
     assert "Accepted" in run("check", "input", "--cases", "phase/cases.json", *PLUGIN).out
     assert "Accepted" in run("check", "input", "--cases", "truth", *PLUGIN).out
     assert "Well formed" in run("check", "input", *PLUGIN).out
@@ -255,15 +256,17 @@ def test_lesions_and_events_take_readers_and_a_submission_with_nothing(here):
     assert evaluated(*PLUGIN, truth="phase/ground-truth")["Score"] == 1
 
 
+@pytest.mark.parametrize("task", [(), ("--settings", "custom.toml")])
 @pytest.mark.parametrize(("written", "code"), [('{"risk": 0.5}', 0), ("{}", 1)])
-def test_rehearse_has_read_job_check_each_output(cases, written, code):
+def test_rehearse_has_read_job_check_each_output(cases, written, code, task):
+    write(Path("custom.toml"), 'metrics.M = { kind = "plugin", function = "any" }')
     plugin(READ_LABELS + READ_JOB)
     Path("stacks").mkdir()
     SimpleITK.WriteImage(SimpleITK.Image(4, 4, SimpleITK.sitkUInt8), "stacks/S00^t0.mha")
     algorithm = (
         f"import os; open(os.environ['RARESCORE_OUTPUT'] + '/answer.json', 'w').write('{written}')"
     )
-    sockets = "--input-socket", "scan", "--output-socket", "answer"
+    sockets = "--input-socket", "scan", "--output-socket", "answer", *task
     folders = "--stacks", "stacks", "--out", "jobs"
     outcome = run("rehearse", *folders, *sockets, *PLUGIN, "--", sys.executable, "-c", algorithm)
     assert (outcome.code, "Write a risk" in outcome.err) == (code, bool(code))

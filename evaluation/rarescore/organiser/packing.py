@@ -68,13 +68,15 @@ def pack(
         findings = with_allowed([*packed.leaks(), *bundle.findings, *flaws], allowed)
         refuse_errors(findings, labels)
         messages.add(*(Message("warning", each.fault, remedy=each.remedy) for each in findings))
-        if settings.plugin and settings.plugin.has(*SUBMISSION_READERS):  # `check` needs it too
+        has_own_form = settings.plugin and settings.plugin.has(*SUBMISSION_READERS)
+        if has_own_form:  # `check` needs the plug-in too, and no schema of ours holds
             bundle.cases.settings["plugin_sha256"] = settings.plugin_sha256
         public = {
             CASES: bundle.cases.model_dump(exclude_none=True),
             "leaderboard.json": packed.leaderboard().to_dict(settings.public_decimals),
         }
-        for number, (name, schema) in enumerate(packed.output_schemas().items()):
+        schemas = {} if has_own_form else packed.output_schemas()
+        for number, (name, schema) in enumerate(schemas.items()):
             public[f"output-schema{f'-{name}' if number else ''}.json"] = {
                 "$schema": _DRAFT,
                 **schema,

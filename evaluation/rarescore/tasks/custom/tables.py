@@ -190,13 +190,16 @@ def _typed(column: Column, table: Table) -> Any:
     """Cells of text as whole numbers, numbers or booleans, if all are such, and else as text."""
     import pyarrow
 
-    cells, numbers = column.text(), column.numbers()
-    gaps = np.isnan(numbers)
+    numbers = column.numbers()
+    gaps, has_fractions = np.isnan(numbers), (np.modf(numbers)[0] != 0)[np.isfinite(numbers)].any()
+    if has_fractions and not gaps.any():
+        return pyarrow.array(numbers)
+    cells = column.text()
     words = {cells[row].casefold() for row in np.flatnonzero(gaps).tolist()} - MISSING
     if gaps.all() and words and words <= {"true", "false"}:
         return pyarrow.array([{"true": True, "false": False}.get(c.casefold()) for c in cells])
     # Grades such as 1, 2 and 3a are text. Measurements as text would be compared letter by letter.
-    if words and (all(map(is_number, words)) or (column.numeric and (numbers % 1 > 0).any())):
+    if words and (all(map(is_number, words)) or (column.numeric and has_fractions)):
         row = next(row for row, cell in enumerate(cells) if cell.casefold() in words)
         raise InputError(
             f"{table.place(row)}: {quoted(column.name)} is no plain number, as the others in its "

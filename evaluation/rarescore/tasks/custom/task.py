@@ -65,6 +65,8 @@ class CustomTask(Task[CustomSettings, CustomTruth, CaseRows, LabelsAndRows]):
         if isinstance(listed, FileSet):
             with blame(LabelsError):
                 cases = read_truth(listed, settings, Messages()).cases
+        if listed and not cases:
+            messages.warn("The cases of this phase are hidden, so the ids were not checked.")
         rows = read_rows(files, cases, settings, messages).frame
         messages.note("The metrics were not run, so only `score` can tell whether they take this.")
         return f"{counted(len(rows), 'row')} in {counted(rows['id'].nunique(), 'case')}"
