@@ -44,13 +44,19 @@ def _one_to_one(hits: Hits, order: Ints) -> Hits:
 
 def greatest_overlap(hits: Hits, case_of_mark: Ints) -> Hits:
     """In each case, the one-to-one assignment with the greatest sum of 1 + IoU."""
+    chosen = np.ones(len(hits.mark), dtype=np.bool_)
+    for own in _contested_cases(hits, case_of_mark):
+        chosen[own] = _assigned(hits if len(own) == len(chosen) else hits.take(own))
+    return hits.take(chosen)
+
+
+def _contested_cases(hits: Hits, case_of_mark: Ints) -> list[Ints]:
+    """The hits of each case in which a lesion or a mark has more than one."""
     case = case_of_mark[hits.mark]
     has_rival = np.bincount(hits.lesion)[hits.lesion] + np.bincount(hits.mark)[hits.mark] > 2
-    chosen = ~np.isin(case, case[has_rival])
-    by_case = np.flatnonzero(~chosen)[np.argsort(case[~chosen], kind="stable")]
-    for own in np.split(by_case, np.flatnonzero(np.diff(case[by_case], prepend=-1)))[1:]:
-        chosen[own] = _assigned(hits.take(own))
-    return hits.take(chosen)
+    rows = np.flatnonzero(np.isin(case, case[has_rival]))
+    by_case = rows[np.argsort(case[rows], kind="stable")]
+    return np.split(by_case, np.flatnonzero(np.diff(case[by_case], prepend=-1)))[1:]
 
 
 def _assigned(hits: Hits) -> Bools:
@@ -63,7 +69,7 @@ def _assigned(hits: Hits) -> Bools:
     from scipy.sparse import csr_array, eye_array, hstack
     from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-    row, column = (np.unique(side, return_inverse=True)[1] for side in (hits.lesion, hits.mark))
+    row, column = (np.unique(side).searchsorted(side) for side in (hits.lesion, hits.mark))
     lesions, marks = int(row.max()) + 1, int(column.max()) + 1
     if lesions * marks <= _MOST_DENSE_CELLS:
         gains = np.zeros((lesions, marks))

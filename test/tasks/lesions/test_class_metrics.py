@@ -116,3 +116,22 @@ def test_a_class_that_is_too_rare_for_a_verdict_is_named():
     teams = put("a.csv", MARKS), put("b.csv", MARKS.replace("0.95", "0.1"))
     text = run("compare", *teams, "--labels", put("lesions.csv", LESIONS), "--preset", "coco").out
     assert "only 1 'ulcer' case" in text
+
+
+def test_packed_labels_follow_another_class_column():
+    found = '{ kind = "lesion_sensitivity"'
+    by_site = score(f'[metrics]\nA = {found} }}\nB = {found}, class_column = "site" }}').json["B"]
+    packed = run(
+        "pack", "lesions.csv", "--settings", "rules.toml", "--out", "phase", "--allow", "grid"
+    )
+    assert packed.code == 0, packed.err
+    rules = put("site.toml", f'class_column = "site"\n[metrics]\nA = {found} }}')
+    flags = "--labels", "phase/ground-truth", "--settings", rules, "--json"
+    assert run("score", "marks.csv", *flags).json["A"] == pytest.approx(by_site, abs=1e-4)
+
+
+def test_one_metrics_classes_are_not_lent_to_another():
+    rules = '[metrics]\nA = { kind = "froc" }\nB = { kind = "froc", class_column = "site" }'
+    labels = put("sites.csv", "id,x1,y1,x2,y2,site\na,0,0,9,9,left\na,20,20,29,29,right")
+    flags = "--labels", labels, "--settings", put("rules.toml", f'task = "lesions"\n{rules}')
+    run("score", put("marks.csv", MARKS), *flags).refused(3, "Set class_column")

@@ -14,18 +14,13 @@ from rarescore.files.columns import name_key
 from rarescore.inputs.classes import class_key, classes_named
 from rarescore.messages import InputError, LabelsError, Messages
 from rarescore.scoring.plan import key_of
-from rarescore.tasks.lesions.model import NO_CLASS, ClassScheme, LesionTruth
+from rarescore.tasks.lesions.model import NO_CLASS, ClassScheme, Lesion, LesionTruth
 from rarescore.tasks.lesions.settings import LesionSettings
 
 
 def with_chosen_classes(truth: LesionTruth, settings: LesionSettings) -> LesionTruth:
     """The labels with the classes that the settings score. Every lesion then has one, if any."""
-    if not settings.class_columns:
-        return (
-            truth.of(truth.name, truth.shape, truth.axes, truth.records) if truth.schemes else truth
-        )
-    for column in settings.class_columns:
-        scheme_number(truth, column)
+    truth = _with_schemes(truth, settings.class_columns)
     if not truth.schemes:
         return truth
     first, *others = truth.schemes
@@ -36,6 +31,28 @@ def with_chosen_classes(truth: LesionTruth, settings: LesionSettings) -> LesionT
         truth = replace(truth, schemes=(first, *others), chosen_classes=chosen)
     _require_a_class_each(truth)
     return truth
+
+
+def _with_schemes(truth: LesionTruth, columns: Sequence[str | None]) -> LesionTruth:
+    """The labels with the schemes of these columns alone, in that order. Stored ones may differ."""
+    numbers = [scheme_number(truth, column) for column in columns]
+    if not truth.schemes or numbers == list(range(len(truth.schemes))):
+        return truth
+    if None in columns and len(truth.schemes) < len(columns):
+        raise LabelsError(
+            f"{truth.name}: one metric has a class_column and another has none, but the lesions "
+            "have no usual classes for that one. Set class_column for all metrics.",
+            public="The hidden labels lack the classes of a metric.",
+        )
+
+    def reordered(lesion: Lesion) -> Lesion:
+        return lesion.model_copy(update={"classes": tuple(map(lesion.class_in, numbers))})
+
+    records = [
+        case.model_copy(update={"lesions": tuple(map(reordered, case.lesions))})
+        for case in truth.records
+    ]
+    return replace(truth, schemes=tuple(truth.schemes[n] for n in numbers), records=records)
 
 
 def _numbers_of_typed(names: Sequence[str], scheme: ClassScheme) -> list[int]:
