@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from rarescore.arrays import Pixels
 from rarescore.display import printable
 from rarescore.files import integrity
+from rarescore.files.dicom import check_dicom
 from rarescore.files.first_use import first_use_alone
 from rarescore.files.sources import is_junk
 from rarescore.messages import InputError
@@ -118,9 +119,11 @@ def read_header(path: Path) -> Any:
     try:
         if not path.is_file():
             raise _unreadable(path)
+        if path.suffix.lower() in (".dcm", ".dicom"):
+            check_dicom(path.read_bytes())
         reader.SetFileName(str(path))
         reader.ReadImageInformation()
-    except (RuntimeError, TypeError):
+    except (*integrity.ERRORS, OSError, TypeError):
         raise _unreadable(path) from None
     return reader
 

@@ -196,3 +196,23 @@ def test_a_cut_jpeg_prints_nothing_beside_its_refusal():
     command = sys.executable, "-m", "rarescore", "score", "in", "--labels", "gt", "--json"
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.stdout == "" and "a.jpg" in done.stderr
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+@pytest.mark.parametrize(
+    ("part", "place"),
+    [(b"\x02\0\x12\0UI", 6), (b"\xfe\xff\x0d\xe0", 1), (b"\xfe\xff\0\xe0", 3)],
+    ids=["a length", "the end of an item", "the start of an item"],
+)
+def test_a_damaged_dicom_never_reaches_simpleitk(compressed, part, place, monkeypatch):
+    """Its reader would fill gigabytes first."""
+    voxels = block(200, (3, 32, 40)).astype(np.uint8)
+    data = bytearray(write_image(Path("a.dcm"), voxels, compressed).read_bytes())
+    assert read("a.dcm") == read_pixels(Path("a.dcm")).tolist() == voxels.tolist()
+    data[data.index(part) + place] ^= 64
+    Path("a.dcm").write_bytes(data)
+    monkeypatch.delattr("SimpleITK.ImageFileReader.ReadImageInformation")
+    with pytest.raises(InputError, match="damaged"):
+        read("a.dcm")
+    with pytest.raises(InputError, match="cannot read"):
+        read_pixels(Path("a.dcm"))

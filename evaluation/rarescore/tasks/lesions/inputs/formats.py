@@ -22,6 +22,7 @@ from pydantic import ValidationError
 from rarescore import limits
 from rarescore.files import integrity
 from rarescore.files.archives import Allowance, unpack
+from rarescore.files.dicom import check_dicom
 from rarescore.files.first_use import first_use_alone
 from rarescore.files.sources import Source
 from rarescore.messages import InputError
@@ -138,6 +139,8 @@ def _read_with_simpleitk(path: Path, kind: str, case: _Case) -> Voxels:
     SimpleITK.ProcessObject.SetGlobalWarningDisplay(False)
     if kind == "NiftiImageIO":
         path = nifti.in_version_1(path, case.title)
+    elif kind == "GDCMImageIO":
+        check_dicom(path.read_bytes())
     reader = SimpleITK.ImageFileReader()
     reader.SetImageIO(kind)
     reader.SetFileName(str(path))

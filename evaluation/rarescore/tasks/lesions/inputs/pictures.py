@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rarescore.files import integrity
+from rarescore.files.tiff import check_tiff, tiff_pages
 from rarescore.messages import InputError
 from rarescore.tasks.lesions.geometry import Size
 
@@ -50,7 +50,7 @@ def needs_pillow(path: Path, reader: str, title: str) -> bool:
         return head[_PNG_COLOUR_TYPE] in (_PNG_PALETTE, _PNG_GREY_AND_ALPHA) or b"tRNS" in head
     if reader != "TIFFImageIO":
         return reader == "JPEGImageIO"
-    first, *others = integrity.tiff_pages(path)
+    first, *others = tiff_pages(path)
     if any(
         page._replace(parts=first.parts, compression=first.compression) != first for page in others
     ):
@@ -71,7 +71,7 @@ def opened(path: Path, reader: str, title: str) -> Iterator[tuple[Any, Size]]:
 
     kind = reader.removesuffix("ImageIO")
     if kind == "TIFF":
-        first = integrity.tiff_pages(path)[0]
+        first = tiff_pages(path)[0]
         loses_bits = first.channels > 1 if first.bits > 8 else first.sample_format == _SIGNED
     else:
         loses_bits = kind == "PNG" and path.read_bytes()[_PNG_BITS] == bytes([16])
@@ -90,7 +90,7 @@ def opened(path: Path, reader: str, title: str) -> Iterator[tuple[Any, Size]]:
     except Exception:  # decoders raise errors of many kinds on damaged data
         raise EOFError from None
     if kind == "TIFF":
-        integrity.check_tiff(path, 4 * width * height * depth)
+        check_tiff(path, 4 * width * height * depth)
 
 
 def read_pages(picture: Any, title: str) -> tuple[NDArray[Any], bool]:
