@@ -34,6 +34,7 @@ LARGE = 1 << 20
 """From this many characters on, a table's cells stay in Arrow and do not become Python strings."""
 
 _HEAD_CHARACTERS = 1 << 18
+_ROWS_AT_ONCE = 256
 _SEPARATORS = "\t;|,"
 _NO_SEPARATOR = "\x1f"
 """A control character that no table holds, so that each line is one cell."""
@@ -141,7 +142,7 @@ class Delimited:
     def rows(self, usual_width: int = 1) -> Iterator[GridRow]:
         """The rows that are not blank, whatever their widths. A good `usual_width` saves time."""
         try:
-            all_cells = self._cells_by_row(usual_width) if self.text else []
+            all_cells = self._cells_by_row(usual_width) if self.text else ()
         except pa.ArrowInvalid:
             raise InputError(
                 f"{self.name}: a row is longer than {_BLOCK_BYTES >> 20} MiB or has over "
@@ -153,21 +154,21 @@ class Delimited:
                 yield GridRow(line, trimmed)
             line += 1 + "".join(cells).count("\n")
 
-    def _cells_by_row(self, usual_width: int) -> list[Sequence[str]]:
+    def _cells_by_row(self, usual_width: int) -> Iterator[Sequence[str]]:
         others: dict[int, dict[int, str]] = defaultdict(dict)  # width, then place, to a row's text
 
         def set_aside(row: Any) -> str:
             others[row.actual_columns][row.number - 1] = row.text
             return "skip" if row.actual_columns <= limits.TABLE_COLUMNS else "error"
 
-        usual = _transposed(self._parse(self.text, usual_width, set_aside))
+        columns = self._parse(self.text, usual_width, set_aside)
         placed: dict[int, Sequence[str]] = {}
         for width, texts in others.items():
             cells = _transposed(self._parse("\n".join(texts.values()), width))
             placed.update(zip(texts, cells, strict=True))
         # Put the rows of other widths back in file order, between the usual ones.
-        remaining = iter(usual)
-        return [placed.get(place) or next(remaining) for place in range(len(usual) + len(placed))]
+        usual, places = _transposed(columns), range(len(columns[0]) + len(placed))
+        return (placed.get(place) or next(usual) for place in places)
 
     def _parse(self, text: str, width: int, set_aside: Callable[[Any], str] | None = None) -> Any:
         names = list(map(str, range(width)))
@@ -189,8 +190,11 @@ class Delimited:
         ).columns
 
 
-def _transposed(columns: Sequence[Any]) -> list[Sequence[str]]:
-    return list(zip(*(column.to_pylist() for column in columns), strict=True))
+def _transposed(columns: Sequence[Any]) -> Iterator[Sequence[str]]:
+    """The rows, made a few at a time, since many callers want only the first."""
+    for start in range(0, len(columns[0]), _ROWS_AT_ONCE):
+        cells = (column.slice(start, _ROWS_AT_ONCE).to_pylist() for column in columns)
+        yield from zip(*cells, strict=True)
 
 
 def _normalised(text: str, name: str, words: Vocabulary) -> Delimited:

@@ -108,9 +108,10 @@ def test_ultralytics_results_count_their_classes_from_0_or_from_1():
     same(score(results(ultralytics(1)), write_coco("labels", LESIONS)))
 
 
-def test_yolo_classes_with_no_names_are_the_categories_in_order():
+@pytest.mark.parametrize("first", ["lesions", "_background_"])
+def test_yolo_classes_with_no_names_are_the_categories_in_order(first):
     document = coco_document(LESIONS)
-    document["categories"] = [{"id": 0, "name": "lesions", "supercategory": "none"}] + [
+    document["categories"] = [{"id": 0, "name": first, "supercategory": "none"}] + [
         {**category, "supercategory": "lesions"} for category in document["categories"]
     ]
     (write_yolo("marks", MARKS) / "classes.txt").unlink()
@@ -175,6 +176,21 @@ def test_key_points_are_not_taken_for_a_polygon():
     score(write_yolo("marks", MARKS), "labels").refused(3, "YOLO row 1", "key points")
 
 
+def test_small_polygons_are_not_taken_for_key_points():
+    for n in range(3, 7):
+        put(f"labels/{n}.txt", f"0 0.{n} 0.5 0.{n}5 0.5 0.{n}8 0.55 0.{n}2 0.58")
+        put(f"marks/{n}.txt", f"0 0.{n}4 0.54 0.08 0.08 0.{n}")
+    assert score("marks", "labels", "--preset", "coco").json["AP"] == 1
+
+
+def test_an_image_may_be_called_as_darknets_lists_are():
+    for name in "a", "test", "licence_1":
+        put(f"labels/{name}.txt", "0 0.5 0.5 0.2 0.2")
+    put("labels/train.txt", "images/a.png\n"), put("labels/LICENSE.txt", "Anyone may use it.")
+    put("marks/a.txt", ""), put("marks/test.txt", "0 0.5 0.5 0.2 0.2 0.9")
+    assert list(score("marks", "labels").json["counts"].values()) == [3, 1, 0, 2]
+
+
 def test_a_zip_may_hold_case_scores_beside_yolo_files():
     rows = "".join(f"im{n},{n % 4}\n" for n in range(24))
     put(write_yolo("marks", MARKS) / "cases.csv", f"id,score\n{rows}")
@@ -190,6 +206,41 @@ def test_crowds_and_difficult_objects_need_not_be_found():
     file.write_text(file.read_text().replace("<bndbox>", "<difficult>1</difficult><bndbox>"))
     for labels in put("labels.json", json.dumps(document)), "voc":
         assert score(write_table("marks", MARKS), labels).json["counts"]["lesions"] == 35
+
+
+@pytest.mark.parametrize("key", ["ignore", "difficult"])
+def test_cocos_other_flags_exclude_but_for_pycocotools(key):
+    document = coco_document(LESIONS)
+    document["annotations"][0][key] = True
+    files = write_table("marks", MARKS), put("labels.json", json.dumps(document))
+    assert score(*files).json["counts"]["lesions"] == 35
+    assert score(*files, "--preset", "coco").json["counts"]["lesions"] == 36
+
+
+def classed(names):
+    rows = "".join(f"{n},1,1,9,9,{name}\n" for n, name in enumerate(names))
+    return put("l.csv", f"id,x1,y1,x2,y2,class\n{rows}"), results([])
+
+
+@pytest.mark.parametrize("slip", ["polpy", "polp", "polyps", "Polip"])
+def test_a_class_that_is_a_letter_from_a_far_commoner_one_is_refused(slip):
+    labels, marks = classed([slip, *["polyp"] * 5, "ulcer"])
+    score(marks, labels).refused(3, f"{slip!r} has 1 lesion", "'polyp'", "`classes`")
+    listed = settings(f'classes = ["polyp", "ulcer", "{slip}"]')
+    assert len(score(marks, labels, *listed).json["targets"]) == 3
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        *([usual] * 9 + [rare] for usual, rare in [("LGD", "HGD"), ("CIN1", "CIN2")]),
+        *([f"stage {usual}"] * 9 + [f"stage {rare}"] for usual, rare in [("II", "III"), "AB"]),
+        ["microcyte"] * 6 + ["macrocyte"] * 2,
+    ],
+)
+def test_classes_may_be_alike(names):
+    labels, marks = classed(names)
+    assert set(score(marks, labels).json["targets"]) == set(names)
 
 
 def test_a_detector_that_found_nothing_scores_0():

@@ -71,3 +71,10 @@ def test_a_stray_mask_does_not_take_labels_from_their_task(here):
     put("gt/challenge.toml", 'task = "detection"')
     put("gt/labels.csv", "id,label\na,1\nb,\nc,0\n")
     run("score", "scores.csv", "--labels", "gt").refused(3, "row 3")
+
+
+def test_a_y_of_0_beside_a_diameter_is_a_coordinate():
+    put("l.csv", "id,x,y,diameter\na,5,0,4\nb,,,\nc,,,\n")
+    put("m.csv", "id,x,y,score\na,5,0,0.9\nb,9,1,0.2\n")
+    counts = run("score", "m.csv", "--labels", "l.csv", "--json").json["counts"]
+    assert (counts["true_positives"], counts["false_positives"]) == (1, 1)

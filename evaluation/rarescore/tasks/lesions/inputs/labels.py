@@ -4,7 +4,6 @@ COCO, YOLO and VOC files have the package `detectors`.
 """
 
 import operator
-import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,12 +15,12 @@ from rarescore.files.sources import FileSet, Source
 from rarescore.grand_challenge.ground_truth import find_document
 from rarescore.inputs.schema import find_patients
 from rarescore.messages import InputError, Messages
-from rarescore.spelling import loose_key
 from rarescore.tasks.lesions.inputs import images, sheets, tables, units
 from rarescore.tasks.lesions.inputs.detectors.finding import find_boxes
 from rarescore.tasks.lesions.inputs.detectors.labels import as_labels
 from rarescore.tasks.lesions.inputs.marks import numbered
 from rarescore.tasks.lesions.inputs.masks import read_masks
+from rarescore.tasks.lesions.inputs.misspelt import refuse_misspelt_classes
 from rarescore.tasks.lesions.inputs.objects import coordinates
 from rarescore.tasks.lesions.inputs.stored import StoredLabels, is_stored
 from rarescore.tasks.lesions.inputs.tables import check_places
@@ -64,7 +63,7 @@ def _read_any_form(files: FileSet, settings: LesionSettings, messages: Messages)
         table = tables.SCHEMA.read_table(images.without_images(files), settings, messages)
         truth = sheets.read_sheet(table, settings, messages)
     _refuse_placeholders(truth)
-    _refuse_respelt_classes(truth)
+    refuse_misspelt_classes(truth, settings)
     if not any(metric.kind.name.startswith("coco") for metric in settings.plan.metrics):
         _refuse_repeats(truth)
     return truth
@@ -110,19 +109,6 @@ def _refuse_placeholders(truth: LesionTruth) -> None:
             f"{truth.name}: {len(at_origin):,} cases have a lesion at the origin: "
             f"{first_few(at_origin, 3)}. Where a case has no lesion, leave its coordinates blank."
         )
-
-
-def _refuse_respelt_classes(truth: LesionTruth) -> None:
-    """A stray full stop would make a class of its own, which weighs as much as any other."""
-    for scheme in (each for each in truth.schemes if not each.codes):
-        first_with: dict[str, str] = {}
-        for name in scheme.names:
-            first = first_with.setdefault(loose_key(unicodedata.normalize("NFKC", name)), name)
-            if first != name:
-                raise InputError(
-                    f"{truth.name}: {quoted(first)} and {quoted(name)} may be one class or two. "
-                    "Spell them alike, or give them names that differ by a word."
-                )
 
 
 def _refuse_repeats(truth: LesionTruth) -> None:

@@ -91,10 +91,10 @@ def _is_lesion_table(table: Table) -> bool:
         others = [column for column in others if column.key not in tables.CLASS_OF_A_MARK]
     if any(map(_may_label_the_cases, others)):
         return False
-    if shape == "points":  # y is also a name for a label
+    if shape == "points" and not table.find(tables.DIAMETER):  # y is also a name for a label
         y = table.find(tables.POINT["y"])[0]
         return not any(y.sample()) or (y.numeric and not all_class_words(y.sample()))
-    return shape == "boxes"
+    return shape is not None
 
 
 def _may_label_the_cases(column: Column) -> bool:

@@ -52,6 +52,8 @@ class Boxes:
     score: Floats
     """NaN where there is none."""
     excluded: Bools
+    crowd: Bools
+    """Which of the excluded boxes are COCO's crowds."""
     classes: Callable[[str], Classes | None]
     """Those under `CLASS`, or under another key that the format has."""
     where: Callable[[int], str]

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from rarescore.arrays import Floats
+from rarescore.arrays import Bools, Floats
 from rarescore.files.columns import as_float, as_text
 from rarescore.inputs.ids import stem
 from rarescore.messages import InputError, Messages
+from rarescore.spelling import loose_key
 from rarescore.tasks.lesions.inputs.detectors.boxes import CLASS, Boxes, Classes, Image, size_from
 from rarescore.tasks.lesions.inputs.marks import numbered, refuse_too_many
 from rarescore.tasks.lesions.inputs.tables import refuse_each
@@ -63,7 +64,8 @@ def read_coco(document: Any, name: str, messages: Messages) -> Boxes:
         image=image,
         place=_corners(entries, where, messages),
         score=_floats([entry.get("score") for entry in entries]),
-        excluded=np.array([entry.get("iscrowd") in (1, "1") for entry in entries], np.bool_),
+        excluded=_flagged(entries, "iscrowd", "ignore", "difficult"),
+        crowd=_flagged(entries, "iscrowd"),
         classes=partial(_classes, document, entries, name),
         where=where,
     )
@@ -110,6 +112,13 @@ def _listed_images(entries: Entries, where: Callable[[int], str]) -> list[Image]
     return images
 
 
+def _flagged(entries: Entries, *keys: str) -> Bools:
+    """The entries in which any of these keys is 1 or true."""
+    given = np.array([[entry.get(key) in (1, "1") for entry in entries] for key in keys], np.bool_)
+    flagged: Bools = np.logical_or.reduce(given)
+    return flagged
+
+
 def _floats(values: list[Any]) -> Floats:
     """JSON's numbers, with NaN for anything else."""
     is_plain = set(map(type, values)) <= {float}
@@ -146,6 +155,7 @@ def _classes(document: dict[str, Any], entries: Entries, name: str, column: str)
         code: as_text(entry.get("name")) or code for code, entry in zip(codes, listed, strict=True)
     }
     parents = {as_text(entry.get("supercategory")) for entry in listed if entry["id"] != 0}
-    if names.get("0") in parents and "0" not in cells:
-        del names["0"]  # Roboflow lists the parent of all classes first
+    first = names.get("0", "")
+    if (first in parents - {""} or loose_key(first) == "background") and "0" not in cells:
+        del names["0"]  # Roboflow lists the parent of all classes first, and LabelMe the background
     return Classes(cells, are_codes=True, names=names)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rarescore.arrays import Bools
 from rarescore.display import counted, first_few, quoted
 from rarescore.files.columns import name_key
 from rarescore.files.sources import FileSet
@@ -34,10 +35,10 @@ def as_labels(
         )
     schemes, classes = _schemes(boxes, settings)
     lesions: list[list[Lesion]] = [[] for _ in boxes.images]
-    for image, place, excluded, *own in zip(
-        boxes.image.tolist(), boxes.place.tolist(), boxes.excluded.tolist(), *classes, strict=True
+    flags = _excluded(boxes, settings, messages).tolist(), boxes.crowd.tolist()
+    for image, place, excluded, crowd, *own in zip(
+        boxes.image.tolist(), boxes.place.tolist(), *flags, *classes, strict=True
     ):
-        crowd = excluded and boxes.format == "COCO"
         lesions[image].append(
             Lesion(place=place, excluded=excluded, crowd=crowd, classes=tuple(own))
         )
@@ -63,6 +64,19 @@ def as_labels(
         cases += _background(cases, files, messages)
     cases = with_table_beside(files, cases, settings, messages)
     return LesionTruth.of(boxes.name, "boxes", 2, cases, schemes)
+
+
+def _excluded(boxes: Boxes, settings: LesionSettings, messages: Messages) -> Bools:
+    """The excluded findings. Of a COCO file's flags, pycocotools heeds `iscrowd` alone."""
+    if boxes.format != "COCO" or settings.matching != "coco":
+        return boxes.excluded
+    if flagged := np.count_nonzero(boxes.excluded & ~boxes.crowd):
+        messages.note_on(
+            boxes.name,
+            f'"ignore" and "difficult" exclude nothing under COCO\'s matching, as in pycocotools. '
+            f"They are set in {counted(int(flagged), 'annotation')}.",
+        )
+    return boxes.crowd
 
 
 def _schemes(boxes: Boxes, settings: LesionSettings) -> tuple[list[ClassScheme], list[list[str]]]:

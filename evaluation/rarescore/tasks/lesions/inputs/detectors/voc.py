@@ -60,6 +60,7 @@ def read_voc(files: FileSet, sources: Sequence[Source]) -> Boxes:
         place=parse_numbers(corners).reshape(-1, 4),
         score=parse_numbers(scores),
         excluded=np.array(difficult, dtype=np.bool_),
+        crowd=np.zeros(len(rows), dtype=np.bool_),
         classes={CLASS: Classes(classes, are_codes=False, names={})}.get,
         where=lambda row: f"{images[rows[row][0]].place}, VOC object {rows[row][1]}",
     )

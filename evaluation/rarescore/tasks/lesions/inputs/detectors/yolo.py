@@ -27,8 +27,8 @@ from rarescore.tasks.lesions.inputs.units import LARGEST_SHARE
 
 _CLASS_LIST = "classes.txt"
 _OF_NO_IMAGE = re.compile(r"(classes|readme.*|licen[cs]e.*|train|val|valid|test)\.txt", re.I)
-"""Darknet lists the images of each part of a data set in files such as train.txt."""
-_ROW = re.compile(r"^[ \t]*\d+(\.[0e+]*)?([ \t]+-?[\d.][\d.,e+-]*){4}", re.M | re.I)
+"""Such a file is an image's only if it has a YOLO row. Darknet lists its images in train.txt."""
+_ROW = re.compile(r"\d+(\.[0e+]*)?([ \t]+-?[\d.][\d.,e+-]*){4}", re.I)
 _FILES_LOOKED_AT = 20
 _MOST_CLASSES = 10_000
 _BOX_VALUES = 4
@@ -43,7 +43,9 @@ def yolo_files(files: FileSet) -> list[Source]:
     sources = [
         source
         for source in files.sources
-        if source.path.suffix.lower() == ".txt" and not _OF_NO_IMAGE.fullmatch(source.path.name)
+        if source.path.suffix.lower() == ".txt"
+        if not _OF_NO_IMAGE.fullmatch(source.path.name)
+        or _ROW.match(first_characters(source.read()))
     ]
     starts = filter(None, (first_characters(source.read()) for source in sources))
     first = list(islice(starts, _FILES_LOOKED_AT))
@@ -85,6 +87,7 @@ def read_yolo(files: FileSet, sources: Sequence[Source], *, are_marks: bool) -> 
         place=place,
         score=score,
         excluded=np.zeros(len(rows), dtype=np.bool_),
+        crowd=np.zeros(len(rows), dtype=np.bool_),
         classes={CLASS: Classes(list(map(str, codes.tolist())), True, names)}.get,
         where=where,
     )
@@ -139,12 +142,21 @@ def _parse_rows(
 
 
 def _around(polygons: Sequence[Floats], where: Callable[[int], str]) -> Floats:
-    """The box of each polygon. Rows that mostly hold a box and points within it are poses."""
+    """The box of each polygon. Rows that mostly look like poses are refused."""
     corners = [polygon.reshape(-1, 2) for polygon in polygons]
-    is_pose = [(np.abs(own[2:] - own[0]) <= own[1] / 2 + _ROUNDING).all() for own in corners]
-    if sum(is_pose) > max(_MOSTLY * len(corners), 2):
-        _require(~np.array(is_pose), where, "key points follow the box. Remove them in every row.")
+    is_pose = np.array(list(map(_looks_like_a_pose, corners)), dtype=np.bool_)
+    if is_pose.sum() > max(_MOSTLY * len(corners), 2):
+        _require(~is_pose, where, "key points follow the box. Remove them in every row.")
     return np.array([[*own.min(axis=0), *own.max(axis=0)] for own in corners]).reshape(-1, 4)
+
+
+def _looks_like_a_pose(pairs: Floats) -> bool:
+    """Whether pairs of numbers are a centre, a size, and points within that box.
+
+    Those of a small polygon fit that too, but its second corner lies next to its first.
+    """
+    size, offsets = pairs[1], np.abs(pairs - pairs[0])
+    return bool((offsets[2:] <= size / 2 + _ROUNDING).all() and offsets.sum(axis=1).argmax() == 1)
 
 
 def _corners(values: Floats, starts: Ints) -> Floats:
