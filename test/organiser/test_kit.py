@@ -221,28 +221,66 @@ def test_the_algorithm_is_scored_on_the_phase_and_alike_on_a_participants_own_pa
         assert results[0]["counts.true_positives"] > 0
 
 
-def test_a_participants_cases_stand_for_the_cohort_that_gives_the_score():
-    labels = BINARY(Path(), [f"hidden{n:02}" for n in range(48)], np.random.RandomState(0))
-    rules = 'cohort_column = "centre"\nscore_cohort = "B"\nratio = 2\niterations = 20'
-    flags = "--settings", simulate.write(Path("rules.toml"), rules), "--keep-ids"
-    done("pack", labels, *flags, *ALLOWED, "--out", "phase")
+def scored(*words):
+    return done("score", *words, "--json").json["Score"]
+
+
+@pytest.mark.parametrize(
+    ("header", "rules"),
+    [
+        ("label,other", 'cohort_column = "other"\nscore_cohort = "1"'),
+        ("label,stack", 'cohort_column = "stack"\nscore_cohort = "1"'),
+        ("label,index", 'aggregate = { by = "patient_id" }\npatient_column = "none"'),
+        ("label,histology", 'label_column = "histology"'),
+        ("class,histology", 'label_column = "histology"'),
+        ("reader,histology", 'label_column = "histology"'),
+    ],
+)
+def test_the_kit_reads_a_sheet_as_its_organiser_did(header, rules):
+    sheet = classes(0, 1, header=f"id,{header}", columns=2)
+    labels = sheet(Path(), [f"hidden{n:02}" for n in range(48)], np.random.RandomState(0))
+    rules = simulate.write(Path("rules.toml"), f'{rules}\nmetrics.A = {{ kind = "auroc" }}')
+    done("pack", labels, "--settings", rules, "--keep-ids", *ALLOWED, "--out", "phase")
     kit = Path("phase/starter-kit")
     simulate.write(Path("in/predictions.csv"), (kit / "sample-submission.csv").read_text())
-    cohort = [line.split(",")[:2] for line in labels.read_text().splitlines() if line[-1] == "B"]
-    own = "--labels", write_rows(Path("own.csv"), "id,label", cohort)
-    rows = [line.split(",") for line in Path("in/predictions.csv").read_text().splitlines()]
-    scores = write_rows(Path("s.csv"), "id,score", [r for r in rows if r[0] in dict(cohort)])
-    local = done("score", scores, *own, "--settings", kit / "challenge.toml", "--json").json
-    assert local["Score"] == evaluated("in", Path("phase"))["Score"]
-    assert "stand for the cohort B" in (kit / "rules.md").read_text()
+    local = scored("in/predictions.csv", "--labels", labels, "--settings", kit / "challenge.toml")
+    assert local == evaluated("in", Path("phase"))["Score"]
+
+
+def test_the_kit_leaves_a_label_column_unnamed_where_no_other_could_pass_for_it():
+    sheet = classes("neo", "ndbe", header="id,histology")
+    labels = sheet(Path(), [f"hidden{n:02}" for n in range(12)], np.random.RandomState(0))
+    done("pack", labels, *ALLOWED, "--out", "phase")
+    assert "label_column" not in Path("phase/starter-kit/challenge.toml").read_text()
+
+
+def test_own_labels_may_lack_one_of_the_phases_classes():
+    settings = pack("classes")[1] / "starter-kit/challenge.toml"
+    labels = write_rows(Path("own.csv"), "id,x1,y1,x2,y2,class", [["a", 5, 5, 20, 20, "polyp"]])
+    rows = [["a", 5, 5, 20, 20, "polyp", 0.5], ["a", 25, 25, 30, 30, "ulcer", 0.9]]
+    marks = write_rows(Path("marks.csv"), "id,x1,y1,x2,y2,class,score", rows)
+    assert scored(marks, "--labels", labels, "--settings", settings) == 1
+
+
+def test_the_sample_of_maps_is_scored_and_tells_the_size_of_no_mask():
+    labels, phase = pack("maps")
+    with zipfile.ZipFile(phase / "starter-kit/sample-submission.zip") as archive:
+        archive.extractall("in")
+    assert evaluated("in", phase)["AUROC"] == 0.5
+
+    flags = "--preset", "picai", FILE, *ALLOWED
+    done("pack", labels, *flags, "--out", "before")
+    write_image(labels / "hidden00.mha", np.ones((2, 3, 4), np.uint8))
+    done("pack", labels, *flags, "--out", "after")
+    assert contents(Path("before/starter-kit")) == contents(Path("after/starter-kit"))
 
 
 def test_every_setting_is_either_public_or_known_to_be_of_the_hidden_set():
     """A new key must be put on one side, or the kit might score otherwise than its phase."""
     hidden = {"shuffle_seed", "plugin", "tag_key", "tag", "preset", "allow", "labels_file", "sheet"}
-    hidden |= {"cohort_column", "score_cohort", "cohorts", "publish_tables", "stack_size"}
-    hidden |= {"excluded_videos"}
-    hidden |= {"label_column", "patient_column", "public_id_column", "excluded_column"}
+    hidden |= {"cohorts", "publish_tables", "stack_size"}
+    hidden |= {"cohort_column", "score_cohort"}  # the kit has them only together
+    hidden |= {"patient_column", "public_id_column", "excluded_column"}
     hidden |= {"excluded_videos", "same_order"}
     for task in map(task_named, TASKS):
         public = organiser_type(task).public_keys | task.settings_type.SCORING
@@ -250,7 +288,7 @@ def test_every_setting_is_either_public_or_known_to_be_of_the_hidden_set():
         assert task.settings_type.model_fields.keys() - public - hidden == set()
 
 
-@pytest.mark.parametrize("name", ["stacks", "table", "boxes table", "events"])
+@pytest.mark.parametrize("name", ["stacks", "table", "boxes table", "maps", "events"])
 def test_amending_the_labels_changes_no_file_of_the_kit(name):
     phase = pack(name)[1]
     gone = simulate.write(Path("gone.txt"), "video3" if name == "events" else "hidden04")

@@ -1,7 +1,8 @@
 """The starter kit: the public folder that a phase's participants start from.
 
 It is made of the settings that are listed as public, and of the cases' public names. The labels
-give it no more than their form, such as boxes in 2D, and the names of the classes to choose from.
+give it no more than their form, such as boxes in 2D, the names of the classes to choose from, and
+the sizes of images that the participants have.
 """
 
 import html
@@ -16,7 +17,7 @@ from rarescore.files.output import to_json, write_file
 from rarescore.grand_challenge import SETTINGS
 from rarescore.grand_challenge.case_list import CASES, CaseList
 from rarescore.organiser.base import AnyOrganiser
-from rarescore.organiser.starters import EXAMPLE, Starter, render
+from rarescore.organiser.starters import EXAMPLE, Starter, code, render
 from rarescore.scoring import methods
 from rarescore.scoring.plan import ScoringSettings, plain
 from rarescore.settings import ALL_DECIMALS
@@ -43,12 +44,18 @@ def write_kit(organiser: AnyOrganiser, ids: Sequence[str] | None, folder: Path) 
     else:
         starter = own_form or organiser.starter_file(ids or [])
         cases, place = cases.model_copy(update={"ids": ids}), CASES
-    files: dict[str, str | bytes] = {SETTINGS: tomli_w.dumps(values)}
+    files: dict[str, str | bytes] = {SETTINGS: tomli_w.dumps(values | _cohort_keys(settings))}
     if cases.ids or cases.stacks:
         files |= {place: to_json(cases.model_dump(exclude_none=True)), **starter.files}
     files["rules.md"] = _rules(organiser, settings, starter, list(files))
     for name, content in files.items():
         write_file(folder / KIT / name, content)
+
+
+def _cohort_keys(settings: ScoringSettings) -> dict[str, str]:
+    """The keys that pick the Score's cases by a column. Those that list cases stay hidden."""
+    column, cohort = settings.cohort_column, settings.score_cohort
+    return {"cohort_column": column, "score_cohort": cohort} if column and cohort else {}
 
 
 def _rules(
@@ -62,6 +69,7 @@ def _rules(
         scoring=map(_as_text, scoring),
         ranking=map(_as_text, _ranking_rules(settings)),
         cohort=settings.score_cohort and _as_text(settings.score_cohort),
+        cohort_column=settings.cohort_column and code(settings.cohort_column),
         plugin=" --plugin plugin.py" if settings.plugin_sha256 else "",
         has_algorithm="inference.py" in files,
         sample=next((name for name in files if name.startswith("sample-submission")), None),

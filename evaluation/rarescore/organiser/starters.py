@@ -88,7 +88,7 @@ def noise(*shape: int) -> Any:
 def image_bytes(image: Any, suffix: str = ".mha") -> bytes:
     """An image as a file of this kind holds it."""
     with tempfile.TemporaryDirectory() as folder:
-        write_image(path := Path(folder, f"image{suffix}"), image, compressed=False)
+        write_image(path := Path(folder, f"image{suffix}"), image, compressed=suffix == ".mha")
         return path.read_bytes()
 
 

@@ -56,9 +56,10 @@ def slide():
 def test_midog_marks_lie_at_its_own_path_and_within_their_image(slide):
     pack("truth.json", *MIDOG)
     where = "images/histopathology-roi-cropout", "mitotic-figures.json"
-    for place in ([0.02, 0.08, 0], [0.41, -0.005, 9]):
+    for place in ([0.02, 0.08, 0], [0.3999, -0.0005, 9]):
         assert rehearse(*where, place).code == 0
-    assert rehearse(*where, [20, 80, 0]).code == 1
+    for place in ([20, 80, 0], [0.402, 0.1, 0], [0.1, -0.002, 0]):
+        assert rehearse(*where, place).code == 1
     assert "at 0.08, 0.39 lies outside the image" in rehearse(*where, [0.08, 0.39, 0]).err
 
 

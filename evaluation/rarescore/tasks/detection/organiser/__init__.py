@@ -65,6 +65,9 @@ class DetectionOrganiser(Organiser[DetectionSettings, DetectionTruth]):
             messages.warn(warning)
         return bundle
 
+    def public_settings(self) -> DetectionSettings:
+        return sheets.for_own_sheets(self.truth, super().public_settings())
+
     def audit(self) -> Audit:
         return audit_detection(self.challenge, self.cohort_sizes())
 

@@ -47,8 +47,9 @@ _PUBLIC = {"positive", "targets", "metrics", "score", "id_column", "label_name",
 _PUBLIC |= {"score_range"}
 _PUBLIC_OF_JOBS = {"input_socket", "input_path", "output_socket", "output_paths"}
 _PUBLIC_OF_JOBS |= {"stack_size", "unscored_outputs"}
-PUBLIC_KEYS = _PUBLIC | _PUBLIC_OF_JOBS - {"stack_size"} | {"negatives", "ignore", "aggregate"}
+PUBLIC_KEYS = _PUBLIC | _PUBLIC_OF_JOBS - {"stack_size"}
 """What scoring other labels needs too. Those need not be in the order of any stacks."""
+PUBLIC_KEYS |= {"negatives", "ignore", "aggregate", "label_column"}
 Outcome = TypeVar("Outcome")
 
 _CHANGES = {

@@ -1,6 +1,7 @@
 """Detection labels as columns of text, and as the records of a hidden ground truth."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from rarescore.display import quoted
 from rarescore.files.columns import Column, Table, columns_named
 from rarescore.inputs import schema
 from rarescore.inputs.classes import class_key
+from rarescore.inputs.guessing import find_label
 from rarescore.inputs.outputs import with_other_class
 from rarescore.inputs.patients import packed_patient_column
 from rarescore.messages import InputError
@@ -178,6 +180,36 @@ def records_of(
         changes["id_column"] = settings.id_column
     records = [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
     return records, for_bundle(settings, **changes)
+
+
+def for_own_sheets(truth: DetectionTruth, settings: DetectionSettings) -> DetectionSettings:
+    """A packed ground truth's settings, for labels that are laid out as the organiser's sheet was.
+
+    They name the label column only where such a sheet needs that.
+    """
+    changes: dict[str, object] = {"label_column": None}
+    if settings.cohort_column:
+        changes["cohort_column"] = _name_in_the_sheet(settings.cohort_column)
+    if merge := settings.aggregate:
+        changes["aggregate"] = merge.model_copy(update={"by": _name_in_the_sheet(merge.by)})
+    own = settings.model_copy(update=changes)
+    if truth.classes is None or settings.label_name is None:
+        return own
+    labels = Column(settings.label_name, truth.classes.text)
+    others = [
+        Column(_name_in_the_sheet(column.name), column.text)
+        for column in truth.cases.columns
+        if not column.derived and column.key not in _OWN_KEYS
+    ]
+    with suppress(InputError):  # several columns could hold the labels
+        if find_label(Table("", [labels, *others], range(truth.cases.count)), own, []) is labels:
+            return own
+    return own.model_copy(update={"label_column": settings.label_name})
+
+
+def _name_in_the_sheet(key: str) -> str:
+    """`records_of` renames a column whose name the ground truth needs."""
+    return name if (name := key.removeprefix("source_")) in _OWN_KEYS else key
 
 
 def split_rows(rows: Ints, sizes: Mapping[str, int]) -> dict[str, Ints]:

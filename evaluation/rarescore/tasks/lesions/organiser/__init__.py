@@ -32,6 +32,7 @@ from rarescore.tasks.lesions.organiser.audit import (
 )
 from rarescore.tasks.lesions.organiser.pack import (
     PUBLIC_KEYS,
+    image_sizes,
     labelled,
     pack_lesions,
     public_details,
@@ -58,10 +59,14 @@ class LesionOrganiser(Organiser[LesionSettings, LesionTruth]):
         return pack_lesions(self.truth, self.settings, layout, folder, messages)
 
     def public_settings(self) -> LesionSettings:
-        """Where these labels have no classes, those of other labels must play no part either."""
-        form = {"shape": self.truth.shape, "axes": self.truth.axes}
-        pooled = self.settings.pool_classes or not (self.truth.schemes or self.settings.mark_name)
-        return super().public_settings().model_copy(update={**form, "pool_classes": pooled})
+        """With the shape, the axes and the classes of these labels, which others need not share."""
+        settings, schemes = super().public_settings(), self.truth.schemes
+        changes: dict[str, object] = {"shape": self.truth.shape, "axes": self.truth.axes}
+        if not (schemes or settings.mark_name):
+            changes["pool_classes"] = True
+        elif schemes and len(schemes[0].names) > 1 and not settings.mark_name:
+            changes["classes"] = settings.classes or list(schemes[0].names)
+        return settings.model_copy(update=changes)
 
     def public_details(self) -> Document:
         return public_details(self.truth, self.challenge.phase)
@@ -70,7 +75,7 @@ class LesionOrganiser(Organiser[LesionSettings, LesionTruth]):
         return lesion_algorithm(self.public_settings(), self.truth.schemes)
 
     def starter_file(self, ids: Sequence[str]) -> Starter:
-        return lesion_file(self.public_settings(), self.truth.schemes, ids)
+        return lesion_file(self.public_settings(), self.truth.schemes, ids, image_sizes(self.truth))
 
     def audit(self) -> Audit:
         return audit_lesions(self.challenge, self.cohort_sizes())

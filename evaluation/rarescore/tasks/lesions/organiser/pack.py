@@ -27,7 +27,7 @@ from rarescore.organiser.leaks import (
     public_names,
     shuffled,
 )
-from rarescore.tasks.lesions.geometry import Geometry, difference, size_in_words
+from rarescore.tasks.lesions.geometry import Geometry, Size, difference, size_in_words
 from rarescore.tasks.lesions.inputs.images import (
     VOLUME_SUFFIXES,
     find_case_images,
@@ -36,7 +36,7 @@ from rarescore.tasks.lesions.inputs.images import (
 )
 from rarescore.tasks.lesions.inputs.stored import to_document
 from rarescore.tasks.lesions.model import CaseRecord, LesionTruth, Shape
-from rarescore.tasks.lesions.organiser.placing import centres_in_voxels
+from rarescore.tasks.lesions.organiser.placing import are_outside, centres_in_voxels
 from rarescore.tasks.lesions.regions import as_lesions, find_regions, laid_on
 from rarescore.tasks.lesions.settings import LesionSettings
 
@@ -124,6 +124,15 @@ def public_details(truth: LesionTruth, phase: str) -> Document:
     schemes = [scheme.model_dump(mode="json") for scheme in truth.schemes]
     details: Document = {"schemes": schemes} if schemes else {}
     return details | {key: own for key, own in of_cases.items() if len(own) == len(cases)}
+
+
+def image_sizes(truth: LesionTruth) -> dict[str, Size]:
+    """The size of each image that `pack` wrote, under its public id, if all of them are known.
+
+    A mask's own size is not public, since those of the cases with a lesion may be stored otherwise.
+    """
+    sizes = {case.public_id: case.size for case in truth.records if case.public_id and case.size}
+    return sizes if len(sizes) == len(truth.records) else {}
 
 
 def _renamed(cases: Sequence[CaseRecord], seed: int) -> list[CaseRecord]:
@@ -275,7 +284,7 @@ def _doubt_about(image: Any, case: CaseRecord, truth: LesionTruth) -> str | None
 
 
 def _about_centres(image: Any, indexes: Floats) -> str | None:
-    if ((indexes < -1) | (indexes > image.GetSize()[: indexes.shape[1]])).any():
+    if are_outside(indexes, image).any():
         return f"a lesion lies outside the image. {_CHECK_THE_UNIT}"
     if (indexes < 2).all():
         return f"every lesion lies in the image's first two pixels. {_CHECK_THE_UNIT}"

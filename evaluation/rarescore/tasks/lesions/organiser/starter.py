@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import SimpleITK
@@ -25,6 +26,7 @@ from rarescore.organiser.starters import (
     where_input_lies,
     where_output_goes,
 )
+from rarescore.tasks.lesions.geometry import Size
 from rarescore.tasks.lesions.inputs import tables
 from rarescore.tasks.lesions.model import ClassScheme
 from rarescore.tasks.lesions.organiser.sockets import job_sockets
@@ -91,9 +93,12 @@ def _made_up_image(settings: LesionSettings) -> Any:
 
 
 def lesion_file(
-    settings: LesionSettings, schemes: Sequence[ClassScheme], ids: Sequence[str]
+    settings: LesionSettings,
+    schemes: Sequence[ClassScheme],
+    ids: Sequence[str],
+    sizes: Mapping[str, Size],
 ) -> Starter:
-    """A table with the same mark in each case, or a zip of empty maps."""
+    """A table with the same mark in each case, or a zip of empty maps of these `sizes`."""
     given = [f"The test set is a set of {settings.axes}D images, whose ids `cases.json` lists."]
     case_scores = []
     if settings.case_metrics:
@@ -108,9 +113,11 @@ def lesion_file(
     if settings.shape == "maps":
         form = (
             "A submission is a zip file with a detection map for each case, named after its id, "
-            f"such as `ID.mha`. {_MAP} The sample's maps show the form alone, and have one voxel."
+            f"such as `ID.mha`. {_MAP}"
         )
-        return Starter(given, [form, *case_scores], {f"{SAMPLE}.zip": _empty_maps(ids)})
+        if not sizes:
+            form += " The sample's maps have one voxel, so it shows the form and cannot be scored."
+        return Starter(given, [form, *case_scores], {f"{SAMPLE}.zip": _empty_maps(ids, sizes)})
     side = 1 if settings.coordinates == "shares" else SIDE
     lowest, highest = settings.coordinate_range or (0, side)
     near, far = (lowest + share * (highest - lowest) for share in (0.25, 0.5))
@@ -135,12 +142,17 @@ def lesion_file(
     return Starter(given, [form, *case_scores], {f"{SAMPLE}.csv": sample})
 
 
-def _empty_maps(ids: Sequence[str]) -> bytes:
-    """The real sizes are known from the masks alone, so the kit does without them."""
-    stream, empty = io.BytesIO(), image_bytes(SimpleITK.Image([1, 1, 1], SimpleITK.sitkFloat32))
+def _empty_maps(ids: Sequence[str], sizes: Mapping[str, Size]) -> bytes:
+    """A zip of maps that state no geometry, and so lie on their masks voxel for voxel."""
+
+    @cache
+    def empty(size: Size) -> bytes:
+        return image_bytes(SimpleITK.Image(size, SimpleITK.sitkUInt8))
+
+    stream = io.BytesIO()
     with zipfile.ZipFile(stream, "w") as archive:
         for name in ids:
-            archive.writestr(zipfile.ZipInfo(f"{name}.mha"), empty)
+            archive.writestr(zipfile.ZipInfo(f"{name}.mha"), empty(sizes.get(name, (1, 1, 1))))
     return stream.getvalue()
 
 
