@@ -1,3 +1,3 @@
 """The release number, which every signature carries."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
