@@ -1,6 +1,9 @@
 """Stacks of RGB frames, read and written with SimpleITK, as participants' algorithms read them."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -9,7 +12,7 @@ from numpy.typing import NDArray
 
 from rarescore.arrays import Pixels
 from rarescore.display import printable
-from rarescore.files import integrity
+from rarescore.files import integrity, nifti
 from rarescore.files.dicom import check_dicom
 from rarescore.files.first_use import first_use_alone
 from rarescore.files.sources import is_junk
@@ -83,13 +86,9 @@ def read_pixels(path: Path) -> NDArray[Any]:
 
 def read_scan(path: Path) -> Any:
     """Any image or scan as SimpleITK reads it, unless its file is damaged or cut off."""
-    try:
-        with first_use_alone(path.suffix.lower()):
-            reader = read_header(path)
-            image = reader.Execute()
-            integrity.require_whole(image, path, reader.GetImageIOFromFileName(str(path)))
-    except integrity.ERRORS:
-        raise _unreadable(path) from None
+    with first_use_alone(path.suffix.lower()), _opened(path) as reader:
+        image, name = reader.Execute(), reader.GetFileName()
+        integrity.require_whole(image, Path(name), reader.GetImageIOFromFileName(name))
     return image
 
 
@@ -114,18 +113,30 @@ def write_stack(path: Path, frames: Pixels) -> None:
 
 
 def read_header(path: Path) -> Any:
-    """SimpleITK's reader of an image, which has read the header alone so far."""
-    reader = SimpleITK.ImageFileReader()
-    try:
-        if not path.is_file():
-            raise _unreadable(path)
-        if path.suffix.lower() in (".dcm", ".dicom"):
-            check_dicom(path.read_bytes())
-        reader.SetFileName(str(path))
-        reader.ReadImageInformation()
-    except (*integrity.ERRORS, OSError, TypeError):
-        raise _unreadable(path) from None
-    return reader
+    """SimpleITK's reader of an image, which has read the header alone."""
+    with _opened(path) as reader:
+        return reader
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    """A reader that has read the header, and that can read the voxels within the block."""
+    if not path.is_file():
+        raise _unreadable(path)
+    reader, name = SimpleITK.ImageFileReader(), path.name.lower()
+    with ExitStack() as stack:
+        try:
+            readable = path
+            if name.endswith((".dcm", ".dicom")):
+                check_dicom(path.read_bytes())
+            elif name.endswith((".nii", ".nii.gz")):
+                folder = Path(stack.enter_context(TemporaryDirectory()))
+                readable = nifti.in_version_1(path, printable(str(path)), folder)
+            reader.SetFileName(str(readable))
+            reader.ReadImageInformation()
+            yield reader
+        except (*integrity.ERRORS, OSError, TypeError):
+            raise _unreadable(path) from None
 
 
 def _unreadable(path: Path) -> InputError:

@@ -150,6 +150,7 @@ def test_nifti_2_is_read_with_its_geometry(suffix, order):
     write_image(Path("gt/a.mha"), block().astype(np.uint8))
     Path("in").mkdir()
     assert score(nifti_2(block(), order)).json["Score"] == 1
+    assert np.array_equal(read_pixels(Path(f"in/a{suffix}")), block()[..., ::-1])  # as a scan
     score(nifti_2(block(), order)[:-1]).refused(1, "cut off")
     score(nifti_2(block(np.nan), order)).refused(1, "not finite")
 

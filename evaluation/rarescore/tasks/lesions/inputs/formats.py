@@ -20,14 +20,14 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from rarescore import limits
-from rarescore.files import integrity
+from rarescore.files import integrity, nifti
 from rarescore.files.archives import Allowance, unpack
 from rarescore.files.dicom import check_dicom
 from rarescore.files.first_use import first_use_alone
 from rarescore.files.sources import Source
 from rarescore.messages import InputError
 from rarescore.tasks.lesions.geometry import Geometry, Size, Turn, difference, turn_onto
-from rarescore.tasks.lesions.inputs import nifti, pictures
+from rarescore.tasks.lesions.inputs import pictures
 from rarescore.tasks.lesions.inputs.images import (
     READERS,
     VOXELS_OF_HEADER,
@@ -138,7 +138,7 @@ def _read_with_simpleitk(path: Path, kind: str, case: _Case) -> Voxels:
 
     SimpleITK.ProcessObject.SetGlobalWarningDisplay(False)
     if kind == "NiftiImageIO":
-        path = nifti.in_version_1(path, case.title)
+        path = nifti.in_version_1(path, case.title, path.parent)
     elif kind == "GDCMImageIO":
         check_dicom(path.read_bytes())
     reader = SimpleITK.ImageFileReader()

@@ -14,6 +14,7 @@ _FLOATS = {"16": "f4", "64": "f8"}
 _HEADER_1, _HEADER_2 = 348, 540
 """The length of each version's header, which is also the number that it starts with."""
 _VOXELS_1 = 352
+_ENOUGH_TO_UNPACK = 1 << 17
 # Each field that bears on the voxels: its place and type in version 2, and then in version 1.
 _FIELDS = {
     "datatype, bitpix": (12, "2h", 70, "2h"),
@@ -27,11 +28,13 @@ _FIELDS = {
 _VOX_OFFSET_2, _VOX_OFFSET_1, _MAGIC_1 = 168, 108, 344
 
 
-def in_version_1(path: Path, title: str) -> Path:
-    """The file itself, or for NIfTI-2 a copy beside it with the header of NIfTI-1."""
-    data = path.read_bytes()
-    if not (order := _byte_order(first_bytes(data, 4), _HEADER_2)):
+def in_version_1(path: Path, title: str, folder: Path) -> Path:
+    """The file itself, or for NIfTI-2 a copy in this folder with the header of NIfTI-1."""
+    with path.open("rb") as stream:
+        start = first_bytes(stream.read(_ENOUGH_TO_UNPACK), 4)
+    if not (order := _byte_order(start, _HEADER_2)):
         return path
+    data = path.read_bytes()
     if isinstance(unpacked := unpack(data, title, Allowance()), bytes):
         data = unpacked
     header = bytearray(_VOXELS_1)
@@ -48,7 +51,7 @@ def in_version_1(path: Path, title: str) -> Path:
     struct.pack_into("4s", header, _MAGIC_1, b"n+1")
     (offset,) = struct.unpack_from(order + "q", data, _VOX_OFFSET_2)
     voxels = nifti_voxel_file(path).read_bytes() if path.suffix == ".hdr" else data
-    copy = path.with_name("version-1.nii")
+    copy = folder / "version-1.nii"
     copy.write_bytes(header + voxels[offset:])
     return copy
 
