@@ -216,12 +216,14 @@ def test_a_score_column_beside_masks_belongs_to_the_labels(here):
         {"hidden1_detection_map.json": "0.3", "hidden2_detection_map.json": "0.4"},
         {"cases.txt": "id,score\nhidden1,0.3\nhidden2,0.4\n"},
         {"cases.json": '{"hidden1": 0.3, "hidden2": 0.4}'},
+        {"hidden1.txt": "0.3\n", "hidden2.txt": ".4"},
     ],
 )
 def test_case_scores_beside_the_maps_are_read(maps, files):
     put("gt/challenge.toml", '[metrics]\nA = { kind = "auroc" }')
     put("in/plans.json", '{"spacing": [3, 0.5, 0.5]}')
     put("in/README.txt", "The maps of hidden1 and hidden2.")
+    put("in/log.txt", "Predicting hidden1\ndone in 2 s\nPredicting hidden2\ndone in 3 s\n")
     assert score_maps().json["Score"] == 1
     for name, text in files.items():
         put(f"in/{name}", text)
@@ -237,6 +239,13 @@ def test_case_scores_beside_the_maps_are_read(maps, files):
         ("cases.json", '{"hidden1": 0.3, "hidden2": 0.4,}', "JSON is broken"),
         ("cases.json", '{"hidden1": null, "hidden2": 0.4}', "not a finite number"),
         ("hidden1_score.json", "0.3", "case"),
+        ("hidden1.txt", "0.3", "no case score for 1 case"),
+        ("cases.json", '{"hidden1": 0.3}', "no case score for 1 case"),
+        ("cases.txt", "id,score\nhidden1,0.3\n", "no case score for 1 case"),
+        ("scores.json", "", "scores.json"),
+        ("scores.json", "{}", "scores.json"),
+        ("scores.json", "[0.3, 0.4]", "scores.json"),
+        ("scores.txt", "0.3\n0.4\n", "scores.txt"),
         ("cases.csv", "subject,cspca\nhidden1,0.3\nhidden2,0.4\n", "case_score"),
     ],
 )
@@ -256,6 +265,11 @@ def test_masks_with_several_values_need_mask_values(maps):
     assert score_maps().json["counts"]["true_positives"] == 1
     put("gt/challenge.toml", exact + 'mask_values = "any"')
     assert score_maps().json["counts"]["true_positives"] == 0
+
+
+def test_mask_values_that_no_mask_holds_are_named(maps):
+    put("gt/challenge.toml", "mask_values = [3]")
+    score_maps().refused(3, "mask_values", "They hold 1.")
 
 
 def test_masks_that_differ_in_their_one_value_need_mask_values(maps):

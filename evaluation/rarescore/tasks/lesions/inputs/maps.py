@@ -1,15 +1,17 @@
 """An upload of detection maps, with the scores of the cases that lie beside them."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
 from rarescore.arrays import Floats
 from rarescore.display import quoted
-from rarescore.files.columns import Table
+from rarescore.files.columns import Table, parse_numbers
 from rarescore.files.reader import read_tables
 from rarescore.files.sources import FileSet, as_files
 from rarescore.files.text import decode
+from rarescore.inputs.ids import stem
 from rarescore.messages import InputError, Messages
 from rarescore.tasks.lesions.inputs import images, tables
 from rarescore.tasks.lesions.inputs.marks import (
@@ -19,13 +21,13 @@ from rarescore.tasks.lesions.inputs.marks import (
 )
 from rarescore.tasks.lesions.inputs.roster import UNKNOWN, Roster
 from rarescore.tasks.lesions.inputs.voxels import MapFile, read_maps
-from rarescore.tasks.lesions.model import (
-    LesionPredictions,
-)
+from rarescore.tasks.lesions.model import LesionPredictions
 from rarescore.tasks.lesions.settings import LesionSettings
 
 _TEXT_SUFFIXES = ".json", ".jsonl", ".txt"
-_BARE_NUMBER = re.compile(r"\s*-?[0-9][0-9.eE+-]*\s*")
+_BARE_NUMBER = re.compile(r"\s*-?\.?[0-9][0-9.eE+-]*\s*")
+_NAMED_AS_SCORES = re.compile(r"(?i)score|likelihood|confidence|prob(s|a|$)")
+"""A file with such a name is read or refused, whatever it holds."""
 
 
 def read_uploaded_maps(
@@ -54,7 +56,7 @@ def read_uploaded_maps(
 def _read_scores_beside(
     files: FileSet, names: list[str], roster: Roster, settings: LesionSettings, messages: Messages
 ) -> Floats | None:
-    """The cases' own scores: in a table, or as one number in `ID.json` for each case.
+    """The cases' own scores: in a table, or as one number in a file for each case.
 
     Where the metrics need them, a table that may hold them is never passed over.
     """
@@ -83,32 +85,45 @@ def _tables_in_text(
         if suffix not in _TEXT_SUFFIXES or source.path.name == "inputs.json":
             continue
         text = decode(source.read(), source.name)
-        if suffix == ".json" and (name in known or _BARE_NUMBER.fullmatch(text)):
+        is_of_scores = bool(_NAMED_AS_SCORES.search(source.path.stem))
+        mentions_a_case = any(each in text for each in names)
+        if _BARE_NUMBER.fullmatch(text) and (name in known or is_of_scores or suffix == ".json"):
+            score = parse_numbers([text]).item()
+            scores.append((name, read_case_score(score, source.name, settings)))
+        elif name in known and suffix == ".json":
             scores.append((name, read_case_score(source.json, source.name, settings)))
-        elif not _mentions_all(text, names):
-            continue
-        elif suffix == ".json" and _is_by_id(source.json, names):
+        elif mentions_a_case and suffix == ".json" and _is_by_id(source.json, known):
             scores += [
                 (case, read_case_score(score, f"{source.name}, {quoted(case)}", settings))
                 for case, score in source.json.items()
             ]
-        else:
+        elif is_of_scores:
+            found += read_tables(source, tables.SCHEMA.words, messages)
+        elif mentions_a_case:
             with suppress(InputError):  # prose or a log
                 read = read_tables(source, tables.SCHEMA.words, Messages())
-                found += [table for table in read if len(table.rows) == len(names)]
+                found += [table for table in read if _lists_cases(table, known)]
     if scores:
         rows = [{"id": name, "case_score": score} for name, score in scores]
-        (joined,) = as_files(rows, f"{files.name}, the scores in JSON").sources
+        (joined,) = as_files(rows, f"{files.name}, the scores beside the maps").sources
         found += read_tables(joined, tables.SCHEMA.words, messages)
     return found
 
 
-def _is_by_id(document: object, names: list[str]) -> bool:
-    """Whether parsed JSON leads from each of these names, perhaps in a path, to one value."""
+def _is_by_id(document: object, known: set[str]) -> bool:
+    """Whether parsed JSON leads from the names of cases to one value each."""
     if not isinstance(document, dict) or any(isinstance(v, list | dict) for v in document.values()):
         return False
-    return _mentions_all(" ".join(document), names)
+    return _names_a_case(document, known)
 
 
-def _mentions_all(text: str, names: list[str]) -> bool:
-    return all(name in text for name in names)
+def _lists_cases(table: Table, known: set[str]) -> bool:
+    """Whether one column names cases and another holds numbers, as a log's lines do not."""
+    ids = [column for column in table.columns if _names_a_case(column.text(), known)][:1]
+    return bool(ids) and any(column.numeric for column in table.columns if column not in ids)
+
+
+def _names_a_case(cells: Iterable[str], known: set[str]) -> bool:
+    return any(
+        cell in known or stem(cell).removesuffix(images.MAP_ENDING) in known for cell in cells
+    )

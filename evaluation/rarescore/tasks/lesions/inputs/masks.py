@@ -50,18 +50,26 @@ def _read_cases(
         for (name, _), mask in zip(masks, found, strict=True):
             values.update(mask.values)
             if settings.mask_values is None and len(values) > 1:
-                raise _several_values(title, sorted(values))
+                raise _several_values(title, values)
             lesions = as_lesions(mask.regions, mask.size)
             cases.append(
                 CaseRecord(id=name, size=mask.size, geometry=mask.geometry, lesions=lesions)
             )
+    if values and isinstance(wanted := settings.mask_values, list) and values.isdisjoint(wanted):
+        raise InputError(
+            f"{title}: no mask holds any of mask_values. They hold {_listed(values)}. List those "
+            "of the lesions."
+        )
     return cases
 
 
-def _several_values(title: str, values: list[int]) -> InputError:
+def _listed(values: set[int]) -> str:
+    return ", ".join(map(str, sorted(values)[:_VALUES_SHOWN]))
+
+
+def _several_values(title: str, values: set[int]) -> InputError:
     return InputError(
-        f"{title}: the masks hold several values besides 0, such as "
-        f"{', '.join(map(str, values[:_VALUES_SHOWN]))}. List those of the lesions as mask_values "
-        'in the settings, or set mask_values = "any". If JPEG or resizing left specks of other '
-        "values, threshold the masks instead."
+        f"{title}: the masks hold several values besides 0, such as {_listed(values)}. List those "
+        'of the lesions as mask_values in the settings, or set mask_values = "any". If JPEG or '
+        "resizing left specks of other values, threshold the masks instead."
     )
