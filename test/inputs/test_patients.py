@@ -104,6 +104,24 @@ def test_a_column_that_behaves_like_patients_is_asked_about(labels):
         assert a.isdisjoint(b) == is_apart
 
 
+def test_a_blank_does_not_hide_numbered_patients():
+    labels = sheet(dossier=["", *map(str, PATIENT[1:])])
+    run("split", labels, *HALVES, "--out", "out").refused(3, "--patient-column dossier")
+
+
+@pytest.mark.parametrize("spelling", ["{}.0", "{:04}"])
+def test_a_patient_s_number_in_two_spellings_is_asked_about(spelling):
+    cells = [(spelling if row % 2 else "{}").format(each) for row, each in enumerate(PATIENT)]
+    words = "split", sheet(patient_id=cells), *HALVES, "--out", "out"
+    run(*words).refused(3, "in one way", "--patient-column patient_id")
+    assert run(*words, "--patient-column", "patient_id").code == 0
+
+
+def test_minus_one_names_no_patient():
+    labels = sheet(patient_id=[-1, -1, *PATIENT[2:]])
+    run("split", labels, *HALVES, "--out", "out").refused(3, "no patient for 2 cases")
+
+
 def test_python_asks_too():
     labels = pd.DataFrame({"id": IDS, "label": LABEL, "dossier": NAMES})
     teams = {"a": SCORE, "b": -SCORE}

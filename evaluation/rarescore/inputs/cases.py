@@ -14,7 +14,7 @@ from rarescore.inputs.ids import IdIndex, match_ids
 from rarescore.messages import Messages
 from rarescore.spelling import value_key
 
-_NOBODY = MISSING | {"unknown", "missing"}
+_NOBODY = MISSING | {"unknown", "missing", "-1"}
 
 
 def names_nobody(cell: str) -> bool:

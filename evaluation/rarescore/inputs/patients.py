@@ -5,6 +5,7 @@ difference between two models look surer than it is.
 """
 
 import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,7 +16,6 @@ from rarescore.files.columns import Column
 from rarescore.inputs import schema
 from rarescore.inputs.cases import CaseTable, GroundTruth, names_nobody
 from rarescore.inputs.classes import flag_with
-from rarescore.inputs.guessing import holds_fractions
 from rarescore.messages import LabelsError
 
 _MOST_VALUES_OF_A_GROUPING = 20
@@ -29,7 +29,11 @@ _OTHER_ROLES = {*schema.LABEL, *schema.CENTRE, *schema.FOLD, *schema.STACK, *sch
 def require_patients_settled(truth: GroundTruth, settings: object) -> None:
     """Ask for `patient_column` where the patients are unknown, and a column behaves like theirs."""
     cases, is_open = truth.cases, getattr(settings, "patient_column", "no such key") is None
-    if cases.patient_column or not is_open:
+    if not is_open:
+        return
+    if cases.patient_column:
+        if not getattr(settings, "tag_key", None):  # a packed ground truth has settled that
+            _require_numbers_spelt_alike(cases.patient_column, truth.name)
         return
     used = {column.name for column in truth.used_columns}
     for column in cases.columns:
@@ -44,10 +48,23 @@ def require_patients_settled(truth: GroundTruth, settings: object) -> None:
             )
 
 
+def _require_numbers_spelt_alike(patients: Column, name: str) -> None:
+    """12, 12.0 and 0012 are one patient whom several programs wrote, or else they are three."""
+    spelling_of: dict[str, str] = {}
+    for cell in patients.codes().values:
+        number = re.fullmatch(r"0*(\d+)(\.0+)?", cell)
+        if number and (other := spelling_of.setdefault(number[1], cell)) != cell:
+            raise LabelsError(
+                f"{name}: column {quoted(patients.name)} has both {quoted(other)} and "
+                f"{quoted(cell)}. If they are one patient, write each patient in one way. If they "
+                f"are two, give {flag_with('--patient-column', patients.name)}."
+            )
+
+
 def _behaves_like_patients(column: Column, truth: GroundTruth) -> bool:
-    if not truth.positives or schema.score_words(column) or holds_fractions(column):
+    if not truth.positives or schema.score_words(column) or not column.repeats():
         return False
-    if not column.repeats():
+    if column.numeric and (np.nan_to_num(column.numbers()) % 1).any():  # a measurement
         return False
     values, codes = column.in_one_spelling().codes()
     rows = truth.counted & ~np.array(list(map(names_nobody, values)))[codes]
