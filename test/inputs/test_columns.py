@@ -257,6 +257,13 @@ def evaluate(table, truth="truth"):
     return run("evaluate", "--input", "in", "--ground-truth", truth, "--output", "out")
 
 
+def test_the_container_knows_the_word_positive_whatever_the_class_is_called():
+    save("truth/labels.csv", "id,label\na,glioma\nb,glioma\nc,cyst\nd,cyst\n")
+    save("truth/challenge.toml", 'positive = "glioma"\n[metrics]\nA = { kind = "auroc" }')
+    table = "id,probability_positive\na,0.9\nb,0.8\nc,0.2\nd,0.1\n"
+    assert "Score 1.0," in evaluate(table).out
+
+
 @pytest.mark.parametrize("name", ["prob_{}", "{}", "{}_score"])
 def test_the_container_does_not_confirm_a_guess_at_a_hidden_class_or_column(name):
     save("labels.csv", CLASSES.assign(smoker=OTHER, centre="a"))

@@ -105,3 +105,14 @@ def test_a_test_set_keeps_its_index_beside_a_new_series():
 def test_the_ppv_joins_by_an_index_of_ids():
     table = T.set_index("id")
     assert rarescore.ppv_at_recall(table.label, table.score[::-1]) == rarescore.ppv_at_recall(Y, S)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [(["1", "2", "3", "4"], ["04", "03", "02", "01"]), ([1, 2, 3, 4], ["4", "3", "2", "1"])],
+)
+def test_series_whose_ids_are_spelt_otherwise_are_not_joined_by_position(ours, theirs):
+    labels, scores = pd.Series([0, 0, 1, 1], ours), pd.Series([0.9, 0.8, 0.2, 0.1], theirs)
+    with pytest.raises(rarescore.RarescoreError, match=r"scores\.to_numpy"):
+        rarescore.score(labels, scores)
+    assert rarescore.score(labels, scores.to_numpy(), iterations=2).auroc.full == 0

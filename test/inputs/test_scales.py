@@ -74,7 +74,13 @@ def test_an_earlier_result_has_no_scale_but_what_its_threshold_shows():
 
 @pytest.mark.parametrize("threshold", [0.2, 0.5, 0.6])
 @pytest.mark.parametrize(
-    "columns", [{"logit": LOGITS}, {"logits_0": -LOGITS / 2, "logits_1": LOGITS / 2}]
+    "columns",
+    [
+        {"logit": LOGITS},
+        {"LogitScore": LOGITS},
+        {"log_odds": LOGITS},
+        {"logits_0": -LOGITS / 2, "logits_1": LOGITS / 2},
+    ],
 )
 def test_a_probability_is_not_applied_to_a_column_of_logits(columns, threshold):
     table = save("a.csv", **columns)
@@ -87,6 +93,27 @@ def test_a_probability_is_not_applied_to_a_column_of_logits(columns, threshold):
     ):
         expected = np.mean(SCORES[scale][Y == 1] >= threshold)
         assert run("score", table, *flags, *QUICK).json["Sensitivity"] == pytest.approx(expected)
+
+
+def test_a_series_has_a_name_too():
+    with pytest.raises(rarescore.RarescoreError, match="the scores are logits"):
+        rarescore.score(Y, pd.Series(LOGITS, name="logit"), threshold=0.5)
+
+
+def test_the_container_takes_numbered_classes_from_its_settings_alone():
+    pd.DataFrame({"id": range(len(Y)), "label": 2 + 2 * Y}).to_csv("labels.csv", index=False)
+    write(Path("truth/labels.csv"), Path("labels.csv").read_text())
+
+    def evaluate(negative, more=""):
+        write(Path("truth/challenge.toml"), f'positive = "4"\nthreshold = 0.5\n{more}')
+        table = pd.DataFrame({"id": range(len(Y)), "prediction": np.where(Y, 4, negative)})
+        write(Path("in/a.csv"), table.to_csv(index=False))
+        return run("evaluate", "--input", "in", "--ground-truth", "truth", "--output", ".")
+
+    assert evaluate(3).refused(1, "true and false") == evaluate(2).refused(1)
+    assert "Score 1.0," in evaluate(2, 'negatives = ["2"]').out
+    flags = "--positive", 4, "--threshold", 0.5, "--threshold-scale", "probability"
+    assert run("score", "in", "--labels", "labels.csv", *flags, *QUICK).json["Score"] == 1
 
 
 def test_the_scale_of_a_few_new_scores_is_their_names_or_the_flags():
@@ -105,7 +132,8 @@ def test_float32_scores_decide_as_their_decimals_do(threshold, strict):
     metrics = {"S": {"kind": "specificity", "threshold": threshold, "strict": strict}}
     alarms = scores > threshold if strict else scores >= threshold
     single = scores.astype(np.float32)
-    for given in (Y, single), (Y, single.tolist()), (pd.DataFrame({"label": Y, "score": single}),):
+    table, through_json = pd.DataFrame({"label": Y, "score": single}), pd.Series(single).to_json()
+    for given in (Y, single), (Y, [*json.loads(through_json).values()]), (table,):
         found = rarescore.score(*given, metrics=metrics, iterations=2).at_threshold
         assert found.true_positives + found.false_positives == alarms.sum()
 

@@ -73,9 +73,10 @@ def read_job_scores(
     or `id`. `classes` are the labels', whose names a decision may be given as.
     """
     jobs = read_jobs(job_list)
+    told = {o: with_other_class(o, classes, settings.ignore or ()) for o in settings.job_outputs}
     outputs_in: dict[str, list[Output]] = defaultdict(list)
-    for output in settings.job_outputs:
-        outputs_in[output.socket].append(with_other_class(output, classes, settings.ignore or ()))
+    for output in told.values():
+        outputs_in[output.socket].append(output)
     _require_joinable(jobs, job_list, cases, list(outputs_in), public=public)
 
     def match(cases: CaseTable) -> list[str]:
@@ -107,7 +108,7 @@ def read_job_scores(
                 match(cases)
             per_socket.append(_join_by_image(results, outputs, cases, settings, messages))
     values = {output: scores for each in per_socket for output, scores in each.outputs.items()}
-    return replace(per_socket[0], outputs={output: values[output] for output in settings.outputs})
+    return replace(per_socket[0], outputs={told[each]: values[each] for each in settings.outputs})
 
 
 def _require_joinable(

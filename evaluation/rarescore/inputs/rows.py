@@ -29,7 +29,7 @@ from rarescore.inputs.guessing import (
 from rarescore.inputs.ids import check_unique, stem
 from rarescore.inputs.outputs import CaseSettings, Output
 from rarescore.inputs.parts import Holds, TablePart, TableRequest, read_part
-from rarescore.inputs.scales import Scale
+from rarescore.inputs.scales import Scale, scale_named
 from rarescore.inputs.schema import (
     find_group_column,
     group_columns,
@@ -39,7 +39,6 @@ from rarescore.inputs.schema import (
     with_packed_targets_renamed,
 )
 from rarescore.inputs.score_columns import NO_LABELS, KnownLabels
-from rarescore.inputs.score_names import score_name
 from rarescore.messages import InputError, Messages, UsageError
 from rarescore.spelling import value_key
 
@@ -126,7 +125,7 @@ class Rows:
     @property
     def named_scales(self) -> dict[Output, Scale | None]:
         """For each output, the scale that the name of its column tells."""
-        return {output: score_name(c.column).scale for output, c in self.parts[0].choices.items()}
+        return {output: scale_named(c.column.name) for output, c in self.parts[0].choices.items()}
 
     @property
     def score_columns(self) -> list[Column]:
@@ -276,7 +275,7 @@ def _cases_read_again(rows: Rows, study: Study) -> Column | None:
 def _require_one_scale(rows: Rows) -> None:
     """Refuse to pool a file whose column is named as logits with one of probabilities."""
     for output in rows.parts[0].choices:
-        part_on = {score_name(part.choices[output].column).scale: part for part in rows.parts}
+        part_on = {scale_named(part.choices[output].column.name): part for part in rows.parts}
         if "logit" in part_on and "probability" in part_on:
             raise InputError(
                 f"{rows.name}: {part_on['logit'].table.name} holds logits, and "

@@ -1,5 +1,6 @@
 """The scale of scores, which a threshold or a calibration must share with them."""
 
+import re
 from collections.abc import Iterable
 from typing import Literal
 
@@ -12,11 +13,24 @@ Scale = Literal["probability", "logit"]
 
 FEWEST_TO_BE_PROBABILITIES = 20
 """A few logits may all fall within 0 to 1 by chance, but this many will not."""
+_DECIMALS_OF_PANDAS = 10
+"""`DataFrame.to_json` writes a float32 of 0.7 as 0.6999999881."""
 
 
 def are_probabilities(scores: Floats) -> bool:
     """Whether every score lies within 0 to 1."""
     return bool(scores.min() >= 0 and scores.max() <= 1)
+
+
+def scale_named(name: str) -> Scale | None:
+    """The scale that the name of some scores tells, if any.
+
+    >>> scale_named("LogitScore"), scale_named("log-odds"), scale_named("y_prob"), scale_named("y")
+    ('logit', 'logit', 'probability', None)
+    """
+    if re.search(r"(?i)logit|log.?odds", name):
+        return "logit"
+    return "probability" if re.search(r"(?i)prob(?![el])", name) else None
 
 
 def scale_of(scores: Floats, named: Scale | None = None) -> Scale | None:
@@ -35,7 +49,9 @@ def on_thresholds(scores: Floats, thresholds: Iterable[float]) -> Floats:
     for threshold in thresholds:
         with np.errstate(over="ignore"):
             single = np.float32(threshold)
-        if float(str(single)) == threshold and (is_on := scores == float(single)).any():
-            others_between = np.abs(scores[~is_on] - float(single)) < abs(threshold - float(single))
-            scores = scores if others_between.any() else np.where(is_on, threshold, scores)
+        for stand_in in float(single), round(float(single), _DECIMALS_OF_PANDAS):
+            stands_for_it = float(str(np.float32(stand_in))) == threshold
+            if stands_for_it and (is_on := scores == stand_in).any():
+                others_between = np.abs(scores[~is_on] - stand_in) < abs(threshold - stand_in)
+                scores = scores if others_between.any() else np.where(is_on, threshold, scores)
     return scores

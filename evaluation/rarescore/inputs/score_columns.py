@@ -322,7 +322,7 @@ def _require_public_name(table: Table, chosen: Column, output: Output, label_key
     Any other word may be a hidden class or column, so all get one answer, which confirms no guess.
     """
     name, words = score_name(chosen), set(subject(chosen).split("_")) - _NEUTRAL_WORDS
-    classes = map(class_in_names, output.positives or POSITIVE_WORDS)
+    classes = [*map(class_in_names, output.positives or POSITIVE_WORDS), "positive", "pos"]
     public = [
         set(key.split("_")) - _NEUTRAL_WORDS for key in ("", label_key, *schema.LABEL, *classes)
     ]

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from rarescore.files.columns import Column, name_key
 from rarescore.inputs.classes import POSITIVE_WORDS, class_key
-from rarescore.inputs.scales import Scale
 from rarescore.inputs.schema import SCORE
 
 
@@ -22,11 +21,6 @@ class ScoreName(NamedTuple):
     def is_logit(self) -> bool:
         """Whether the name calls the values logits."""
         return "logit" in self.kind
-
-    @property
-    def scale(self) -> Scale | None:
-        """The scale that the name tells, if any."""
-        return "logit" if self.is_logit else "probability" if "prob" in self.kind else None
 
     @property
     def is_only_a_number(self) -> bool:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,10 +25,11 @@ from rarescore.inputs.outputs import (
     wanted,
     with_other_class,
 )
+from rarescore.inputs.scales import scale_named
 from rarescore.messages import LabelsError, Messages, RarescoreError, SubmissionError, blame
 from rarescore.tasks.detection.labels import UnknownClassError, build_truth, read_classes
 from rarescore.tasks.detection.settings import DetectionSettings
-from rarescore.tasks.detection.thresholds import require_scale_of_thresholds
+from rarescore.tasks.detection.thresholds import fit_for_thresholds
 from rarescore.tasks.detection.truth import DetectionTruth
 
 _PLAIN = {"task", "seed", "iterations", "ratio", "recall", "ppv_rule", "estimate"}
@@ -181,7 +183,11 @@ def in_order_of(labels: Any, ids: Sequence[str] | None, scores: Any, name: str) 
     if own == list(ids):
         return scores
     if set(own).isdisjoint(ids) and set(map(stem, own)).isdisjoint(map(stem, ids)):
-        return scores
+        raise SubmissionError(
+            f"{name}: its index ({first_few(own, 3)}) holds none of the labels' ids "
+            f"({first_few(ids, 3)}). Give both the same ids. To join by position, give "
+            f"{name}.to_numpy()."
+        )
     with blame(SubmissionError):
         check_unique(own, name, "id", f"{name}.index[{{}}]".format, Messages())
         return scores.iloc[match_ids(own, ids, name, "id", Messages())]
@@ -192,6 +198,8 @@ def _refuse_other_order(labels: Any, scores: Any, name: str) -> None:
     if not (hasattr(labels, "iloc") and hasattr(scores, "iloc")):
         return
     ours, theirs = labels.index, scores.index
+    if not ours.dtype.kind == theirs.dtype.kind != "O":  # one side may have read them as text
+        ours, theirs = ours.map(str), theirs.map(str)
     if not ours.equals(theirs) and ours.sort_values().equals(theirs.sort_values()):
         raise SubmissionError(
             f"{name} has the index of the labels in another order. To join by the index, give "
@@ -204,9 +212,9 @@ def as_submission(
 ) -> CaseScores:
     """One array for all metrics, or with several targets, an array of shape (cases, targets)."""
     submission = _as_outputs(scores, truth, settings, name)
+    scales = dict.fromkeys(submission.outputs, scale_named(str(getattr(scores, "name", ""))))
     with blame(SubmissionError):
-        require_scale_of_thresholds(submission, settings, name)
-    return submission
+        return fit_for_thresholds(replace(submission, named_scales=scales), settings, name)
 
 
 def _as_outputs(

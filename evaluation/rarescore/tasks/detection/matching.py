@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rarescore.arrays import Bools, Floats
-from rarescore.files.columns import Column, parse_numbers
+from rarescore.files.columns import Column
 from rarescore.inputs.cases import Subset
 from rarescore.inputs.outputs import CaseScores, Output
 from rarescore.inputs.scales import on_thresholds
@@ -52,9 +52,7 @@ class LabelsAndPredictions:
     ) -> "LabelsAndPredictions":
         """A whole submission beside its labels."""
         outputs = {
-            output: on_thresholds(
-                _named_classes_as_decisions(output, values, truth), thresholds_of(output, settings)
-            )
+            output: on_thresholds(values, thresholds_of(output, settings))
             for output, values in predictions.outputs.items()
         }
         # The labels' columns come first, but `file` means the predictions' files. Where cases
@@ -129,19 +127,6 @@ def _binary_outputs(outputs: Outputs, settings: DetectionSettings) -> frozenset[
         for output, values in outputs.items()
         if output.takes_decisions and ((values == 0) | (values == 1)).all()
     )
-
-
-def _named_classes_as_decisions(output: Output, values: Floats, truth: DetectionTruth) -> Floats:
-    """1 and 0 for an output that holds only the two classes' names, where those are numbers.
-
-    A reader of single jobs cannot tell a class such as 4 from a score, but the whole output can.
-    """
-    if output.values != "scores or decisions" or not output.positives or truth.classes is None:
-        return values
-    classes = np.unique(parse_numbers(truth.classes.codes().values))
-    if len(classes) != 2 or np.isin(values, (0, 1)).all() or not np.isin(values, classes).all():
-        return values
-    return np.isin(values, parse_numbers(list(output.positives))).astype(np.float64)
 
 
 def _decided_by_top_target(cases: Mapping[Target, TargetCases]) -> dict[Target, TargetCases]:

@@ -29,7 +29,7 @@ from rarescore.inputs.schema import with_found_patients, with_packed_targets_ren
 from rarescore.messages import LabelsError, Messages, SubmissionError, UsageError, blame
 from rarescore.tasks.detection import cautions
 from rarescore.tasks.detection.settings import DetectionSettings
-from rarescore.tasks.detection.thresholds import require_scale_of_thresholds
+from rarescore.tasks.detection.thresholds import fit_for_thresholds
 from rarescore.tasks.detection.truth import DetectionTruth, shortfall
 
 if TYPE_CHECKING:
@@ -161,9 +161,7 @@ def read_submission(
         is_published = bool(cases and (is_listed or _order_is_published(cases, settings)))
         submission = _read_tables(files, cases, truth, settings, messages, study, is_published)
     warn_of_mixed_scales(submission.scores_by_stack, messages)
-    if not messages.problems:
-        require_scale_of_thresholds(submission, settings, files.name)
-    return submission
+    return submission if messages.problems else fit_for_thresholds(submission, settings, files.name)
 
 
 def _read_tables(
@@ -218,7 +216,7 @@ def read_both(
     if settings.id_column:
         rows.parts[0].table.require(settings.id_column, "--id-column")
     submission = CaseScores(rows.outputs, named_scales=rows.named_scales)
-    require_scale_of_thresholds(submission, settings, files.name)
+    submission = fit_for_thresholds(submission, settings, files.name)
     return _sheet_of_rows(rows, settings, messages), submission
 
 
