@@ -151,9 +151,18 @@ def test_against_an_earlier_ranking(teams):
         compare("teams", "--against", wrong).refused(2, str(wrong))
 
 
-@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
-def test_against_a_ranking_that_a_release_stored(teams, release):
-    stored = ROOT / f"test/stored/ranking-{release}.json"
+def test_a_ranking_of_a_later_format_is_refused(teams):
+    document = compare("teams").json
+    assert document["format_version"] == 1
+    later = write(Path("later.json"), document | {"format_version": 2})
+    compare("teams", "--against", later).refused(2, "later.json", "newer release")
+
+
+@pytest.mark.parametrize(
+    ("name", "release"), [("0.1.0", "0.1.0"), ("0.2.0", "0.2.0"), ("1", "0.3.0")]
+)
+def test_against_a_ranking_that_a_release_stored(teams, name, release):
+    stored = ROOT / f"test/stored/ranking-{name}.json"
     found = compare("teams", "--against", stored).json["against"]
     assert found["earlier_signature"].startswith(f"rarescore:{release}|")
     assert [(r["name"], r["earlier_rank"], r["earlier_score"]) for r in found["submissions"]] == [

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
@@ -25,6 +26,8 @@ class SavedStanding(BaseModel, strict=True, allow_inf_nan=False, frozen=True):
 
 
 class _Document(BaseModel):
+    format_version: Literal[1] = 1
+    """The rankings of 0.1.0 and 0.2.0 have none."""
     submissions: list[SavedStanding] = Field(min_length=1)
 
 
@@ -44,8 +47,9 @@ def read_earlier(path: Path) -> list[SavedStanding]:
         rows = []
     if not rows or repeated([row.name for row in rows]):
         raise UsageError(
-            f"{files.name}: this is no ranking with a name, rank and Score for each submission. "
-            "Give --against a file that `rarescore compare --json` printed."
+            f"{files.name}: this is no ranking of format_version 1, with a name, rank and Score "
+            "for each submission. Give --against a file that `rarescore compare --json` printed, "
+            "and upgrade rarescore if a newer release did."
         )
     return rows
 

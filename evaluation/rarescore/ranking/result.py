@@ -176,6 +176,7 @@ class Ranking:
         """The document of `compare --json`, whose keys docs/guides/comparing.md lists."""
         stabilities = filter(None, [*self.stability, self.by_mean_rank])
         return {
+            "format_version": 1,
             "submissions": [self._submission_keys(place) for place in range(len(self.entries))],
             "winner": self.winner and self.winner.to_dict(),
             "pairs": [pair.to_dict() for pair in self.pairs],
