@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -105,7 +105,8 @@ def _weighted_sum(
     chances = [each.chance for each in estimates]
     interval = series.interval
     if resampling.widens_sums:
-        interval = interval.joined(_interval_of_parts(value, parts))
+        terms = [(each.value, _interval_of(each), weight) for each, weight in parts]
+        interval = interval_of_sum(value, interval, terms)
     return Estimate(
         value=value,
         median=series.median,
@@ -118,18 +119,20 @@ def _weighted_sum(
     )
 
 
-def _interval_of_parts(total: float, parts: Sequence[tuple[Estimate, float]]) -> Interval:
-    """The interval of a weighted sum, from its parts' errors added in squares on each side.
+def interval_of_sum(
+    total: float, percentiles: Interval, terms: Iterable[tuple[float, Interval, float]]
+) -> Interval:
+    """The interval of a weighted sum. Each of its `terms` is a value, its interval and its weight.
 
-    Unlike the percentiles of the sum, that keeps a width when every part is at 0 or 1.
+    It holds the sum's own `percentiles`, and the terms' errors added in squares on each side.
+    Unlike the percentiles, those keep a width when every term is at 0 or 1.
     """
     below, above = [], []
-    for part, weight in parts:
-        bounds = _interval_of(part)
-        moves = weight * (bounds.lower - part.value), weight * (bounds.upper - part.value)
+    for value, bounds, weight in terms:
+        moves = weight * (bounds.lower - value), weight * (bounds.upper - value)
         below.append(min(moves))  # a negative weight swaps the sides
         above.append(max(moves))
-    return Interval(total - math.hypot(*below), total + math.hypot(*above))
+    return percentiles.joined(Interval(total - math.hypot(*below), total + math.hypot(*above)))
 
 
 def _interval_of(estimate: Estimate) -> Interval:

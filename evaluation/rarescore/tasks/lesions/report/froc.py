@@ -11,10 +11,11 @@ from rarescore.challenge.challenge import AnyChallenge
 from rarescore.challenge.task import full_set_bootstrap
 from rarescore.metrics.kernel import values_with_unseen
 from rarescore.metrics.lesions import FROC, USUAL_RATES, sensitivities
-from rarescore.metrics.metric import Metric
+from rarescore.metrics.metric import Interval, Metric
 from rarescore.report.charts import MOST_OVERLAID, curves, curves_by_part, number, records
 from rarescore.report.parts import Figure, Item, ReportTable, Spec, TableRow
 from rarescore.scoring.bootstrap import bounds
+from rarescore.scoring.engine import interval_of_sum
 from rarescore.scoring.resampling import CONFIDENCE
 from rarescore.tasks.lesions.classes import scheme_number
 from rarescore.tasks.lesions.matching import Matches
@@ -128,11 +129,12 @@ class Froc:
 
 
 def _mean(bands: Sequence[Band], samples: Floats) -> Band:
-    """As on the leaderboard: the samples' percentiles, or the errors added in squares if wider."""
+    """The mean over the classes, with the leaderboard's interval at each rate."""
     if len(bands) == 1:
         return bands[0]
-    values, lowers, uppers = np.moveaxis(np.array(bands), 1, 0)
-    below, above = (np.linalg.norm(each - values, axis=0) / len(bands) for each in (lowers, uppers))
-    mean = values.mean(axis=0)
-    lower, upper = bounds(mean, samples, samples)
-    return Band(mean, np.minimum(lower, mean - below), np.maximum(upper, mean + above))
+    mean, weight = np.mean([band.value for band in bands], axis=0), 1 / len(bands)
+    intervals = []
+    for n, percentiles in enumerate(zip(*bounds(mean, samples, samples), strict=True)):
+        terms = [(value[n], Interval(lower[n], upper[n]), weight) for value, lower, upper in bands]
+        intervals.append(interval_of_sum(mean[n], Interval(*percentiles), terms))
+    return Band(mean, *np.transpose(intervals))
