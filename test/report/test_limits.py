@@ -22,8 +22,9 @@ def test_the_score_and_the_tables_come_without_the_figures(here):
         assert "The report has no figures" in text and "ulimit -v" in text
 
 
-def test_a_timeline_as_a_picture_is_refused(here):
+def test_the_score_comes_before_a_timeline_as_a_picture_is_refused(here):
     sample = ROOT / "test/event-sample"
     words = sample / "input", "--labels", sample / "ground-truth", "--timeline", "all.pdf"
-    done = limited("score", *words)
+    done = limited("score", *words, "--json")
+    assert json.loads(done.stdout)["Score"] > 0 and "all.pdf was not written" in done.stderr
     assert done.returncode == 2 and "ulimit -v" in done.stderr and not any(here.iterdir())

@@ -84,16 +84,20 @@ def check_flags(arguments: Namespace) -> None:
 
 def draw_ranking(
     arguments: Namespace, challenge: AnyChallenge, ranking: "Ranking", messages: Messages
-) -> None:
-    """Write the report and the timeline, if they were asked for."""
+) -> UsageError | None:
+    """Write the report and the timeline, if they were asked for.
+
+    A timeline that there is no room to draw gives an error, to be raised once the score is shown.
+    """
     path = getattr(arguments, "timeline", None)
     if arguments.images and not arguments.report and challenge.settings.task != "lesions":
         raise UsageError("--images applies to the report. Add --report DIR.")
     if not ranking.entries or not (arguments.report or path):
-        return
+        return None
     from rarescore.report import names
     from rarescore.report.assemble import write_report
     from rarescore.report.base import Options, reporter_of
+    from rarescore.report.drawing import NO_ROOM
 
     known = [*ranking.names, *(name for name, _ in ranking.rejected)]
     given = names.read_names(arguments.names, known, messages) if arguments.names else {}
@@ -106,3 +110,6 @@ def draw_ranking(
     if path and picture:
         write_file(path, picture, force=arguments.force)
         messages.note(f"Wrote the timeline to {path}.")
+    elif path:
+        return UsageError(f"{path} was not written. {NO_ROOM} Or write the timeline as .html.")
+    return None

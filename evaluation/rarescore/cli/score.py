@@ -44,12 +44,16 @@ def run(arguments: Namespace) -> int:
     matched = challenge.match(submission)
     result = challenge.score(matched, messages, study.by)
     messages.add(*result.messages)
+    undrawn = None
     if arguments.report or arguments.timeline or arguments.images:
         from rarescore.ranking.comparison import own_name
         from rarescore.ranking.leaderboard import rank_entries
         from rarescore.ranking.result import ScoredSubmission
 
         entry = ScoredSubmission(own_name(arguments.predictions), result, matched)
-        reporting.draw_ranking(arguments, challenge, rank_entries(challenge, [entry]), messages)
+        ranking = rank_entries(challenge, [entry])
+        undrawn = reporting.draw_ranking(arguments, challenge, ranking, messages)
     options.show(arguments, messages.notes, result.to_text(), result.to_dict())
+    if undrawn:
+        raise undrawn
     return 0

@@ -97,8 +97,11 @@ class Reporter(Generic[S, T, M, R]):
             f"{drawn}. {UNSEEN_METHOD}"
         )
 
-    def timeline(self, path: Path, videos: Sequence[str] | None) -> bytes:
-        """The content of `score --timeline`, in the format that the path's extension names."""
+    def timeline(self, path: Path, videos: Sequence[str] | None) -> bytes | None:
+        """The content of `score --timeline`, in the format that the path's extension names.
+
+        It is `None` for a picture that this process has no room to draw.
+        """
         raise UsageError("--timeline draws events. For this task, use --report DIR.")
 
     @property

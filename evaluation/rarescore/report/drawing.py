@@ -19,7 +19,6 @@ from PIL import Image
 
 from rarescore.display import printable
 from rarescore.inputs.ids import repeated
-from rarescore.messages import UsageError
 from rarescore.report.parts import Spec
 
 POINTS_PER_MM = 72 / 25.4
@@ -84,13 +83,11 @@ def can_draw() -> bool:
 
 
 def render(draw: Callable[[float], Spec], millimetres: float) -> str:
-    """A chart as SVG of that width. It may load nothing.
+    """A chart as SVG of that width. It may load nothing. Ask `can_draw` first.
 
     The size of labels is known only once they are drawn. Panels that prove too wide give up the
     excess, and a chart that needs less stands in the middle.
     """
-    if not can_draw():
-        raise UsageError(NO_ROOM)
     width = millimetres * POINTS_PER_MM
     spec = {"padding": 2, "background": None, "config": _CONFIG, **deepcopy(draw(width))}
     for _ in range(5):

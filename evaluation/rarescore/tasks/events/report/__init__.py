@@ -11,7 +11,7 @@ from rarescore.messages import UsageError
 from rarescore.report.assemble import cautions_of, opening, page_bytes
 from rarescore.report.base import Reporter
 from rarescore.report.charts import heatmap
-from rarescore.report.drawing import convert, render
+from rarescore.report.drawing import can_draw, convert, render
 from rarescore.report.parts import Cell, Figure, Item, ReportTable, Section
 from rarescore.scoring.result import rounded
 from rarescore.tasks.events.matching import MatchedEvents
@@ -50,7 +50,7 @@ class EventReporter(Reporter[EventSettings, EventTruth, MatchedEvents, EventResu
         """The task's own sections."""
         return [*_breakdowns(self.teams, self.results), timeline_section(self._timelines())]
 
-    def timeline(self, path: Path, videos: Sequence[str] | None) -> bytes:
+    def timeline(self, path: Path, videos: Sequence[str] | None) -> bytes | None:
         """The content of `score --timeline`."""
         kind, (own,) = path.suffix.lower()[1:], self._timelines()
         if kind not in ("html", "svg", "png", "pdf"):
@@ -68,6 +68,8 @@ class EventReporter(Reporter[EventSettings, EventTruth, MatchedEvents, EventResu
             sections = [Section("Timelines", [CAPTION, viewer([(own, rows)])])]
             title = f"Timelines of {own.team}"
             return page_bytes(title, opening(self), cautions_of(self), sections, {}, {})
+        if not can_draw():
+            return None
         if not videos and len(rows) > _MOST_IN_A_PICTURE:
             self.options.messages.note_on(
                 path,
