@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from pytest import approx
 from sklearn.metrics import confusion_matrix
 
@@ -74,3 +75,28 @@ def test_weighted_targets_and_a_metric_with_its_own(here):
     assert first == ["model", "Any", 0.5, *counts_of(SCORES >= 0.5)]
     assert "the weights 3 for Any and 1 for Left" in report.text
     assert "B is measured on Any." in report.text
+
+
+AT_SPECIFICITY = 'D = { kind = "sensitivity", specificity = 0.95 }'
+FOUND_AT_SPECIFICITY = (np.sort(SCORES[LABELS == 0])[-1 - (LABELS == 0).sum() // 20] < SCORES) & (
+    LABELS == 1
+)
+
+
+@pytest.mark.parametrize(
+    ("score", "metric", "alarms"),
+    [
+        ("{ A = 1, D = 1 }", AT_SPECIFICITY, SCORES[FOUND_AT_SPECIFICITY].min() <= SCORES),
+        ('"D"', AT_SPECIFICITY, SCORES[FOUND_AT_SPECIFICITY].min() <= SCORES),
+        ("{ A = 1, D = 1 }", 'D = { kind = "f1", score_column = "call" }', DECISIONS),
+        ('"A"', AT_SPECIFICITY, SCORES >= 0.3),
+    ],
+)
+def test_the_counts_follow_the_decision_that_the_score_uses(score, metric, alarms, here):
+    others = 'A = { kind = "auroc" }\nF1 = { kind = "f1", threshold = 0.3 }'
+    keys = f'estimate = "full-set"\niterations = 20\nscore = {score}'
+    write(here / "own.toml", f"{keys}\n[metrics]\n{others}\n{metric}\n")
+    path = table(here / "model.csv", label=LABELS, score=SCORES, call=DECISIONS)
+    report = write_report("r", "score", path, "--settings", "own.toml")
+    assert list(report.table("thresholds")[0].values())[2:] == counts_of(alarms)
+    assert report.document["at_threshold"]["true_positives"] == counts_of(alarms)[0]

@@ -72,6 +72,10 @@ def test_the_mistakes_are_those_at_the_threshold(teams):
     assert f"At a threshold of 0.6, the marks find {counts['true_positives']} of" in report.text
     own = write_report("own", "score", "teams/a.csv", *QUICK, "--metric", "lesion_f1:threshold=0.6")
     assert own.table("counts") == report.table("counts")
+    metrics = 'metrics = { AP.kind = "lesion_ap", F1 = { kind = "lesion_f1", threshold = 0.6 } }'
+    Path("own.toml").write_text(f'task = "lesions"\nscore = {{ AP = 1, F1 = 1 }}\n{metrics}')
+    summed = write_report("sum", "score", "teams/a.csv", *QUICK, "--settings", "own.toml")
+    assert summed.table("counts") == report.table("counts")
 
 
 def test_a_picture_names_the_classes_unless_they_are_pooled(here):

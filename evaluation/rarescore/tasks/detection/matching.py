@@ -76,7 +76,7 @@ class LabelsAndPredictions:
         return LabelsAndPredictions(self.truth.part(subset), outputs, self.settings, binary)
 
     def first_cases(self) -> TargetCases:
-        """The cases of the ranked metric's first target, whose counts stand for a result."""
+        """The cases of the ranked metric's first target."""
         metric = self.settings.plan.metrics[0]
         return self.cases_of(metric)[metric.first_target]
 
@@ -157,15 +157,33 @@ class ThresholdedCases(NamedTuple):
         return confusion_at(self.cases, self.threshold.value)
 
 
+def decides(metric: DetectionMetric) -> bool:
+    """Whether a metric takes each case for positive or negative, as a curve or a loss does not."""
+    return not metric.kind.of_whole_curve and metric.kind.values != "probabilities"
+
+
+def operating_metric(settings: DetectionSettings) -> DetectionMetric:
+    """The metric whose threshold stands for a result.
+
+    It is the first in the Score that decides the ranked metric's target, or else the ranked metric.
+    """
+    plan, ranked = settings.plan, settings.plan.metrics[0]
+    in_score = (each for each in plan.metrics if each.name in plan.score.weights)
+    of_target = (each for each in in_score if each.first_target == ranked.first_target)
+    return next(filter(decides, of_target), ranked)
+
+
 def threshold_fixed_for(
     metric: DetectionMetric, cases: TargetCases, settings: DetectionSettings
 ) -> Threshold | None:
     """The threshold that was fixed for this metric's scores, or the submission's own decisions.
 
-    It is the settings' `threshold`, or else the metric's own, or else that of the first metric
-    that has one and reads the same scores for the same targets.
+    It is the settings' `threshold`, or else the metric's own. A curve or a loss borrows that of
+    the first metric that has one and reads the same scores for the same targets.
     """
     alike = [other for other in settings.plan.metrics if other.targets == metric.targets]
+    if decides(metric) and settings.threshold is None:
+        alike = []
     for arguments in (each.arguments for each in [metric, *alike]):
         if "threshold" in arguments and settings.threshold in (None, arguments["threshold"]):
             return fixed_threshold(cases, arguments["threshold"], arguments.get("strict", False))

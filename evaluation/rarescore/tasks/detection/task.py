@@ -24,7 +24,11 @@ from rarescore.scoring.resampling import MetricInput, Resampling, Units
 from rarescore.scoring.result import Result, by_name
 from rarescore.tasks.detection.cautions import about_biased_parts, about_folds, public_warnings
 from rarescore.tasks.detection.labels import agreed_truth, build_truth
-from rarescore.tasks.detection.matching import LabelsAndPredictions, threshold_fixed_for
+from rarescore.tasks.detection.matching import (
+    LabelsAndPredictions,
+    operating_metric,
+    threshold_fixed_for,
+)
 from rarescore.tasks.detection.rare25 import ImageDraws, resampling_of
 from rarescore.tasks.detection.reading import (
     check_scores,
@@ -155,13 +159,15 @@ class DetectionTask(Task[DetectionSettings, DetectionTruth, CaseScores, LabelsAn
     ) -> DetectionResult:
         """The operating threshold with its counts, and the rates of a group that has one class."""
         part, settings = matched.part(result.subset), matched.settings
-        metric, cases = settings.plan.metrics[0], part.first_cases()
+        metric = operating_metric(settings)
+        cases = part.cases_of(metric)[metric.first_target]
         fixed = threshold_fixed_for(metric, cases, settings)
         if result.has_score:
             own = fixed or chosen_threshold(metric, cases, settings.recall)
         else:
             own, result = fixed or _NO_THRESHOLD, _with_one_class_rates(result, part)
-        counts, all_scores = confusion_at(cases, own.value), matched.outputs[settings.outputs[0]]
+        counts = confusion_at(cases, own.value)
+        all_scores = matched.outputs[metric.targets[metric.first_target]]
         group_counts = None if own is _NO_THRESHOLD else counts
         if isinstance(pooled, DetectionResult) and not fixed:
             group_counts = confusion_at(cases, pooled.threshold)

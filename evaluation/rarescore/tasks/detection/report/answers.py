@@ -9,9 +9,14 @@ import numpy as np
 from rarescore.arrays import Ints
 from rarescore.display import percent
 from rarescore.metrics.kinds import AUROC
-from rarescore.tasks.detection.matching import LabelsAndPredictions, ThresholdedCases, thresholded
+from rarescore.tasks.detection.matching import (
+    LabelsAndPredictions,
+    ThresholdedCases,
+    decides,
+    operating_metric,
+    thresholded,
+)
 from rarescore.tasks.detection.settings import DetectionSettings
-from rarescore.tasks.detection.targets import DetectionMetric
 from rarescore.tasks.detection.truth import DetectionTruth
 
 _TOP_TARGET = "the decision for each case's highest-scoring target"
@@ -31,20 +36,15 @@ def answers_to_targets(matched: LabelsAndPredictions) -> list[Answer]:
     settings = matched.settings
     first, *rest = settings.plan.metrics
     metrics = [first, *sorted(rest, key=lambda each: each.kind.values == "decisions")]
-    deciding = list(filter(_decides, settings.plan.metrics))
+    deciding = list(filter(decides, settings.plan.metrics))
     if settings.has_one_threshold:  # that of the result
-        deciding.insert(0, first)
+        deciding.insert(0, operating_metric(settings))
     decided = {each.target: each for each in thresholded(matched, [*deciding, *metrics])}
     for target, each in decided.items():
         if each.metric.kind.of_top_target:
             decided[target] = each._replace(threshold=each.threshold._replace(origin=_TOP_TARGET))
     on_scores = [replace(m, kind=AUROC) if m.kind.of_top_target else m for m in metrics]
     return [Answer(each, decided[each.target]) for each in thresholded(matched, on_scores)]
-
-
-def _decides(metric: DetectionMetric) -> bool:
-    """Whether a metric takes each case for positive or negative, as a curve or a loss does not."""
-    return not metric.kind.of_whole_curve and metric.kind.values != "probabilities"
 
 
 class Answers:

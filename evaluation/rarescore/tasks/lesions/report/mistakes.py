@@ -20,8 +20,8 @@ class Outcome:
 
     def __init__(self, matches: Matches, settings: LesionSettings) -> None:
         self.matches, self.truth, self.marks = matches, matches.truth, matches.marks
-        first = settings.plan.metrics[0]
-        own = first.arguments["threshold"] if first.kind in RATE_KINDS else None
+        in_score = (m for m in settings.plan.metrics if m.name in settings.plan.score.weights)
+        own = next((m.arguments["threshold"] for m in in_score if m.kind in RATE_KINDS), None)
         self.threshold: float | None = settings.threshold if own is None else own
         counts = self.marks.score >= (-np.inf if self.threshold is None else self.threshold)
         self.is_true: Bools = counts & (matches.found_by > 0)
