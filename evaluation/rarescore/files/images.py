@@ -1,7 +1,8 @@
 """Still images as 8-bit RGB arrays.
 
 Pillow reads the common formats, because SimpleITK fills in a cut-off JPEG without a word.
-A photograph is turned as its EXIF data says, and so as people see it and draw on it.
+Pixels come as they are stored, which is how stored models have seen them. Where people have drawn
+on a photograph, `upright` turns it as its EXIF data says, and so as they saw it.
 Grey is repeated in three channels, a palette is looked up and an alpha channel is dropped.
 More than 8 bits are refused, since any way of reducing them would be a guess.
 """
@@ -63,7 +64,7 @@ def list_images(folder: Path) -> list[Path]:
 def image_size(path: Path) -> Size:
     """The size of an image, as far as possible from its header alone."""
     with _opened(path) as image:
-        return shown_size(image)
+        return image.size
 
 
 def shown_size(image: Image.Image) -> Size:
@@ -71,10 +72,10 @@ def shown_size(image: Image.Image) -> Size:
     return (image.height, image.width) if _orientation(image) in _ON_ITS_SIDE else image.size
 
 
-def read_image(path: Path, size: Size | None = None) -> Picture:
-    """The pixels as they are displayed, stretched to `size` if they have another."""
+def read_image(path: Path, size: Size | None = None, *, upright: bool = False) -> Picture:
+    """The pixels, stretched to `size` if they have another."""
     with _opened(path) as image:
-        if _orientation(image):
+        if upright and _orientation(image):
             ImageOps.exif_transpose(image, in_place=True)
         grey, alpha = image.mode in ("1", "L", "LA"), image.mode in ("LA", "PA", "RGBA")
         colour = image if image.mode == "RGB" else image.convert("RGB")

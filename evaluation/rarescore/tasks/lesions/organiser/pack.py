@@ -218,7 +218,7 @@ def _is_deep(path: Path) -> bool:
 
 
 def _read_picture(path: Path) -> Any:
-    return SimpleITK.GetImageFromArray(read_image(path).pixels, isVector=True)
+    return SimpleITK.GetImageFromArray(read_image(path, upright=True).pixels, isVector=True)
 
 
 def _read_scan(path: Path, truth: LesionTruth, settings: LesionSettings, messages: Messages) -> Any:

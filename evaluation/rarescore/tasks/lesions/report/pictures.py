@@ -118,7 +118,7 @@ class _Shape(NamedTuple):
 def draw_scene(scene: Scene, outcome: Outcome, path: Path, settings: LesionSettings) -> Pixels:
     """The case's image with its lesions and marks, or of a crowded image the part that matters."""
     truth, marks, matches = outcome.truth, outcome.marks, outcome.matches
-    image = Image.fromarray(np.ascontiguousarray(read_image(path).pixels))
+    image = Image.fromarray(np.ascontiguousarray(read_image(path, upright=True).pixels))
     origin, spacing = np.zeros(4), np.ones(4)
     if settings.coordinates == "mm" and truth.shape != "maps":
         geometry = geometry_of(path)
