@@ -40,15 +40,16 @@ def test_copies_of_a_patients_images_add_no_evidence(here):
             return [[f"{n}{row[0]}", *row[1:]] for row in rows for n in range(copies)]
 
         labels = copied([[*row[:5], row[0]] for row in LESIONS])
-        write_rows(here / "lesions.csv", f"id,x1,y1,x2,y2,{patients}", labels)
+        write_rows(here / "lesions.csv", "id,x1,y1,x2,y2,patient_id", labels)
         for seed, found in enumerate([0.9, 0.6]):
             marks = copied(simulated_box_marks(LESIONS, found, seed))
             write_rows(here / f"{seed}.csv", MARKS, marks)
-        ranking = run("compare", "0.csv", "1.csv", "--labels", "lesions.csv", "--json").json
+        flags = "--labels", "lesions.csv", "--patient-column", patients, "--json"
+        ranking = run("compare", "0.csv", "1.csv", *flags).json
         return np.ptp(ranking["pairs"][0]["interval"])
 
     assert width(5, "patient_id") == pytest.approx(width(1, "patient_id"))
-    assert width(5, "note") < 0.6 * width(1, "note")
+    assert width(5, "none") < 0.6 * width(1, "none")
 
 
 @pytest.mark.usefixtures("svg_only")
