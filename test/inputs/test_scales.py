@@ -53,8 +53,10 @@ def test_a_saved_threshold_or_calibration_refuses_the_other_scale(own, other):
     assert run("calibrate", right, *apply).code == 0
 
 
-def test_a_packed_threshold_keeps_its_scale():
-    flags = "--threshold-from", validated("probability"), "--keep-ids", "--allow", "order"
+@pytest.mark.parametrize("is_typed", [False, True])
+def test_a_packed_threshold_keeps_its_scale(is_typed):
+    flags = ("--threshold", 0.5) if is_typed else ("--threshold-from", validated("probability"))
+    flags += "--keep-ids", "--allow", "order"
     assert run("pack", save("labels.csv"), *flags, "--out", "phase").code == 0
     for scale, code in ("probability", 0), ("logit", 1):
         save("in/a.csv", score=SCORES[scale])
@@ -67,7 +69,10 @@ def test_an_earlier_result_has_no_scale_but_what_its_threshold_shows():
     document = json.loads(validated("logit").read_text())
     del document["threshold_scale"]
     saved = "--threshold-from", write(Path("saved.json"), document)
-    assert run("score", "own.csv", *saved, *QUICK).json["Sensitivity"] == 0.7
+    run("score", "own.csv", *saved).refused(1, "--threshold-scale logit")
+    settled = run("score", "own.csv", *saved, "--threshold-scale", "logit", *QUICK)
+    assert settled.json["Sensitivity"] == 0.7
+    assert run("score", save("a.csv", score=SCORES["probability"]), *saved, *QUICK).code == 0
     write(Path("saved.json"), document | {"threshold": -0.3})
     run("score", save("a.csv", score=SCORES["probability"]), *saved).refused(1, "is for logits")
 

@@ -163,8 +163,8 @@ def _metric(text: str) -> tuple[str, dict[str, object]]:
     return text, definition
 
 
-def read_threshold(path: Path) -> tuple[float, object]:
-    """The `threshold` of a document that `rarescore score --json` wrote, and its scale if known."""
+def read_threshold(path: Path) -> tuple[float, str]:
+    """The `threshold` of a document that `rarescore score --json` wrote, and its scale."""
     with blame(UsageError):
         files = open_files(path)
         document = files.sources[0].json if files.single else None
@@ -188,11 +188,10 @@ def read_threshold(path: Path) -> tuple[float, object]:
         )
     if not math.isfinite(document["threshold"]):
         raise UsageError(f"{path}: the threshold is no finite number. Give --threshold.")
-    # An earlier release saved no scale, but a threshold outside 0 to 1 is no probability.
-    is_logit = (
-        "|task:detection|" in str(document.get("signature")) and not 0 <= document["threshold"] <= 1
-    )
-    return float(document["threshold"]), "logit" if is_logit else document.get("threshold_scale")
+    threshold = float(document["threshold"])
+    # An earlier release saved no scale. Its threshold is taken for a probability if it can be one.
+    is_probability = 0 <= threshold <= 1 and document.get("threshold_scale") != "logit"
+    return threshold, "probability" if is_probability else "logit"
 
 
 def add_scoring(parser: ArgumentParser) -> None:
