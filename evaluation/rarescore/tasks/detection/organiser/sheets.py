@@ -136,7 +136,8 @@ def records_of(
         )
         if others := [name for output in outputs for name in output.negatives or ()]:
             changes["negatives"] = list(dict.fromkeys(others))
-    if not (settings.threshold_scale or settings.tag_key) and 0 < (settings.threshold or 0) < 1:
+    is_settled = settings.threshold_scale or settings.score_range or settings.tag_key
+    if not is_settled and 0 < (settings.threshold or 0) < 1:
         changes["threshold_scale"] = "probability"  # or a team's logits would meet it unnoticed
     if patients := truth.cases.patient_column:
         cells["patient_id"] = patients.text()
