@@ -23,7 +23,7 @@ PLAIN_PATH = r"[\w-][\w.-]*(/[\w-][\w.-]*)*"
 """A socket's path, which cannot lead out of a job's folder."""
 
 ErrorKind = Literal[
-    "order", "stack", "names", "copies", "cohort", "constant", "grid", "empty", "tables"
+    "order", "stack", "names", "copies", "cohort", "constant", "grid", "empty", "tables", "units"
 ]
 """The findings for which `pack` refuses a phase."""
 Cut = Literal["tuple", "per-label"]

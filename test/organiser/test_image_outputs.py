@@ -12,6 +12,7 @@ from panimg.image_builders import image_builder_mhd, image_builder_tiff
 from PIL import Image
 
 from rarescore.files.stacks import count_frames
+from rarescore.grand_challenge.image_outputs import check_image
 from rarescore.messages import InputError
 from rarescore.organiser.algorithms import Command
 from rarescore.organiser.rehearsing import Rehearsal
@@ -56,6 +57,7 @@ def test_a_job_must_write_one_image_that_the_task_takes(scans):
     assert rehearse(scans, COPY) == rehearse(scans, COPY) == [None, None]
     assert maps_in("jobs") == sorted(scan.read_bytes() for scan in scans)
     assert "there is no output" in rehearse(scans, "")[0]
+    assert "'map.nii'" in rehearse(scans, "shutil.copy(scan, folder / 'map.nii')")[0]
     assert "2 images" in rehearse(scans, f"{COPY}; shutil.copy(scan, folder / 'b.mha')")[0]
     first_scan = f"shutil.copy({str(scans[0])!r}, folder)"
     assert rehearse(scans, first_scan) == [None, "images/map: another size"]
@@ -84,6 +86,9 @@ WRITERS = {
     "itk.mhd": lambda path: write_image(path, MAP, compressed=False),
     "compressed.mhd": lambda path: write_image(path, MAP),
     "lost-voxels.mhd": lambda path: write_image(path, MAP).with_suffix(".zraw").unlink(),
+    "latin-1.mha": lambda path: path.write_bytes(
+        b"Comment = \xe9\n" + write_image(path, MAP).read_bytes()
+    ),
     "itk.tif": lambda path: write_image(path, MAP),
     "itk.nii.gz": lambda path: write_image(path, MAP),
     "itk.nrrd": lambda path: write_image(path, MAP),
@@ -98,6 +103,18 @@ WRITERS = {
     "white.tif": lambda path: tifffile.imwrite(path, MAP, photometric="miniswhite", **INCH),
     "text.tif": lambda path: path.write_text("no image"),
 }
+
+
+def test_a_damaged_tiff_header_gets_a_message_or_passes(here):
+    Image.fromarray(MAP).save("map.tif", dpi=(72, 72))
+    whole, refused = Path("map.tif").read_bytes(), 0
+    for place in range(200):
+        Path("map.tif").write_bytes(whole[:place] + b"\x02" + whole[place + 1 :])
+        try:
+            check_image(Path("map.tif"), "map")
+        except InputError:
+            refused += 1
+    assert 0 < refused < 200
 
 
 def test_a_map_passes_just_where_the_platforms_importer_takes_it(here):

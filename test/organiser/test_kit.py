@@ -360,3 +360,39 @@ def test_an_archive_of_the_organisers_own_gets_a_kit_without_its_ids(preset, mon
     done("pack", labels, "--preset", preset, "--iterations", 20, *ALLOWED, "--out", "phase")
     assert not any(b"hidden" in data for data in contents(Path("phase/starter-kit")).values())
     assert "1 job succeeded" in first_command(Path("phase/starter-kit"), monkeypatch).out
+
+
+def test_the_algorithm_for_luna25_scores_the_nodules_that_come_with_each_scan():
+    rows = []
+    for scan in "ab":
+        write_image(Path(f"scans/{scan}.mha"), np.arange(8, dtype=np.int16).reshape(2, 2, 2))
+        points = [{"name": f"{scan}{z}", "point": [1, 0, z]} for z in (0, 1)]
+        simulate.write(Path(f"scans/{scan}/nodule-locations.json"), json.dumps({"points": points}))
+        rows += [[f"{scan}{z}", z] for z in (0, 1)]
+    labels = write_rows(Path("labels.csv"), "AnnotationID,label", rows)
+    done("pack", labels, "--preset", "luna25", *ALLOWED, "--out", "phase")
+    flags = "--stacks", "scans", "--settings", "phase/starter-kit/challenge.toml", "--out", "jobs"
+    done("rehearse", *flags, "--", sys.executable, "phase/starter-kit/inference.py")
+    assert evaluated("jobs", Path("phase"))["Score"] == 1
+    Path("scans/a/nodule-locations.json").write_text("{")
+    run("rehearse", *flags, "--", "true").refused(3, "nodule-locations.json")
+
+
+@pytest.mark.parametrize("name", ["stacks", "single images", "classes"])
+def test_the_rules_commands_score_the_algorithm_on_own_images(name, monkeypatch):
+    labels, phase = pack(name, count=8)
+    own = {"LABELS": labels.resolve(), "IMAGES": Path("hidden/images").resolve()}
+    monkeypatch.chdir(phase / "starter-kit")
+    for line in Path("rules.md").read_text().split("```")[-2].splitlines()[1:]:
+        words = [{**own, "python3": sys.executable}.get(w, w) for w in shlex.split(line)[1:]]
+        said = done(*words, *(ALLOWED if words[0] == "pack" else ())).out
+    assert said.startswith("Score")
+
+
+def test_check_refuses_a_box_outside_its_image():
+    kit = pack("boxes table")[1] / "starter-kit"
+    name = json.loads((kit / "cases.json").read_text())["ids"][0]
+    for top, code in ((30, 0), (36, 1)):  # the image is 40 pixels high
+        marks = write_rows(Path("m.csv"), "id,x1,y1,x2,y2,score", [[name, 40, top, 50, 48, 1]])
+        checked = run("check", marks, "--cases", kit / "cases.json")
+        assert (checked.code, "outside its image" in checked.out) == (code, bool(code))

@@ -167,7 +167,7 @@ def test_named_points_on_scans_of_the_organisers_own():
     points = '[{"name": f"n{value:.0f}", "probability": value / 9} for value in red]'
     points = points.replace('"probability"', '"point": [0, 0, 0], "probability"')
     head = '"type": "Multiple points", "version": {"major": 1, "minor": 0}'
-    outputs = f'{{"nodule-locations-likelihoods": {{{head}, "points": {points}}}}}'
+    outputs = f'{{"lung-nodule-malginancy-likelihoods": {{{head}, "points": {points}}}}}'
     refused = rehearse(outputs.replace(f"{head}, ", ""), "--preset", "luna25", stacks="scans")
     assert (refused.code, "the platform refuses these points" in refused.err) == (1, True)
     assert rehearse(outputs, "--preset", "luna25", stacks="scans").code == 0

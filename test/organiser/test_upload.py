@@ -45,11 +45,13 @@ def archive(here):
         yield served
 
 
-def upload(python, archive, interrupt_at=None, socket=mock_archive.SOCKET, folder="stacks"):
+def upload(
+    python, archive, interrupt_at=None, socket=mock_archive.SOCKET, folder="stacks", token=TOKEN
+):
     """The script has no address of its own, so it can reach the mock alone."""
     assert "https://" not in SCRIPT
     environment = {key: value for key, value in os.environ.items() if "proxy" not in key.lower()}
-    environment |= {"GRAND_CHALLENGE_AUTHORIZATION": TOKEN, "SSL_CERT_FILE": "authority.pem"}
+    environment |= {"GRAND_CHALLENGE_AUTHORIZATION": token, "SSL_CERT_FILE": "authority.pem"}
     words = python, "-c", WITHOUT_PAUSES, archive.url, mock_archive.SLUG, socket, folder
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(words, env=environment, **pipes) as script:
@@ -93,6 +95,8 @@ def test_a_case_that_lacks_one_of_its_scans_is_named_and_mended(python, archive,
 
 
 def test_it_does_not_wait_forever_nor_on_another_refusal(python, archive):
+    code, said = upload(python, archive, token="expired")
+    assert (code, "Check its slug and your token" in said) == (1, True)
     code, said = upload(python, archive, socket="misspelt")
     assert (code, "No such socket" in said) == (1, True)
     archive.pending_tiffs, archive.processes_tiffs = mock_archive.MOST_PENDING, False

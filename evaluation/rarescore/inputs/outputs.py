@@ -196,6 +196,8 @@ class CaseSettings(Settings):
         pattern=SLUG,
         description="the socket of the scores",
     )
+    locations_socket: str | None = Field(default=None, pattern=SLUG)
+    """That of the named points with which a job is told the cases in its image."""
     output_paths: dict[str, Annotated[str, Field(pattern=f"^{PLAIN_PATH}$")]] | None = None
     stack_size: int | None = Field(default=None, ge=1)
     positive: str | Annotated[list[str], Field(min_length=1)] | None = Field(

@@ -64,23 +64,32 @@ def _rules(
     scoring = (organiser.challenge.task.module("methods") or methods).rules(settings)
     return render(
         "rules.md",
-        given=starter.given,
+        given=[*starter.given, *_about_ids(organiser, files)],
         wanted=starter.wanted,
         scoring=map(_as_text, scoring),
         ranking=map(_as_text, _ranking_rules(settings)),
         cohort=settings.score_cohort and _as_text(settings.score_cohort),
         cohort_column=settings.cohort_column and code(settings.cohort_column),
         plugin=" --plugin plugin.py" if settings.plugin_sha256 else "",
+        pack_flags=starter.pack_flags,
         has_algorithm="inference.py" in files,
         sample=next((name for name in files if name.startswith("sample-submission")), None),
     )
+
+
+def _about_ids(organiser: AnyOrganiser, files: list[str]) -> list[str]:
+    named = " Each image is named after its id." if organiser.truth.cases.public_ids else ""
+    return [f"`{CASES}` lists the ids.{named}"] if CASES in files else []
 
 
 def _ranking_rules(settings: ScoringSettings) -> list[str]:
     """As leaderboard.json sets the phase up."""
     if settings.by_mean_rank:
         names = listed([metric.name for metric in settings.plan.metrics])
-        order = f"Teams are ranked on each of {names}, and then by the mean of their ranks."
+        order = (
+            f"The Score alone does not decide. Teams are ranked on each of {names}, and then by "
+            "the mean of their ranks."
+        )
     else:
         best = "highest" if settings.plan.score.higher_is_better else "lowest"
         order = f"Teams are ranked by the Score, with the {best} first."

@@ -188,13 +188,14 @@ class Rehearsal:
         )
 
     def _fill(self, folder: Path, stack: Path) -> None:
-        """A copy of each input under a new name, as on the platform, for any user to read."""
+        """A copy of each input for any user to read. Images get new names, as on the platform."""
         listed = []
-        for image in self.sockets.inputs_of(stack):
-            name = f"{uuid.uuid4()}{image.file.suffix.lower()}"
-            (folder / image.path).mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(image.file, folder / image.path / name)
-            listed.append(image.listed(name))
+        for given in self.sockets.inputs_of(stack):
+            name = f"{uuid.uuid4()}{given.file.suffix.lower()}"
+            copy = folder / given.path / name if given.is_image else folder / given.path
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(given.file, copy)
+            listed.append(given.listed(name))
         (folder / INPUT_LIST).write_text(to_json(listed))
         for path in folder.rglob("*"):
             path.chmod(0o755 if path.is_dir() else 0o644)
@@ -213,7 +214,7 @@ class Rehearsal:
                 for each in self.sockets.outputs
             }
             if self.sockets.plugin:
-                inputs = {each.slug: each.file.name for each in self.sockets.inputs_of(stack)}
+                inputs = {each.slug: each.content for each in self.sockets.inputs_of(stack)}
                 check_job(self.sockets.plugin, inputs, outputs)
         except InputError as error:
             return str(error)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rarescore import limits
+from rarescore.display import first_few
 from rarescore.files.output import Document
 from rarescore.files.stacks import further_inputs
 from rarescore.files.text import parse_json
@@ -17,7 +18,7 @@ from rarescore.grand_challenge.case_list import CaseList
 from rarescore.grand_challenge.validation import check_annotations
 from rarescore.inputs.jobs import read_job_output
 from rarescore.inputs.outputs import CaseSettings, Output
-from rarescore.messages import InputError, Messages
+from rarescore.messages import InputError, LabelsError, Messages, blame
 from rarescore.plugin import Plugin
 from rarescore.settings import Settings
 
@@ -26,16 +27,32 @@ ANY_IMAGE = "generic-medical-image"
 
 
 class Input(NamedTuple):
-    """One image that a job gets."""
+    """One image or JSON file that a job gets."""
 
     slug: str
     path: str
-    """Its folder under /input."""
+    """The place under /input of an image's folder, or of a JSON file itself."""
     file: Path
 
+    @property
+    def is_image(self) -> bool:
+        """Whether it is no JSON file."""
+        return self.file.suffix != ".json"
+
+    @property
+    def content(self) -> Any:
+        """What a job list tells of it: an image's name, or the parsed JSON."""
+        if self.is_image:
+            return self.file.name
+        with blame(LabelsError):
+            return parse_json(self.file.read_bytes(), str(self.file))
+
     def listed(self, name: str) -> Document:
-        """The image under this name, as the platform lists it."""
-        return _listed_image(self.slug, self.path, name)
+        """The input as the platform lists it. An image has this name there."""
+        if self.is_image:
+            return _listed_image(self.slug, self.path, name)
+        value = {"file": None, "image": None, "value": self.content}
+        return value | _described(self.slug, "Anything", "Value", self.path)
 
 
 class Written(NamedTuple):
@@ -73,6 +90,8 @@ class OutputSocket:
             files, remedy = [place], f"Write {shown_as}/{self.path} as a file that all can read."
         if len(files) > 1:
             raise InputError(f"there are {len(files):,} images. {remedy}")
+        if not files and (others := sorted(each.name for each in place.glob("*"))):
+            raise InputError(f"the platform imports no such file as {first_few(others)}. {remedy}")
         if not files or not _is_plain_file(files[0], output):
             raise InputError(f"there is no output. {remedy}")
         if self.is_image and (voxels := image_outputs.voxel_file(files[0])):
@@ -120,11 +139,13 @@ class Sockets:
         return replace(self, outputs=unchecked, plugin=plugin)
 
     def inputs_of(self, stack: Path) -> list[Input]:
-        """The images of the job on one stack, that stack first."""
+        """A job's stack, and then the images and JSON files in the folder of the same name."""
         further = further_inputs(stack).items()
+        values = sorted(stack.with_suffix("").glob("[!.]*.json"))
         return [
             Input(self.input, self.input_path, stack),
             *(Input(slug, usual_image_path(slug), file) for slug, file in further),
+            *(Input(file.stem, file.name, file) for file in values),
         ]
 
 

@@ -13,9 +13,10 @@ import numpy as np
 import SimpleITK
 
 from rarescore.display import listed, printable
-from rarescore.files.output import csv_text
+from rarescore.files.output import csv_text, to_json
 from rarescore.files.stacks import write_image
 from rarescore.grand_challenge.case_list import CaseList
+from rarescore.grand_challenge.validation import KIND_OF_SHAPE
 from rarescore.inputs.jobs import output_names
 from rarescore.inputs.outputs import CaseSettings, Output, wanted
 from rarescore.organiser.sockets import OutputSocket, Sockets, score_sockets
@@ -26,6 +27,8 @@ SAMPLE = "sample-submission"
 SIDE = 64
 """Of a made-up image, in pixels."""
 _FRAMES = 4
+_SLICES = 8
+_HIGHER = "A higher score means that a case is more likely positive."
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Starter:
     """The name of an algorithm's made-up input."""
     frames: int | None = None
     """How many that has, if it is a stack."""
+    pack_flags: str | None = ""
+    """What makes `pack` lay out other images as the algorithm's input, unless nothing does."""
 
     def listed_in(self, cases: CaseList) -> CaseList:
         """The list, with the made-up input as its only case."""
@@ -85,6 +90,11 @@ def noise(*shape: int) -> Any:
     return SimpleITK.GetImageFromArray(pixels, isVector=True)
 
 
+def noisy_scan() -> Any:
+    """A made-up 3D image with one channel."""
+    return SimpleITK.VectorIndexSelectionCast(noise(_SLICES, SIDE, SIDE), 0)
+
+
 def image_bytes(image: Any, suffix: str = ".mha") -> bytes:
     """An image as a file of this kind holds it."""
     with tempfile.TemporaryDirectory() as folder:
@@ -114,12 +124,14 @@ def where_input_lies(sockets: Sockets) -> str:
 
 def score_algorithm(settings: CaseSettings, stacks: Mapping[str, int] | None) -> Starter:
     """An algorithm that scores each frame, or else the whole image, by its brightness."""
+    if settings.locations_socket and not stacks:
+        return _points_algorithm(settings, settings.locations_socket)
     is_stacked = max((stacks or {"": 1}).values()) > 1
     is_tiff = any(name.lower().endswith((".tif", ".tiff")) for name in stacks or ())
     example = f"example.{'tiff' if is_tiff else 'mha'}"
     sockets = score_sockets(settings, None)
     per, shape = ("frame", (_FRAMES, SIDE, SIDE)) if is_stacked else ("image", (SIDE, SIDE))
-    form = "a list with an entry for each frame, in their order" if is_stacked else "one value"
+    form = "a list with an entry for each frame, in their order. An entry is " * is_stacked
     placeholders: dict[str, str | dict[str, str]] = {}
     outputs = []
     for socket in sockets.outputs:
@@ -132,27 +144,48 @@ def score_algorithm(settings: CaseSettings, stacks: Mapping[str, int] | None) ->
             content = "an object with " + listed(
                 [f"{code(name)} ({_in_words(output)})" for name, output in named.items()]
             )
-        outputs.append(
-            f"- {where_output_goes(socket)} holds {form}. "
-            f"{'An entry' if is_stacked else 'That'} is {content}."
+        unscored = " It is checked, and not scored." * (
+            socket.slug in (settings.unscored_outputs or ())
         )
+        outputs.append(f"- {where_output_goes(socket)} holds {form}{content}.{unscored}")
     script = render("scores.py", input_path=sockets.input_path, per=per, placeholders=placeholders)
     what = "stack of RGB frames" if is_stacked else "image"
-    named_points = (
-        'An image that holds several cases gets a "Multiple points" object instead, with each '
-        "case's id as a point's `name`, and its score as the `probability`."
-    )
+    if stacks:
+        what += f", as {'a TIFF' if is_tiff else 'an MHA'} file,"
     return Starter(
         [f"Each job gets one {what} {where_input_lies(sockets)}."],
-        [
-            "Each job writes JSON. A higher score means that a case is more likely positive.",
-            "\n".join(outputs),
-            *([] if stacks else [named_points]),
-        ],
+        [f"Each job writes the following as JSON. {_HIGHER}", "\n".join(outputs)],
         algorithm_files(script, {example: noise(*shape)}),
         example,
         (_FRAMES if is_stacked else 1) if stacks else None,
+        pack_flags="" if is_stacked else " --single-images",
     )
+
+
+def _points_algorithm(settings: CaseSettings, slug: str) -> Starter:
+    """An algorithm that scores each of the named points that come with its scan."""
+    sockets, name, kind = score_sockets(settings, None), "example_1", KIND_OF_SHAPE["points"]
+    script = render(
+        "points.py",
+        input_path=sockets.input_path,
+        locations_path=f"{slug}.json",
+        output_paths=[socket.path for socket in sockets.outputs],
+        kind=kind,
+    )
+    point = {"name": name, "point": [SIDE / 2, SIDE / 2, _SLICES / 2]}
+    locations = {"type": kind, "version": {"major": 1, "minor": 0}, "points": [point]}
+    files = algorithm_files(script, {"example.mha": noisy_scan()})
+    files[f"{EXAMPLE}/stacks/example/{slug}.json"] = to_json(locations)
+    given = (
+        f"Each job gets one scan {where_input_lies(sockets)}. Its cases are the points of the "
+        f'"{kind}" object in {code(f"/input/{slug}.json")} (the socket {code(slug)}). Each has its '
+        "id as its `name`, and its place in millimetres as its `point`."
+    )
+    outputs = (
+        f"Each job writes {listed(list(map(where_output_goes, sockets.outputs)))}, as the same "
+        f"points, each with a `probability` from 0 to 1 as its score. {_HIGHER}"
+    )
+    return Starter([given], [outputs], files, name, pack_flags=None)
 
 
 def score_file(settings: CaseSettings, ids: Sequence[str]) -> Starter:
@@ -164,10 +197,9 @@ def score_file(settings: CaseSettings, ids: Sequence[str]) -> Starter:
     ]
     columns = [f"- {code(name)} holds {_in_words(output)}." for name, output in named.items()]
     return Starter(
-        ["The test set is a set of cases, whose ids `cases.json` lists."],
+        ["The organisers hand out the test set's cases."],
         [
-            "A submission is a CSV file with one row for each case. A higher score means that a "
-            "case is more likely positive.",
+            f"A submission is a CSV file with one row for each case. {_HIGHER}",
             "\n".join([f"- {code(id_column)} holds the case's id.", *columns]),
         ],
         {f"{SAMPLE}.csv": csv_text([[id_column, *named], *rows])},

@@ -114,6 +114,25 @@ def test_midog_refuses_what_its_evaluator_refuses(slide, here, place, name, is_t
     assert [outcome.code for outcome in outcomes] == [0 if is_taken else 1] * 3
 
 
+@pytest.mark.parametrize("loose", [{"name": FIGURE}, {"name": FIGURE.title(), "probability": 1}])
+def test_midog_wants_a_probability_and_the_exact_name(slide, here, loose):
+    document = points_output([]) | {"points": [{"point": [0.1, 0.1, 0], **loose}]}
+    output = {("mitotic-figures", "mitotic-figures.json"): document}
+    write_jobs(here / "in", "histopathology-region-of-interest-cropout", {"1.tiff": output})
+    run("score", "in", "--labels", "truth.json", *MIDOG).refused(1, "point")
+    Path("loose.toml").write_text('preset = "midog25-detection"\nstrict_entries = false')
+    assert run("score", "in", "--labels", "truth.json", "--settings", "loose.toml").code == 0
+
+
+def test_a_phase_whose_lesions_no_algorithm_could_hit_is_refused(slide):
+    Path("lesions.csv").write_text("id,x,y,diameter\n1.tiff,20,280,9\n")
+    words = "--images", "images", "--allow=grid", "--out", "phase"
+    run("pack", "lesions.csv", *words).refused(3, "outside the image", "--allow units")
+    Image.new("RGB", (400, 200)).save("images/1.tiff")
+    run("pack", "truth.json", *MIDOG, *words).refused(3, "first two pixels", "their spacing")
+    pack("lesions.csv", "--allow=units")
+
+
 def test_a_phase_of_maps_is_told_which_socket_it_needs():
     write_image(Path("masks/a.mha"), block().astype(np.uint8))
     write_image(Path("images/a.mha"), np.ones((3, 10, 10), np.int16))

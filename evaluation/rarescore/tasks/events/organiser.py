@@ -73,7 +73,8 @@ class EventOrganiser(Organiser[EventSettings, EventTruth]):
         form = (
             "A submission is a CSV file with one row for each event, and the columns `video_id`, "
             "`start`, `end` and `label`. An event runs from the frame `start` to the frame `end`, "
-            "both included. A video with no event has a row with its id alone."
+            "both included, and numbered as in the training labels. A video with no event has a "
+            "row with its id alone."
         )
         event = {"start": 0, "end": 99, "label": labels[0]}
         if self.settings.is_pooled:
@@ -83,7 +84,7 @@ class EventOrganiser(Organiser[EventSettings, EventTruth]):
             form += f" {_CUTS[cut]}"
         rows = [("video_id", *event), *((name, *event.values()) for name in ids)]
         return Starter(
-            ["The test set is a set of videos, whose ids `cases.json` lists."],
+            ["The organisers hand out the test set's videos."],
             [form, f"The labels are {listed(list(map(code, labels)))}."],
             {f"{SAMPLE}.csv": csv_text(rows)},
         )

@@ -88,6 +88,8 @@ class LesionSettings(ScoringSettings):
     pool_classes: bool = False
     other_names: list[str] | None = None
     """The only names that an entry may have beside `mark_name`. Without it, any will do."""
+    strict_entries: bool | None = None
+    """Whether each entry of a job's output needs a probability, and its name spelt exactly."""
     coordinate_range: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
     threshold: float | None = None
     metrics: dict[str, dict[str, Any]] | None = Field(default=None, min_length=1)

@@ -158,6 +158,8 @@ class LesionTask(Task[LesionSettings, LesionTruth, LesionPredictions, Matches]):
         submission = self.read_predictions(files, known, settings, messages, public=False)
         if not find_job_list(files, None):
             files.require_within(self.upload_bytes(known, settings), messages)
+        if known.shape == "boxes" and settings.in_pixels:
+            units.refuse_boxes_outside(submission.marks, known.records, files.name, messages)
         marks, marked = len(submission.marks.case), len(set(submission.marks.case))
         if not marks and not messages.problems:
             messages.warn("The submission has no mark.")

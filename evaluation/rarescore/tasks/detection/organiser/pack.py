@@ -46,7 +46,7 @@ from rarescore.tasks.detection.truth import DetectionTruth
 _PUBLIC = {"positive", "targets", "metrics", "score", "id_column", "label_name", "score_column"}
 _PUBLIC |= {"score_range"}
 _PUBLIC_OF_JOBS = {"input_socket", "input_path", "output_socket", "output_paths"}
-_PUBLIC_OF_JOBS |= {"stack_size", "unscored_outputs"}
+_PUBLIC_OF_JOBS |= {"stack_size", "unscored_outputs", "locations_socket"}
 PUBLIC_KEYS = _PUBLIC | _PUBLIC_OF_JOBS - {"stack_size"}
 """What scoring other labels needs too. Those need not be in the order of any stacks."""
 PUBLIC_KEYS |= {"negatives", "ignore", "aggregate", "label_column"}

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from rarescore.arrays import Bools, Floats
+from rarescore.display import first_few
 from rarescore.files.columns import as_float, as_text
 from rarescore.messages import InputError, Messages
 from rarescore.tasks.lesions.classes import number_mark_classes
@@ -76,6 +77,8 @@ def read_document(
         place = as_places(points, "points", 3)[:, : form.axes]
         sound = check_places(place, "points", where, messages)
     sound &= within_range(place, where, settings, messages)
+    if settings.strict_entries:
+        _refuse_loose_entries(entries, where, settings, messages)
     classes = [
         number_mark_classes(
             _classes_of(entries, scheme, number, settings),
@@ -95,6 +98,21 @@ def read_document(
     scores = np.array([absent if score is None else as_float(score) for score in written])
     marks = Marks(np.full(len(entries), case), place, scores)
     return scored_marks(marks, classes, sound, where, messages)
+
+
+def _refuse_loose_entries(
+    entries: list[dict[str, Any]],
+    where: Callable[[int], str],
+    settings: LesionSettings,
+    messages: Messages,
+) -> None:
+    unscored = np.array(["probability" not in entry for entry in entries], np.bool_)
+    refuse_each(unscored, where, 'there is no "probability". Give each entry one.', messages)
+    if settings.mark_name is not None and settings.other_names is not None:
+        names = [settings.mark_name, *settings.other_names]
+        misspelt = np.array([entry.get("name") not in names for entry in entries], np.bool_)
+        fault = f"the name is none of {first_few(names, len(names))}. Write one of those."
+        refuse_each(misspelt, where, fault, messages)
 
 
 def _classes_of(

@@ -62,6 +62,8 @@ class LesionOrganiser(Organiser[LesionSettings, LesionTruth]):
         """With the shape, the axes and the classes of these labels, which others need not share."""
         settings, schemes = super().public_settings(), self.truth.schemes
         changes: dict[str, object] = {"shape": self.truth.shape, "axes": self.truth.axes}
+        if self.truth.axes == 3 and self.truth.shape == "points":
+            changes["coordinates"] = "mm"
         if not (schemes or settings.mark_name):
             changes["pool_classes"] = True
         elif schemes and len(schemes[0].names) > 1 and not settings.mark_name:

@@ -43,12 +43,19 @@ from rarescore.tasks.lesions.settings import LesionSettings
 PUBLIC_KEYS = {"shape", "axes", "coordinates", "coordinate_range", "image_size", "mask_values"}
 """With the keys of `SCORING`, what reading and scoring a submission needs."""
 PUBLIC_KEYS |= {"id_column", "score_column", "estimate", "resample"}
-PUBLIC_KEYS |= {"mark_name", "other_names", "class_column", "classes", "mark_classes"}
+PUBLIC_KEYS |= {
+    "mark_name",
+    "other_names",
+    "strict_entries",
+    "class_column",
+    "classes",
+    "mark_classes",
+}
 PUBLIC_KEYS |= {"pool_classes", "input_socket", "input_path", "image_ending", "further_inputs"}
 PUBLIC_KEYS |= {"output_socket", "output_path", "case_score_socket", "case_score_path"}
 _CHECK_THE_UNIT = (
-    'Check the unit of the labels. Millimetres need coordinates = "mm" on 2D images, and images '
-    "that state their spacing."
+    'Check the unit of the labels. On 2D images, millimetres need coordinates = "mm". They also '
+    "need images that state their spacing, such as MHA files, or TIFF files with a resolution."
 )
 
 
@@ -170,7 +177,7 @@ def _write_images(
     """Each case's image as `PUBLIC_ID`, and its further ones as `PUBLIC_ID/SOCKET`.
 
     They are written in the order of the public ids, so that their dates tell nothing. The
-    result is the labels, with each mask laid on its image, and the findings on identical images.
+    result is the labels, with each mask laid on its image, and what showed in the images.
     """
     for_jobs = settings.submission == "algorithm"
     out = folder / ("stacks" if for_jobs else "images")
@@ -192,9 +199,11 @@ def _write_images(
             target = out / f"{name}.{'mha' if is_scan or for_jobs else 'png'}"
             target.parent.mkdir(parents=True, exist_ok=True)
             write_image(target, image, compressed=True)
+    findings = list(about_copies(digests))
     for doubt, ids in cases_in_doubt.items():
-        messages.warn(f"In {counted(len(ids), 'case')} ({first_few(sorted(ids), 3)}), {doubt}")
-    return truth.with_records(cases), list(about_copies(digests))
+        fault = f"In {counted(len(ids), 'case')} ({first_few(sorted(ids), 3)}), {doubt}."
+        findings.append(Finding("units", "error", fault, _CHECK_THE_UNIT))
+    return truth.with_records(cases), findings
 
 
 def labelled(case: CaseRecord) -> LabelledCase | None:
@@ -285,7 +294,7 @@ def _doubt_about(image: Any, case: CaseRecord, truth: LesionTruth) -> str | None
 
 def _about_centres(image: Any, indexes: Floats) -> str | None:
     if are_outside(indexes, image).any():
-        return f"a lesion lies outside the image. {_CHECK_THE_UNIT}"
+        return "a lesion lies outside the image"
     if (indexes < 2).all():
-        return f"every lesion lies in the image's first two pixels. {_CHECK_THE_UNIT}"
+        return "every lesion lies in the image's first two pixels"
     return None

@@ -69,7 +69,8 @@ def _marks_schema(settings: LesionSettings, schemes: Sequence[ClassScheme]) -> D
     required: Document = {"point": point} if settings.shape == "points" else {"corners": corners}
     if len(schemes) < 2 and (settings.mark_name or any(len(each.names) > 1 for each in schemes)):
         required["name"] = {"type": "string", "minLength": 1}
-    if settings.needs_scores and settings.mark_name is None:  # another name needs no score
+    needs_scores = settings.needs_scores and settings.mark_name is None  # another name needs none
+    if needs_scores or settings.strict_entries:
         required["probability"] = {"type": "number"}
     entry = {"type": "object", "properties": required, "required": list(required)}
     return {

@@ -21,6 +21,7 @@ from rarescore.organiser.starters import (
     code,
     image_bytes,
     noise,
+    noisy_scan,
     one_of,
     render,
     where_input_lies,
@@ -36,7 +37,8 @@ _MAP = (
     "A map has the size of its image. It holds 0 for the background, and on all the voxels of each "
     "lesion one score above 0. A case with no lesion gets a map of zeros."
 )
-_SLICES = 8
+_SMALL_SIDE = 16
+"""The sample's marks lie within so many pixels, and thus in any image."""
 _Classes = Mapping[str, Sequence[str]]
 
 
@@ -78,12 +80,14 @@ def _job_output(settings: LesionSettings, path: str, classes: _Classes) -> str:
     return (
         f'Each job writes {path}, as a "{KIND_OF_SHAPE[str(settings.shape)]}" object. A mark has '
         f"{place} as x, y and z, and a `probability` from 0 to 1.{named} {_coordinates(settings)}"
+        + " Give 0 for z."
+        * (settings.axes == 2)
     )
 
 
 def _made_up_image(settings: LesionSettings) -> Any:
     if settings.axes == 3:
-        return SimpleITK.VectorIndexSelectionCast(noise(_SLICES, SIDE, SIDE), 0)
+        return noisy_scan()
     image = noise(SIDE, SIDE)
     if settings.coordinate_range and not settings.in_pixels:
         lowest, highest = settings.coordinate_range
@@ -99,7 +103,7 @@ def lesion_file(
     sizes: Mapping[str, Size],
 ) -> Starter:
     """A table with the same mark in each case, or a zip of empty maps of these `sizes`."""
-    given = [f"The test set is a set of {settings.axes}D images, whose ids `cases.json` lists."]
+    given = [f"The organisers hand out the test set's {settings.axes}D images."]
     case_scores = []
     if settings.case_metrics:
         where = (
@@ -118,7 +122,7 @@ def lesion_file(
         if not sizes:
             form += " The sample's maps have one voxel, so it shows the form and cannot be scored."
         return Starter(given, [form, *case_scores], {f"{SAMPLE}.zip": _empty_maps(ids, sizes)})
-    side = 1 if settings.coordinates == "shares" else SIDE
+    side = 1 if settings.coordinates == "shares" else _SMALL_SIDE
     lowest, highest = settings.coordinate_range or (0, side)
     near, far = (lowest + share * (highest - lowest) for share in (0.25, 0.5))
     mark: dict[str, object] = dict.fromkeys("xyz"[: settings.axes], far)
@@ -166,7 +170,9 @@ def _classes(settings: LesionSettings, schemes: Sequence[ClassScheme], first_key
 
 
 def _coordinates(settings: LesionSettings) -> str:
-    unit = "pixels" if settings.in_pixels else "millimetres, by the image's origin and spacing"
+    unit = "millimetres, by the image's origin and spacing"
+    if settings.in_pixels:
+        unit = "pixels from the image's top left, where x counts columns and y rows"
     if settings.coordinates == "shares":
         unit = "shares of the image's width and height"
     bounds = ""
