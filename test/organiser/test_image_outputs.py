@@ -105,6 +105,7 @@ WRITERS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_damaged_tiff_header_gets_a_message_or_passes(here):
     Image.fromarray(MAP).save("map.tif", dpi=(72, 72))
     whole, refused = Path("map.tif").read_bytes(), 0

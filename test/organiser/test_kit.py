@@ -375,7 +375,7 @@ def test_the_algorithm_for_luna25_scores_the_nodules_that_come_with_each_scan():
     done("rehearse", *flags, "--", sys.executable, "phase/starter-kit/inference.py")
     assert evaluated("jobs", Path("phase"))["Score"] == 1
     Path("scans/a/nodule-locations.json").write_text("{")
-    run("rehearse", *flags, "--", "true").refused(3, "nodule-locations.json")
+    run("rehearse", *flags, "--force", "--", "true").refused(3, "nodule-locations.json")
 
 
 @pytest.mark.parametrize("name", ["stacks", "single images", "classes"])

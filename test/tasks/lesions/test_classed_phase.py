@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from support.commands import flat, run
 from support.lesion_files import simulated_box_marks, simulated_boxes, write_rows
@@ -51,3 +52,30 @@ def test_ids_that_spell_a_class_are_refused():
     rows = [[f"{'polyp' if n % 2 else 'ulcer'}_{n}", 5, n, 25, 25 + n, ""] for n in range(9)]
     labels = write_rows(Path("l.csv"), HEADER, [[*row[:5], row[0][:5]] for row in rows])
     run("pack", labels, *COCO, "--allow=grid", "--out", "p").refused(3, "A class is spelled out")
+
+
+@pytest.mark.parametrize("labels", ["l.csv", "l.json"])
+def test_tied_marks_earn_nothing_from_the_hidden_order_of_the_cases(labels):
+    """The cases with a lesion come first, and each case gets the same mark."""
+    Path("images").mkdir()
+    for n in range(30):
+        Image.new("L", (40, 40), n).save(f"images/{n}.png")
+    rows = [[n, *([5, 5, 25, 25] if n < 10 else [""] * 4)] for n in range(30)]
+    write_rows(Path("l.csv"), "id,x1,y1,x2,y2", rows)
+    box = {"category_id": 1, "bbox": [5, 5, 20, 20]}
+    coco = {
+        "images": [{"id": n, "file_name": f"{n}.png"} for n in range(30)],
+        "annotations": [{"id": n + 1, "image_id": n, **box} for n in range(10)],
+        "categories": [{"id": 1, "name": "polyp"}],
+    }
+    Path("l.json").write_text(json.dumps(coco))
+    flags = "--images", "images", "--phase=file", "--shuffle-seed=1", "--allow=grid"
+    assert run("pack", labels, *COCO, *flags, "--out", "phase").code == 0
+    ids = json.loads(Path("phase/cases.json").read_text())["ids"]
+
+    def ap(scores):
+        marks = [[name, 5, 5, 25, 25, score] for name, score in zip(ids, scores, strict=True)]
+        write_rows(Path("marks.csv"), "id,x1,y1,x2,y2,score", marks)
+        return run("score", "marks.csv", "--labels", "phase/ground-truth", "--json").json["AP"]
+
+    assert ap([0.5] * 30) == ap([1 - n / 30 for n in range(30)]) < 0.7

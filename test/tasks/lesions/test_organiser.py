@@ -425,7 +425,9 @@ def test_a_radiograph_of_16_bits_keeps_its_values(here):
 )
 def test_pack_warns_of_lesions_that_do_not_fit_their_image(boxes, box, words):
     Path("one.csv").write_text(f"id,x1,y1,x2,y2\nimg1,{box}\n")
-    printed = done(*PACK_ONE_PLACE, "one.csv", "--images", "images", "--out", "phase")
+    printed = done(
+        *PACK_ONE_PLACE, "--allow=units", "one.csv", "--images", "images", "--out", "phase"
+    )
     assert (
         words in printed if words else printed.count("Warning") == printed.count("Warning: A grid")
     )
@@ -438,7 +440,9 @@ def test_pack_holds_points_against_the_scans_direction(here, sign, warned):
     scan.SetDirection(np.diag([sign, sign, 1.0]).ravel())
     Path("scans").mkdir()
     SimpleITK.WriteImage(scan, "scans/a.mha")
-    printed = done(*PACK_ONE_PLACE, "points.csv", "--images", "scans", "--out", "phase")
+    printed = done(
+        *PACK_ONE_PLACE, "--allow=units", "points.csv", "--images", "scans", "--out", "phase"
+    )
     assert ("outside the image" in printed) == warned
 
 

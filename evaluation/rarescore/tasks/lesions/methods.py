@@ -11,7 +11,7 @@ _MATCHING = {
     "nearest": "Each lesion in turn takes its closest hit that is still free.",
     "overlap": "Marks are assigned to lesions one-to-one, for the greatest sum of 1 + IoU.",
     "coco": "Each mark, in falling order of score, takes the free lesion that it hits best. Ties "
-    "are broken as in pycocotools.",
+    "are broken as in pycocotools: by the images' ids, and then by the order in the file.",
 }
 _FROC_RULES = {
     "threshold": "takes the best threshold that stays within each number of false positives",

@@ -222,10 +222,13 @@ class LesionTruth(GroundTruth):
 
     @cached_property
     def coco_order(self) -> Ints:
-        """Each case's place among tied marks: by COCO's ids, or else in natural order."""
-        numbers = [case.image_number for case in self.records]
+        """Each case's place among tied marks: by COCO's ids, or else in natural order.
+
+        Where `pack` renamed the cases, their own order may tell of their lesions and plays no part.
+        """
+        numbers = [None if case.public_id else case.image_number for case in self.records]
         keys: list[Any] = (
-            [natural(case.id) for case in self.records] if None in numbers else numbers
+            [natural(case.public_name) for case in self.records] if None in numbers else numbers
         )
         return np.argsort(sorted(range(len(keys)), key=keys.__getitem__))
 
