@@ -221,6 +221,7 @@ def test_a_score_column_beside_masks_belongs_to_the_labels(here):
 )
 def test_case_scores_beside_the_maps_are_read(maps, files):
     put("gt/challenge.toml", '[metrics]\nA = { kind = "auroc" }')
+    put("in/predict_from_raw_data_args.json", '{"files": [["hidden1_0000.mha"]], "workers": 3}')
     put("in/plans.json", '{"spacing": [3, 0.5, 0.5]}')
     put("in/README.txt", "The maps of hidden1 and hidden2.")
     put("in/log.txt", "Predicting hidden1\ndone in 2 s\nPredicting hidden2\ndone in 3 s\n")
@@ -244,6 +245,8 @@ def test_case_scores_beside_the_maps_are_read(maps, files):
         ("cases.txt", "id,score\nhidden1,0.3\n", "no case score for 1 case"),
         ("scores.json", "", "scores.json"),
         ("scores.json", "{}", "scores.json"),
+        ("output.json", "", "output.json"),
+        ("cases.txt", "id,score\n", "cases.txt"),
         ("scores.json", "[0.3, 0.4]", "scores.json"),
         ("scores.txt", "0.3\n0.4\n", "scores.txt"),
         ("cases.csv", "subject,cspca\nhidden1,0.3\nhidden2,0.4\n", "case_score"),

@@ -26,7 +26,7 @@ from rarescore.tasks.lesions.settings import LesionSettings
 
 _TEXT_SUFFIXES = ".json", ".jsonl", ".txt"
 _BARE_NUMBER = re.compile(r"\s*-?\.?[0-9][0-9.eE+-]*\s*")
-_NAMED_AS_SCORES = re.compile(r"(?i)score|likelihood|confidence|prob(s|a|$)")
+_NAMED_AS_SCORES = re.compile(r"(?i)case|score|likelihood|confidence|(prob|pred)(s|a|iction|$)")
 """A file with such a name is read or refused, whatever it holds."""
 
 
@@ -97,7 +97,7 @@ def _tables_in_text(
                 (case, read_case_score(score, f"{source.name}, {quoted(case)}", settings))
                 for case, score in source.json.items()
             ]
-        elif is_of_scores:
+        elif is_of_scores or (suffix == ".json" and not text.strip()):
             found += read_tables(source, tables.SCHEMA.words, messages)
         elif mentions_a_case:
             with suppress(InputError):  # prose or a log
