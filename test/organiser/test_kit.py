@@ -260,6 +260,8 @@ def test_own_labels_may_lack_one_of_the_phases_classes():
     rows = [["a", 5, 5, 20, 20, "polyp", 0.5], ["a", 25, 25, 30, 30, "ulcer", 0.9]]
     marks = write_rows(Path("marks.csv"), "id,x1,y1,x2,y2,class,score", rows)
     assert scored(marks, "--labels", labels, "--settings", settings) == 1
+    labels.write_text(labels.read_text() + "a,25,25,30,30,ulcers\n")
+    run("score", marks, "--labels", labels, "--settings", settings).refused(3, "'ulcers'")
 
 
 def test_the_sample_of_maps_is_scored_and_tells_the_size_of_no_mask():

@@ -5,6 +5,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -26,7 +27,15 @@ def with_chosen_classes(truth: LesionTruth, settings: LesionSettings) -> LesionT
     first, *others = truth.schemes
     if wanted := [settings.mark_name] if settings.mark_name else settings.classes:
         numbers = [_numbers_of_typed([name], first) for name in wanted]
-        first = first.including(n for n, own in zip(wanted, numbers, strict=True) if not own)
+        unknown = [name for name, own in zip(wanted, numbers, strict=True) if not own]
+        unlisted = [n for at, n in enumerate(first.names) if at not in chain(*numbers)]
+        if unknown and unlisted and not settings.mark_name:
+            raise InputError(
+                f"{truth.name}: the settings' classes have {first_few(unknown)}, which the labels "
+                f"lack, and not {first_few(unlisted)}, which they have. Spell a class alike in "
+                "both. If these are different classes, take the former out of classes."
+            )
+        first = first.including(unknown)
         chosen = tuple(_numbers_of_typed(wanted, first))
         truth = replace(truth, schemes=(first, *others), chosen_classes=chosen)
     _require_a_class_each(truth)
