@@ -270,3 +270,65 @@ def test_rehearse_has_read_job_check_each_output(cases, written, code, task):
     folders = "--stacks", "stacks", "--out", "jobs"
     outcome = run("rehearse", *folders, *sockets, *PLUGIN, "--", sys.executable, "-c", algorithm)
     assert (outcome.code, "Write a risk" in outcome.err) == (code, bool(code))
+
+
+MARKS = """
+    import pandas as pd
+
+    def read_job(job):
+        return pd.DataFrame(job.outputs["answer"], columns=[COLUMN, "x", "y", "score"])
+
+    def found(labels, predictions):
+        return 2 * len(predictions) / (len(labels) + len(predictions))
+"""
+F1 = {
+    "lesions": 'task = "lesions"\nmetrics.F1 = { kind = "lesion_f1" }',
+    "custom": 'metrics.F1 = { kind = "plugin", function = "found" }',
+}
+
+
+def marked(task, column="id"):
+    """Four cases with a lesion each, and a function that runs the jobs of some marked cases."""
+    write(Path("truth/labels.csv"), "id,x,y,diameter\n" + "".join(f"{n},5,5,4\n" for n in "abcd"))
+    write(Path("truth/challenge.toml"), f"iterations = 5\n{F1[task]}")
+    plugin(MARKS.replace("COLUMN", repr(column)))
+
+    def write_marks(*jobs):
+        outputs = [
+            [[c.lower(), *([5, 5, 1] if c.islower() else [None] * 3)] for c in j] for j in jobs
+        ]
+        write_jobs("input", {f"upload{n}.mha": rows for n, rows in enumerate(outputs)})
+
+    return write_marks
+
+
+@pytest.mark.parametrize(
+    ("task", "column"), [("lesions", "id"), ("lesions", "seriesuid"), ("custom", "id")]
+)
+def test_a_missing_job_is_refused_though_no_job_is_named_after_a_case(here, task, column):
+    write_marks = marked(task, column)
+    write_marks("a", "b", "c", "")
+    assert evaluated(*PLUGIN)["Score"] == 0.8571
+    write_marks("", "", "", "")
+    assert evaluated(*PLUGIN)["Score"] == 0
+    for jobs in ("a", "b", "c"), ("a", "b", ""):
+        write_marks(*jobs)
+        assert "'d'" not in evaluate(*PLUGIN).refused(3, "no job accounts", "archive")
+        run("score", "input", "--labels", "truth", *PLUGIN).refused(3, "'d'")
+
+
+@pytest.mark.parametrize(("task", "code"), [("lesions", 3), ("custom", 1)])
+def test_jobs_of_several_cases_must_name_all_between_them(here, task, code):
+    write_marks = marked(task)
+    write_marks("ab", "cD")  # a capital is a row with only an id
+    assert evaluated(*PLUGIN)["Score"] == 0.8571
+    write_marks("ab", "c")
+    evaluate(*PLUGIN).refused(code, "read_job")
+
+
+def test_a_job_that_is_listed_twice_is_refused(here):
+    marked("lesions")("a", "b", "c", "d")
+    jobs = json.loads(Path("input/predictions.json").read_text())
+    write(Path("input/job4/output/answer.json"), Path("input/job0/output/answer.json").read_text())
+    write(Path("input/predictions.json"), json.dumps([*jobs, jobs[0] | {"pk": "job4"}]))
+    evaluate(*PLUGIN).refused(3, "job0", "job4", "duplicates")

@@ -4,26 +4,36 @@ A reader gets copies in a temporary folder. So archives are unpacked for it, the
 hold, and no link in an upload can lead it to the labels.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
+from rarescore.challenge.plugin_jobs import (
+    Account,
+    account_for_cases,
+    cases_named,
+    inputs_of,
+    masked,
+    public_ids,
+)
 from rarescore.display import quoted
 from rarescore.files.archives import Allowance
 from rarescore.files.columns import as_text, name_key
 from rarescore.files.sources import FileSet, Source, as_files
 from rarescore.grand_challenge import SETTINGS
-from rarescore.grand_challenge.jobs import Job, SocketValue, find_job_list, read_jobs
+from rarescore.grand_challenge.jobs import Job, find_job_list, read_jobs
 from rarescore.inputs.cases import CaseTable
-from rarescore.inputs.ids import stem
-from rarescore.inputs.jobs import match_jobs
 from rarescore.inputs.schema import ID
-from rarescore.messages import InputError, Messages, RarescoreError, SubmissionError, UsageError
+from rarescore.messages import (
+    InputError,
+    LabelsError,
+    Messages,
+    SubmissionError,
+    UsageError,
+)
 from rarescore.plugin import Plugin
 from rarescore.settings import Settings
 
@@ -73,17 +83,23 @@ def submission_by_plugin(
     if _are_in_memory(files):
         yield files, settings
     elif job_list := plugin.has("read_job") and _job_list(plugin, files, phase):
-        table = _table_of_jobs(plugin, files, job_list, cases, messages, public=bool(phase))
+        read = _read_jobs(plugin, files, job_list, cases, messages, public=bool(phase))
+        frame, missing = _join_jobs(read, cases, settings, files.name, messages)
+        table = _as_table(plugin, "read_job", frame, files.name)
         try:
             yield table, as_upload
         except (InputError, SubmissionError) as error:
             # A table's public messages may quote it, but an algorithm has seen the hidden images.
             raise type(error)(str(error), public=_REFUSED_JOBS) from None
+        if missing:
+            messages.problem(missing)
     elif plugin.has("read_upload") and phase != "algorithm":
         sources = [replace(s, path=_SINGLE_UPLOAD) if files.single else s for s in files.sources]
         with _copied(sources) as folder:
             frame = _frame(plugin, "read_upload", folder, on=files.name)
-        yield _as_table(plugin, "read_upload", _with_a_row(frame, cases), files.name), as_upload
+        if not len(frame):
+            frame = _with_empty_cases(frame, _id_column(frame, cases, settings), cases)
+        yield _as_table(plugin, "read_upload", frame, files.name), as_upload
     else:
         yield files, settings
 
@@ -94,9 +110,12 @@ def _are_in_memory(files: FileSet) -> bool:
 
 def _job_list(plugin: Plugin, files: FileSet, phase: str) -> Source | None:
     """An upload in the organiser's own format may look like broken JSON, and is no job list."""
-    with suppress(*[InputError] if plugin.has("read_upload") and not phase else []):
+    try:
         return find_job_list(files, phase or None)
-    return None
+    except InputError:
+        if phase or not plugin.has("read_upload"):
+            raise
+        return None
 
 
 @contextmanager
@@ -105,7 +124,7 @@ def _copied(sources: Iterable[Source]) -> Iterator[Path]:
     allowance = Allowance()
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         for source in sources:
-            if source.path.is_absolute() or {"..", "\\"} & {*source.path.parts, *str(source.path)}:
+            if source.path.is_absolute() or ".." in source.path.parts or "\\" in str(source.path):
                 raise InputError(f"{source.name}: this path is not plain. Pack the files again.")
             allowance.spend_file(source.name, len(data := source.read()))
             try:
@@ -146,18 +165,40 @@ def _as_table(plugin: Plugin, reader: str, frame: Any, name: str) -> FileSet:
         raise plugin.fault(reader, f"gave a table that cannot be read. {error}") from None
 
 
-def _id_column(frame: Any) -> str | None:
-    """The column of the ids, or `id` in a table that has no columns."""
-    name_of = {name_key(name): name for name in frame.columns} or {"id": "id"}
-    return next((name_of[key] for key in ID.preferring("id") if key in name_of), None)
+def _id_column(frame: Any, cases: CaseTable | None, settings: Settings) -> str:
+    """The column of the ids, before any task has read the table: the likeliest that names cases."""
+    name_of = {name_key(name): name for name in frame.columns}
+    keys = ID.preferring(name_key(getattr(settings, "id_column", None) or "id"))
+    likely = [name_of[key] for key in keys if key in name_of]
+    likely += [name for key, name in name_of.items() if key.endswith("id")]
+
+    def names_cases(column: str) -> bool:
+        ids = _ids(frame, column)
+        return bool(cases and ids and all(cases_named([each], cases) for each in ids))
+
+    return next(filter(names_cases, [*likely, *frame.columns]), likely[0] if likely else "id")
 
 
-def _with_a_row(frame: Any, cases: CaseTable | None) -> Any:
-    """A file must have a row, so a table with none says of one case that it has nothing."""
-    column, names = _id_column(frame), cases and (cases.public_ids or cases.ids)
-    if len(frame) or not column:
-        return frame
-    return frame.reindex([0]).assign(**{column: names[0] if names else "any"})
+def _ids(frame: Any, column: str) -> set[str]:
+    return set(map(as_text, frame.get(column, ())))
+
+
+def _with_empty_cases(
+    frame: Any, id_column: str, cases: CaseTable | None, empty: Sequence[str] = ()
+) -> Any:
+    """The table with a row for each `empty` case. A file must have a row, so one case gets one."""
+    if not (empty or len(frame)):
+        empty = public_ids(cases)[:1] if cases else ["any"]
+    added = frame[:0].reindex(range(len(empty))).assign(**{id_column: list(empty)})
+    return _joined([frame, added]) if empty else frame
+
+
+def _joined(frames: Sequence[Any]) -> Any:
+    import pandas
+
+    if len({tuple(frame.dtypes.items()) for frame in frames}) > 1:
+        frames = [frame.astype(object) for frame in frames]  # or a gap would make a 1 a 1.0
+    return pandas.concat(frames)
 
 
 # Jobs
@@ -173,7 +214,7 @@ def check_job(plugin: Plugin, inputs: Mapping[str, Any], outputs: Mapping[str, A
         raise InputError(str(error)) from None
 
 
-def _table_of_jobs(
+def _read_jobs(
     plugin: Plugin,
     files: FileSet,
     job_list: Source,
@@ -181,40 +222,38 @@ def _table_of_jobs(
     messages: Messages,
     *,
     public: bool,
-) -> FileSet:
-    """The rows of all jobs. One that gives none says that the case which it ran on has nothing."""
-    import pandas
-
+) -> list[tuple[Job, Any]]:
+    """Each job with its rows. `check` lists every job that is refused."""
     if not (jobs := read_jobs(job_list)):
         raise InputError(f"{job_list.name}: the list of jobs is empty. Run the algorithm first.")
     written = _files_by_output(files, job_list)
-    frames, ran_on, refused = [], [], []
+    read, refused = [], []
     for job in jobs:
         try:
-            frame = _rows_of_job(plugin, job, job_list, written, cases, public=public)
+            read.append((job, _rows_of_job(plugin, job, job_list, written, cases, public=public)))
         except (InputError, SubmissionError) as error:
             refused.append(error)
-            continue
-        own, column = _case_of(job, cases), _id_column(frame)
-        if own and column and not len(frame):
-            frame = _with_a_row(frame, CaseTable(1, [own]))
-        frames.append(frame)
-        names = set(map(as_text, frame[column])) if column else set()
-        ran_on.append(
-            own if own and cases and {_case_named(n, cases) for n in names} == {own} else ""
-        )
     for earlier in refused[:-1]:
         messages.problem(earlier)
     if refused:
         raise refused[-1]
-    if cases and not cases.stacks and all(ran_on):
-        ids = list(cases.ids or ())
-        match_jobs(
-            jobs, ran_on, CaseTable(cases.count, ids, cases.public_ids), files.name, messages
-        )
-    if len({tuple(frame.dtypes.items()) for frame in frames}) > 1:
-        frames = [frame.astype(object) for frame in frames]  # or a gap would make a 1 a 1.0
-    return _as_table(plugin, "read_job", _with_a_row(pandas.concat(frames), cases), files.name)
+    return read
+
+
+def _join_jobs(
+    read: Sequence[tuple[Job, Any]],
+    cases: CaseTable | None,
+    settings: Settings,
+    name: str,
+    messages: Messages,
+) -> tuple[Any, LabelsError | None]:
+    """The rows of all jobs, and the `fault` of their `Account`."""
+    frame, account = _joined([rows for _, rows in read]), Account()
+    column = _id_column(frame, cases, settings)
+    if cases and cases.ids and not cases.stacks:
+        ids_of_jobs = [(job, _ids(rows, column)) for job, rows in read]
+        account = account_for_cases(ids_of_jobs, cases, name, messages)
+    return _with_empty_cases(frame, column, cases, account.empty), account.fault
 
 
 def _files_by_output(files: FileSet, job_list: Source) -> dict[PurePosixPath, list[Source]]:
@@ -260,47 +299,9 @@ def _rows_of_job(
     with _copied(others.values()) as folder:
         paths = {slug: folder / source.path for slug, source in others.items()}
         try:
-            return _frame(plugin, "read_job", PluginJob(_inputs(job), documents | paths), job.title)
+            return _frame(
+                plugin, "read_job", PluginJob(inputs_of(job), documents | paths), job.title
+            )
         except SubmissionError as error:
-            public_text = f"{job.title}: {_masked(error, job, cases)}"
+            public_text = f"{job.title}: {masked(error.public, job, cases)}"
             raise SubmissionError(str(error), source=job.title, public=public_text) from None
-
-
-def _inputs(job: Job) -> dict[str, Any]:
-    def content(given: SocketValue) -> Any:
-        if given.image:
-            return given.image.name
-        if given.value is None and given.file:
-            return unquote(PurePosixPath(urlsplit(str(given.file)).path).name)
-        return given.value
-
-    return {socket.slug: content(each) for each in job.inputs if (socket := each.described)}
-
-
-def _input_names(job: Job) -> list[str]:
-    return [name for name in _inputs(job).values() if isinstance(name, str) and name]
-
-
-def _case_named(name: str, cases: CaseTable) -> str | None:
-    """The one case that goes by a name, whatever its extension, as participants call that case."""
-    rows, names = cases.index.fitting(name, any_extension=True), cases.public_ids or cases.ids
-    return names[rows[0]] if names and len(rows) == 1 else None
-
-
-def _case_of(job: Job, cases: CaseTable | None) -> str | None:
-    """The case that a job's inputs are named after, if they are."""
-    named = {_case_named(name, cases) for name in _input_names(job) if cases} - {None}
-    return named.pop() if len(named) == 1 else None
-
-
-def _masked(error: RarescoreError, job: Job, cases: CaseTable | None) -> str:
-    """A reader's text without the names of a job's inputs, or any part that could tell of one."""
-    names = _input_names(job)
-    hidden = {*names, *map(stem, names)}
-    hidden |= {part for name in names for part in re.findall(r"[^\W_]*\d[^\W_]*", stem(name))}
-    hidden |= {own for own in (cases and cases.ids) or () if any(own in name for name in names)}
-    longest_first = sorted(filter(None, hidden), key=len, reverse=True)
-    if not longest_first:
-        return error.public
-    pattern = rf"(?<![^\W_])({'|'.join(map(re.escape, longest_first))})(?![^\W_])"
-    return re.sub(pattern, "[hidden]", error.public, flags=re.IGNORECASE)
