@@ -94,7 +94,7 @@ def test_twins_tie_and_the_shares_of_first_places_are_explained():
 def test_the_verdict_on_tied_leaders_does_not_follow_the_alphabet(better, worse):
     labels, scores = models({better: 0.93, worse: 0.87, "m": 0.7}, (1500, 500))
     ranking = rarescore.compare(labels, scores, iterations=100, settings={"decimals": 1}, **AUROC)
-    assert ranking.verdicts.leaders == ("a", "z")
+    assert set(ranking.verdicts.leaders) == {"a", "z"}
     assert (ranking.winner.name, ranking.winner.clear) == (better, True)
     assert "share first place once the Scores are rounded" in ranking.who_won
 
@@ -119,7 +119,8 @@ def test_a_small_p_value_against_the_first_comes_with_a_reason():
     assert (winner["name"], winner["clear"]) == ("flat", False) and winner["p_value"] < 0.05
     assert "finds another submission better" in winner["reason"]
     assert "flat ranks first, but is no clear winner" in flowing(ranking)
-    assert "real is better than flat" in flowing(ranking)
+    figures = r"real is better than flat: .* for real and .* for flat, a gap of \+.*interval 0"
+    assert re.search(figures, ranking.sentence)
 
 
 def test_the_terminal_says_where_merged_warnings_are():
@@ -237,3 +238,10 @@ def test_a_weighted_score_with_such_a_metric_gives_no_verdict_either():
     teams = {**scores, "reader": reader(102, 12)}
     (pair,) = rarescore.compare(labels, teams, iterations=50, settings=settings).pairs
     assert [bool(each.reason) for each in (pair, *pair.others.values())] == [True, False, True]
+
+
+def test_within_a_rounded_rank_the_better_score_comes_first():
+    labels, scores = models({"abe": 0.97, "zed": 0.995})
+    ranking = rarescore.compare(labels, scores, settings={**AUROC, "decimals": 1}, iterations=100)
+    rows = ranking.to_dict()["submissions"]
+    assert [(row["name"], row["rank"]) for row in rows] == [("zed", 1), ("abe", 1)]

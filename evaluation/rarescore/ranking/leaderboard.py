@@ -89,14 +89,15 @@ def rank_entries(
 
 
 def _ranked(challenge: AnyChallenge, entries: Sequence[ScoredSubmission]) -> Ranking:
-    """The entries in order of rank, and of name on a tie, with their ranks in the samples."""
+    """The entries in order of rank, exact Score and name, with their ranks in the samples."""
     settings, results = challenge.settings, [entry.result for entry in entries]
     by_metric = {name: _ranks(results, name, settings.decimals) for name in results[0].estimates}
     overall, means = next(iter(by_metric.values())), None
     if settings.by_mean_rank:
         means = np.mean([each for name, each in by_metric.items() if name != SCORE_KEY], axis=0)
         overall = ranks(-means)
-    order = sorted(range(len(entries)), key=lambda row: (overall[row, 0], entries[row].name))
+    exact = _ranks(results, next(iter(by_metric)), decimals=None)
+    order = sorted(range(len(entries)), key=lambda n: (overall[n, 0], exact[n, 0], entries[n].name))
 
     def stability_of(title: str, own: Ints, metrics: Iterable[str]) -> Stability:
         """Over the samples in which every submission has a value, or else the full set."""

@@ -91,6 +91,11 @@ class Difference(PairedOutcome):
         """The cell under 'distinguishable'."""
         return {True: "yes", False: "no", None: "no verdict"}[self.distinguishable]
 
+    def mirrored(self) -> Self:
+        """B minus A."""
+        interval = self.interval and (0 - self.interval[1], 0 - self.interval[0])
+        return replace(self, value=0 - self.value, interval=interval, values=self.values[::-1])
+
     def to_dict(self) -> Document:
         """The keys of one metric in a pair of `compare --json`."""
         return {

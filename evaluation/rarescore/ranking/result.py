@@ -246,12 +246,15 @@ class Ranking:
         first = self.entries[0].result
         _, *other_metrics = first.estimates
         header = ["rank", "submission", *(["mean rank"] if self.mean_ranks else [])]
-        header += ["Score", "95% interval", *other_metrics, "first in", "could rank"]
+        header += ["Score", "95% interval", *other_metrics, "first in"]
+        header += ["could rank by Score" if self.mean_ranks else "could rank"]
         rows = [self._leaderboard_row(place) for place in range(len(self.entries))]
 
         legend = [f"Score is {first.ranked.title} ({WORDING[first.method].name})."]
         if tau := self.overall.kendall_tau:
             legend.append(f"Kendall's tau of a sample with this order: median {tau.median:.2f}.")
+        if self.mean_ranks:
+            legend.append('"Rank" and "first in" follow the mean rank.')
         if self.pairs:
             whose = "true rank by the Score" if self.mean_ranks else "true rank"
             legend.append(f'"Could rank" holds the {whose} with 95% confidence.')

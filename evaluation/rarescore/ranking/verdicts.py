@@ -88,18 +88,20 @@ class Verdicts:
         if len(self.pairs) != 1:
             return None
         (pair,) = self.pairs
-        difference = pair.difference
+        a, b, difference = pair.a, pair.b, pair.difference
+        if pair.better == b:  # the figures follow the words, which name the better one first
+            a, b, difference = b, a, difference.mirrored()
         value_of_a, value_of_b = difference.values
         figures = (
-            f"{self.tested} is {figure(value_of_a)} for {pair.a} and {figure(value_of_b)} for "
-            f"{pair.b}, a gap of {difference.value:+.4f}"
+            f"{self.tested} is {figure(value_of_a)} for {a} and {figure(value_of_b)} for {b}, "
+            f"a gap of {difference.value:+.4f}"
         )
         if pair.p_adjusted is None:
-            return f"No verdict on {pair.a} and {pair.b}: {figures}. {pair.reason}"
+            return f"No verdict on {a} and {b}: {figures}. {pair.reason}"
         if pair.distinguishable:
-            verdict = f"{pair.better} is better than {pair.worse}"
+            verdict = f"{a} is better than {b}"
         else:
-            verdict = f"This test set cannot tell {pair.a} from {pair.b}"
+            verdict = f"This test set cannot tell {a} from {b}"
         test = f"95% interval {span(difference.interval)}, {_p_equals(pair.p_adjusted)}"
         return f"{verdict}: {figures} ({test})."
 
@@ -175,7 +177,10 @@ class Verdicts:
         table = aligned([header, *map(_pair_row, shown)], text_columns=2)
         differing = sum(1 for pair in pairs if pair.distinguishable)
         rest = " Neighbours are shown; --json has all." if len(shown) < len(pairs) else ""
-        summary = f"{differing} of {len(pairs)} pairs differ in {self.tested}.{rest} {basis}"
+        summary = f"{differing} of {len(pairs)} pairs differ in {self.tested}"
+        if untested := sum(1 for pair in pairs if pair.reason):
+            summary += f", and {untested} could not be tested"
+        summary += f".{rest} {basis}"
         return "\n".join([who_won, "", table, wrapped(summary), *reasons])
 
     def renamed(self, shown: Mapping[str, str]) -> Self:

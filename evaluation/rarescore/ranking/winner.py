@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 from rarescore.files.output import Document
 from rarescore.ranking.pairs import Obstacle, Pair, PairedOutcome
-from rarescore.ranking.significance import ALPHA
 from rarescore.ranking.stability import RankRange
 
 
@@ -59,7 +58,7 @@ def find_winner(first: str, names: Sequence[str], pairs: Sequence[Pair]) -> Winn
     if obstacle := _why_no_verdict(own):
         return Winner(first, clear=False, p_value=None, contenders=contenders, obstacle=obstacle)
     p_value = max(pair.p_adjusted for pair in own if pair.p_adjusted is not None)
-    if p_value < ALPHA and first in beaten:
+    if first in beaten:
         obstacle = "It ranks first, but the paired test finds another submission better."
     clear = all(pair.better == first for pair in own)
     return Winner(first, clear=clear, p_value=p_value, contenders=contenders, obstacle=obstacle)
