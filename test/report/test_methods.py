@@ -58,6 +58,7 @@ def test_a_metric_that_is_named_as_its_kind_needs_no_definition():
         ({"metrics": {"A": {"kind": "coco_ap"}}}, "upper envelope at 101 recalls"),
         ({"metrics": {"A": {"kind": "coco_ar", "iou": 0.7}}}, "average recall at IoU 0.7."),
         ({"metrics": {"A": {"kind": "froc", "per": "area"}}}, "by the sum of area."),
+        ({"metrics": {"A": {"kind": "auroc"}}}, "For A, a case is positive if it has a lesion"),
         ({"threshold": 0.4}, "F1 is the lesion F1 at a threshold of 0.4."),
     ],
 )
@@ -71,3 +72,20 @@ def test_the_rules_give_each_estimate_that_the_settings_allow():
     assert "instead" not in rules_of(estimate="draws")
     assert "10 positive and 1,000 negative patients" in rules_of(resample="patient")
     assert "median" not in rules_of(estimate="full-set")
+
+
+@pytest.mark.parametrize(("axes", "unit"), [(2, "pixels"), (3, "mm")])
+def test_a_radius_has_the_unit_of_the_points(axes, unit):
+    hit = {"by": "distance", "radius": 5}
+    assert f"at most 5 {unit} from" in rules_of("lesions", shape="points", axes=axes, hit=hit)
+
+
+def test_what_metrics_share_is_said_once():
+    text = rules_of(threshold=0.5, targets=["cancer", "polyp"])
+    assert text.count("averaged") == 1 and "Each metric is averaged over cancer and polyp." in text
+    assert "equals a threshold counts as positive" in text
+
+
+@pytest.mark.parametrize("rule", ["pooled", "rare-vision"])
+def test_the_score_of_events_is_defined(rule):
+    assert "mAP_50 is the mAP at an IoU of 0.5." in rules_of("events", event_rule=rule)

@@ -11,9 +11,13 @@ from rarescore.scoring.plan import ScoringSettings
 
 
 def rules(settings: ScoringSettings) -> list[str]:
-    """Each metric whose name does not say what it is, and the Score."""
-    defined = (f"{m.name} is {meaning(m)}." for m in settings.plan.metrics if meaning(m))
-    return [*defined, *score_rules(settings)]
+    """The metrics and the Score."""
+    return [*definitions(settings), *score_rules(settings)]
+
+
+def definitions(settings: ScoringSettings) -> list[str]:
+    """Each metric whose name does not say what it is."""
+    return [f"{m.name} is {meaning(m)}." for m in settings.plan.metrics if meaning(m)]
 
 
 def score_rules(settings: ScoringSettings) -> list[str]:

@@ -1,5 +1,6 @@
 """The rules of a detection challenge, in sentences."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from rarescore.display import counted, listed
@@ -33,10 +34,22 @@ def metric_rules(settings: DetectionSettings, metrics: Sequence[DetectionMetric]
             f"Rows with the same {merge.by} make one case, which takes their {how} score and is "
             "positive if any of them is."
         )
-    for metric in metrics:
-        said = _meaning(metric), listed(_details(metric, settings.target_names))
-        sentences += (f"{metric.name} {each}." for each in said if each)
-    return [*sentences, *score_rules(settings)]
+    sentences += (f"{metric.name} {_meaning(metric)}." for metric in metrics if _meaning(metric))
+    if any("threshold" in m.arguments and not m.arguments.get("strict") for m in metrics):
+        sentences.append("A score that equals a threshold counts as positive.")
+    return [*sentences, *_detail_rules(metrics), *score_rules(settings)]
+
+
+def _detail_rules(metrics: Sequence[DetectionMetric]) -> list[str]:
+    """What several metrics have in common is said once."""
+    names_of = defaultdict(list)
+    for metric in filter(_details, metrics):
+        names_of[listed(_details(metric))].append(metric.name)
+    sentences = []
+    for details, names in names_of.items():
+        subject = "Each metric" if len(names) == len(metrics) else f"Each of {listed(names)}"
+        sentences.append(f"{subject if names[1:] else names[0]} {details}.")
+    return sentences
 
 
 def _meaning(metric: DetectionMetric) -> str:
@@ -50,11 +63,11 @@ def _meaning(metric: DetectionMetric) -> str:
     return f"is {': '.join(filter(None, meanings))}" if any(meanings) else ""
 
 
-def _details(metric: DetectionMetric, all_targets: list[str]) -> list[str]:
+def _details(metric: DetectionMetric) -> list[str]:
     """Which cases a metric counts and how it weighs them, in clauses that follow its name."""
     target, details = metric.first_target, []
     if names := [each.name for each in metric.targets if each.name]:
-        details.append(_over_targets(metric, names, all_targets))
+        details.append(_over_targets(metric, names))
     if metric.ratio and not (metric.prevalence or metric.unweighted):  # those are said elsewhere
         details.append(f"weights the classes to {metric.ratio:g}:1")
     if target.positives and not names:
@@ -64,13 +77,13 @@ def _details(metric: DetectionMetric, all_targets: list[str]) -> list[str]:
     return details
 
 
-def _over_targets(metric: DetectionMetric, names: list[str], all_targets: list[str]) -> str:
+def _over_targets(metric: DetectionMetric, names: list[str]) -> str:
     if len(names) == 1:
         return f"is measured on {names[0]}"
     if weights := metric.target_weights:
         each = listed([f"{weights[name]:g} for {name}" for name in names])
         return f"is averaged with the weights {each}"
-    return f"is averaged over {'the targets' if names == all_targets else listed(names)}"
+    return f"is averaged over {listed(names)}"
 
 
 def _estimate_rules(settings: DetectionSettings) -> list[str]:

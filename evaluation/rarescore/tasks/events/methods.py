@@ -8,13 +8,16 @@ from rarescore.tasks.events.settings import EventSettings
 def rules(settings: EventSettings) -> list[str]:
     """The matching, the mAP and the Score."""
     thresholds = listed([f"{threshold:g}" for threshold in settings.iou_thresholds])
+    metrics = settings.plan.metrics
+    names = [f"{m.name} is the mAP at an IoU of {m.arguments['iou']:g}." for m in metrics]
     if not settings.is_pooled:
         return [
             "In file order, each prediction takes the first unmatched true event of its label "
             f"whose temporal IoU reaches the threshold ({thresholds}).",
-            "Average precision is averaged over the labels and then over the videos that have a "
-            "true event.",
+            "A label's average precision in a video ranks its predictions in that same order.",
+            "The mAP is its mean over the labels and then over the videos that have a true event.",
             "A label that is absent from both sides of a video scores 1 there.",
+            *names,
             *score_rules(settings),
         ]
     return [
@@ -25,5 +28,6 @@ def rules(settings: EventSettings) -> list[str]:
         "A label's average precision is the sum of precision times gain in recall, over the "
         "predictions of all videos together, with or without a true event.",
         "The mAP is the mean over the labels that have a true event.",
+        *names,
         *score_rules(settings),
     ]

@@ -20,6 +20,12 @@ _FROC_RULES = {
 _COCO = "COCO's metrics match the marks anew at each of their own IoUs, and take the mean."
 _COCO_AP = "COCO's average precision is the mean of the precision's upper envelope at 101 recalls."
 _THRESHOLD = "A threshold comes after the matching, and keeps the marks that reach it."
+_NO_THRESHOLD = "A rate with no threshold counts every mark, whatever its score."
+_POOLED = "A rate of lesions adds up the counts of all cases before it divides."
+_OF_CASES = (
+    "a case is positive if it has a lesion, and has the score that the submission gives the whole "
+    "case, or else that of its highest mark."
+)
 
 
 def rules(settings: LesionSettings) -> list[str]:
@@ -39,11 +45,15 @@ def rules(settings: LesionSettings) -> list[str]:
         f"A mark hits a lesion if {_hit(settings)}.",
         _MATCHING[settings.matching],
         f"A mark that hits a lesion without being its match counts {fate}.",
-        "A remaining mark counts for nothing if it hits a finding that the labels exclude.",
     ]
+    if settings.shape != "maps":
+        sentences.append(
+            "A remaining mark counts for nothing if it hits a finding that the labels exclude."
+        )
     if settings.matching == "coco":
         sentences.append("On a crowd, the overlap is a share of the mark's own area.")
-    return [*sentences, *_class_rules(settings), *_kind_rules(settings), *methods.rules(settings)]
+    sentences += [*_class_rules(settings), *methods.definitions(settings), *_kind_rules(settings)]
+    return [*sentences, *methods.score_rules(settings)]
 
 
 def _class_rules(settings: LesionSettings) -> list[str]:
@@ -78,8 +88,10 @@ def _kind_rules(settings: LesionSettings) -> list[str]:
             sentences.append("The IoUs from 0.5 to 0.95 go in steps of 0.05.")
         if kind is COCO_AP:
             sentences.append(_COCO_AP)
-        if kind in RATE_KINDS and arguments["threshold"] is not None:
-            sentences.append(_THRESHOLD)
+        if kind in RATE_KINDS:
+            sentences += _POOLED, _NO_THRESHOLD if arguments["threshold"] is None else _THRESHOLD
+    if of_cases := [metric.name for metric in settings.case_metrics]:
+        sentences.append(f"For {listed(of_cases)}, {_OF_CASES}")
     return list(dict.fromkeys(sentences))
 
 
@@ -88,7 +100,6 @@ def _hit(settings: LesionSettings) -> str:
     if settings.shape != "points":
         return f"their IoU is at least {settings.least_iou(settings.shape):g}"
     if settings.radius:
-        return (
-            f"it lies at most {settings.radius:g} {settings.coordinates} from the lesion's centre"
-        )
+        unit = "mm" if settings.axes == 3 else settings.coordinates
+        return f"it lies at most {settings.radius:g} {unit} from the lesion's centre"
     return "it lies strictly within half the lesion's diameter of its centre"

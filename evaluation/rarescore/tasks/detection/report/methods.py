@@ -1,6 +1,6 @@
 """How these submissions were scored, in sentences for a paper."""
 
-from rarescore.display import counted, first_few, listed
+from rarescore.display import counted, first_few
 from rarescore.scoring.result import by_name, names_by_method
 from rarescore.tasks.detection.methods import metric_rules
 from rarescore.tasks.detection.result import DetectionResult
@@ -25,7 +25,7 @@ def methods(result: DetectionResult) -> str:
     if not settings.has_one_threshold:
         cases = counted(result.positives + result.negatives, "case")
     if targets := settings.target_names:
-        cases += f" and {counted(len(targets), 'target')} ({listed(targets)})"
+        cases += f" and {counted(len(targets), 'target')}"
     sentences = [
         f"Submissions were scored on {cases}.",
         *metric_rules(settings, list(map(resampling.as_measured, metrics))),
