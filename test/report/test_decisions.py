@@ -72,7 +72,13 @@ def test_weighted_targets_and_a_metric_with_its_own(here):
     )
     report = write_report("r", "score", path, "--labels", "labels.csv", "--settings", "own.toml")
     first = list(report.table("thresholds")[0].values())
-    assert first == ["model", "Any", 0.5, *counts_of(SCORES >= 0.5)]
+    assert first == [
+        "model",
+        "Any",
+        0.5,
+        *counts_of(SCORES >= 0.5),
+        np.mean(SCORES[LABELS == 1] >= 0.5),
+    ]
     assert "the weights 3 for Any and 1 for Left" in report.text
     assert "B is measured on Any." in report.text
 

@@ -255,6 +255,19 @@ def test_a_video_with_no_event_on_either_side_can_be_shown(pooled, here, in_each
     assert page.inner_text("#video") == "Video quiet" and page.inner_text("#count").endswith(": 0.")
 
 
+def test_the_viewer_gives_each_prediction_its_score(pooled, here, browse):
+    assert run(*pooled, "--timeline", "ill.html", "--video", "ill").code == 0
+    page = browse(here / "ill.html")
+    assert [row.split("\t")[1:] for row in page.locator("#events tbody tr").all_inner_texts()] == [
+        ["0", "99", "true, found", ""],
+        ["0", "99", "predicted, false", "0.2"],
+        ["5", "99", "predicted, matched", "0.9"],
+        ["500", "549", "true, missed", ""],
+    ]
+    page.click("#events tr:nth-child(3) button")
+    assert page.inner_text("#readout").endswith("predicted, matched, score 0.9")
+
+
 def test_timeline_files(here):
     words = ["score", SAMPLE / "input", "--labels", SAMPLE / "ground-truth", "--timeline"]
     assert run(*words, "one.svg", "--video", 2, "--figure-width", 88).code == 0

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageColor
 
-from rarescore.report.gallery import score_text
+from rarescore.report.parts import score_text
 from support.commands import run
 from support.lesion_files import simulated_box_marks, simulated_boxes, write_rows
 from support.reports import CHARTS, TISSUE, pixels_of, write_plain_images, write_report
@@ -98,6 +98,17 @@ def test_a_small_lesion_keeps_its_inside_and_its_low_scoring_mark(here):
     assert has_colour(pixels[405:415, 395:415], BLUE) and has_colour(pixels[405:425], GREEN)
     drawn = [has_colour(pixels[81:84, 50 * n + 5 : 50 * n + 15], "white") for n in range(9)]
     assert drawn == [True] * 6 + [False] * 3
+
+
+def test_the_mark_under_the_threshold_on_a_missed_lesion_is_drawn_with_its_score(here):
+    lesions = [["a", 200, 300, 260, 360], ["b", 1, 1, 9, 9]]
+    false = [["a", 50 * n, 60, 50 * n + 20, 80, 0.9] for n in range(9)]
+    write_rows(here / "lesions.csv", BOXES, lesions)
+    write_rows(here / "marks.csv", MARKS, [*false, [*lesions[0], 0.4]])
+    write_plain_images(["a.png", "b.png"], (512, 512))
+    words = "score", "marks.csv", *QUICK, "--images", "images", "--threshold", 0.5
+    pixels = pixels_of(write_report("r", *words).figures["missed-lesions"].pictures[0])
+    assert has_colour(pixels[262:286, 200:240], "#999999")
 
 
 def test_shares_are_drawn_in_place_though_an_image_is_broken(here):

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from rarescore.display import p_text
 from rarescore.report.parts import cell_text
 from support.reports import CHARTS, FORMULA, MARKUP
 
@@ -69,8 +70,8 @@ def test_a_pair_is_listed_under_both_of_its_submissions(many, page_of_many, name
         ):
             verdict = "better than" if figures[1] > 0 else "worse than"
             assert listed[key][0] == (verdict if test["distinguishable"] else "cannot be told from")
-            wanted = pytest.approx([*figures, test["p_adjusted"]], abs=5.01e-5)
-            assert list(map(float, listed[key][1:])) == wanted
+            assert list(map(float, listed[key][1:-1])) == pytest.approx(figures, abs=5.01e-5)
+            assert listed[key][-1] == p_text(test["p_adjusted"])
 
 
 def test_names_stay_text(page_of_many):

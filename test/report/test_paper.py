@@ -72,6 +72,8 @@ def test_pairs_break_across_pages_and_a_leaderboard_floats(many, tmp_path):
     assert typeset(tmp_path, r"\input{pairs}", "letterpaper") >= 3
     layouts = re.findall(r"begin\{tabular}.*", (tmp_path / "pairs.tex").read_text("utf-8"))
     assert len(set(layouts)) == 1  # a pair's verdict stands beside its difference
+    latex = (tmp_path / "leaderboard.tex").read_text("utf-8")
+    assert re.findall(r"\d+ to \d+", latex) == [r["could rank"] for r in many.table("leaderboard")]
     for kind in ("table", "table*"):
         typeset(tmp_path, rf"Text.\begin{{{kind}}}\caption{{A}}\input{{leaderboard}}\end{{{kind}}}")
     assert r"\rarescoretext{深圳大学}{ShenZhenDaXue}" in (tmp_path / "pairs.tex").read_text("utf-8")

@@ -97,7 +97,8 @@ def test_each_preset(preset, here):
                 else:
                     alarms = table[target] >= at["threshold"]
                 counts = confusion_matrix(high[target], alarms).ravel()[[3, 2, 1, 0]]
-                assert list(at.values()) == [own["name"], target, at["threshold"], *counts]
+                recall = approx(counts[0] / (counts[0] + counts[1]))
+                assert list(at.values()) == [own["name"], target, at["threshold"], *counts, recall]
                 listed = report.table(f"positives-{slug(target)}")
                 assert sum(case[own["name"]] for case in listed) == counts[0]
             assert "as positive." not in report.text.split("<h2>Methods")[1]

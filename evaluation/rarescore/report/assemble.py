@@ -128,7 +128,7 @@ def opening(reporter: AnyReporter) -> list[Item]:
     if reason and any(reason in sentence for sentence in of_margin):
         who_won = who_won.removesuffix(f" {reason}")
     on_two = [ranking.sentence] if ranking.sentence and not ranking.verdicts.reasons else []
-    return [*of_margin, f"{first} {meaning}", who_won, *on_two]
+    return [*of_margin, who_won, *on_two, f"{first} {meaning}"]
 
 
 def _own_warnings(ranking: Ranking) -> list[Section]:

@@ -4,7 +4,7 @@ import base64
 import io
 from collections.abc import Sequence
 from functools import partial
-from math import ceil, log10
+from math import ceil
 
 import numpy as np
 from PIL import Image
@@ -29,12 +29,6 @@ def thumbnail(pixels: Pixels) -> bytes:
 def gallery(name: str, caption: str, pictures: Sequence[CasePicture]) -> Figure:
     """A grid of pictures. On the page, a click enlarges one."""
     return Figure(name, caption, partial(_grid, pictures), pictures)
-
-
-def score_text(score: float) -> str:
-    """A score to three digits. Near 1, where probabilities crowd, two digits follow the nines."""
-    digits = 1 + ceil(-log10(1 - score)) if 0.99 < score < 1 else 3
-    return f"{score:.{min(digits, 16)}g}" if not 100 <= abs(score) < 1e6 else f"{score:.0f}"
 
 
 def tell_of_gaps(

@@ -23,6 +23,7 @@ _COLUMN = 220.0  # points: the standard article's, on A4
 _NARROWEST_PAGE, _WIDEST_PAGE = 340.0, 500.0  # the text of one-column papers, and wide floats
 _SIZE, _GAP = 7, 3.0
 _NARROWEST_TEXT, _LONGEST_WORD = 50.0, 50.0
+_SHORT_TEXT = 32.0  # such as '10 to 27', which never wraps
 _LINES_AT_ONCE = 28
 _SHORTER = {"distinguishable": "differ", "adjusted p": "adj. p"}
 _BOUND = re.compile(r"(95% )?(lower|upper)|[\d.]+th percentile")
@@ -75,7 +76,8 @@ def to_latex(table: ReportTable) -> str:
     if len(parts) > 1 and whole <= _WIDEST_PAGE:
         in_one = _tabular(table, columns, whole)
         lines = [rf"\ifdim\linewidth<{whole:.1f}pt", *lines, r"\else", *in_one, r"\fi"]
-    note = rf"\nopagebreak\smallskip\noindent\raggedright {_wrapping(table.caption, _COLUMN)}"
+    caption = re.sub(r"(?<!\S)'(?=\w)", "`", _wrapping(table.caption, _COLUMN))  # opening quotes
+    note = rf"\nopagebreak\smallskip\noindent\raggedright {caption}"
     return "\n".join([_PREAMBLE, *lines, rf"{note}\par\endgroup", ""])
 
 
@@ -91,7 +93,7 @@ def _measured(table: ReportTable) -> _Columns:
         least = natural = max([heading, *map(_points, cells)])
         if text[n]:
             names_row = not any(text[places[0] : n])
-            unbroken = natural if names_row else max(map(_longest, cells))
+            unbroken = natural if names_row or natural <= _SHORT_TEXT else max(map(_longest, cells))
             least = max(heading, min(unbroken, _NARROWEST_TEXT))
         columns[n] = _Column(gap, least + gap, natural + gap)
     return columns
@@ -145,7 +147,7 @@ def _tabular(table: ReportTable, columns: _Columns, room: float) -> Iterator[str
         shown = cell_text(row[n])
         if isinstance(row[n], str):
             return (r"\raggedright " if text[n] else r"\raggedleft ") + _wrapping(shown, widths[n])
-        return r"\hfill " + re.sub("^-", "--", shown)
+        return r"\hfill " + re.sub("^-", "--", shown).replace("< ", "$<$")
 
     def heading(n: int) -> str:
         """It wraps early, and leaves no letter alone, so that it cannot be read into the next."""

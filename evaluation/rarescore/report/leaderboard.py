@@ -26,7 +26,9 @@ from rarescore.report.parts import Cell, Figure, Item, ReportTable, Spec, slug
 from rarescore.scoring.estimate import Estimate
 from rarescore.scoring.plan import SCORE_KEY
 
-_COULD_RANK = ' "Could rank" holds the true rank with 95% confidence.'
+_COLUMNS_IN_A_PAPER = 6
+"""Those up to the interval, and one more: 'could rank', or else 'full set'."""
+_COULD_RANK = " 'Could rank' holds the true rank with 95% confidence."
 _RELATIVE_GAP = (
     " A relative gap is the distance to the previous or first value, as a share of that value."
 )
@@ -39,9 +41,9 @@ def _cells(reporter: AnyReporter, estimate: Estimate) -> dict[str, Cell]:
     return {kind: estimate.value, "95% lower": estimate.lower, "95% upper": estimate.upper, **full}
 
 
-def _key(reporter: AnyReporter) -> str:
+def _about_full_set(reporter: AnyReporter) -> str:
     full = " 'Full set' is the value on all cases, at their own prevalence."
-    return f"{reporter.estimator}, with its 95% interval.{full * reporter.shows_full_set}"
+    return full * reporter.shows_full_set
 
 
 def own_metrics(reporter: AnyReporter) -> ReportTable:
@@ -52,8 +54,8 @@ def own_metrics(reporter: AnyReporter) -> ReportTable:
         for estimate in reporter.estimates(metric)
     ]
     header = ["metric", *_cells(reporter, reporter.results[0].ranked), reporter.chance_name]
-    caption = f"Each metric is {_key(reporter)} The first is the Score."
-    return ReportTable("metrics", caption, header, rows)
+    caption = f"Each metric is {reporter.estimator}, with its 95% interval. The first is the Score."
+    return ReportTable("metrics", caption + _about_full_set(reporter), header, rows)
 
 
 def leaderboard(reporter: AnyReporter, stability: Stability) -> list[Item]:
@@ -66,13 +68,15 @@ def leaderboard(reporter: AnyReporter, stability: Stability) -> list[Item]:
     rows: list[list[Cell]] = []
     for place, team in enumerate(order):
         own, could_rank = estimates[team], span(reporter.ranking.rank_confidence[team], "d")
-        cells = [*_cells(reporter, own).values(), *[could_rank] * is_tested]
+        value, low, high, *full = _cells(reporter, own).values()
+        cells = [value, low, high, *[could_rank] * is_tested, *full]
         gaps: list[Cell] = [None, None]
         if place > 0:
             previous, leader = estimates[order[place - 1]], estimates[order[0]]
             gaps = [_gap(previous, own), _gap(leader, own)]
         rows.append([ranks[team], reporter.teams[team], *cells, *gaps])
-    header = ["rank", "submission", metric, *list(_cells(reporter, first))[1:]]
+    header = ["rank", "submission", metric, "95% lower", "95% upper", *["could rank"] * is_tested]
+    header += ["full set"] * reporter.shows_full_set
     name = "leaderboard" if is_ranked else f"leaderboard-{slug(metric)}"
     lower = "" if first.higher_is_better else " Lower is better."
     marks = f"{first.title}. The dot is {reporter.estimator}, and the line its 95% interval.{lower}"
@@ -81,13 +85,14 @@ def leaderboard(reporter: AnyReporter, stability: Stability) -> list[Item]:
     chance = first.chance if is_ranked else None
     if chance is not None:
         marks += f" The dashed line is {reporter.chance_name} ({chance:.4f})."
-    caption = f"{first.title}: {_key(reporter)}{lower}"
-    further = ["could rank"] * is_tested + ["relative gap to previous", "relative gap to first"]
-    table = ReportTable(name, caption, [*header, *further], rows, in_latex=len(header))
-    on_page = caption + _COULD_RANK * is_tested + _RELATIVE_GAP
+    caption = f"{first.title}: {reporter.estimator}, with its 95% interval.{lower}"
+    notes = [_COULD_RANK] * is_tested + [_about_full_set(reporter), _RELATIVE_GAP]
+    in_latex = min(len(header), _COLUMNS_IN_A_PAPER)
+    header += ["relative gap to previous", "relative gap to first"]
+    table = ReportTable(name, caption + notes[0], header, rows, in_latex=in_latex)
     return [
         Figure(name, marks, partial(_intervals, reporter, metric, chance)),
-        replace(table, for_page=replace(table, caption=on_page)),
+        replace(table, for_page=replace(table, caption=caption + "".join(notes))),
     ]
 
 

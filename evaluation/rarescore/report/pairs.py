@@ -1,7 +1,6 @@
 """The paired tests: the matrix of verdicts, every pair's figures, and non-inferiority."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -21,7 +20,7 @@ from rarescore.report.charts import (
     with_count,
     written,
 )
-from rarescore.report.parts import Cell, Figure, Item, ReportTable, Section, Spec, slug
+from rarescore.report.parts import Cell, Figure, Item, PValue, ReportTable, Section, Spec, slug
 
 
 class _Outcome(NamedTuple):
@@ -65,7 +64,7 @@ def pair_table(ranking: Ranking, other: str | None = None) -> ReportTable:
     rows: list[list[Cell]] = []
     for pair, gap in zip(ranking.pairs, gaps, strict=True):
         sides = pair.a, gap.values[0], pair.b, gap.values[1]
-        test = *(gap.interval or (None, None)), gap.p_adjusted, gap.in_a_word, gap.p_value
+        test = *(gap.interval or (None, None)), _p(gap.p_adjusted), gap.in_a_word, _p(gap.p_value)
         rows.append([*sides, gap.value, *test])
     of_other = f"{other} on the full set, resampled and weighted as in the Score's test"
     tested = of_other if other else ranking.verdicts.tested
@@ -84,12 +83,16 @@ def pair_table(ranking: Ranking, other: str | None = None) -> ReportTable:
     return ReportTable(name, caption + order, header, rows, grouped=2, in_latex=9, for_page=listing)
 
 
+def _p(p_value: float | None) -> Cell:
+    return None if p_value is None else PValue(p_value)
+
+
 def _by_submission(ranking: Ranking, other: str | None, name: str, caption: str) -> ReportTable:
     """Each pair under both of its submissions. A single pair is listed once."""
     rows: dict[str, list[list[Cell]]] = {team: [] for team in ranking.names}
     for team, rival, gap, verdict in _sides(ranking, other):
         own, rivals = gap.values
-        test = *(gap.interval or (None, None)), gap.p_adjusted
+        test = *(gap.interval or (None, None)), _p(gap.p_adjusted)
         rows[team].append([team, own, verdict.words, rival, rivals, gap.value, *test])
     header = ["submission", "value", "verdict", "other submission", "its value", "difference"]
     header += ["95% lower", "95% upper", "adjusted p"]
@@ -105,18 +108,12 @@ def _sides(ranking: Ranking, other: str | None = None) -> Iterator[_Side]:
     """Both sides of every pair, under the tested metric or under another."""
     for pair in ranking.pairs:
         gap = pair.others[other] if other else pair.difference
-        for team, rival, own in ((pair.a, pair.b, gap), (pair.b, pair.a, _mirrored(gap))):
+        for team, rival, own in ((pair.a, pair.b, gap), (pair.b, pair.a, gap.mirrored())):
             if own.distinguishable:
                 verdict = _BETTER if own.favours_a else _WORSE
             else:
                 verdict = _UNTESTED if own.reason else _ALIKE
             yield _Side(team, rival, own, verdict)
-
-
-def _mirrored(gap: Difference) -> Difference:
-    """B minus A."""
-    interval = gap.interval and (0 - gap.interval[1], 0 - gap.interval[0])
-    return replace(gap, value=0 - gap.value, interval=interval, values=gap.values[::-1])
 
 
 def _matrix(ranking: Ranking, width: float) -> Spec:

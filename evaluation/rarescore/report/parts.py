@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any
 
-from rarescore.display import printable, threshold_text
+from rarescore.display import p_text, printable, threshold_text
 from rarescore.files.output import csv_text
 
 Spec = dict[str, Any]
@@ -19,6 +19,14 @@ TableRow = Sequence[Cell]
 
 class Exact(float):
     """A score or threshold, which is shown with every digit that tells it from its neighbours."""
+
+
+class MarkScore(float):
+    """A score beside many other figures, which is shown as in the pictures."""
+
+
+class PValue(float):
+    """A p-value, which is shown as in the terminal."""
 
 
 class Length(float):
@@ -128,15 +136,33 @@ def cell_text(cell: Cell) -> str:
         return printable(cell)
     if isinstance(cell, int):
         return f"{cell:,}"
-    if isinstance(cell, Exact):
-        return threshold_text(cell)
-    if isinstance(cell, Length):
-        return f"{round(cell, 1 if abs(cell) >= 10 else 3):.15g}"
-    if math.isinf(cell):
+    return _FORMATS.get(type(cell), _figure_text)(cell)
+
+
+def _figure_text(value: float) -> str:
+    if math.isinf(value):
         return "infinite"
-    if 0 < abs(cell) < 0.00005:
-        return f"{cell:.0e}"
-    return f"{cell:,.{1 if abs(cell) >= 10 else 4}f}"
+    if 0 < abs(value) < 0.00005:
+        return f"{value:.0e}"
+    return f"{value:,.{1 if abs(value) >= 10 else 4}f}"
+
+
+def _length_text(length: float) -> str:
+    return f"{round(length, 1 if abs(length) >= 10 else 3):.15g}"
+
+
+def score_text(score: float) -> str:
+    """A score to three digits. Near 1, where probabilities crowd, two digits follow the nines."""
+    digits = 1 + math.ceil(-math.log10(1 - score)) if 0.99 < score < 1 else 3
+    return f"{score:.{min(digits, 16)}g}" if not 100 <= abs(score) < 1e6 else f"{score:.0f}"
+
+
+_FORMATS: dict[type, Callable[[float], str]] = {
+    Exact: threshold_text,
+    MarkScore: score_text,
+    PValue: p_text,
+    Length: _length_text,
+}
 
 
 def slug(text: str) -> str:

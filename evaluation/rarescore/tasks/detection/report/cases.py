@@ -25,7 +25,7 @@ from rarescore.report.charts import (
     team_colour,
     with_count,
 )
-from rarescore.report.gallery import gallery, score_text, tell_of_gaps, thumbnail
+from rarescore.report.gallery import gallery, tell_of_gaps, thumbnail
 from rarescore.report.parts import (
     CasePicture,
     Cell,
@@ -35,6 +35,7 @@ from rarescore.report.parts import (
     ReportTable,
     Section,
     Spec,
+    score_text,
 )
 from rarescore.tasks.detection.report.answers import Answers
 from rarescore.tasks.detection.truth import DetectionTruth
@@ -121,8 +122,8 @@ def who_found_what(answers: Answers, thumbnails: Thumbnails | None, *, brief: bo
     found = answers.predicted[:, cases]
     finders, missed = found.sum(axis=0).tolist(), int((~found.all(axis=0)).sum())
     items: list[Item] = [
-        f"There are {counted(len(cases), 'positive')}. With each submission at its own operating "
-        f"point, all miss {finders.count(0):,} of them, and all find {len(cases) - missed:,}."
+        f"Of {counted(len(cases), 'positive')}, at {answers.operating_point}: "
+        f"{len(cases) - missed:,} found by every submission, and {finders.count(0):,} by none."
     ]
     if not brief:
         drawn = min(len(cases), _HARDEST_DRAWN, missed + max(5, missed // 10))

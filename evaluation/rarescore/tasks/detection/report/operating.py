@@ -150,9 +150,11 @@ def thresholds_table(targets: Sequence[Answers], *, by_target: bool) -> ReportTa
             at = answers.counts[place]
             threshold = None if answers.thresholds[place].is_decision else Exact(at.threshold)
             counts = at.true_positives, at.false_negatives, at.false_positives, at.true_negatives
-            rows.append([team, *[answers.name] * by_target, threshold, *counts])
+            rows.append(
+                [team, *[answers.name] * by_target, threshold, *counts, *[at.recall] * by_target]
+            )
     header = ["submission", *["target"] * by_target, "threshold", "positives found"]
-    header += ["positives missed", "false alarms", "true negatives"]
+    header += ["positives missed", "false alarms", "true negatives", *["recall"] * by_target]
     caption = f"Counts at {origins(targets)}."
     if not all(each.is_decision for answers in targets for each in answers.thresholds):
         caption += " A score at the threshold counts as positive."

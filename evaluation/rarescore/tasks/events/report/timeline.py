@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from importlib.resources import files
 
 import numpy as np
 
-from rarescore.arrays import Ints
+from rarescore.arrays import Floats, Ints
 from rarescore.display import figure, printable
 from rarescore.metrics.events import Spans, merged
 from rarescore.report.charts import (
@@ -21,7 +21,7 @@ from rarescore.report.charts import (
     records,
 )
 from rarescore.report.drawing import shortened
-from rarescore.report.parts import Figure, Section, Spec, Viewer
+from rarescore.report.parts import Figure, Section, Spec, Viewer, score_text
 from rarescore.tasks.events.matching import HIT_IOU, MatchedEvents, off_axis
 from rarescore.tasks.events.result import EventResult, EventRow
 
@@ -60,13 +60,33 @@ class Timelines:
     def events(self, video: str) -> tuple[Spans, Ints]:
         """Both sides' spans in one video, with labels for cells, and their places in `_STATES`."""
         truth, taken = self.matched.truth, self.matched.taken
-        labels = len(truth.label_names)
-        first = labels * truth.videos.index(video)
         sides = truth.spans, self.matched.predicted.spans
-        true, predicted = (np.arange(*s.cell.searchsorted([first, first + labels])) for s in sides)
+        true, predicted = (self._in_video(side, video) for side in sides)
         cell, start, end = (np.r_[a[true], b[predicted]] for a, b in zip(*sides, strict=True))
         missed = ~np.isin(true, taken[predicted])
-        return Spans(cell - first, start, end), np.r_[missed, 2 + (taken[predicted] < 0)]
+        spans = Spans(cell % len(truth.label_names), start, end)
+        return spans, np.r_[missed, 2 + (taken[predicted] < 0)]
+
+    def listed(self, video: str) -> list[list[int | str]]:
+        """A row for each of the `events`. A prediction's ends with its score, if that counts."""
+        spans, state = self.events(video)
+        rows: list[list[int | str]] = np.column_stack([*spans, state]).tolist()
+        if self._scores is not None:
+            scores = self._scores[self._in_video(self.matched.predicted.spans, video)].tolist()
+            for row, score in zip(rows[len(rows) - len(scores) :], scores, strict=True):
+                row.append(score_text(score))
+        return rows
+
+    @cached_property
+    def _scores(self) -> Floats | None:
+        predicted = self.matched.predicted
+        counts = self.result.settings.is_pooled and predicted.score is not None
+        return predicted.span_scores if counts else None
+
+    def _in_video(self, spans: Spans, video: str) -> Ints:
+        labels = len(self.matched.truth.label_names)
+        first = labels * self.matched.truth.videos.index(video)
+        return np.arange(*spans.cell.searchsorted([first, first + labels]))
 
 
 def counts_of(row: EventRow) -> tuple[int, int, int]:
@@ -107,10 +127,9 @@ def viewer(teams: Sequence[tuple[Timelines, Sequence[EventRow]]]) -> Viewer:
                 "name": printable(row.name),
                 "cells": [*map(figure, row.mean_ap), *counts_of(row)],
                 "offAxis": row.name in off,
-                "events": np.column_stack([*spans, state]).tolist(),
+                "events": own.listed(row.name),
             }
             for row in rows
-            for spans, state in [own.events(row.name)]
         ]
 
     first = teams[0][0]

@@ -1,4 +1,5 @@
 // The timeline viewer. An event is [label, first frame, last frame, state], with inclusive bounds.
+// A prediction's score follows as text, if it has one that counts.
 // Users' text reaches the page as text nodes alone.
 (() => {
   "use strict";
@@ -18,8 +19,8 @@
   const wanted = () => boxes().map((box) => box.checked);
   const link = (text, onclick) => element("button", { onclick }, text);
   const redraw = () => show(from, to);
-  const describe = ([label, first, last, state]) =>
-    `${labels[label]}, frames ${first} to ${last}: ${states[state][0]}`;
+  const describe = ([label, first, last, state, score]) =>
+    `${labels[label]}, frames ${first} to ${last}: ${states[state][0]}` + (score ? `, score ${score}` : "");
 
   function fill(table, names, rows, textColumns) {
     const row = (tag, cells) => element("tr", {}, ...cells.map((cell, n) =>
@@ -146,10 +147,12 @@
   }
 
   function list() {
-    const events = inView();
+    const events = inView(), names = ["label", "first frame", "last frame", "outcome"];
+    if (video.events.some((each) => each[4])) names.push("score");
     const rows = events.slice(0, listed).map((each) =>
-      [link(labels[each[0]], () => goTo(each)), each[1], each[2], states[each[3]][0]]);
-    fill($("events"), ["label", "first frame", "last frame", "outcome"], rows, [0, 3]);
+      [link(labels[each[0]], () => goTo(each)), each[1], each[2], states[each[3]][0], each[4] ?? ""]
+        .slice(0, names.length));
+    fill($("events"), names, rows, [0, 3]);
     $("count").textContent = `Events in frames ${from} to ${to}: ${events.length}.`
       + (events.length > listed ? ` The first ${listed} are listed.` : "");
     $("more").hidden = events.length <= listed;

@@ -74,7 +74,7 @@ class LesionReporter(Reporter[LesionSettings, LesionTruth, Matches, LesionResult
     def methods(self) -> str:
         """The lesions, the rules and the bootstrap."""
         truth = self.truth
-        known = {"shape": truth.shape, "pool_classes": not truth.schemes}
+        known = {"shape": truth.shape, "axes": truth.axes, "pool_classes": not truth.schemes}
         settings = self.settings.model_copy(update=known)
         unit = self.challenge.task.units(truth, truth.whole, settings).name
         drawn = f"the {unit}s, in which those with and without a lesion were drawn apart"

@@ -7,7 +7,7 @@ import numpy as np
 
 from rarescore.arrays import Bools, Floats, Ints
 from rarescore.metrics.lesions import RATE_KINDS
-from rarescore.report.parts import Cell, Exact, Length, ReportTable, TableRow
+from rarescore.report.parts import Cell, Length, MarkScore, ReportTable, TableRow
 from rarescore.tasks.lesions.matching import Matches
 from rarescore.tasks.lesions.model import NO_CLASS, LesionCounts, LesionTruth
 from rarescore.tasks.lesions.settings import LesionSettings
@@ -91,7 +91,7 @@ def false_table(outcomes: Sequence[Outcome], teams: Sequence[str]) -> ReportTabl
         [
             team,
             truth.records[own.marks.case[mark]].id,
-            Exact(own.marks.score[mark]),
+            MarkScore(own.marks.score[mark]),
             *_class_cells(truth, own.marks.classes, mark),
             *_cells(truth, own.marks.place[mark]),
         ]

@@ -13,8 +13,8 @@ from rarescore.display import counted
 from rarescore.files.images import list_images, read_image
 from rarescore.messages import InputError, Messages, UsageError, blame
 from rarescore.report.drawing import shortened
-from rarescore.report.gallery import gallery, score_text, tell_of_gaps, thumbnail
-from rarescore.report.parts import CasePicture, Figure
+from rarescore.report.gallery import gallery, tell_of_gaps, thumbnail
+from rarescore.report.parts import CasePicture, Figure, score_text
 from rarescore.tasks.lesions.inputs.images import geometry_of, look_for_case_images
 from rarescore.tasks.lesions.inputs.units import unit_of
 from rarescore.tasks.lesions.model import LesionTruth
@@ -24,8 +24,9 @@ from rarescore.tasks.lesions.settings import LesionSettings
 _MOST_PICTURES, _MOST_LESIONS, _MOST_OTHER_MARKS, _MOST_LABELS = 12, 40, 6, 10
 _LEGEND = (
     "Lesions have a thick line: green, or yellow if they were missed. Every mark that found a "
-    f"lesion is blue. Of the others, the {_MOST_OTHER_MARKS} with the highest scores are drawn: "
-    "white if they are false positives, and grey if they count for nothing."
+    f"lesion is blue. Up to {_MOST_OTHER_MARKS} others are drawn, first those on a missed lesion "
+    "and then those with the highest scores: white if they are false positives, and grey if they "
+    "are under the threshold or else count for nothing."
 )
 _FOUND, _MISSED = "#00d060", "#ffe600"
 _TRUE, _FALSE, _IDLE, _FEATURED = "#4db8ff", "#ffffff", "#999999", "#ff4dff"
@@ -73,7 +74,7 @@ class Pictures:
         """The first scenes. `caption` says what they all are, as in '50 cases with a lesion'."""
         shown = scenes[:_MOST_PICTURES]
         some = f"{len(shown)} of the " if len(shown) < len(scenes) else ""
-        sentences = [some + caption, _LEGEND, "A score stands above its mark where there is room."]
+        sentences = [some + caption, _LEGEND, "A score stands by its mark where there is room."]
         if has_several_classes(self.truth):
             sentences.append("So does a mark's class, and a lesion's stands below it.")
         if any(self.truth.lesions_per_case[scene.case] > _MOST_LESIONS for scene in shown):
@@ -174,8 +175,7 @@ def draw_scene(scene: Scene, outcome: Outcome, path: Path, settings: LesionSetti
     ]
     for shape in [*reversed(lesions), *reversed(marked)]:
         _draw(image, shape, as_circle=truth.shape == "points")
-    featured = int(scene.mark is not None)
-    _write(image, [*marked[:featured], *lesions[: _MOST_LABELS // 2], *marked[featured:]])
+    _write(image, [*marked[:1], *lesions[: _MOST_LABELS // 2], *marked[1:]])
     return np.asarray(image)
 
 
@@ -194,8 +194,10 @@ def _overlap(boxes: Floats, window: Ints) -> Bools:
 
 
 def _marks_to_draw(marks: Ints, outcome: Outcome, featured: int | None) -> dict[int, str]:
-    """The colour of each, with the featured one first and then by falling score."""
-    marks = marks[np.argsort(-outcome.marks.score[marks], kind="stable")]
+    """The colour of each, in order: the featured one, those on a missed lesion, and by score."""
+    hits = outcome.matches.hits
+    is_elsewhere = ~np.isin(marks, hits.mark[outcome.is_missed[hits.lesion]])
+    marks = marks[np.lexsort((-outcome.marks.score[marks], is_elsewhere))]
     is_true = outcome.is_true[marks]
     is_drawn = (is_true | (np.cumsum(~is_true) <= _MOST_OTHER_MARKS)) & (marks != featured)
     colours = np.select([is_true, outcome.is_false[marks]], [_TRUE, _FALSE], _IDLE)
@@ -220,15 +222,17 @@ def _draw(image: Image.Image, shape: _Shape, *, as_circle: bool) -> None:
 
 
 def _write(image: Image.Image, shapes: Sequence[_Shape]) -> None:
-    """Write above each mark and below each lesion, unless that would cover an earlier label."""
+    """Write below each lesion, and above or else below each mark, but never on an earlier label."""
     pen, height = ImageDraw.Draw(image), 1.2 * _FONT
     taken: list[tuple[float, float, float]] = []
     for (x1, y1, _, y2), colour, text, is_lesion in (each for each in shapes if each.text):
         width = pen.textlength(text, font_size=_FONT) + 4
         left = max(2, min(x1, image.width - width))
-        top = y2 + _THICK_LINE if is_lesion else y1 - height - _THICK_LINE // 2
-        top = max(0, min(top, image.height - height))
-        if all(left >= x + w or left + width <= x or abs(top - y) >= _FONT for x, y, w in taken):
+        above, below = y1 - height - _THICK_LINE // 2, y2 + _THICK_LINE
+        tops = np.clip([below] if is_lesion else [above, below], 0, max(0, image.height - height))
+        in_the_way = [y for x, y, w in taken if x - width < left < x + w]
+        top = next((top for top in tops if all(abs(top - y) >= _FONT for y in in_the_way)), None)
+        if top is not None:
             taken.append((left, top, width))
             pen.text((left, top), text, colour, font_size=_FONT, stroke_width=2, stroke_fill="#000")
         if len(taken) == _MOST_LABELS:
