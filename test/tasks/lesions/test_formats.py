@@ -175,6 +175,12 @@ def test_a_compressed_mha_may_be_big_endian_but_not_misstate_its_length():
         read("a.mha")
 
 
+@pytest.mark.parametrize("mode", ["1", "L", "P", "RGB"])
+def test_a_bmp_of_any_depth_is_read(mode):
+    Image.fromarray(GREY > 0).convert(mode).save("a.bmp")
+    assert read("a.bmp") == [(OPAQUE * (GREY > 0)).tolist()]
+
+
 def test_a_bigtiff_may_be_big_endian():
     voxels = block(shape=(5, 10, 13))
     tifffile.imwrite("a.tif", voxels, bigtiff=True, byteorder=">")

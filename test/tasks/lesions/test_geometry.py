@@ -84,6 +84,8 @@ def test_a_mask_with_no_geometry_is_compared_by_index():
     write("gt/a.mha", bare(scan()))
     write("in/a.mha", scan())
     assert found() == 1
+    write("in/a.mha", scan(), "RAS")  # its image may have been so, or it may have been turned
+    run("score", "in", "--labels", "gt").refused(1, "no geometry")
 
 
 @pytest.mark.parametrize(

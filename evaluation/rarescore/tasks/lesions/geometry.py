@@ -16,6 +16,7 @@ Size = tuple[int, int, int]
 _IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 _IDENTITY_OF_NIFTI = (-1.0, 0.0, 0.0, 0.0, -1.0, 0.0, 0.0, 0.0, 1.0)
 """NIfTI's x and y point the other way, so this is how SimpleITK reads the affine `eye(4)`."""
+_COSINE_OF_45 = 0.5**0.5
 
 
 class Geometry(Checked):
@@ -88,15 +89,16 @@ def turn_onto(
 ) -> Turn | None:
     """The turn that lays each voxel of an image on one of the target, or `None` if none does.
 
-    They are compared by index if a geometry is unknown or the image is bare, and if the target is
-    bare and no turn fits it.
+    They are compared by index if a geometry is unknown or the image is bare. A bare target may have
+    lost the image's header, so that holds for it too, unless the two have their axes otherwise.
     """
     by_index = Turn() if size == target_size else None
     if geometry is None or target is None or geometry.is_bare:
         return by_index
     with np.errstate(all="ignore"):
         turn = _turn_by_headers(size, geometry, target_size, target)
-    return turn or (by_index if target.is_bare else None)
+    cosines = np.reshape(np.multiply(geometry.direction, target.direction), (3, 3)).sum(axis=0)
+    return turn or (by_index if target.is_bare and (cosines > _COSINE_OF_45).all() else None)
 
 
 def size_in_words(size: Size) -> str:

@@ -36,8 +36,8 @@ from rarescore.tasks.lesions.inputs.images import (
     size_of,
 )
 
-_BLIND_TO_A_CUT = {"BMPImageIO", "GiplImageIO", "MRCImageIO", "VTKImageIO"}
-_OF_PICTURES = {"BMPImageIO", "JPEGImageIO", "PNGImageIO", "TIFFImageIO"}
+_BLIND_TO_A_CUT = {"GiplImageIO", "MRCImageIO", "VTKImageIO"}
+_OF_PICTURES = {"PNGImageIO", "TIFFImageIO"}
 """These may have channels. They have no geometry, whatever resolution they state for printing."""
 _ON_HDF5 = {"HDF5ImageIO", "MINCImageIO"}
 _HDF5_LOCK = threading.Lock()
@@ -119,6 +119,11 @@ class _Case(NamedTuple):
             "Write it with the size, spacing, origin and direction of the case's own image, which "
             "SimpleITK's CopyInformation copies."
         )
+        if self.geometry and self.geometry.is_bare:
+            remedy = (
+                "The labels have no geometry to turn it by. Write it with the size and in the "
+                "array order of the case's own image, and with no geometry either."
+            )
         raise InputError(
             f"{self.title}: the map has {own}, but the labels have {wanted}. {remedy}",
             public=f"{self.title}: the map does not lie on the voxels of its case. {remedy}",

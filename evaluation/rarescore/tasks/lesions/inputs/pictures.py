@@ -1,7 +1,8 @@
 """One value for each pixel of a picture that has channels, a palette or one bit to a pixel.
 
 SimpleITK misreads such a TIFF, and a tiled one. It hides the palette of a PNG, and fails on grey
-with alpha. Of a damaged JPEG it prints lines on the standard output. Pillow reads all those.
+with alpha and on a BMP of one bit. Of a damaged JPEG it prints lines on the standard output. Pillow
+reads all those.
 """
 
 from collections.abc import Iterator
@@ -49,7 +50,7 @@ def needs_pillow(path: Path, reader: str, title: str) -> bool:
         head = path.read_bytes().partition(b"IDAT")[0]
         return head[_PNG_COLOUR_TYPE] in (_PNG_PALETTE, _PNG_GREY_AND_ALPHA) or b"tRNS" in head
     if reader != "TIFFImageIO":
-        return reader == "JPEGImageIO"
+        return reader in ("BMPImageIO", "JPEGImageIO")
     first, *others = tiff_pages(path)
     if any(
         page._replace(parts=first.parts, compression=first.compression) != first for page in others
