@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import rarescore
-from rarescore.inputs.patients import nearly_constant_within
+from rarescore.inputs.patients import clusters_within
 from support.commands import run
 from support.simulate import write
 
@@ -104,6 +104,26 @@ def test_a_column_that_behaves_like_patients_is_asked_about(labels):
         assert a.isdisjoint(b) == is_apart
 
 
+def test_patients_are_asked_about_though_few_of_their_images_are_positive():
+    patient = np.arange(2000) // 8
+    label = (patient % 10 == 0) & (np.random.RandomState(0).rand(2000) < 0.4)
+    pd.DataFrame({"id": range(2000), "label": label, "who": patient}).to_csv("a.csv", index=False)
+    run("split", "a.csv", *HALVES, "--out", "out").refused(3, "--patient-column who")
+
+
+def test_cases_that_repeat_for_no_stated_reason_are_not_pooled():
+    table = pd.DataFrame({"Case number": PATIENT, "label": LABEL, "score": SCORE})
+    table.to_csv("a.csv", index=False)
+    run("score", "a.csv", *QUICK).refused(1, "--patient-column 'Case number'")
+    pooled = run("score", "a.csv", *QUICK, "--patient-column", "Case number", "--json")
+    assert "unit:patient" in pooled.json["signature"]
+
+
+def test_a_column_that_only_numbers_the_rows_does_not_hide_the_patients():
+    labels = sheet(pid=range(300), dossier=NAMES)
+    run("split", labels, *HALVES, "--out", "out").refused(3, "--patient-column dossier")
+
+
 def test_a_blank_does_not_hide_numbered_patients():
     labels = sheet(dossier=["", *map(str, PATIENT[1:])])
     run("split", labels, *HALVES, "--out", "out").refused(3, "--patient-column dossier")
@@ -156,7 +176,7 @@ def test_ordinary_columns_are_not_asked_about(column):
 def test_chance_rarely_looks_like_patients(groups, share):
     random = np.random.RandomState(0)
     trials = ((random.randint(groups, size=500), [random.rand(500) < share]) for _ in range(500))
-    assert sum(nearly_constant_within(*trial) for trial in trials) <= 1
+    assert sum(clusters_within(*trial) for trial in trials) <= 1
 
 
 @pytest.mark.parametrize(("name", "gap"), [("patientnr", "p00"), ("patient_id", "")])

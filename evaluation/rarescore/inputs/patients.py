@@ -27,21 +27,23 @@ _OTHER_ROLES = {*schema.LABEL, *schema.CENTRE, *schema.FOLD, *schema.STACK, *sch
 
 
 def require_patients_settled(truth: GroundTruth, settings: object) -> None:
-    """Ask for `patient_column` where the patients are unknown, and a column behaves like theirs."""
+    """Ask for `patient_column` where it is open who the patients are."""
     cases, is_open = truth.cases, getattr(settings, "patient_column", "no such key") is None
     if not is_open:
         return
-    if cases.patient_column:
-        if not getattr(settings, "tag_key", None):  # a packed ground truth has settled that
-            _require_numbers_spelt_alike(cases.patient_column, truth.name)
-        return
+    if named := cases.patient_column:
+        if getattr(settings, "tag_key", None):  # `pack` has settled it
+            return
+        _require_numbers_spelt_alike(named, truth.name)
+        if named.repeats():  # else it may number the rows, as pid does for procedures
+            return
     used = {column.name for column in truth.used_columns}
     for column in cases.columns:
         is_free = not (column.derived or column.name in used or column.key in _OTHER_ROLES)
         if is_free and column.key and _behaves_like_patients(column, truth):
             raise LabelsError(
                 f"{truth.name}: column {quoted(column.name)} may name the patients, since its "
-                "values repeat, and cases that share one mostly share their label. If it does, "
+                "values repeat, and cases that share one tend to share their label. If it does, "
                 f"give {flag_with('--patient-column', column.name)}. If every case is of another "
                 f"patient, give --patient-column {schema.NO_PATIENTS}. In the settings, the key is "
                 "patient_column."
@@ -72,15 +74,16 @@ def _behaves_like_patients(column: Column, truth: GroundTruth) -> bool:
     return bool(
         np.count_nonzero(sizes > 1) > _MOST_VALUES_OF_A_GROUPING
         and sizes.max() <= _LARGEST_PATIENT * sizes.sum()
-        and nearly_constant_within(codes[rows], [each[rows] for each in truth.positives])
+        and clusters_within(codes[rows], [each[rows] for each in truth.positives])
     )
 
 
-def nearly_constant_within(group: Ints, positives: Sequence[Bools]) -> bool:
-    """Whether some label varies under half as much within groups as chance would have it.
+def clusters_within(group: Ints, positives: Sequence[Bools]) -> bool:
+    """Whether some label varies under 3/4 as much within groups as chance would have it.
 
     The measure is the sum of squares within the groups, the sum of k (n - k) / n for k positives
     among n. It is held against chance, since a rare label is nearly constant within any groups.
+    Where only some of a patient's images show the disease, it is far from constant.
     The gap must also be more than chance gives: each odd case adds about 1/2 to 1 to the sum.
     """
     sizes = np.bincount(group)
@@ -89,7 +92,7 @@ def nearly_constant_within(group: Ints, positives: Sequence[Bools]) -> bool:
         counts = np.bincount(group, weights=positive)
         within = (counts * (sizes - counts) / np.maximum(sizes, 1)).sum()
         by_chance = freedom * positive.var(ddof=1)
-        if by_chance - within > max(by_chance / 2, _STANDARD_ERRORS * math.sqrt(by_chance / 2)):
+        if by_chance - within > max(by_chance / 4, _STANDARD_ERRORS * math.sqrt(by_chance / 2)):
             return True
     return False
 

@@ -261,13 +261,17 @@ def _cases_read_again(rows: Rows, study: Study) -> Column | None:
             rows.label and not is_constant_within(rows.label, column)
         ):
             continue
-        if explaining := explain_repeats(column, [c for c in candidates if c is not column]):
-            if grouping and once_in_each_group(column, grouping):
-                return column
+        explaining = explain_repeats(column, [c for c in candidates if c is not column])
+        if explaining and grouping and once_in_each_group(column, grouping):
+            return column
+        # With ids or patients, the rows may well be several images of each value.
+        is_only_id = named_as_id(column) and not (rows.id_column or rows.table.find(schema.PATIENT))
+        if explaining or is_only_id:
+            advice = _advice_on_groups(explaining) if explaining else "Give each case once."
             raise InputError(
                 f"{rows.name}: the values of {quoted(column.name)} repeat, so pooled figures may "
-                f"count each case several times. {_advice_on_groups(explaining)} To pool the rows "
-                f"as the cases of patients, give {flag_with('--patient-column', column.name)}."
+                f"count each case several times. {advice} To pool the rows as the cases of "
+                f"patients, give {flag_with('--patient-column', column.name)}."
             )
     return None
 
