@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
@@ -169,6 +170,7 @@ def compare(
     reference: str | None = None,
     margin: float | None = None,
     plugin: str | os.PathLike[str] | None = None,
+    images: str | os.PathLike[str] | None = None,
 ) -> "Ranking":
     """Rank named submissions, say who won, and test each pair.
 
@@ -185,6 +187,8 @@ def compare(
         The submission against which the others are tested for non-inferiority.
     margin : float, optional
         How much worse than the reference a submission may be, in the metric's own units.
+    images : path, optional
+        As for `score_lesions`.
     ids, seed, iterations, ratio, recall, ppv_rule, resample, positive, metrics, estimate, preset, \
 settings, threshold, prevalence, same_order, plugin
         As for `score`.
@@ -224,6 +228,8 @@ def _changes(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments that are settings."""
     data = "labels", "scores", "submissions", "ids", "groups", "by", "reference", "margin"
     changes = {key: value for key, value in arguments.items() if key not in data}
+    if changes.get("images") is not None:
+        changes["images"] = Path(changes["images"])
     if changes["positive"] is not None:
         changes["positive"] = as_class_names(changes["positive"])
     return changes
@@ -277,7 +283,7 @@ def _challenge(
     if isinstance(labels, Mapping) and "annotations" not in labels:  # which is COCO's
         return as_challenge(labels, changes, messages)
     with blame(LabelsError):
-        files = as_files(labels, "labels")
+        files = replace(as_files(labels, "labels"), images=changes.get("images"))
         task, settings = choose_task({}, "settings", files, changes, flags=False)
         return read_challenge(task, files, settings, messages)
 

@@ -8,6 +8,7 @@ JSON_NESTING = 32
 JSON_VALUES = 50_000_000
 """In one file. They are counted by their commas and brackets, before it is parsed."""
 XML_BYTES = 64 << 20
+CLASS_LIST_BYTES = 256 << 10
 TABLE_CELLS = 200_000_000
 SHEET_CELLS = 50_000_000
 TABLE_COLUMNS = 20_000

@@ -216,7 +216,7 @@ def add_json(parser: ArgumentParser) -> None:
 def add_images(parser: ArgumentParser) -> None:
     """`--images`, for a command that needs it only to read labels."""
     parser.add_argument(
-        "--images", type=Path, metavar="DIR", help="the images that YOLO labels are of"
+        "--images", type=Path, metavar="DIR", help="the images that YOLO or VOC labels are of"
     )
 
 

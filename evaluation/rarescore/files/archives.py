@@ -36,6 +36,8 @@ class Allowance:
         self._opened: set[str] = set()
         self._bytes_of_table: dict[str, int] = {}
         self._bytes_of_tables = 0
+        self.largest_beside = 0
+        """The size of the largest file that was read by its path, as a job's output is."""
 
     @property
     def used_bytes(self) -> int:

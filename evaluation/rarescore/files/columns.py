@@ -243,24 +243,25 @@ class Table:
         return replace(self, columns=columns, rows=np.asarray(self.rows)[rows])
 
     def refuse_thousands(self, column: Column) -> None:
-        """Refuse a column of measures such as 1,200, which may be 1200 or 1.2.
+        """Refuse a column of measures such as 1,200 or 1.200, which may be 1200 or 1.2.
 
-        The comma is decimal in a file with semicolons, and beside a number such as 0,5.
+        The comma is decimal in a file with semicolons, and beside a number such as 0,5. Such a
+        number puts the point in doubt.
         """
-        if self.separator == ";" or not column.has_comma():
-            return
         with_comma = (each.text() for each in self.columns if each.has_comma())
-        numbers = (
-            cell for cells in with_comma for cell in cells if "," in cell and is_number(cell)
-        )
-        if all(map(_THOUSANDS.fullmatch, numbers)):
-            for row, cell in enumerate(column.text()):
-                if _THOUSANDS.fullmatch(cell):
-                    fault = "may mark thousands or decimals. Write numbers as 1200 or 1.2."
-                    raise InputError(
-                        f"{self.place(row)}: the comma in {quoted(cell)} {fault}",
-                        public=f"{self.place(row)}: a comma {fault}",
-                    )
+        commas = {cell for cells in with_comma for cell in cells if "," in cell and is_number(cell)}
+        if not commas:
+            return
+        is_decimal = not all(map(_THOUSANDS.fullmatch, commas))
+        is_read = (is_decimal or self.separator == ";") & ~np.isnan(column.numbers())
+        for row, cell in enumerate(column.text()):
+            mark, is_unclear = ("point", is_decimal) if "." in cell else ("comma", not is_read[row])
+            if is_unclear and _THOUSANDS.fullmatch(cell.replace(".", ",")):
+                fault = "may mark thousands or decimals. Write numbers as 1200 or 1.2."
+                raise InputError(
+                    f"{self.place(row)}: the {mark} in {quoted(cell)} {fault}",
+                    public=f"{self.place(row)}: a {mark} {fault}",
+                )
 
     def title(self, column: Column) -> str:
         """A column's name, or its number where it has none."""

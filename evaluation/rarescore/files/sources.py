@@ -136,10 +136,15 @@ class FileSet:
             raise InputError(f"{self.name}: no file in it could be read. Mend those listed.")
         return found
 
-    def require_within(self, upload_bytes: int, messages: Messages) -> None:
-        """Refuse files that have been read locally, if the container would for their size."""
-        if any(source.allowance.used_bytes > upload_bytes for source in self.sources[:1]):
-            messages.problem(Allowance(upload_bytes).too_large(self.name))
+    def require_within(self, upload_bytes: int, messages: Messages, *, jobs: bool = False) -> None:
+        """Refuse files that have been read locally, if the container would for their size.
+
+        With `jobs`, the limit holds for each output, and not for all together.
+        """
+        for allowance in (source.allowance for source in self.sources[:1]):
+            if (allowance.largest_beside if jobs else allowance.used_bytes) > upload_bytes:
+                name = f"{self.name}, a job's output" if jobs else self.name
+                messages.problem(Allowance(upload_bytes).too_large(name))
 
     @cached_property
     def _selection(self) -> _Selection:
@@ -184,7 +189,7 @@ def open_files(path: str | os.PathLike[str], upload: int | None = None) -> FileS
     if _is_zip_on_disk(path) and zip_kind(path, name) == "zip":
         return _of_archive(name, zip_readers(path, name, allowance), allowance, depth=1)
     data = _read(path, name, Allowance())
-    beside = partial(_read_within, path.parent, upload)
+    beside = partial(_read_within, path.parent, allowance)
     return _unpacked(Source(name, PurePosixPath(path.name), lambda: data, beside, allowance))
 
 
@@ -252,7 +257,7 @@ def _walk(folder: Path, allowance: Allowance) -> Iterator[Source]:
             relative = PurePosixPath(*path.parts[len(folder.parts) :])
             name = printable(str(relative if confined else path))
             read = partial(_read_listed, path, name, folder if confined else None)
-            beside = partial(_read_within, path.parent, allowance.upload_bytes)
+            beside = partial(_read_within, path.parent, allowance)
             yield Source(name, relative, read, beside, allowance, on_disk=path)
 
 
@@ -316,12 +321,14 @@ def _read_listed(path: Path, name: str, boundary: Path | None) -> bytes:
     return _read(path, name, Allowance())
 
 
-def _read_within(folder: Path, upload: int | None, relative: str) -> bytes | None:
+def _read_within(folder: Path, allowance: Allowance, relative: str) -> bytes | None:
     """The file at a relative path, or `None` if there is none or the path leaves the folder."""
     path = folder / relative
     if not (os.path.isfile(path) and is_within(path, folder)):  # noqa: PTH113 - never raises
         return None
-    return _read(path, "the file", Allowance(upload))
+    data = _read(path, "the file", allowance)
+    allowance.largest_beside = max(allowance.largest_beside, len(data))
+    return data
 
 
 def is_within(path: Path, folder: Path) -> bool:

@@ -190,13 +190,14 @@ def frame_counts(truth: Spans, predicted: Spans, cells: int) -> tuple[Floats, Fl
 
 def merged(spans: Spans) -> Spans:
     """Join the spans of each cell that touch or overlap."""
-    # Complex numbers sort by cell and then by frame, several times quicker than `lexsort` does.
-    # A float holds every frame number exactly.
-    starts, ends = (np.sort(spans.cell + 1j * at, kind="stable") for at in (spans.start, spans.end))
-    # A gap follows the k-th end of a cell if no more than k of its spans have started by then.
-    gap = (starts.real[1:] > ends.real[:-1]) | (starts.imag[1:] > ends.imag[:-1] + 1)
-    opens, closes = np.r_[starts[:1], starts[1:][gap]], np.r_[ends[:-1][gap], ends[-1:]]
-    return Spans(*(part.astype(np.int64) for part in (opens.real, opens.imag, closes.imag)))
+    cell = np.concatenate([spans.cell, spans.cell])
+    frame = np.concatenate([spans.start, spans.end + 1])
+    # The sort is stable, so at one frame the openings come before the closings.
+    order = np.lexsort((frame, cell))
+    step = np.where(order < len(spans.cell), 1, -1)
+    depth = np.cumsum(step)
+    opens, closes = order[(depth == 1) & (step == 1)], order[depth == 0]
+    return Spans(cell[opens], frame[opens], frame[closes] - 1)
 
 
 def extents(spans: Spans, group: Ints, groups: int) -> tuple[Ints, Ints]:

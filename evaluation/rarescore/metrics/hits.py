@@ -18,6 +18,7 @@ from rarescore.messages import SubmissionError
 
 _PAIRS_AT_ONCE = 1 << 16
 _PAIRS_WORTH_ANOTHER_AXIS = 1 << 22
+_DECIMALS = 8
 _MARGIN = 1 + 1e-6
 """The search around a point reaches a little too far, so that only the exact rule decides."""
 
@@ -31,7 +32,9 @@ class Hits(NamedTuple):
     """The IoU, or for points the squared distance with a minus sign."""
 
     def take(self, chosen: Bools | Ints) -> "Hits":
-        """Some of the pairs."""
+        """Some of the pairs. To take all makes no copy."""
+        if chosen.dtype == np.bool_ and chosen.all():
+            return self
         return Hits(self.lesion[chosen], self.mark[chosen], self.closeness[chosen])
 
 
@@ -49,17 +52,24 @@ class Locations(NamedTuple):
 
 
 def box_hits(
-    lesions: Locations, marks: Locations, at_least: float, crowd: Bools | None = None
+    lesions: Locations,
+    marks: Locations,
+    at_least: float,
+    crowd: Bools | None = None,
+    *,
+    as_pycocotools: bool = False,
 ) -> Hits:
     """The boxes whose intersection over union is at least this. No pixel is added to a side.
 
-    For a finding that is a `crowd`, the mark's own area takes the place of the union.
+    For a finding that is a `crowd`, the mark's own area takes the place of the union. With
+    `as_pycocotools`, an IoU that lies on a threshold is rounded to the same side as there.
     """
     (lower, upper), (mark_lower, mark_upper) = (
         np.hsplit(lesions.place, 2),
         np.hsplit(marks.place, 2),
     )
-    area, mark_area = (upper - lower).prod(axis=1), (mark_upper - mark_lower).prod(axis=1)
+    sides = _sides_as_written if as_pycocotools else np.subtract
+    area, mark_area = sides(upper, lower).prod(axis=1), sides(mark_upper, mark_lower).prod(axis=1)
 
     def among(lesion: Ints, mark: Ints) -> Hits:
         ends = np.minimum(upper[lesion], mark_upper[mark])
@@ -69,6 +79,12 @@ def box_hits(
         return Hits(lesion, mark, iou).take(iou >= at_least)
 
     return _hits(lesions, marks, among)
+
+
+def _sides_as_written(upper: Floats, lower: Floats) -> Floats:
+    """The width that gave each upper corner: 0.2 for 0.1 + 0.2, whose last digit `-` would miss."""
+    decimal = np.round(upper - lower, _DECIMALS)
+    return np.where(lower + decimal == upper, decimal, upper - lower)
 
 
 def point_hits(lesions: Locations, marks: Locations, reach: Floats, *, with_edge: bool) -> Hits:

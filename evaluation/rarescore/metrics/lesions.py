@@ -210,6 +210,13 @@ LESION_AP = Kind(
 COCO_AP = _coco_kind(coco_ap, "precision", of_whole_curve=True)
 COCO_AR = _coco_kind(coco_ar, "recall", of_whole_curve=False)
 LESION_F1 = Kind("lesion_f1", lesion_f1, _rate_title("Lesion F1"), span=span_of_a_share)
+FALSE_POSITIVES_PER_CASE = Kind(
+    "false_positives_per_case",
+    false_positives_per_case,
+    _rate_title("False positives per case"),
+    higher_is_better=False,
+)
+"""It counts the marks of all classes together, where the others are means over the classes."""
 RATE_KINDS = [
     LESION_F1,
     Kind(
@@ -219,12 +226,7 @@ RATE_KINDS = [
         span=span_of_a_share,
     ),
     Kind("lesion_ppv", lesion_ppv, _rate_title("Lesion PPV"), span=span_of_a_share),
-    Kind(
-        "false_positives_per_case",
-        false_positives_per_case,
-        _rate_title("False positives per case"),
-        higher_is_better=False,
-    ),
+    FALSE_POSITIVES_PER_CASE,
 ]
 """Those of all marks, or of the marks at a `threshold`."""
 COCO_KINDS = [COCO_AP, COCO_AR]

@@ -1,6 +1,7 @@
 """The rules by which findings and marks are paired, among the hits. Each gives the chosen hits."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rarescore.arrays import Bools, Floats, Ints
 from rarescore.metrics.hits import Hits
@@ -45,44 +46,51 @@ def _one_to_one(hits: Hits, order: Ints) -> Hits:
 def greatest_overlap(hits: Hits, case_of_mark: Ints) -> Hits:
     """In each case, the one-to-one assignment with the greatest sum of 1 + IoU."""
     chosen = np.ones(len(hits.mark), dtype=np.bool_)
-    for own in _contested_cases(hits, case_of_mark):
-        chosen[own] = _assigned(hits if len(own) == len(chosen) else hits.take(own))
+    for own in _of_cases_with_rivals(hits, case_of_mark):
+        row, column = _renumbered(hits.lesion[own]), _renumbered(hits.mark[own])
+        chosen[own] = _assigned(row, column, hits.closeness[own])
     return hits.take(chosen)
 
 
-def _contested_cases(hits: Hits, case_of_mark: Ints) -> list[Ints]:
-    """The hits of each case in which a lesion or a mark has more than one."""
+def _of_cases_with_rivals(hits: Hits, case_of_mark: Ints) -> list[Ints]:
+    """The places among the hits of each case in which a lesion or a mark has several."""
     case = case_of_mark[hits.mark]
-    has_rival = np.bincount(hits.lesion)[hits.lesion] + np.bincount(hits.mark)[hits.mark] > 2
-    rows = np.flatnonzero(np.isin(case, case[has_rival]))
-    by_case = rows[np.argsort(case[rows], kind="stable")]
-    return np.split(by_case, np.flatnonzero(np.diff(case[by_case], prepend=-1)))[1:]
+    has_rival = (np.bincount(hits.lesion) > 1)[hits.lesion]
+    has_rival |= (np.bincount(hits.mark) > 1)[hits.mark]
+    places = np.flatnonzero(np.isin(case, np.unique(case[has_rival])))
+    places = places[np.argsort(case[places], kind="stable")]
+    return np.split(places, np.flatnonzero(np.diff(case[places], prepend=-1)))[1:]
 
 
-def _assigned(hits: Hits) -> Bools:
-    """Which hits of one case are in the best assignment.
+def _renumbered(numbers: Ints) -> NDArray[np.int32]:
+    """Each number's place among the distinct ones."""
+    return np.searchsorted(np.unique(numbers), numbers).astype(np.int32)
+
+
+def _assigned(row: NDArray[np.int32], column: NDArray[np.int32], iou: Floats) -> Bools:
+    """Which hits of one case are in the best assignment. A row is a lesion, and a column a mark.
 
     Of equally good ones, the dense solver takes the same as picai_eval. The sparse one serves
     where a cell for every lesion and mark would fill the memory.
     """
     from scipy.optimize import linear_sum_assignment
-    from scipy.sparse import csr_array, eye_array, hstack
+    from scipy.sparse import csr_array
     from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-    row, column = (np.unique(side).searchsorted(side) for side in (hits.lesion, hits.mark))
     lesions, marks = int(row.max()) + 1, int(column.max()) + 1
     if lesions * marks <= _MOST_DENSE_CELLS:
         gains = np.zeros((lesions, marks))
-        gains[row, column] = 1 + hits.closeness
+        gains[row, column] = 1 + iou
         rows, columns = linear_sum_assignment(gains, maximize=True)
     else:
         # Every lesion must be assigned, so each has a column that stands for being missed. No
-        # gain may be 0, so all are 1 higher.
-        gains_or_missed = hstack(
-            [csr_array((2 + hits.closeness, (row, column))), eye_array(lesions)]
+        # cost may be 0, so a hit costs -2 - IoU, and a miss -1.
+        each = np.arange(lesions, dtype=np.int32)
+        costs = csr_array(
+            (np.r_[-2 - iou, -np.ones(lesions)], (np.r_[row, each], np.r_[column, marks + each]))
         )
-        rows, columns = min_weight_full_bipartite_matching(gains_or_missed.tocsr(), maximize=True)
-    column_of_row = np.full(lesions, -1)
+        rows, columns = min_weight_full_bipartite_matching(costs)
+    column_of_row = np.full(lesions, -1, dtype=np.int32)
     column_of_row[rows] = columns
     is_assigned: Bools = column_of_row[row] == column
     return is_assigned

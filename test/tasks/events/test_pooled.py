@@ -12,7 +12,7 @@ from rarescore.messages import Messages
 from rarescore.tasks.events.matching import mean_ap_of
 from rarescore.tasks.events.reading import read_document
 from support import lesion_reference as reference
-from support.commands import run
+from support.commands import ROOT, run
 from support.lesion_files import put
 
 LABELS = ["polyp", "ulcer", "unused"]
@@ -137,9 +137,14 @@ def test_a_packed_phase_keeps_its_rule_and_an_excluded_video_is_no_healthy_one(p
     run("amend", "phase", "--exclude", put("gone.csv", "video_id\n0"), "--out", "amended")
     assert evaluated("amended") == 0.5
 
-    packed = Path("phase/ground-truth/challenge.toml")  # as releases without the key wrote it
-    packed.write_text(packed.read_text().replace('event_rule = "pooled"', ""))
-    assert evaluated("phase") == 0.75
+
+@pytest.mark.parametrize(("rule", "expected"), [("rare-vision", 0.5833), ("pooled", 0.75)])
+def test_a_stored_bundle_keeps_its_rule(rule, expected, here):
+    """0.1.0 packed the first, with no `event_rule`. Both have labels of their own."""
+    rows = "v0,50,59,polyp,0.1\nv0,0,9,polyp,0.9\nv1,5,24,polyp,0.8\nv2,50,59,ulcer,0.7\n"
+    predicted = put("p.csv", f"video_id,start,end,label,score\n{rows}v2,0,9,polyp,0.2\n")
+    bundle = ROOT / f"test/stored/events-{rule}.zip"
+    assert run("score", predicted, "--labels", bundle, "--json").json["Score"] == expected
 
 
 def test_a_far_false_alarm_is_no_sign_of_another_axis_unless_nothing_is_found():

@@ -9,6 +9,7 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+import rarescore
 from rarescore.challenge.challenge import Challenge
 from rarescore.messages import Messages
 from rarescore.metrics.lesions import COCO_IOUS, coco_ap, coco_ar
@@ -120,6 +121,31 @@ def test_the_preset_equals_pycocotools(seed, sizes):
     assert ours == pytest.approx(expected, abs=1e-9)
     if "images" in sizes:
         assert not challenge.match(marks).is_kept.all()
+
+
+@pytest.mark.parametrize("as_id", [int, str, "scan-{}".format])
+@pytest.mark.parametrize("seed", range(8))
+def test_files_equal_pycocotools_with_any_ids_and_with_decimals(seed, as_id):
+    """In tenths, an IoU that lies on a threshold is rounded to either side of it."""
+    numbers, *sides = simulate(seed, scores=2)
+    ids = list(map(as_id, numbers))
+    lesions, marks = (
+        [
+            each
+            | {"image_id": as_id(each["image_id"]), "bbox": [n * 13 / 10 for n in each["bbox"]]}
+            for each in side
+        ]
+        for side in sides
+    )
+    labels = {
+        "images": [{"id": each, "file_name": f"im{at}.png"} for at, each in enumerate(ids)],
+        "categories": [{"id": number} for number in range(CLASSES)],
+        "annotations": lesions,
+    }
+    result = rarescore.score_lesions(labels, marks, preset="coco", iterations=2)
+    ours = [result.estimates[name].value for name in ("AP", "AP50", "AP75", "AR")]
+    theirs = by_pycocotools(ids, lesions, marks).stats[[0, 1, 2, 8]]
+    np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(5))

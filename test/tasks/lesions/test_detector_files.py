@@ -88,6 +88,8 @@ def test_python_takes_documents_and_folders():
         assert [entry.result.score for entry in ranking.entries] == [result.score] * 2
     yolo, table = write_yolo("labels", LESIONS), write_table("marks", MARKS)
     assert rarescore.score_lesions(yolo, table, images=write_pictures("p")).score == result.score
+    ranking = rarescore.compare(yolo, {"a": table, "b": "marks"}, iterations=20, images="p")
+    assert ranking.entries[0].result.score == result.score
 
 
 def ultralytics(first_class):
@@ -100,12 +102,111 @@ def ultralytics(first_class):
 def test_ultralytics_results_count_their_classes_from_0_or_from_1():
     labels, sized = write_yolo("labels", LESIONS), ("--images", write_pictures("pictures"))
     same(score(results(ultralytics(0)), labels, *sized))
+    same(score(results(ultralytics(1)), labels, *sized))
+    same(score("results.json", write_coco("labels", LESIONS)))
+    same(score(results(ultralytics(0)), "labels.json"))
+    (labels / "classes.txt").unlink()  # the labels may now lack a class 3
     score(results(ultralytics(1)), labels, *sized).refused(1, "COCO result 0", "mark_classes")
     mapped = settings('mark_classes = { 1 = "0", 2 = "1", 3 = "2" }')
     same(score("results.json", labels, *sized, *mapped))
-    without_the_last = [entry for entry in ultralytics(1) if entry["category_id"] < 3]
-    score(results(without_the_last), labels, *sized).refused(1, "unclear", "mark_classes")
-    same(score(results(ultralytics(1)), write_coco("labels", LESIONS)))
+    score(results(ultralytics(0)), labels, *sized, *mapped).refused(1, "not list the class '0'")
+
+
+@pytest.mark.parametrize("form", ["coco", "yolo"])
+def test_results_that_fit_both_ways_to_count_are_refused_with_both(form):
+    labels, sized = WRITERS[form]("labels", LESIONS), ("--images", write_pictures("pictures"))
+    two_classes = [box for box in MARKS if box.kind < 2]
+    marks = results([entry for entry in ultralytics(1) if entry["category_id"] < 3])
+    right = 'mark_classes = { 1 = "polyp", 2 = "ulcer" }'
+    score(marks, labels, *sized).refused(1, right, '{ 1 = "ulcer", 2 = "angiectasia" }')
+    expected = score(write_table("table", two_classes), labels, *sized).json["AP"]
+    assert score(marks, labels, *sized, *settings(right)).json["AP"] == pytest.approx(expected)
+    if form == "coco":  # results with its ids of images have its ids of classes
+        assert score(results(coco_results(two_classes)), labels).json["AP"] == expected
+
+
+def test_yolo_never_counts_from_1():
+    put("labels/a.txt", "0 0.5 0.5 0.2 0.2"), put("labels/b.txt", "")
+    put("marks/a.txt", "1 0.5 0.5 0.2 0.2 0.9"), put("marks/b.txt", "")
+    score("marks", "labels").refused(1, "not among", "`classes`")
+    assert score("marks", "labels", *settings("classes = [0, 1]")).json["AP"] == 0
+
+
+@pytest.mark.parametrize(
+    ("folder", "file", "text"),
+    [
+        ("labels/val2", "data.yaml", "names:\n  0: polyp\n  2: angiectasia\n  1: ulcer\n"),
+        ("valid/labels", "data.yaml", "nc: 3\nnames: ['polyp', 'ulcer', 'angiectasia']\n"),
+        ("labels", "dataset.yaml", "names: [polyp, ulcer, angiectasia]"),
+        ("labels", "labels/obj.names", "polyp\r\nulcer\r\nangiectasia\r\n"),
+    ],
+)
+def test_a_data_set_gives_the_names_and_the_images_of_its_labels(folder, file, text):
+    labels = write_yolo(f"set/{folder}", LESIONS)
+    for name in "classes", *(f"im{image}" for image in range(0, 24, 4)):
+        (labels / f"{name}.txt").unlink()
+    put(f"set/{file}", text), write_pictures(f"set/{folder.replace('labels', 'images')}")
+    same(score(write_table("marks", MARKS), labels))
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("names: [a", "YAML file is damaged"),
+        ("[" * 2000, "YAML file is damaged"),
+        ("names: {1: a, 2: b, 3: c}", "do not count from 0"),
+        ("names: [[a], b, c]", "Write them as a list"),
+        ("names: [a, b, c]", "has other classes"),
+        ("#" * 300_000, "limit of 256 KiB"),
+    ],
+    ids=range(6),
+)
+def test_a_bad_list_of_classes_is_refused(text, words):
+    put(write_yolo("labels", LESIONS) / "data.yaml", text)
+    score(write_yolo("marks", MARKS), "labels").refused(3, "data.yaml", words)
+
+
+def test_a_file_that_is_not_read_names_what_to_give():
+    score(results([]), put("data.yaml", "names: [a]")).refused(3, "folder of YOLO files")
+    score(results([]), put("a.xml", "<annotations></annotations>")).refused(3, "CVAT")
+
+
+def test_a_picture_with_no_voc_file_is_a_case_with_no_lesion():
+    write_pictures("set/JPEGImages"), write_pictures("set/SegmentationClass")
+    labels, marks = write_voc("set/Annotations", LESIONS), write_table("marks", MARKS)
+    for image in range(0, 24, 4):
+        (labels / f"im{image}.xml").unlink()
+    same(score(marks, "set"))
+    same(score(marks, labels, "--images", "set/JPEGImages"))
+    put("set/ImageSets/Main/train.txt", "im1"), put("set/ImageSets/Main/val.txt", "im2")
+    score(marks, "set").refused(3, "'train', 'val'")
+
+
+def test_a_table_may_have_the_image_ids_of_coco_labels():
+    rows = "".join(f"{100 + b.image},{b.kind + 1},{','.join(map(str, b[2:]))}\n" for b in MARKS)
+    marks = put("marks.csv", f"image_id,label,x,y,width,height,score\n{rows}")
+    same(score(marks, write_coco("labels", LESIONS)))
+
+
+def test_a_turned_box_is_refused():
+    document = coco_document(LESIONS)
+    for entry, rotation in zip(document["annotations"], [0, 180.0, None, 45], strict=False):
+        entry["attributes"] = {"rotation": rotation}
+    score(results([]), put("l.json", json.dumps(document))).refused(3, "annotation 3", "rotation")
+
+
+def test_boxes_that_are_given_by_their_centres_get_a_warning():
+    centred = [box._replace(x=box.x + box.width / 2, y=box.y + box.height / 2) for box in MARKS]
+    outcome = run("score", write_table("m", centred), "--labels", write_coco("l", LESIONS))
+    assert "x and y as centres" in outcome.out + outcome.err
+
+
+def test_a_slip_in_the_settings_drops_no_class():
+    files = results(coco_results(MARKS)), write_coco("labels", LESIONS)
+    score(*files, *settings('classes = ["polyp", "ulcre"]')).refused(3, "'ulcre'", "'ulcer'")
+    left_out = sum(box.kind == 2 for box in LESIONS)
+    notes = score(*files, *settings('classes = ["polyp", "ulcer"]')).err
+    assert f"leaves out {left_out} lesions: 'angiectasia'" in notes
 
 
 @pytest.mark.parametrize("first", ["lesions", "_background_"])
@@ -174,6 +275,20 @@ def test_key_points_are_not_taken_for_a_polygon():
     put("labels/a.txt", "".join(f"0 0.{n} 0.5 0.2 0.2 0.{n} 0.45 0.{n} 0.55\n" for n in (3, 5, 7)))
     put("labels/b.txt", "")
     score(write_yolo("marks", MARKS), "labels").refused(3, "YOLO row 1", "key points")
+
+
+@pytest.mark.parametrize(
+    ("row", "words"),
+    [
+        ("0 0.{n} 0.5 0.2 0.2 0.{n} 0.45 0.9 0.{n} 0.55 0.9 0.8", "key points"),
+        ("0 0.{n} 0.5 0.2 0.2 {n}", "id of a track"),
+        ("0 0.{n} 0.5 0.2 0.2 0.9 {n}", "id of a track"),
+    ],
+)
+def test_the_marks_of_poses_and_tracks_are_refused(row, words):
+    for n in 3, 5, 7:
+        put(f"marks/im{n}.txt", row.format(n=n))
+    score("marks", write_yolo("labels", LESIONS)).refused(1, "YOLO row 1", words)
 
 
 def test_small_polygons_are_not_taken_for_key_points():
@@ -391,6 +506,12 @@ def test_image_ids_that_tell_the_lesions_are_not_published():
     for image in document["images"]:
         image["file_name"] = f"{image['id'] * 37 % 80}x.png"
     run("pack", put("l.json", json.dumps(document)), "--out", "p").refused(3, "COCO's image id")
+    document = coco_document(LESIONS)
+    for entry, key in [(each, "id") for each in document["images"]] + [
+        (each, "image_id") for each in document["annotations"]
+    ]:
+        entry[key] = f"{entry[key]}_{'polyp' if entry[key] % 4 else 'x'}"
+    run("pack", put("l.json", json.dumps(document)), "--out", "p").refused(3, "spelled out")
 
 
 @pytest.mark.parametrize("form", list(WRITERS))

@@ -36,7 +36,7 @@ def test_a_column_of_numbers_on_both_sides_may_be_a_third_axis():
     assert score(marks.replace("k", "lesion_id"), labels.replace("k", "lesion_id")).json["F1"] == 1
 
 
-@pytest.mark.parametrize("place", ["0,0", "-1,-1"])
+@pytest.mark.parametrize("place", ["0,0", "-1,-1", "-999,-999"])
 def test_several_cases_with_a_lesion_at_the_origin_are_refused(place):
     assert score(MARKS, f"{LESIONS}a,{place},8\n").json["counts"]["lesions"] == 4
     score(MARKS, f"{LESIONS}a,{place},8\nb,{place},8\n").refused(3, "origin", "'a', 'b'", "blank")
@@ -48,6 +48,55 @@ def test_a_comma_that_may_mark_thousands_is_refused():
     score('id,x,y,score\nhidden1,"1,200","1,300",1\n', LESIONS).refused(1, "'1,200'")
     for labels in "id;x;y;diameter\na;1,200;1,300;1\n", 'id,x,y,diameter\na,"1,200","1,3",1\n':
         assert score(marks, labels).json["F1"] == 1
+
+
+def test_a_mark_of_thousands_is_refused_between_semicolons_too():
+    labels = "id;x;y;diameter\na;1200;50;4\nb;800;70;4\n"
+    score("id;x;y;score\na;1.200;50;0,9\n", labels).refused(1, "the point in '1.200'")
+    score(MARKS, labels.replace("1200", "1,200")).refused(3, "the comma in '1,200'")
+
+
+@pytest.mark.parametrize(
+    ("header", "place"), [("id,x,y,diameter", "5,5,4"), (BOX_HEADER, "1,1,5,5")]
+)
+@pytest.mark.parametrize("plane", ["frame", "slice_idx"])
+def test_a_mark_on_another_frame_finds_no_lesion_unasked(header, place, plane):
+    labels, marks = f"{header},frame\na,{place},3\n", f"{header},{plane},score\na,{place},{{}},1\n"
+    score(marks.format(80), labels).refused(1, "row 2", "axes = 2")
+    run("pack", "gt", "--out", "phase").refused(3, "'frame'", "axes = 2")
+    assert score(marks.format(80), labels, "axes = 2").json["F1"] == 1
+
+
+def test_pack_asks_about_numbers_that_only_lesions_have():
+    put("l.csv", "id,x,y,diameter,k\na,5,5,4,7\nb,,,,\n")
+    run("pack", "l.csv", "--out", "phase").refused(3, "'k'", "axes = 2")
+    put("l.csv", "id,x,y,diameter,age\na,5,5,4,70\nb,,,,60\n")
+    assert run("pack", "l.csv", "--out", "phase", "--allow", "grid").code == 0
+
+
+@pytest.mark.parametrize("name", ["is_excluded", "ignore_flag"])
+def test_other_spellings_exclude_a_finding(name):
+    labels = f"id,x,y,diameter,{name}\na,5,5,4,0\na,50,50,4,1\n"
+    assert score("id,x,y,score\na,5,5,1\n", labels).json["counts"]["lesions"] == 1
+
+
+def test_the_table_of_one_case_needs_no_ids_and_no_rows():
+    labels = put("l.csv", "id,x,y,diameter\na,5,5,4\nb,9,9,4\nc,,,\n")
+    put("m/a.csv", "x,y,score\n5,5,0.9\n50,50,0.1\n"), put("m/b.csv", "x,y,score\n")
+    run("score", "m", "--labels", labels).refused(1, "no file of marks", "'c'")
+    put("m/c.csv", "id,x,y,score\n")
+    counts = run("score", "m", "--labels", labels, "--json").json["counts"]
+    assert list(counts.values()) == [2, 1, 1, 1]
+
+
+def test_check_and_the_container_agree_on_the_size_of_a_jobs_output(monkeypatch):
+    put("gt/l.csv", "id,x,y,diameter\na,5,5,4\nb,,,\n")
+    outputs = {("marks", "marks.json"): points_output([((5, 5, 0), 0.5, "a")] * 50)}
+    write_jobs(Path("in"), "scan", {"a.mha": outputs, "b.mha": outputs})
+    size = next(Path("in").rglob("marks.json")).stat().st_size
+    for limit, code in (size, 0), (size - 1, 1):
+        monkeypatch.setattr(limits, "UPLOAD_OF_MARKS", limit)
+        assert (evaluate().code, run("check", "in", "--cases", "gt").code) == (code, code)
 
 
 def test_millimetres_are_not_taken_for_pixels():

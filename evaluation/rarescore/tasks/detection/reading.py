@@ -237,9 +237,9 @@ def check_scores(
         if not (cases.ids or cases.stacks):
             raise LabelsError(f"{listed.name}: no column holds ids. Name it with --id-column.")
     submission = read_submission(files, cases, sheet, settings, messages)
-    if not find_job_list(files, None):
-        count = cases.count if cases else len(submission.scores)
-        files.require_within(limits.upload_of_scores(count, len(settings.outputs)), messages)
+    count = (cases and cases.count) or len(submission.scores)
+    limit = limits.upload_of_scores(count, len(settings.outputs))
+    files.require_within(limit, messages, jobs=bool(find_job_list(files, None)))
     scores = np.empty(0) if settings.outputs[0].takes_classes else submission.scores
     for warning in cautions.about_values(scores[np.isfinite(scores)]):
         messages.warn(warning)

@@ -51,7 +51,7 @@ def score_lesions(
     plugin : path, optional
         A Python file with a challenge's own readers. Its code is run.
     images : path, optional
-        The folder of the images. It gives their sizes, and beside YOLO labels it lists the cases.
+        The folder of the images. It gives their sizes, and beside YOLO or VOC lists the cases.
 
     Returns
     -------

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarescore.display import counted, quoted
+from rarescore.display import counted, first_few, quoted
 from rarescore.messages import Message, SubmissionError
 from rarescore.tasks.lesions.matching import Matches, find_hits
 from rarescore.tasks.lesions.model import LesionTruth, Marks
@@ -39,6 +39,19 @@ def about_cut(matches: Matches, settings: LesionSettings) -> Iterator[Message]:
         )
 
 
+def about_unlisted(truth: LesionTruth, settings: LesionSettings) -> Iterator[Message]:
+    """A note on the lesions that `classes` leaves out."""
+    if not (settings.classes and truth.schemes) or settings.mark_name:
+        return
+    is_lesion = [not each.excluded for case in truth.records for each in case.lesions]
+    classes = truth.lesions.classes[np.flatnonzero(is_lesion)]
+    if len(left_out := classes[~truth.is_chosen(classes), 0]):
+        names = [truth.schemes[0].names[number] for number in np.unique(left_out)]
+        yield Message(
+            "note", f"`classes` leaves out {counted(len(left_out), 'lesion')}: {first_few(names)}."
+        )
+
+
 def about_classes(matches: Matches) -> Iterator[Message]:
     """A local warning where the marks lie on lesions, but hardly ever on one of their own class."""
     truth, hits = matches.truth, matches.hits
@@ -48,14 +61,14 @@ def about_classes(matches: Matches) -> Iterator[Message]:
         yield Message(
             "warning",
             f"The marks find {counted(found, 'lesion')}, but hit {hit:,} whatever their classes. "
-            "If the marks count their classes otherwise, set mark_classes, as in "
-            '{ 1 = "0", 2 = "1" }.',
+            "If the marks name or count their classes otherwise, set mark_classes.",
         )
 
 
 def about_axes(matches: Matches, settings: LesionSettings) -> Iterator[Message]:
     """A local warning where few marks hit, with a slip in the axes that would explain it."""
-    truth, marks, found = matches.truth, matches.marks, len(matches.pairs.lesion)
+    truth, found = matches.truth, len(matches.pairs.lesion)
+    marks = matches.marks.take(matches.is_kept)
     lesions = truth.lesions_per_case.sum()
     if _FAR_MORE * found > lesions or not len(marks.case):
         return  # no slip could hit that many times more
@@ -85,6 +98,10 @@ def _undone(marks: Marks, truth: LesionTruth) -> Iterator[tuple[_Slip, Marks]]:
         change = f"{'xyz'[first]} and {'xyz'[second]} swapped"
         remedy = "Check the order of the axes: an array is indexed [z, y, x]."
         yield _Slip(change, remedy), _swapped(marks, truth, first, second)
+    if truth.shape == "boxes":
+        remedy = "Give x and y of the box's lower corner, and not of its centre."
+        half = np.tile(marks.place[:, 2:] - marks.place[:, :2], 2) / 2
+        yield _Slip("x and y as centres", remedy), marks._replace(place=marks.place - half)
     if truth.form == ("points", 3):
         remedy = "Check the signs: DICOM and SimpleITK use LPS, and nibabel uses RAS."
         yield _Slip("x and y negated", remedy), marks._replace(place=marks.place * [-1, -1, 1])

@@ -3,7 +3,7 @@
 `classes`, `mark_name` and `mark_classes` are about the first scheme.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -129,12 +129,28 @@ def number_mark_classes(
     number_of_name = _numbers_of_written(set(meant.values()) - {""}, scheme, are_codes)
     number_of_name[""] = 0 if len(scheme.names) == 1 and not is_picked else NO_CLASS
     numbers = np.array([number_of_name[meant[cell]] for cell in given], dtype=np.int64)
+    for cell in _merged_by_mistake(meant, renamed) if number == 0 else ():
+        messages.problem(
+            InputError(
+                f"{where(given.index(cell))}: mark_classes does not list the class {quoted(cell)}, "
+                "but turns another number into it. Count the classes as that setting does.",
+                public=f"{where(given.index(cell))}: mark_classes does not list the mark's class. "
+                "Count the classes as that setting does.",
+                remedy="Or add this number to it.",
+            )
+        )
     refused = set()
     for mark in np.flatnonzero(numbers == NO_CLASS).tolist():
         if (cell := given[mark]) not in refused and not (cell and is_picked):
             refused.add(cell)
-            messages.problem(_unknown_class(cell, scheme, where(mark)))
+            messages.problem(_unknown_class(meant[cell], scheme, where(mark)))
     return numbers
+
+
+def _merged_by_mistake(cells: Iterable[str], renamed: Mapping[str, str]) -> list[str]:
+    """The numbers that `mark_classes` leaves as they are, while it turns others into them."""
+    targets = {class_key(new) for old, new in renamed.items() if old.isdigit() and new.isdigit()}
+    return sorted(cell for cell in cells if class_key(cell) in targets - renamed.keys())
 
 
 def _numbers_of_written(cells: set[str], scheme: ClassScheme, are_codes: bool) -> dict[str, int]:
@@ -161,6 +177,7 @@ def _unknown_class(cell: str, scheme: ClassScheme, place: str) -> InputError:
     return InputError(
         f"{place}: the class {quoted(cell)} is not among those of the labels: {known}.",
         public=f"{place}: the mark's class is none of the challenge's. Correct it.",
-        remedy="If the marks name or count their classes otherwise, set mark_classes, as in "
-        '{ 1 = "0", 2 = "1" }. To score without classes, set pool_classes = true.',
+        remedy="If the marks name or count their classes otherwise, set mark_classes to a table "
+        "from their classes to those. If it is a class with no lesion, list all in `classes`. To "
+        "score without classes, set pool_classes = true.",
     )

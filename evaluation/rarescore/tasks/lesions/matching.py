@@ -11,7 +11,7 @@ from rarescore.inputs.outputs import Values
 from rarescore.inputs.scales import on_thresholds
 from rarescore.metrics import matching as rules
 from rarescore.metrics.detections import Detections, Outcomes
-from rarescore.metrics.hits import Hits, Locations, box_hits, point_hits
+from rarescore.metrics.hits import Hits, Locations, box_hits, joined_hits, point_hits
 from rarescore.tasks.lesions.model import (
     NO_CLASS,
     LesionCounts,
@@ -33,7 +33,10 @@ class Matches:
     truth: LesionTruth
     marks: Marks
     hits: Hits
-    """Every pair that is close enough for some metric, whatever the classes."""
+    """Every pair that is close enough for some metric, whatever the classes.
+
+    Points and boxes that `most_marks` cuts have none.
+    """
     matching: Matching
     duplicates: Duplicates
     most_marks: int | None
@@ -99,7 +102,7 @@ class Matches:
         """Which hits are close enough, and of a mark that was kept on a finding of its class."""
         hits, own = self.hits, self.lesion_class[self.hits.lesion]
         is_of_class: Bools = (own == self.mark_class[hits.mark]) | (own == NO_CLASS)
-        is_close: Bools = hits.closeness >= self.least_iou
+        is_close: Bools = hits.closeness >= _reachable(self.least_iou, self.matching)
         return is_close & is_of_class & self.is_kept[hits.mark]
 
     @property
@@ -220,6 +223,11 @@ class Matches:
         return scores
 
 
+def _reachable(least_iou: float, matching: Matching) -> float:
+    """As pycocotools rounds, two equal boxes may fall short of an IoU of 1."""
+    return min(least_iou, 1 - 1e-10) if matching == "coco" else least_iou
+
+
 def _ranks_within(group: Ints, scores: Floats) -> Ints:
     """Each mark's place in its group by falling score, from 0. Ties go by the order of the file."""
     order = np.lexsort((-scores, group))
@@ -233,7 +241,8 @@ def find_hits(truth: LesionTruth, marks: Marks, settings: LesionSettings, least_
     lesions = truth.lesions
     sides = Locations(lesions.case, lesions.place), Locations(marks.case, marks.place)
     if truth.shape != "points":
-        return box_hits(*sides, least_iou, lesions.crowd)
+        is_coco, least_iou = settings.matching == "coco", _reachable(least_iou, settings.matching)
+        return box_hits(*sides, least_iou, lesions.crowd, as_pycocotools=is_coco)
     if settings.radius is None:
         return point_hits(*sides, lesions.diameter / 2, with_edge=False)
     return point_hits(*sides, np.full(len(lesions.case), settings.radius), with_edge=True)
@@ -243,18 +252,22 @@ def match_submission(
     truth: LesionTruth, submission: LesionPredictions, settings: LesionSettings
 ) -> Matches:
     """Find the hits, to be matched by the rules of the settings."""
-    least_iou, hits = settings.least_iou(truth.shape), submission.overlaps
-    if hits is None:
-        lowest = min([least_iou, *own_ious(settings.plan.metrics)])
-        hits = find_hits(truth, submission.marks, settings, lowest)
     thresholds, case_scores = settings.thresholds, submission.case_scores
-    return Matches(
+    marks = submission.marks._replace(score=on_thresholds(submission.marks.score, thresholds))
+    matches = Matches(
         truth,
-        submission.marks._replace(score=on_thresholds(submission.marks.score, thresholds)),
-        hits,
+        marks,
+        submission.overlaps or joined_hits([]),
         matching=settings.matching,
         duplicates=settings.duplicates,
         most_marks=settings.most_marks,
         case_scores=None if case_scores is None else on_thresholds(case_scores, thresholds),
-        least_iou=least_iou,
+        least_iou=settings.least_iou(truth.shape),
     )
+    if submission.overlaps is not None:
+        return matches
+    schemes = map(matches.under, range(len(truth.schemes) or 1))
+    uncut = np.flatnonzero(np.any([each.is_kept | ~each.is_entered for each in schemes], axis=0))
+    lowest = min([matches.least_iou, *own_ious(settings.plan.metrics)])
+    hits = find_hits(truth, marks.take(uncut), settings, lowest)
+    return replace(matches, hits=hits._replace(mark=uncut[hits.mark]))

@@ -1,7 +1,13 @@
 """The rules of a lesion challenge, in sentences."""
 
 from rarescore.display import listed
-from rarescore.metrics.lesions import COCO_AP, COCO_KINDS, FROC, RATE_KINDS
+from rarescore.metrics.lesions import (
+    COCO_AP,
+    COCO_KINDS,
+    FALSE_POSITIVES_PER_CASE,
+    FROC,
+    RATE_KINDS,
+)
 from rarescore.scoring import methods
 from rarescore.tasks.lesions.settings import LesionSettings
 
@@ -65,6 +71,8 @@ def _class_rules(settings: LesionSettings) -> list[str]:
         "Where the lesions have classes, a mark can find only a lesion of its own class, and each "
         "metric of lesions is the mean over the classes that have a lesion."
     ]
+    if any(metric.kind is FALSE_POSITIVES_PER_CASE for metric in settings.plan.metrics):
+        sentences.append("False positives per case are those of all classes together.")
     if settings.classes:
         sentences.append(f"The classes that count are {listed(settings.classes)}.")
     for metric in settings.plan.metrics:

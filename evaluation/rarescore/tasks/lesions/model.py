@@ -10,7 +10,7 @@ Lesions may have *classes*, such as polyp and ulcer. Labels can class the same l
 ways, such as by tooth and by diagnosis, and each way is a *scheme*. Most labels have one or none.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -19,11 +19,12 @@ import numpy as np
 from pydantic import Field
 
 from rarescore.arrays import Bools, Floats, Ints
-from rarescore.display import counted, natural
-from rarescore.files.columns import Column
+from rarescore.display import counted, natural, quoted
+from rarescore.files.columns import Column, name_key
 from rarescore.files.stored import Checked
 from rarescore.inputs.cases import CaseTable, GroundTruth
 from rarescore.inputs.classes import class_key
+from rarescore.messages import InputError
 from rarescore.metrics.hits import Hits
 from rarescore.tasks.lesions.geometry import Geometry
 from rarescore.tasks.lesions.geometry import Size as Size
@@ -97,8 +98,8 @@ class CaseRecord(Checked):
     id: str
     public_id: str | None = None
     """The name that `pack` gave it, where `id` is hidden."""
-    image_number: int | None = None
-    """Its id in a COCO file, by which pycocotools orders tied marks."""
+    image_number: int | str | None = None
+    """Its id in a COCO file, as it is written there. By that pycocotools orders tied marks."""
     columns: dict[str, str] = Field(default_factory=dict)
     """What else the labels say of it, such as its patient and centre."""
     size: Size | None = None
@@ -151,7 +152,7 @@ class LesionTruth(GroundTruth):
     in_millimetres: bool = False
     """Whether the names of a sheet's coordinates say so."""
     unused_numbers: tuple[str, ...] = ()
-    """Beside 2D points, the sheet's columns of numbers that have no known name."""
+    """The columns of a 2D sheet that could be a third axis: frames, slices and unknown numbers."""
 
     @classmethod
     def of(
@@ -191,6 +192,16 @@ class LesionTruth(GroundTruth):
         truth = self.of(self.name, self.shape, self.axes, records, self.schemes)
         return replace(self, cases=truth.cases, records=records, schemes=truth.schemes, amounts={})
 
+    def require_settled_axes(self, known_columns: Collection[str]) -> None:
+        """Refuse a column that could be a third axis, since only rows with a lesion fill it."""
+        of_cases = {name for case in self.records if not case.lesions for name in case.columns}
+        known = set(map(name_key, [*of_cases, *known_columns]))
+        if names := [name for name in self.unused_numbers if name_key(name) not in known]:
+            raise InputError(
+                f"{self.name}: {quoted(names[0])} could be a third coordinate. If it is, call it z "
+                "or make it part of the id. If it plays no part, set axes = 2."
+            )
+
     @property
     def form(self) -> Form:
         """The form that the marks must have."""
@@ -226,10 +237,11 @@ class LesionTruth(GroundTruth):
 
         Where `pack` renamed the cases, their own order may tell of their lesions and plays no part.
         """
-        numbers = [None if case.public_id else case.image_number for case in self.records]
-        keys: list[Any] = (
-            [natural(case.public_name) for case in self.records] if None in numbers else numbers
-        )
+        keys: list[Any] = [None if case.public_id else case.image_number for case in self.records]
+        if None in keys:
+            keys = [natural(case.public_name) for case in self.records]
+        elif str in map(type, keys):
+            keys = list(map(str, keys))  # so "10" comes before "7", as in pycocotools
         return np.argsort(sorted(range(len(keys)), key=keys.__getitem__))
 
     @property
@@ -271,6 +283,11 @@ class Marks(NamedTuple):
     score: Floats
     classes: Ints | None = None
     """The number of each mark's class, where the labels have classes. Shape (marks, schemes)."""
+
+    def take(self, chosen: Bools | Ints) -> "Marks":
+        """Some of the marks."""
+        classes = None if self.classes is None else self.classes[chosen]
+        return Marks(self.case[chosen], self.place[chosen], self.score[chosen], classes)
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ class LesionResult(Result):
     def _classes_text(self) -> str:
         if not self.targets:
             return ""
-        text = "Each metric of lesions is the mean over the classes that have a lesion."
+        text = "Each of these metrics is the mean over the classes that have a lesion."
         if left_out := [name for name, counts in self.class_counts.items() if not counts.lesions]:
             text += f" These have marks but no lesion, and are left out: {first_few(left_out)}."
         return f"{breakdown('class', self.targets)}\n{wrapped(text)}"

@@ -29,7 +29,7 @@ from rarescore.messages import (
     public_warning,
 )
 from rarescore.metrics.detections import Detections
-from rarescore.metrics.lesions import LESION_KINDS
+from rarescore.metrics.lesions import FALSE_POSITIVES_PER_CASE, LESION_KINDS
 from rarescore.metrics.metric import BinaryCases, Metric
 from rarescore.scoring.plan import metric_text
 from rarescore.scoring.resampling import MetricInput, Units, number_units
@@ -156,8 +156,8 @@ class LesionTask(Task[LesionSettings, LesionTruth, LesionPredictions, Matches]):
         """Read a submission without scoring it, and say what it holds."""
         known = truth_for_check(files, listed, settings)
         submission = self.read_predictions(files, known, settings, messages, public=False)
-        if not find_job_list(files, None):
-            files.require_within(self.upload_bytes(known, settings), messages)
+        are_jobs = bool(find_job_list(files, None))
+        files.require_within(self.upload_bytes(known, settings), messages, jobs=are_jobs)
         if known.shape == "boxes" and settings.in_pixels:
             units.refuse_boxes_outside(submission.marks, known.records, files.name, messages)
         marks, marked = len(submission.marks.case), len(set(submission.marks.case))
@@ -188,17 +188,21 @@ class LesionTask(Task[LesionSettings, LesionTruth, LesionPredictions, Matches]):
             scores = matched.score_of_each_case(values)
             return BinaryCases(rows, matched.truth.has_lesion[rows], scores[rows])
 
+        def under(column: str | None) -> Matches:
+            truth = matched.truth
+            return matched.under(scheme_number(truth, column) if truth.schemes else 0)
+
         @cache
         def by_class(column: str | None) -> dict[str | None, Detections]:
-            own = matched.under(
-                scheme_number(matched.truth, column) if matched.truth.schemes else 0
-            )
+            own = under(column)
             ious = own_ious([metric for metric in metrics if metric.class_column == column])
             return {name: own.detections(rows, n, ious) for name, n in own.classes_in(rows).items()}
 
         def inputs_of(metric: LesionMetric) -> list[MetricInput]:
             if metric.kind not in LESION_KINDS:
                 return [MetricInput(metric, whole_cases(metric.kind.values))]
+            if metric.kind is FALSE_POSITIVES_PER_CASE:
+                return [MetricInput(metric, under(metric.class_column).detections(rows))]
             return [MetricInput(metric, own, n) for n, own in by_class(metric.class_column).items()]
 
         return [each for metric in metrics for each in inputs_of(metric)]
@@ -228,6 +232,7 @@ class LesionTask(Task[LesionSettings, LesionTruth, LesionPredictions, Matches]):
         yield from map(public_warning, cautions.public_warnings(matched, result.settings))
         if not public:
             yield from cautions.about_cut(matched, result.settings)
+            yield from cautions.about_unlisted(matched.truth, result.settings)
             yield from cautions.about_classes(matched)
             yield from cautions.about_axes(matched, result.settings)
 

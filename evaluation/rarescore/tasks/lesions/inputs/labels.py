@@ -34,9 +34,6 @@ from rarescore.tasks.lesions.model import (
 )
 from rarescore.tasks.lesions.settings import LesionSettings
 
-_NO_PLACE = {(0, 0), (0, 0, 0), (-1, -1), (-1, -1, -1), (0, 0, 1, 1)}
-"""What data sets write in the row of a case that has no lesion."""
-
 
 def read_labels(files: FileSet, settings: LesionSettings, messages: Messages) -> LesionTruth:
     """The cases in the order of their ids, with their patients where those are known."""
@@ -97,17 +94,23 @@ def _with_patients(
 
 
 def _refuse_placeholders(truth: LesionTruth) -> None:
+    """Data sets write a place such as (0, 0), (-999, -999) or (0, 0, 1, 1) where there is none."""
+    if truth.shape == "boxes" and units.are_shares(truth.lesions.place):
+        return
+
+    def is_none(place: tuple[float, ...]) -> bool:
+        return place == (0, 0, 1, 1) or (len(set(place)) == 1 and place[0] <= 0)
+
     at_origin = [
         case.id
         for case in truth.records
-        if any(each.place in _NO_PLACE and not each.excluded for each in case.lesions)
+        if any(is_none(each.place) and not each.excluded for each in case.lesions)
     ]
-    if len(at_origin) > 1 and not (
-        truth.shape == "boxes" and units.are_shares(truth.lesions.place)
-    ):
+    if len(at_origin) > 1:
         raise InputError(
-            f"{truth.name}: {len(at_origin):,} cases have a lesion at the origin: "
-            f"{first_few(at_origin, 3)}. Where a case has no lesion, leave its coordinates blank."
+            f"{truth.name}: {len(at_origin):,} cases have a lesion at the origin, or at a place "
+            f"such as (-1, -1): {first_few(at_origin, 3)}. Where a case has no lesion, leave its "
+            "coordinates blank."
         )
 
 

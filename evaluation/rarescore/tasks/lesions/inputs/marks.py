@@ -8,7 +8,7 @@ import numpy as np
 from rarescore import limits
 from rarescore.arrays import Bools, Floats, Ints
 from rarescore.display import first_few, quoted
-from rarescore.files.columns import Column, Table, as_float, name_key
+from rarescore.files.columns import Column, Table, as_float, name_key, parse_numbers
 from rarescore.inputs import schema
 from rarescore.inputs.outputs import invalid, wanted
 from rarescore.inputs.score_names import subject
@@ -61,7 +61,11 @@ def read_marks(
     tables.note_unused(table, [each for each in table.columns if each not in used], messages)
     scores = _mark_scores(table, score_column, columns, rows, settings, messages)
     names, codes = ids.codes()
+    if ids.key == "image_id" and all(name in roster.name_of_coco_id for name in names):
+        names = roster.names_of_image_ids(names, settings.id_column, table.name)
     case = roster.numbers(names, table.name, messages)[codes[rows]]
+    if truth.axes == 2 and settings.axes is None and not roster.public:
+        _refuse_other_planes(table, ids, rows, case, roster)
     sound = (case != UNKNOWN) & within_range(place, where, settings, messages)
     classes = [
         number_mark_classes(cells(column), schemes, number, settings, where, messages)
@@ -97,6 +101,21 @@ def _refuse_third_axis(
                 public=f"{table.name}: a column could be a third coordinate. Keep only what is "
                 "scored.",
             )
+
+
+def _refuse_other_planes(table: Table, ids: Column, rows: Ints, case: Ints, roster: Roster) -> None:
+    """Refuse a mark on another frame or slice than the labels give its case, if they give one."""
+    for column in [*tables.plane_columns(table, ids), *table.find(tables.POINT["z"])]:
+        planes = column.numbers()
+        for row, number in zip(rows.tolist(), case.tolist(), strict=True):
+            labelled = {} if number == UNKNOWN else roster.cases[number].columns
+            own = [cell for name, cell in labelled.items() if tables.is_of_planes(name)]
+            if own and np.isfinite(planes[row]) and planes[row] not in parse_numbers(own):
+                raise InputError(
+                    f"{table.place(row)}: {quoted(column.name)} differs from the frame or slice of "
+                    "this case in the labels. A 2D case is one image, so make that part of the id. "
+                    "If it plays no part, set axes = 2."
+                )
 
 
 def _score_column(table: Table, settings: LesionSettings) -> Column | None:
@@ -229,9 +248,7 @@ def scored_marks(
     unscored = sound & ~np.isfinite(marks.score)
     fault = "the score is missing or not a finite number. Write one for every mark."
     refuse_each(unscored, where, fault, messages)
-    kept = sound & ~unscored
-    own = None if numbers is None else numbers[kept]
-    return Marks(marks.case[kept], marks.place[kept], marks.score[kept], own)
+    return marks._replace(classes=numbers).take(sound & ~unscored)
 
 
 def with_the_wanted_name(

@@ -1,5 +1,6 @@
 """A whole submission: an uploaded file, folder or archive, or an algorithm's job for each case."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ import numpy as np
 from rarescore.files.columns import Table
 from rarescore.files.reader import read_tables
 from rarescore.files.sources import FileSet, Source
+from rarescore.files.text import first_characters
 from rarescore.grand_challenge.jobs import Job, SocketValue, find_job_list, read_jobs
 from rarescore.inputs.ids import without_extension
 from rarescore.inputs.jobs import match_jobs
@@ -126,13 +128,24 @@ def _read_files(
 def _read_file(
     source: Source, truth: LesionTruth, roster: Roster, settings: LesionSettings, messages: Messages
 ) -> list[Marks | Table]:
-    """The marks of a platform object, whose file is named after its case, or else the tables."""
+    """The marks of a platform object, or else the tables. A file may be named after its case."""
+    name, form, case_name = source.name, truth.form, without_extension(source.path.name)
+    is_of_a_case = bool(truth.records) and roster.has(case_name)
+    if is_of_a_case and _is_a_header_alone(source):
+        roster.numbers([case_name], name, messages)
+        return [joined_marks([], form.shape, form.axes)]
     if shape_of_document(source.json) is None:
-        return [*read_tables(source, tables.SCHEMA.words, messages, settings.sheet)]
-    name, form = source.name, truth.form
-    (case,) = roster.numbers([without_extension(source.path.name)], name, messages)
+        found = read_tables(source, tables.SCHEMA.words, messages, settings.sheet)
+        return [tables.with_ids(table, case_name) if is_of_a_case else table for table in found]
+    (case,) = roster.numbers([case_name], name, messages)
     marks = read_document(source.json, name, case, form, settings, messages, truth.schemes)
     return [joined_marks([] if case == UNKNOWN else [marks], form.shape, form.axes)]
+
+
+def _is_a_header_alone(source: Source) -> bool:
+    is_text = source.path.suffix.lower() in (".csv", ".tsv")
+    start = first_characters(source.read()).rstrip() if is_text else ""
+    return bool(re.fullmatch(r"[^\r\n]+", start)) and not re.search(r"\b\d", start)
 
 
 def _in_unit_of_labels(

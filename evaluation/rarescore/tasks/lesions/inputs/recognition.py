@@ -128,7 +128,7 @@ class _Details(Checked):
     schemes: list[ClassScheme] = Field(default_factory=list)
     sizes: dict[str, tuple[PositiveInt, PositiveInt]] = Field(default_factory=dict)
     """Each image's width and height."""
-    image_ids: dict[str, int] = Field(default_factory=dict)
+    image_ids: dict[str, int | str] = Field(default_factory=dict)
     """Each image's id in COCO labels."""
 
     @classmethod

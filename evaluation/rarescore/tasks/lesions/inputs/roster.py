@@ -7,7 +7,7 @@ import numpy as np
 
 from rarescore.arrays import Bools, Ints
 from rarescore.display import counted, first_few, quoted
-from rarescore.inputs.ids import IdIndex
+from rarescore.inputs.ids import IdIndex, stem
 from rarescore.messages import InputError, Messages
 from rarescore.tasks.lesions.model import CaseRecord
 
@@ -41,13 +41,43 @@ class Roster:
         return [*(case.public_name for case in self.cases), *own]
 
     @cached_property
-    def numbered_names(self) -> dict[int, str]:
+    def name_of_coco_id(self) -> dict[str, str]:
         """The case under each id of COCO labels. A case that `pack` renamed hides that id too."""
         return {
-            case.image_number: case.public_name
+            str(case.image_number): case.public_name
             for case in self.cases
             if case.image_number is not None and not (self.public and case.public_id)
         }
+
+    def has_coco_id(self, case: int, coco_id: object) -> bool:
+        """Whether COCO labels give the case of this number that id."""
+        return self.name_of_coco_id.get(str(coco_id)) == self.cases[case].public_name
+
+    def names_of_image_ids(self, ids: list[str], id_column: str | None, title: str) -> list[str]:
+        """An image_id is the id that COCO labels give the image, or else the stem of its file.
+
+        Ultralytics writes the stem, and drops the leading zeros of one that is a number.
+        """
+        stems = [(stem(name), name) for name in self.names]
+        with_stem = {own.lstrip("0") or "0": name for own, name in stems if own.isdigit()}
+        if len(with_stem) < sum(own.isdigit() for own, _ in stems):
+            with_stem = {}
+        as_stems = [with_stem.get(each, each) for each in ids]
+        if not self.name_of_coco_id or id_column == "file_name":
+            return as_stems
+        # An id that no image has must not pass for a name.
+        as_ids = [self.name_of_coco_id.get(each, f"image_id {each}") for each in ids]
+        if id_column == "id":
+            return as_ids
+        by_id, by_stem = (list(map(self._row, names)) for names in (as_ids, as_stems))
+        if by_id != by_stem and None not in by_id + by_stem:
+            raise InputError(
+                f'{title}: each "image_id" could be an image\'s "id" in the COCO labels or the '
+                'name of its file, and those differ. Add a "file_name" to each result.',
+                remedy="Or give --id-column id, as pycocotools means it, or --id-column file_name, "
+                "as Ultralytics does.",
+            )
+        return as_stems if by_stem.count(None) < by_id.count(None) else as_ids
 
     @property
     def is_named(self) -> Bools:
@@ -82,8 +112,8 @@ class Roster:
                     f"{first_few(unknown)}. {remedy}",
                     public=f"{title}: a case in it is not in the test set. {remedy}",
                     remedy="Ids are text, so 007 is not 7. In a sheet of lesions, a case that has "
-                    "none needs a row with no coordinates, and beside YOLO labels it needs a file "
-                    "or --images.",
+                    "none needs a row with no coordinates, and beside YOLO or VOC labels it needs "
+                    "a file or --images.",
                 )
             )
         return np.array(numbers, dtype=np.int64)

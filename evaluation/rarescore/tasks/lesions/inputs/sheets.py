@@ -67,10 +67,12 @@ def read_sheet(table: Table, settings: LesionSettings, messages: Messages) -> Le
         for name, own in lesions.items()
     ]
     schemes = [ClassScheme(column=column.name) for column in classes]
+    planes = [each for each in tables.plane_columns(table, ids) if axes == 2 and each.numeric]
+    like_an_axis = dict.fromkeys([*(unused if shape == "points" else []), *planes])
     return replace(
         LesionTruth.of(table.name, shape, axes, cases, schemes),
         in_millimetres=axes == 2 and _is_in_millimetres(table, coordinates, settings),
-        unused_numbers=tuple(column.name for column in unused if shape == "points"),
+        unused_numbers=tuple(column.name for column in like_an_axis),
     )
 
 

@@ -6,6 +6,8 @@ of a number, such as 'marks.csv, row 7'.
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ import numpy as np
 from rarescore import limits
 from rarescore.arrays import Bools, Floats, Ints
 from rarescore.display import first_few, quoted
-from rarescore.files.columns import MISSING, Column, Table
+from rarescore.files.columns import MISSING, Column, Table, name_key
 from rarescore.inputs import schema
 from rarescore.inputs.guessing import may_number_the_rows
 from rarescore.inputs.ids import stem
@@ -43,8 +45,11 @@ CORNER_AND_SIZE = {
 }
 DIAMETER = Role("diameter", ("diameter", "diameter_mm"), holds="numbers", blank="nothing")
 CROWD = ("iscrowd", "is_crowd")
+_EXCLUDING = ("excluded", "exclude", "ignore", "ignored", "difficult")
 EXCLUDED = Role(
-    "exclusions", ("excluded", "exclude", "ignore", "ignored", "difficult", *CROWD), blank="nothing"
+    "exclusions",
+    (*(form.format(word) for form in ("{}", "is_{}", "{}_flag") for word in _EXCLUDING), *CROWD),
+    blank="nothing",
 )
 CASE_SCORE = Role("case's score", ("case_score",), holds="numbers", blank="unknown")
 USUAL_CLASS = ("class", "category", "class_name", "category_name", "class_id", "category_id", "cls")
@@ -123,6 +128,14 @@ def id_column(table: Table, settings: LesionSettings, messages: Messages) -> Col
     return ID.checked(column, table)
 
 
+def with_ids(table: Table, case: str) -> Table:
+    """The table of one case, with a column that names it if it has none."""
+    if table.find(ID) or _resembling_case_ids(table):
+        return table
+    ids = Column("id", [case] * len(table.rows), derived=True)
+    return replace(table, columns=[ids, *table.columns])
+
+
 def _usual_id_column(table: Table, settings: LesionSettings) -> Column:
     found = table.find(ID) or _resembling_case_ids(table)
     hint = "Or choose the column with --id-column."
@@ -158,16 +171,12 @@ def axes_of_points(table: Table) -> int:
     """3 with a column z, and 2 if no column of numbers could be one under another name."""
     if table.find(POINT["z"]):
         return 3
-    if alike := [column for column in _named_like(table, _LIKE_Z) if column.numeric]:
+    if alike := [each for each in table.columns if _LIKE_Z.search(each.key) and each.numeric]:
         raise InputError(
             f"{table.name}: {quoted(alike[0].name)} could be the third coordinate. If it is, call "
             "it z. If the points are 2D, remove it or set axes = 2."
         )
     return 2
-
-
-def _named_like(table: Table, pattern: re.Pattern[str]) -> list[Column]:
-    return [column for column in table.columns if pattern.search(column.key)]
 
 
 def coordinate_columns(table: Table, shape: Shape, axes: int) -> list[Column]:
@@ -195,7 +204,13 @@ def coordinate_columns(table: Table, shape: Shape, axes: int) -> list[Column]:
 
 def plane_columns(table: Table, ids: Column) -> list[Column]:
     """The columns that seem to name a frame or a slice."""
-    return [column for column in _named_like(table, _LIKE_A_PLANE) if column is not ids]
+    return [column for column in table.columns if is_of_planes(column.name) and column is not ids]
+
+
+@cache
+def is_of_planes(name: str) -> bool:
+    """Whether a column's name seems to be that of a frame or a slice."""
+    return bool(_LIKE_A_PLANE.search(name_key(name)))
 
 
 def require_one_plane(table: Table, ids: Column) -> None:

@@ -4,7 +4,9 @@ An IoU is the same in both, so shares on both sides need no size.
 """
 
 import io
+import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -42,9 +44,37 @@ def size_of_all(settings: LesionSettings) -> Size | None:
 
 
 def pictures_of(files: FileSet) -> tuple[str, list[Source]]:
-    """The pictures of `--images`, or else those among the labels, and the name of their folder."""
+    """The pictures that labels are of, and the name of their folder.
+
+    They are those of `--images`, or else those among the labels, or else those of a YOLO data set.
+    """
     folder = open_files(files.images) if files.images else files
-    return folder.name, [each for each in folder.sources if each.path.suffix.lower() in _PICTURES]
+    if not (files.images or any(map(_is_picture, files.sources))):
+        folder = _images_of_data_set(files) or files
+    return folder.name, list(filter(_is_picture, folder.sources))
+
+
+def _is_picture(source: Source) -> bool:
+    """VOC keeps masks under the images' names, in folders such as SegmentationClass."""
+    is_mask = source.path.parent.name.startswith("Segmentation")
+    return source.path.suffix.lower() in _PICTURES and not is_mask
+
+
+def _images_of_data_set(files: FileSet) -> FileSet | None:
+    """Those in images/val for text files in labels/val, and in val/images for val/labels."""
+    folders = {
+        each.on_disk.parent for each in files.sources if each.on_disk and each.path.suffix == ".txt"
+    }
+    if not folders:
+        return None
+    labels = Path(os.path.commonpath(list(map(os.path.abspath, folders))))
+    if labels.name == "labels":
+        images = labels.parent / "images"
+    elif labels.parent.name == "labels":
+        images = labels.parent.parent / "images" / labels.name
+    else:
+        return None
+    return open_files(images) if os.path.isdir(images) else None  # noqa: PTH112 - never raises
 
 
 def with_sizes(truth: LesionTruth, files: FileSet, settings: LesionSettings) -> LesionTruth:

@@ -270,3 +270,6 @@ def find_leaks(truth: LesionTruth) -> Iterator[Finding]:
             yield finding
     classes = [name for scheme in truth.schemes for name in scheme.names]
     yield from about_names(names, [*_CLASSES, *classes], truth.cases.patients, remedy)
+    if len(numbers) == len(names) and all(isinstance(number, str) for number in numbers):
+        texts = list(map(str, numbers))
+        yield from about_names(texts, [*_CLASSES, *classes], truth.cases.patients, remedy)

@@ -76,6 +76,8 @@ def pack_lesions(
             f"{truth.name}: the boxes are shares of their images, and this phase needs pixels. "
             "Give --images a picture for every case, or set image_size = [WIDTH, HEIGHT]."
         )
+    if settings.axes is None:
+        truth.require_settled_axes(settings.amount_columns)
     patients = packed_patient_column(truth.cases, settings)
     packed = for_bundle(
         settings, submission=phase, shape=truth.shape, axes=truth.axes, patient_column=patients
@@ -125,7 +127,7 @@ def public_details(truth: LesionTruth, phase: str) -> Document:
     image_ids = {
         case.id: case.image_number
         for case in shown
-        if case.image_number is not None and case.image_number >= 0 and not case.public_id
+        if case.image_number is not None and not case.public_id
     }
     of_cases: Document = {"sizes": sizes, "image_ids": image_ids}
     schemes = [scheme.model_dump(mode="json") for scheme in truth.schemes]

@@ -1,6 +1,6 @@
 """Boxes as a file of any format gives them, before they are labels or marks."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from rarescore.tasks.lesions.model import Size
 
 CLASS = "class"
 """What a format's usual classes are called, as a column."""
-_PARTS_OF_A_DATA_SET = {"train", "training", "val", "valid", "validation", "test"}
+PARTS_OF_A_DATA_SET = {"train", "training", "val", "valid", "validation", "test"}
 
 
 @dataclass(frozen=True)
@@ -68,14 +68,19 @@ def names_of_files(sources: Sequence[Source], name: str) -> list[str]:
     folders = [source.path.parts[:-1] for source in sources]
     levels = [set(level) for level in zip(*set(folders), strict=False)]
     for level in levels:
-        if len(parts := sorted(level & _PARTS_OF_A_DATA_SET)) > 1:
-            raise InputError(
-                f"{name}: this holds several parts of a data set: {first_few(parts)}. Give the "
-                "folder of the one that is scored."
-            )
+        refuse_several_parts(level, name)
     shared = next((depth for depth, level in enumerate(levels) if len(level) > 1), len(levels))
     pairs = zip(folders, sources, strict=True)
     return ["/".join([*own[shared:], source.path.stem]) for own, source in pairs]
+
+
+def refuse_several_parts(names: Iterable[str], title: str) -> None:
+    """Refuse folders or lists of images with names such as train and val."""
+    if len(parts := sorted(PARTS_OF_A_DATA_SET.intersection(names))) > 1:
+        raise InputError(
+            f"{title}: this holds several parts of a data set: {first_few(parts)}. Give a folder "
+            "with only the part that is scored."
+        )
 
 
 def size_from(width: float, height: float) -> Size | None:

@@ -9,7 +9,6 @@ import numpy as np
 
 from rarescore.arrays import Bools, Floats
 from rarescore.files.columns import as_float, as_text
-from rarescore.inputs.ids import stem
 from rarescore.messages import InputError, Messages
 from rarescore.spelling import loose_key
 from rarescore.tasks.lesions.inputs.detectors.boxes import CLASS, Boxes, Classes, Image, size_from
@@ -41,8 +40,8 @@ def read_coco(document: Any, name: str, messages: Messages) -> Boxes:
     ids = _ids(entries, "image_id", where)
     if listed := _entries(document, "images", name):
         images = _listed_images(listed, numbered(name, "COCO image"))
-        number_of: dict[object, int] = {image.coco_id: n for n, image in enumerate(images)}
-        keys: Sequence[object] = ids
+        number_of: dict[object, int] = {str(each.coco_id): n for n, each in enumerate(images)}
+        keys: Sequence[object] = list(map(str, ids))
     else:
         # Ultralytics cuts 007.png and 7.png to one image_id, and later versions add the file_name.
         names = [as_text(entry.get("file_name")) for entry in entries]
@@ -79,29 +78,26 @@ def _entries(document: dict[str, Any], key: str, name: str) -> Entries:
 
 
 def _ids(entries: Entries, key: str, where: Callable[[int], str]) -> list[int | str]:
-    """Each entry's id. The number 7, the number 7.0 and the text '7' are one id."""
+    """Each entry's id. Ids are compared as text, so 7, 7.0 and "7" are one."""
     ids: list[Any] = [entry.get(key) for entry in entries]
-    if set(map(type, ids)) <= {int} and max(map(abs, ids), default=0) < 2**63:
+    if set(map(type, ids)) <= {int}:
         return ids
     for row, given in enumerate(ids):
         if type(given) not in (int, float, str) or not (text := as_text(given)):
             raise InputError(f'{where(row)}: there is no "{key}". Give a number or a name.')
-        is_number = text.isascii() and text.isdigit() and len(text) < 19
-        ids[row] = int(text) if is_number and str(int(text)) == text else text
+        ids[row] = int(text) if type(given) is not str and text.isdigit() else text
     return ids
 
 
 def _listed_images(entries: Entries, where: Callable[[int], str]) -> list[Image]:
     ids = _ids(entries, "id", where)
-    seen: set[int | str] = set()
+    seen: set[str] = set()
     images = []
     for row, (coco_id, entry) in enumerate(zip(ids, entries, strict=True)):
-        if coco_id in seen:
+        if str(coco_id) in seen:
             raise InputError(f'{where(row)}: an earlier image has the same "id". List each once.')
-        seen.add(coco_id)
+        seen.add(str(coco_id))
         name = as_text(entry.get("file_name")) or None
-        if isinstance(coco_id, str) and name and stem(name) != stem(coco_id):
-            name = coco_id  # results can name the image by nothing else
         columns = {
             key: as_text(value)
             for key, value in entry.items()
@@ -132,6 +128,10 @@ def _corners(entries: Entries, where: Callable[[int], str], messages: Messages) 
     is_whole = np.isfinite(np.abs(np.hstack([corner, size])).max(axis=1))
     fault = 'the "bbox" is not four numbers. Write it as [x, y, width, height].'
     refuse_each(~is_whole, where, fault, messages)
+    extras = (entry.get("attributes") for entry in entries)
+    turns = _floats([own.get("rotation", 0.0) if type(own) is dict else 0.0 for own in extras])
+    fault = 'the box has a "rotation". Give the upright box around it.'
+    refuse_each(np.nan_to_num(turns, posinf=0, neginf=0) % 180 != 0, where, fault, messages)
     is_flat = is_whole & (size.min(axis=1) <= 0)
     fault = "the box has no area. Remove it, or give it a width and a height above 0."
     refuse_each(is_flat, where, fault, messages)

@@ -42,13 +42,10 @@ def as_labels(
         lesions[image].append(
             Lesion(place=place, excluded=excluded, crowd=crowd, classes=tuple(own))
         )
-    # pycocotools orders ids that are text as such. Their ranks lie below the ids of any results.
-    texts = sorted(image.coco_id for image in boxes.images if isinstance(image.coco_id, str))
-    ranks = {text: rank - len(texts) for rank, text in enumerate(texts)}
     cases = [
         CaseRecord(
             id=image.name or str(image.coco_id),
-            image_number=ranks[image.coco_id] if isinstance(image.coco_id, str) else image.coco_id,
+            image_number=image.coco_id,
             size=image.size,
             columns=dict(image.columns),
             lesions=tuple(own),
@@ -60,8 +57,8 @@ def as_labels(
             f"{boxes.name}: several {boxes.format} images are called {first_few(twice)}. List each "
             "image once."
         )
-    if boxes.format == "YOLO":
-        cases += _background(cases, files, messages)
+    if boxes.format != "COCO":
+        cases += _background(cases, boxes.format, files, messages)
     cases = with_table_beside(files, cases, settings, messages)
     return LesionTruth.of(boxes.name, "boxes", 2, cases, schemes)
 
@@ -115,7 +112,7 @@ def _scheme(column: str, classes: Classes, boxes: Boxes) -> ClassScheme:
 
 
 def _background(
-    cases: Sequence[CaseRecord], files: FileSet, messages: Messages
+    cases: Sequence[CaseRecord], format: str, files: FileSet, messages: Messages
 ) -> list[CaseRecord]:
     """A case for each picture that has no file of labels, as is usual where there is no lesion."""
     name, pictures = units.pictures_of(files)
@@ -130,8 +127,9 @@ def _background(
     rows = [index.fitting(case.id, any_extension=True) for case in cases]
     if lacking := [case.id for case, own in zip(cases, rows, strict=True) if len(own) != 1]:
         raise InputError(
-            f"{name}: there is no image, or more than one, for {counted(len(lacking), 'YOLO file')}"
-            f": {first_few(lacking)}. Give the folder of the images that the labels are of."
+            f"{name}: there is no image, or more than one, for {counted(len(lacking), 'file')} of "
+            f"{format} labels: {first_few(lacking)}. Give --images the folder of the images that "
+            "the labels are of."
         )
     others = sorted(set(names) - {names[row] for (row,) in rows})
     if others:

@@ -22,10 +22,10 @@ from rarescore.tasks.lesions.inputs.detectors.boxes import (
     Image,
     names_of_files,
 )
+from rarescore.tasks.lesions.inputs.detectors.class_lists import class_names
 from rarescore.tasks.lesions.inputs.marks import refuse_too_many
 from rarescore.tasks.lesions.inputs.units import LARGEST_SHARE
 
-_CLASS_LIST = "classes.txt"
 _OF_NO_IMAGE = re.compile(r"(classes|readme.*|licen[cs]e.*|train|val|valid|test)\.txt", re.I)
 """Such a file is an image's only if it has a YOLO row. Darknet lists its images in train.txt."""
 _ROW = re.compile(r"\d+(\.[0e+]*)?([ \t]+-?[\d.][\d.,e+-]*){4}", re.I)
@@ -70,13 +70,13 @@ def read_yolo(files: FileSet, sources: Sequence[Source], *, are_marks: bool) -> 
         return f"{sources[image[row]].name}, YOLO row {line_numbers[row]}"
 
     codes, place, score = _parse_rows(rows, where, are_marks=are_marks)
-    names = _class_names(files)
+    listed_in, names = class_names(files, None if are_marks else sources[0].on_disk)
     if not names and not are_marks:
         names = {str(code): str(code) for code in range(codes.max(initial=0) + 1)}
     _require(
         codes < (len(names) or _MOST_CLASSES),
         where,
-        f"the class is not in {_CLASS_LIST}, whose first line is class 0. Add it there.",
+        f"the class is not in {listed_in}, whose first name is class 0. Add it there.",
     )
     pairs = zip(names_of_files(sources, files.name), sources, strict=True)
     return Boxes(
@@ -119,10 +119,13 @@ def _parse_rows(
         f"the class is not a whole number from 0 to {_MOST_CLASSES - 1:,}. Correct it.",
     )
     place = _corners(values, starts + 1)
+    score = np.where(has_score, values[starts + counts - 1], np.nan)
     is_box = counts - has_score == 1 + _BOX_VALUES
     longer = np.flatnonzero(~is_box).tolist()
     polygons = [values[starts[n] + 1 : starts[n] + counts[n] - has_score[n]] for n in longer]
     place[longer] = _around(polygons, lambda number: where(longer[number]))
+    if are_marks and ((last := values[starts + counts - 1]) == last.round()).all():
+        _require(last <= 1, where, "each row seems to end in the id of a track. Remove those.")
     _require(
         np.abs(place).max(axis=1) <= LARGEST_SHARE,
         where,
@@ -133,30 +136,35 @@ def _parse_rows(
         where,
         "the box has no area. Remove it, or give it a width and a height above 0.",
     )
-    is_within = _are_within(place)
-    if (is_box & has_score).all() and is_within.sum() < _MOSTLY * len(place):
-        fits_otherwise = _are_within(_corners(values, starts + 2)).all()
-        fault = "the score seems to stand before the box. Write it last in each row."
-        _require(is_within | ~fits_otherwise, where, fault)
-    return codes.astype(np.int64), place, np.where(has_score, values[starts + counts - 1], np.nan)
+    if len(rows) and (is_box & has_score).all():
+        is_within, fits_otherwise = _are_within(place), _are_within(_corners(values, starts + 2))
+        if is_within.mean() < _MOSTLY < fits_otherwise.mean():
+            fault = "the score seems to stand before the box. Write it last in each row."
+            _require(is_within, where, fault)
+    return codes.astype(np.int64), place, score
 
 
 def _around(polygons: Sequence[Floats], where: Callable[[int], str]) -> Floats:
     """The box of each polygon. Rows that mostly look like poses are refused."""
     corners = [polygon.reshape(-1, 2) for polygon in polygons]
-    is_pose = np.array(list(map(_looks_like_a_pose, corners)), dtype=np.bool_)
+    is_pose = np.array(list(map(_looks_like_a_pose, polygons)), dtype=np.bool_)
     if is_pose.sum() > max(_MOSTLY * len(corners), 2):
         _require(~is_pose, where, "key points follow the box. Remove them in every row.")
     return np.array([[*own.min(axis=0), *own.max(axis=0)] for own in corners]).reshape(-1, 4)
 
 
-def _looks_like_a_pose(pairs: Floats) -> bool:
-    """Whether pairs of numbers are a centre, a size, and points within that box.
+def _looks_like_a_pose(values: Floats) -> bool:
+    """Whether values are a centre, a size, and points within that box, of two or three values each.
 
-    Those of a small polygon fit that too, but its second corner lies next to its first.
+    A small polygon fits that too, but its second corner lies next to its first.
     """
-    size, offsets = pairs[1], np.abs(pairs - pairs[0])
-    return bool((offsets[2:] <= size / 2 + _ROUNDING).all() and offsets.sum(axis=1).argmax() == 1)
+    centre, size, rest = values[:2], values[2:4], values[4:]
+    for step in 2, 3:
+        offsets = np.abs(rest[: len(rest) // step * step].reshape(-1, step)[:, :2] - centre)
+        is_inside = len(offsets) and (offsets <= size / 2 + _ROUNDING).all()
+        if is_inside and np.hypot(*offsets.T).max() < np.hypot(*(size - centre)):
+            return True
+    return False
 
 
 def _corners(values: Floats, starts: Ints) -> Floats:
@@ -173,15 +181,3 @@ def _are_within(place: Floats) -> Bools:
 def _require(is_sound: Bools, where: Callable[[int], str], fault: str) -> None:
     if not is_sound.all():
         raise InputError(f"{where(int(np.argmin(is_sound)))}: {fault}")
-
-
-def _class_names(files: FileSet) -> dict[str, str]:
-    """The name under each class's number, from classes.txt."""
-    lists = {
-        tuple(map(str.strip, decode(source.read_counted(), source.name).rstrip().splitlines()))
-        for source in files.sources
-        if source.path.name.lower() == _CLASS_LIST
-    }
-    if len(lists) > 1:
-        raise InputError(f"{files.name}: two files called {_CLASS_LIST} differ. Keep one.")
-    return {str(code): name or str(code) for names in lists for code, name in enumerate(names)}
