@@ -31,6 +31,8 @@ def test_a_column_of_numbers_on_both_sides_may_be_a_third_axis():
     labels, marks = "id,x,y,k,diameter\na,5,5,7,4\n", "id,x,y,k,score\na,5,5,67,1\n"
     score(marks, labels).refused(1, "'k'", "axes = 2")
     assert "'k'" not in evaluate().refused(1, "third coordinate")
+    assert score(marks.replace("k", "guess"), labels).code == 0
+    evaluate().refused(1, "third coordinate")  # or the exit code would confirm a hidden name
     assert score(marks, labels, "axes = 2").json["F1"] == 1
     assert score(marks.replace("k", "z"), labels.replace("k", "z")).json["F1"] == 0
     assert score(marks.replace("k", "lesion_id"), labels.replace("k", "lesion_id")).json["F1"] == 1
@@ -91,6 +93,7 @@ def test_the_table_of_one_case_needs_no_ids_and_no_rows():
 
 def test_check_and_the_container_agree_on_the_size_of_a_jobs_output(monkeypatch):
     put("gt/l.csv", "id,x,y,diameter\na,5,5,4\nb,,,\n")
+    put("gt/challenge.toml", 'task = "lesions"')
     outputs = {("marks", "marks.json"): points_output([((5, 5, 0), 0.5, "a")] * 50)}
     write_jobs(Path("in"), "scan", {"a.mha": outputs, "b.mha": outputs})
     size = next(Path("in").rglob("marks.json")).stat().st_size

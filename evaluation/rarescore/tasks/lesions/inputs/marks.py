@@ -57,7 +57,7 @@ def read_marks(
     of_classes = [column_of_marks(table, ids, rows, schemes, n) for n in range(len(schemes))]
     named = None if schemes else _name_column(table, ids, settings)
     used = {ids, *columns, score_column, *of_classes, named, *table.find(tables.CASE_SCORE)}
-    _refuse_third_axis(table, used, truth, settings)
+    _refuse_third_axis(table, used, truth, settings, public=roster.public)
     tables.note_unused(table, [each for each in table.columns if each not in used], messages)
     scores = _mark_scores(table, score_column, columns, rows, settings, messages)
     names, codes = ids.codes()
@@ -89,12 +89,20 @@ def _require_pixels(
 
 
 def _refuse_third_axis(
-    table: Table, used: Collection[Column | None], truth: LesionTruth, settings: LesionSettings
+    table: Table,
+    used: Collection[Column | None],
+    truth: LesionTruth,
+    settings: LesionSettings,
+    *,
+    public: bool,
 ) -> None:
-    """Refuse 2D points with a column of numbers that the labels have too, and nothing explains."""
+    """Refuse 2D points with a column of numbers that the labels have too, and nothing explains.
+
+    The platform refuses any such column alike, so that it confirms no name of the labels'.
+    """
     of_labels = set(map(name_key, truth.unused_numbers)) if settings.axes is None else set()
     for column in tables.unknown_numbers(table, used) if of_labels else ():
-        if column.key in of_labels:
+        if public or column.key in of_labels:
             raise InputError(
                 f"{table.name}: the labels have {quoted(column.name)} too, so it could be a third "
                 "coordinate. If it is, call it z in both. If the points are 2D, set axes = 2.",
