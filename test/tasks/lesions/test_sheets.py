@@ -102,6 +102,11 @@ def test_check_and_the_container_agree_on_the_size_of_a_jobs_output(monkeypatch)
         assert (evaluate().code, run("check", "in", "--cases", "gt").code) == (code, code)
 
 
+def test_a_no_break_space_makes_no_second_case():
+    labels = "id,x,y,diameter\nscan a,5,5,4\nscan\N{NO-BREAK SPACE}a,50,50,4\n"
+    score("id,x,y,score\nscan a,5,5,1\n", labels).refused(3, "'scan a'", "no-break space")
+
+
 def test_millimetres_are_not_taken_for_pixels():
     labels, marks = LESIONS.replace("x,y", "x_mm,y_mm"), MARKS.replace("x,y", "X (mm),Y (mm)")
     expected = score(MARKS, LESIONS).json["AP"]

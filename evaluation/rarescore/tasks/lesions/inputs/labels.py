@@ -13,6 +13,7 @@ from rarescore.display import counted, first_few, quoted
 from rarescore.files.columns import as_text, name_key
 from rarescore.files.sources import FileSet, Source
 from rarescore.grand_challenge.ground_truth import find_document
+from rarescore.inputs.ids import repeated
 from rarescore.inputs.schema import find_patients
 from rarescore.messages import InputError, Messages
 from rarescore.tasks.lesions.inputs import images, sheets, tables, units
@@ -59,6 +60,7 @@ def _read_any_form(files: FileSet, settings: LesionSettings, messages: Messages)
     else:
         table = tables.SCHEMA.read_table(images.without_images(files), settings, messages)
         truth = sheets.read_sheet(table, settings, messages)
+    _refuse_respaced_ids(truth)
     _refuse_placeholders(truth)
     refuse_misspelt_classes(truth, settings)
     if not any(metric.kind.name.startswith("coco") for metric in settings.plan.metrics):
@@ -91,6 +93,15 @@ def _with_patients(
             own = {f"source_{PATIENT}": case.columns.get(PATIENT, "")}
         cases.append(case.model_copy(update={"columns": own | others}))
     return cases
+
+
+def _refuse_respaced_ids(truth: LesionTruth) -> None:
+    """A case has several rows, so a no-break space in one of them would make a second case."""
+    if twice := repeated([" ".join(case.id.split()) for case in truth.records]):
+        raise InputError(
+            f"{truth.name}: {first_few(twice)} is written in several ways, which differ only by "
+            "their spaces, as a no-break space does. Write each id alike in all its rows."
+        )
 
 
 def _refuse_placeholders(truth: LesionTruth) -> None:
