@@ -313,7 +313,6 @@ def check_submission(
 
     values: Mapping[str, Any] = {}
     name, listed = SETTINGS, None
-    trial: Trial | None = _as_predictions
     if cases is not None:
         with blame(LabelsError):
             given = open_files(cases)
@@ -321,15 +320,16 @@ def check_submission(
                 values, name = {**case_list.settings, "task": case_list.task}, given.name
             else:
                 values, name, given = _settings_and_labels(given, flags)
-                task = choose_task(values, name, given, flags)[0] if _recognised(given) else None
-                if task and _resemblance(task, given) is Resemblance.LIKELY:
-                    trial = None  # the labels leave no doubt
+                if _recognised(given):  # the labels tell the task, as they do for `score`
+                    values = {**values, "task": choose_task(values, name, given, flags)[1].task}
             listed = case_list or given
     try:
         files = without_additional_inputs(open_files(predictions))
         if flags.get("plugin"):  # its own format tells nothing of the task, but its table does
             files = _read_for_check(files, listed, values, name, flags, messages)
-        task, settings = choose_task(values, name, files, flags, messages=messages, trial=trial)
+        task, settings = choose_task(
+            values, name, files, flags, messages=messages, trial=_as_predictions
+        )
         with naming_other_tasks(task, files):
             return task.check(files, listed, settings, messages)
     except (InputError, SubmissionError) as error:

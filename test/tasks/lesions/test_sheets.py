@@ -93,7 +93,6 @@ def test_the_table_of_one_case_needs_no_ids_and_no_rows():
 
 def test_check_and_the_container_agree_on_the_size_of_a_jobs_output(monkeypatch):
     put("gt/l.csv", "id,x,y,diameter\na,5,5,4\nb,,,\n")
-    put("gt/challenge.toml", 'task = "lesions"')
     outputs = {("marks", "marks.json"): points_output([((5, 5, 0), 0.5, "a")] * 50)}
     write_jobs(Path("in"), "scan", {"a.mha": outputs, "b.mha": outputs})
     size = next(Path("in").rglob("marks.json")).stat().st_size
