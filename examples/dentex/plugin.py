@@ -35,7 +35,7 @@ def read_job(job):
     try:
         boxes = job.outputs["abnormal-teeth-detection"]["boxes"]
         return pd.DataFrame(map(row_of, boxes), columns=[*COLUMNS, "score"])
-    except (KeyError, TypeError, ValueError):
+    except (LookupError, TypeError, ValueError):
         raise SubmissionError(
             'Give each of the "boxes" its corners, a probability, and a name such as "1 - 2 - 3".'
         ) from None

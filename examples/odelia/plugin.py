@@ -18,6 +18,7 @@ def read_job(job):
     output = job.outputs["bilateral-breast-classification-likelihoods"]
     try:
         scores = {f"{side}_{name}": float(output[side][name]) for side in SIDES for name in CLASSES}
+        np.asarray_chkfinite([*scores.values()])
     except (KeyError, TypeError, ValueError):
         raise SubmissionError(f"Write a number for each of {CLASSES}, for {SIDES}.") from None
     return [{"id": job.inputs["dce-breast-mri-timepoint-0"].partition("^")[0], **scores}]

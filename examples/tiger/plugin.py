@@ -2,10 +2,11 @@
 
 import json
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+from rarescore import SubmissionError
 
 PIXEL_MM, RADIUS, FALSE_PER_MM2 = 0.0005, 8, [10, 20, 50, 100, 200, 300]
 
@@ -17,10 +18,13 @@ def read_labels(folder):
 
 
 def read_job(job):
-    marks = job.outputs["detected-lymphocytes"]["points"]
-    rows = [(*np.divide(mark["point"][:2], PIXEL_MM), mark["probability"]) for mark in marks]
-    table = pd.DataFrame(rows, columns=["x", "y", "score"], dtype=float)
-    return table.assign(id=Path(job.inputs["breast-cancer-wsi"]).stem)
+    try:
+        marks = job.outputs["detected-lymphocytes"]["points"]
+        rows = np.asarray_chkfinite([(*m["point"][:2], m["probability"]) for m in marks], float)
+        table = pd.DataFrame(rows.reshape(len(marks), 3), columns=["x", "y", "score"])
+    except (KeyError, TypeError, ValueError):
+        raise SubmissionError('Give each of the "points" a point and a probability.') from None
+    return table.div([PIXEL_MM, PIXEL_MM, 1]).assign(id=job.inputs["breast-cancer-wsi"])
 
 
 @lru_cache(maxsize=10_000)  # every bootstrap sample holds the same slides
@@ -35,19 +39,14 @@ def gains(points, marks):
         for candidates in near:
             free[[mark for mark in candidates if free[mark]][:1]] = False
         counts.append((kept - free.sum(), free.sum()))
-    return np.column_stack([scores, np.diff(np.reshape(counts, (-1, 2)), axis=0, prepend=0)])
+    return np.column_stack([scores, np.diff(counts, axis=0, prepend=0)])
 
 
-def froc(labels, predictions):
-    cells, steps = labels.dropna(subset="x"), [[(np.inf, 0, 0)]]
-    points, marks = (
-        cells[["x", "y"]].to_numpy(float),
-        predictions[["x", "y", "score"]].to_numpy(float),
-    )
-    points_of = cells.groupby("id").indices
+def froc(labels, predictions, limits=FALSE_PER_MM2):
+    points, steps = labels[["x", "y"]].to_numpy(float), [[(np.inf, 0, 0)]]
+    marks, rows_of = predictions[["x", "y", "score"]].to_numpy(float), labels.groupby("id").indices
     for slide, rows in predictions.groupby("id").indices.items():
-        steps.append(gains(points[points_of.get(slide, [])].tobytes(), marks[rows].tobytes()))
-    curve = pd.DataFrame(np.vstack(steps)).groupby(0).sum()[::-1].cumsum().to_numpy()
-    hits, per_mm2 = curve[:, 0], curve[:, 1] / labels.drop_duplicates("id").area_mm2.sum()
-    last = [hits[per_mm2 <= most][-1] for most in FALSE_PER_MM2]
-    return np.mean(last) / len(cells) if len(cells) else np.nan
+        steps.append(gains(points[rows_of[slide]].tobytes(), marks[rows].tobytes()))
+    hits, false = pd.DataFrame(np.vstack(steps)).groupby(0).sum()[::-1].cumsum().to_numpy().T
+    per_mm2 = false / labels.drop_duplicates("id").area_mm2.sum()
+    return np.mean([hits[per_mm2 <= most][-1] for most in limits]) / labels.x.count()

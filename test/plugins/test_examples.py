@@ -12,15 +12,28 @@ import numpy as np
 import pytest
 
 from support.commands import ROOT, assert_holds, flat, shared
-from support.plugins import evaluate, evaluated, write_jobs
+from support.plugins import evaluate, evaluated, plugin, write_jobs
 from support.simulate import write
+
+FALSE_PER_MM2 = 10, 20, 50, 100, 200, 300
 
 
 def flags_of(name):
     """Put an example's settings in the ground truth, and give the flag of its plug-in."""
     settings = (ROOT / "examples" / name / "challenge.toml").read_text()
     write(Path("truth/challenge.toml"), f"decimals = 15\niterations = 20\n{settings}")
-    return "--plugin", ROOT / "examples" / name / "plugin.py"
+    source = (ROOT / "examples" / name / "plugin.py").read_text()
+    if name == "tiger":  # each of the sensitivities of which its Score is the mean
+        with Path("truth/challenge.toml").open("a") as more:
+            for most in FALSE_PER_MM2:
+                source += f"def at{most}(a, b): return froc(a, b, [{most}])\n"
+                more.write(f'at{most} = {{ kind = "plugin", function = "at{most}" }}\n')
+    return plugin(source)
+
+
+def as_tiger(metrics):
+    each = {f"at{most}": metrics[f"at{most}"] for most in FALSE_PER_MM2}
+    return each | {"froc": metrics["Score"]}
 
 
 def as_ocelot(metrics):
@@ -38,7 +51,7 @@ def as_dentex(metrics):
 AS_PUBLISHED = {
     "ocelot": as_ocelot,
     "dentex": as_dentex,
-    "tiger": lambda metrics: {"froc": metrics["Score"]},
+    "tiger": as_tiger,
     "odelia": dict,
 }
 
@@ -48,8 +61,9 @@ def test_an_example_gives_what_the_challenges_own_evaluator_gives(here, name):
     folder = shared(f"inputs/challenges/{name}")
     shutil.copytree(folder / "truth", "truth", copy_function=shutil.copyfile)
     Path("truth").chmod(0o755)
-    expected = flat(json.loads((folder / "expected.json").read_text()))
-    expected.pop("sensitivities", None)  # TIGER's Score is their mean
+    expected = json.loads((folder / "expected.json").read_text())
+    each = zip(FALSE_PER_MM2, expected.pop("sensitivities", ()), strict=False)
+    expected = flat(expected) | {f"at{most}": sensitivity for most, sensitivity in each}
     assert_holds(AS_PUBLISHED[name](evaluated(*flags_of(name), given=folder / "input")), expected)
 
 
@@ -162,9 +176,14 @@ def test_tiger(here):
                     hits += 1
             false += len(free)
         curve.append((false / 0.08, hits / 41))
-    last = [[s for rate, s in curve if rate <= most][-1] for most in (10, 20, 50, 100, 200, 300)]
+    last = [[s for rate, s in curve if rate <= most][-1] for most in FALSE_PER_MM2]
     assert len(set(last)) > 2
-    assert_holds(evaluated(*flags_of("tiger")), {"Score": fmean(last)})
+    assert list(as_tiger(evaluated(*flags_of("tiger"))).values()) == pytest.approx(
+        [*last, fmean(last)]
+    )
+    for mark in {"point": [1, 1]}, {"point": [1, 1], "probability": None}:
+        write(Path("input/job0/output/detected-lymphocytes.json"), {"points": [mark]})
+        evaluate(*flags_of("tiger")).refused(1, "a probability")
 
 
 def test_odelia(here):
@@ -191,3 +210,9 @@ def test_odelia(here):
         "Specificity": np.mean(negatives < positives[int(0.1 * len(positives))]),
     }
     assert_holds(evaluated(*flags_of("odelia")), expected | {"Score": fmean(expected.values())})
+    del jobs["000^dce0.nii"]
+    write_jobs("input", jobs, *sockets)
+    evaluate(*flags_of("odelia")).refused(3, "no job accounts")
+    jobs["001^dce0.nii"]["left"]["normal"] = "nan"
+    write_jobs("input", jobs, *sockets)
+    evaluate(*flags_of("odelia")).refused(1, "Write a number")
