@@ -88,38 +88,6 @@ def test_the_archive_is_what_the_platform_takes_and_holds_only_the_evaluator(exp
     assert not [name for name in names if "ground-truth" in name or "val_metadata" in name]
 
 
-def test_the_exported_image_scores_a_test_set_in_the_templates_job_format(exported, tmp_path):
-    image, truth, stacks, scores = exported
-    template = json.loads(shared("data/rare25-template-predictions.json").read_text())[0]
-
-    def job(pk, stack):
-        entry = copy.deepcopy(template) | {"pk": pk}
-        entry["inputs"][0]["image"]["name"] = stack
-        return entry
-
-    simulate.write_input(tmp_path / "input", stacks, scores, job)
-    (tmp_path / "truth").mkdir()
-    subprocess.run(["tar", "-xzf", truth, "-C", tmp_path / "truth"], check=True)
-    engine = find_engine()
-    subprocess.run([engine, "rmi", IMAGE], check=True, capture_output=True)
-    load = ["load", "-i", image]
-    if engine == "buildah":  # it reads no compressed archive
-        with gzip.open(image) as packed, (tmp_path / "image.tar").open("wb") as plain:
-            shutil.copyfileobj(packed, plain)
-        load = ["pull", f"docker-archive:{tmp_path / 'image.tar'}"]
-    subprocess.run([engine, *load], check=True, capture_output=True)
-
-    done = run_image(IMAGE, tmp_path, tmp_path / "truth")
-    assert (done.returncode, done.stderr) == (0, "")
-    frames = [frame for records in stacks.values() for frame in records]
-    cases = zip(frames, scores, strict=True)
-    _, labels, scores = zip(
-        *sorted((f["filename"], f["class"] == "neo", s) for f, s in cases), strict=True
-    )
-    metrics = json.loads((tmp_path / "output/metrics.json").read_text())
-    assert_holds(metrics, reference.thirteen_values(labels, scores), PUBLISHED)
-
-
 @pytest.mark.parametrize(
     ("archive", "name", "key"),
     [
@@ -218,3 +186,36 @@ def test_a_plugin_and_its_requirements_go_into_the_image(here):
     assert (done.returncode, done.stderr) == (0, "")
     inside = json.loads((here / "output/metrics.json").read_text())
     assert inside == evaluated(*flags, truth="phase/ground-truth")
+
+
+# Last, since it removes the image, and with that the layers that the other builds share.
+def test_the_exported_image_scores_a_test_set_in_the_templates_job_format(exported, tmp_path):
+    image, truth, stacks, scores = exported
+    template = json.loads(shared("data/rare25-template-predictions.json").read_text())[0]
+
+    def job(pk, stack):
+        entry = copy.deepcopy(template) | {"pk": pk}
+        entry["inputs"][0]["image"]["name"] = stack
+        return entry
+
+    simulate.write_input(tmp_path / "input", stacks, scores, job)
+    (tmp_path / "truth").mkdir()
+    subprocess.run(["tar", "-xzf", truth, "-C", tmp_path / "truth"], check=True)
+    engine = find_engine()
+    subprocess.run([engine, "rmi", IMAGE], check=True, capture_output=True)
+    load = ["load", "-i", image]
+    if engine == "buildah":  # it reads no compressed archive
+        with gzip.open(image) as packed, (tmp_path / "image.tar").open("wb") as plain:
+            shutil.copyfileobj(packed, plain)
+        load = ["pull", f"docker-archive:{tmp_path / 'image.tar'}"]
+    subprocess.run([engine, *load], check=True, capture_output=True)
+
+    done = run_image(IMAGE, tmp_path, tmp_path / "truth")
+    assert (done.returncode, done.stderr) == (0, "")
+    frames = [frame for records in stacks.values() for frame in records]
+    cases = zip(frames, scores, strict=True)
+    _, labels, scores = zip(
+        *sorted((f["filename"], f["class"] == "neo", s) for f, s in cases), strict=True
+    )
+    metrics = json.loads((tmp_path / "output/metrics.json").read_text())
+    assert_holds(metrics, reference.thirteen_values(labels, scores), PUBLISHED)
