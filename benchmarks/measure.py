@@ -23,13 +23,15 @@ _WATCHER = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_maxrss, used.ru_utime + used.ru_stime)
 """
 
 
 class Cost(NamedTuple):
     seconds: float
     mebibytes: float
+    cpu_seconds: float
 
     def __str__(self):
         return f"{self.seconds:.3f} s, {self.mebibytes:,.0f} MiB"
@@ -42,13 +44,13 @@ def python(code, *words):
 
 
 def process(command):
-    """Wall time and peak resident memory of one process."""
+    """Wall time, peak resident memory and CPU time of one process."""
     words = [sys.executable, "-S", "-c", _WATCHER, *map(str, command)]
     done = subprocess.run(words, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
-    seconds, peak = map(float, done.stdout.split())
-    return Cost(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10))
+    seconds, peak, cpu_seconds = map(float, done.stdout.split())
+    return Cost(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10), cpu_seconds)
 
 
 def processes(*commands, repeats=9):
@@ -60,19 +62,19 @@ def processes(*commands, repeats=9):
     ]
 
 
-def seconds(call, repeats=1):
-    """The median wall time of a call."""
+def seconds(call, repeats=1, clock=time.perf_counter):
+    """The median time of a call, by default its wall time."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         call()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return statistics.median(times)
 
 
-def in_turns(*calls, repeats=5):
-    """The median wall time of each call. They take turns, so that noise falls on all alike."""
-    rounds = [list(map(seconds, calls)) for _ in range(repeats)]
+def in_turns(*calls, repeats=5, clock=time.perf_counter):
+    """The median time of each call. They take turns, so that noise falls on all alike."""
+    rounds = [[seconds(call, clock=clock) for call in calls] for _ in range(repeats)]
     return list(map(statistics.median, zip(*rounds, strict=True)))
 
 

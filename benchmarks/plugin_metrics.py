@@ -1,4 +1,4 @@
-"""The plug-in that plugins.py times."""
+"""The plug-in that plugins.py times, and the evaluator beside which it does so."""
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -21,3 +21,9 @@ def sizes(labels, predictions):
 
 def best_f1(total):
     return np.max(2 * total[:, 0] / total[:, 1])
+
+
+def one_pass(labels, predictions, per_case=counts):
+    """A hand-written evaluator, with no checks and no interval."""
+    pairs = zip(labels.groupby("id"), predictions.groupby("id"), strict=True)
+    return best_f1(np.sum([per_case(true, marks) for (_, true), (_, marks) in pairs], axis=0))

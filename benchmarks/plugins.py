@@ -1,6 +1,10 @@
-"""The custom task: 1,000 samples of a `per_case` metric, beside one pass over the cases."""
+"""The custom task: 1,000 samples of a `per_case` metric, beside one pass over the cases.
+
+Times are CPU seconds.
+"""
 
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -8,16 +12,10 @@ import pandas as pd
 
 import rarescore
 from measure import RARESCORE, begin, in_turns, processes, python, verdict
-from plugin_metrics import best_f1, counts, sizes
+from plugin_metrics import counts, one_pass, sizes
 
 CASES, PLUGIN = 500, Path(__file__).with_name("plugin_metrics.py")
 METRIC = "plugin:function=best_f1,per_case=counts"
-
-
-def one_pass(labels, predictions, per_case=counts):
-    """A hand-written evaluator, with no checks and no interval."""
-    pairs = zip(labels.groupby("id"), predictions.groupby("id"), strict=True)
-    return best_f1(np.sum([per_case(true, marks) for (_, true), (_, marks) in pairs], axis=0))
 
 
 def simulated(points):
@@ -35,7 +33,7 @@ def in_python(frames, per_case):
         return rarescore.score(*frames, metrics=metrics, plugin=PLUGIN).score
 
     assert scored() == one_pass(*frames, per_case)
-    ours, peer = in_turns(scored, lambda: one_pass(*frames, per_case))
+    ours, peer = in_turns(scored, lambda: one_pass(*frames, per_case), clock=time.process_time)
     size = f"{CASES} simulated cases of {len(frames[0]) // CASES} points, {per_case.__name__}"
     print(f"{size}: score with 1,000 samples {ours:.3f} s; one pass {peer:.3f} s")
     return ours / peer
@@ -51,12 +49,15 @@ def main():
         for frame, file in zip(frames, files, strict=True):
             frame.to_csv(file, index=False)
         flags = "--labels", files[0], "--plugin", PLUGIN, "--metric", METRIC
-        by_hand = "from plugins import one_pass, pd; one_pass(*map(pd.read_csv, sys.argv[1:]))"
+        by_hand = "import pandas; from plugin_metrics import one_pass\n"
+        by_hand += "one_pass(*map(pandas.read_csv, sys.argv[1:]))"
         ours, peer = processes(
-            [*RARESCORE, "score", files[1], *flags], python(by_hand, *files), repeats=3
+            [*RARESCORE, "score", files[1], *flags], python(by_hand, *files), repeats=7
         )
-    print(f"\nThe first from CSV files: the command {ours}; one pass {peer}")
-    verdict("command / one pass", ours.seconds / peer.seconds, at_most=1.2)
+    print("\nThe first from CSV files:")
+    for what, cost in ("the command", ours), ("one pass as a script", peer):
+        print(f"{what}: {cost.cpu_seconds:.2f} s, {cost.mebibytes:,.0f} MiB")
+    verdict("command / one pass", ours.cpu_seconds / peer.cpu_seconds, at_most=1.2)
 
 
 if __name__ == "__main__":

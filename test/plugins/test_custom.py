@@ -12,7 +12,7 @@ import pytest
 import rarescore
 from rarescore.organiser import timing
 from support.commands import ROOT, run
-from support.plugins import evaluate, evaluated, plugin
+from support.plugins import evaluate, evaluated, plugin, write_jobs
 from support.simulate import write
 
 SIZING = """
@@ -90,7 +90,7 @@ def test_both_forms_of_a_metric_equal_a_bootstrap_by_hand(sizing):
 
 @pytest.mark.usefixtures("svg_only")
 def test_it_is_packed_checked_evaluated_compared_and_reported(sizing):
-    assert run("pack", "truth", "--out", "phase", *PLUGIN).code == 0
+    assert run("pack", "truth", "--out", "phase", *PLUGIN).out.endswith(" --plugin plugin.py\n")
     assert json.loads(Path("phase/leaderboard.json").read_text())["score_default_sort"] == "asc"
     assert run("check", "teams/far.csv", "--cases", "phase/cases.json").code == 0
     kit = "--labels", "truth/labels.csv", "--settings", "phase/starter-kit/challenge.toml"
@@ -264,17 +264,17 @@ def test_an_excluded_column_leaves_cases_out(here):
     labels = CASES | {"gone": ["yes"] * 3 + [""] * 9}
     assert score(COUNT, labels, CASES, settings={"excluded_column": "gone"}).score == 9
     twice = {"id": list("aa"), "patient": [1, 2]}
-    with pytest.raises(rarescore.LabelsError, match="'patient' differs between the rows"):
+    with pytest.raises(rarescore.LabelsError, match="'patient' differs from an earlier row"):
         score(COUNT, twice, CASES)
 
 
 @pytest.mark.parametrize(
     ("source", "words"),
     [
-        ("def metric(a, b): pass", "metric returned 'None'"),
+        ("def metric(a, b): pass", "metric returned None"),
         ("def metric(a, b): return '0.5'", "metric returned"),
         ("def metric(a, b): return [1, 2]", "metric returned"),
-        ("def metric(a, b): return float('inf')", "metric returned 'inf'"),
+        ("def metric(a, b): return float('inf')", "metric returned inf"),
         ("def metric(a, b): return float('nan')", "metric returned NaN on the full set"),
         ("def metric(a, b): return 1 / 0", "metric failed on 12 cases:\nTraceback.*line 1"),
         ("def metrics(a, b): return 1", "metric is not in the file. Did you mean 'metrics'"),
@@ -352,3 +352,45 @@ def test_a_stored_phase_opens_with_its_figures(here):
     metrics, stored = evaluated(*PLUGIN, truth="ground-truth.tar.gz"), Path("metrics.json")
     unsigned = {"signature": ""}
     assert metrics | unsigned == json.loads(stored.read_text()) | unsigned
+
+
+def test_samples_that_all_agree_give_no_interval(here):
+    result = score("def metric(labels, predictions): return 1", CASES, CASES)
+    assert (result.score, result.ranked.interval) == (1, None)
+    assert "the same in nearly every bootstrap sample" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("cell", "refusal"),
+    [("[[1, 0], [n, 1]]", ""), ("{str(n): 1}", "keys and values"), ("np.ones((2, 2))", "tolist")],
+)
+def test_a_cell_reaches_the_metric_as_the_reader_gave_it_or_is_refused(here, cell, refusal):
+    flags = plugin(f"""
+    import numpy as np
+
+    def read_labels(folder):
+        return [dict(id=f"c{{n}}", mask={cell}) for n in range(3)]
+
+    read_upload = read_labels
+
+    def rows(labels, predictions):
+        return len(labels["mask"][0] + predictions["mask"][0])
+    """)
+    write(Path("any.dat"), "")
+    flags += "--metric", "plugin:function=rows", "--iterations", 2, "--json"
+    outcome = run("score", "any.dat", "--labels", "any.dat", *flags)
+    if refusal:
+        outcome.refused(3, "'mask'", refusal)
+    else:
+        assert outcome.json["Score"] == 4
+
+
+def test_a_comma_that_may_mark_thousands_is_refused(sizing):
+    rows = [f'scan{n},"1,{n:03}"' for n in range(60)]
+    write(Path("input/predictions.csv"), "\n".join(["id,size", *rows]))
+    evaluate(*PLUGIN).refused(1, "thousands")
+
+
+def test_jobs_with_no_reader_are_the_organisers_fault(sizing):
+    write_jobs("jobs", {"scan0.mha": [1]})
+    evaluate(*PLUGIN, given="jobs").refused(3, "no function read_job")

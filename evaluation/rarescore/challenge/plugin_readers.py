@@ -11,6 +11,8 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+
 from rarescore.challenge.plugin_jobs import (
     Account,
     account_for_cases,
@@ -159,6 +161,10 @@ def _frame(plugin: Plugin, reader: str, argument: object, on: str) -> Any:
 
 
 def _as_table(plugin: Plugin, reader: str, frame: Any, name: str) -> FileSet:
+    for column, cells in frame.items():
+        if cells.dtype == object and {np.ndarray, set} & set(map(type, cells)):
+            fault = f"put arrays or sets in {quoted(column)}, which would reach a metric as lists."
+            raise plugin.fault(reader, f"{fault} Give lists, as from .tolist().")
     try:
         return as_files(frame.reset_index(drop=True), f"{name}, as {reader} read it")
     except InputError as error:

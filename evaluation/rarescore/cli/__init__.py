@@ -38,6 +38,7 @@ _EXIT_CODES = (
     "Exit codes: 0 done; 1 the submission is at fault; 2 wrong usage; "
     "3 the labels or settings are at fault."
 )
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def launch() -> NoReturn:
@@ -48,9 +49,11 @@ def launch() -> NoReturn:
     the threads of a linear algebra library, which scoring does not use.
     """
     quick = sys.argv[1:2] in (["evaluate"], ["score"], ["check"], ["compare"])
+    if quick:
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if quick and not any(word.startswith(("--report", "--plugin")) for word in sys.argv):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
         gc.disable()
     if sys.stdout is None:  # the caller has closed it
         sys.stdout = io.StringIO()
@@ -61,7 +64,7 @@ def launch() -> NoReturn:
         # Its files are closed and `main` has flushed the log, so Python need not take itself apart.
         sys.stderr.flush()
         os._exit(code)
-    if not gc.isenabled():
+    if quick:
         gc.freeze()
     sys.exit(code)
 

@@ -75,6 +75,7 @@ def run(arguments: Namespace) -> int:
     packed = pack(arguments.labels, out, layout, flags, arguments.allow, messages)
     rows = [[path.name, *use] for name, use in _USES.items() for path in sorted(out.glob(name))]
     stacks = " --stacks " + str(out / "stacks") if (out / "stacks").exists() else ""
+    plugin = f" --plugin {arguments.plugin}" if packed.settings.plugin_sha256 else ""
     lines = [
         printable(f"Packed {packed.describe()} into {out}."),
         "",
@@ -84,7 +85,7 @@ def run(arguments: Namespace) -> int:
         "auto_publish_new_results; for them to see their warnings too, display_all_metrics.",
         "",
         *(f"Warning: {printable(warning)}" for warning in messages.warnings),
-        printable(f"Next: rarescore audit {out / 'ground-truth'}{stacks}"),
+        printable(f"Next: rarescore audit {out / 'ground-truth'}{stacks}{plugin}"),
     ]
     options.show(arguments, messages.notes, "\n".join(lines))
     return 0

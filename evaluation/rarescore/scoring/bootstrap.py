@@ -54,9 +54,12 @@ class StratifiedBootstrap(Resampling):
     units: Units
     drawn: Sequence[int] | None = None
     """The units that a sample takes from each stratum. Without it, as many as the stratum has."""
+    one_by_one: bool = False
+    """Whether each sample is a block, so that the bar moves for a metric that is slow on each."""
 
     method: ClassVar[EstimateMethod] = "full-set"
     widens_sums = True
+    may_use_threads: ClassVar[bool] = True
 
     def estimate(self, series: Series) -> float:
         """The value on the full set."""
@@ -88,10 +91,10 @@ class StratifiedBootstrap(Resampling):
             return [{name: own[complete] for name, own in each.items()} for each in values]
 
         on_full_set = on_block((np.ones((1, sum(strata)), dtype=np.uint8), np.zeros((1, 2))))
-        starts = range(0, self.iterations, weight_rows(rows))
+        starts = range(0, self.iterations, self._block_rows)
         blocks = zip(self._blocks(), np.split(self.unseen_weights(), starts[1:]), strict=True)
         block_count = len(starts)
-        threaded = block_count * len(measurements) >= _BLOCKS_FOR_THREADS
+        threaded = self.may_use_threads and block_count * len(measurements) >= _BLOCKS_FOR_THREADS
         on_blocks = map_blocks(on_block, track(blocks, "Bootstrap", block_count), threaded)
         return [
             as_series(full, (block[place] for block in on_blocks))
@@ -167,8 +170,12 @@ class StratifiedBootstrap(Resampling):
         """
         return (block.take(self.unit_of_case(cases), axis=1) for block in self._blocks())
 
+    @property
+    def _block_rows(self) -> int:
+        return 1 if self.one_by_one else weight_rows(len(self.units.of_row))
+
     def _blocks(self) -> Iterator[Weights]:
-        strata, block_rows = self.units.strata, weight_rows(len(self.units.of_row))
+        strata, block_rows = self.units.strata, self._block_rows
         drawn = self.drawn or strata
         return stratified_weights(strata, drawn, self.iterations, self.seed, block_rows)
 

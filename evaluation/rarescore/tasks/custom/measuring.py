@@ -1,11 +1,10 @@
-"""A plug-in's functions as metrics, and the bootstrap of functions of which nothing is known.
+"""A plug-in's functions as metrics.
 
 A sample is a row of weights. A plain function gets its rows, in which the second copy of the case
 `a` is called `a#2`. A `per_case` function has run before, so a sample is only a weighted sum.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -14,23 +13,10 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from rarescore.arrays import ROUNDING_NOISE, Floats, Ints
+from rarescore.arrays import Floats, Ints
 from rarescore.display import counted, quoted, track
-from rarescore.metrics.metric import CaseWeights, Interval, Kind, Metric, ScoredCases
+from rarescore.metrics.metric import CaseWeights, Kind, ScoredCases
 from rarescore.plugin import Plugin
-from rarescore.scoring.bootstrap import StratifiedBootstrap
-from rarescore.scoring.resampling import (
-    FEWEST_UNITS,
-    MOST_UNDEFINED,
-    BlockValues,
-    MeasuredSeries,
-    Measurement,
-    MetricInput,
-    Series,
-    as_series,
-    refuse_too_many,
-)
-from rarescore.scoring.result import Result
 from rarescore.tasks.custom.tables import CaseRows, CustomTruth
 
 _Function = Annotated[str, Field(pattern=r"^[^\W\d]\w*$")]
@@ -120,8 +106,10 @@ def _statistic(
         returned = plugin.call(function, *arguments, on=on)
         number = returned.item() if getattr(returned, "shape", None) == () else returned
         if not isinstance(number, Real) or math.isinf(number):
+            is_short = number is None or isinstance(number, Real)
+            what = number if is_short else f"a value of the type {type(number).__name__}"
             remedy = "Return one finite number, or NaN where a sample has none."
-            raise plugin.fault(function, f"returned {quoted(repr(returned))} on {on}. {remedy}")
+            raise plugin.fault(function, f"returned {what} on {on}. {remedy}")
         return float(number)
 
     def statistic(weights: CaseWeights) -> Floats:
@@ -141,76 +129,3 @@ PLUGIN = Kind("plugin", _statistic, title=lambda function, per_case: function)
 def kind_of(name: str, *, higher_is_better: bool) -> Kind:
     """The kind for one metric, which has no title but its name."""
     return replace(PLUGIN, title=lambda **_: name, higher_is_better=higher_is_better)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class PercentileBootstrap(StratifiedBootstrap):
-    """The same samples, in one thread. A function has no known range, so no bound is widened."""
-
-    widens_sums = False
-
-    def draw(self, measurements: Sequence[Measurement]) -> list[dict[str, Series]]:
-        """A sample with no value stays as NaN, so that all submissions' samples still pair up."""
-        refuse_too_many(self.iterations, len(self.units.of_row))
-        return [self._series(each.cases, each.metrics) for each in measurements]
-
-    def _series(self, cases: Any, metrics: Sequence[Metric]) -> dict[str, Series]:
-        """Sums are quickest in blocks. Plain functions go sample by sample, under a bar."""
-        statistics = {metric.name: _statistic(cases, **metric.arguments) for metric in metrics}
-
-        def on(weights: CaseWeights) -> BlockValues:
-            return {name: statistic(weights) for name, statistic in statistics.items()}
-
-        blocks: Iterator[CaseWeights] = self.case_weights(cases)
-        if not all(metric.arguments["per_case"] for metric in metrics):
-            samples = (row[None] for block in blocks for row in block)
-            blocks = track(samples, "Bootstrap", self.iterations)
-        return as_series(on(np.ones((1, len(cases.rows)))), map(on, blocks))
-
-    def interval(self, of: MetricInput, measured: MeasuredSeries) -> Interval:
-        """The middle 95% of the samples."""
-        return measured.of(of.metric, of.cases).interval
-
-    def cautions(self, intervals: Mapping[MetricInput, Interval]) -> list[str]:
-        """Percentiles know nothing of cases that are unlike those seen."""
-        units = self.units
-        if sum(units.strata) < FEWEST_UNITS:
-            return [f"With under {FEWEST_UNITS} {units.name}s, the intervals may be too narrow."]
-        return [
-            f"{of.metric.name} is the same in nearly every sample, so its interval has no width "
-            "and does not show how uncertain it is."
-            for of, bounds in intervals.items()
-            if bounds.upper - bounds.lower < ROUNDING_NOISE
-        ]
-
-    def methods(self, metrics: Sequence[Metric], positives_drawn: int) -> str:
-        """The percentiles."""
-        return (
-            "Each value is that of the full set. Its interval spans the 2.5th to 97.5th "
-            f"percentiles of {self.samples_in_words} (seed {self.seed}) of the {self.units.name}s, "
-            "less any on which the function had no value."
-        )
-
-
-def without_undefined(result: Result) -> Result:
-    """The result less each figure that is NaN, or that rests on too many such, with a reason."""
-    estimates, reasons = {}, [result.reason]
-    for name, estimate in result.overall.items():
-        draws = result.overall_draws[name]
-        kept = Series(estimate.value, draws[~np.isnan(draws)])
-        if math.isnan(estimate.value):
-            reasons.append(f"{name} has no value on these cases.")
-        elif np.isnan(draws).mean() > MOST_UNDEFINED:
-            estimates[name] = replace(estimate, median=estimate.value, lower=None, upper=None)
-            reasons.append(
-                f"{name} has no value in over {MOST_UNDEFINED:.0%} of the bootstrap samples, so it "
-                "has no interval."
-            )
-        else:
-            estimates[name] = replace(estimate, median=kept.median, **kept.interval._asdict())
-    return replace(
-        result,
-        overall=estimates,
-        reason=" ".join(filter(None, reasons)) or None,
-        cohorts={name: without_undefined(cohort) for name, cohort in result.cohorts.items()},
-    )

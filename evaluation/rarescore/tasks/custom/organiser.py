@@ -59,7 +59,7 @@ class CustomOrganiser(Organiser[CustomSettings, CustomTruth]):
     def pack(self, layout: PhaseLayout, folder: Path, messages: Messages) -> Bundle:
         """The ids are public only in a file phase."""
         unused = "images", "frames", "format", "size", "single_images"
-        layout.refuse("the custom task, whose images you hand out yourself", *unused)
+        layout.refuse("the custom task, whose images you name and hand out yourself", *unused)
         settings, ids = self._packed(), None
         settings = settings.model_copy(update={"submission": layout.phase or self.challenge.phase})
         if settings.submission == "file":
@@ -67,7 +67,7 @@ class CustomOrganiser(Organiser[CustomSettings, CustomTruth]):
             ids = sorted(self.truth.cases.names, key=natural)
         keys = {*self.public_keys, "metrics"} - {"plugin_sha256"}  # `check` runs no metric
         public = {key: value for key, value in settings.to_values().items() if key in keys}
-        cases = CaseList(format_version=1, task=settings.task, ids=ids, settings=public)
+        cases = CaseList.of(settings.task, public, {}, ids)
         return Bundle(settings, self._stored(self.truth.rows.frame, []), cases)
 
     def _packed(self) -> CustomSettings:

@@ -1,7 +1,6 @@
 """Labels and predictions as DataFrames with an `id`, and any number of rows for a case."""
 
 import base64
-import io
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -11,11 +10,11 @@ from typing import Any, Literal
 import numpy as np
 
 from rarescore.arrays import Ints
-from rarescore.display import quoted
-from rarescore.files.columns import MISSING, Column, Table, is_number
-from rarescore.files.sources import FileSet, as_files
+from rarescore.files.columns import Column, Table
+from rarescore.files.sources import FileSet
 from rarescore.files.stored import Stored
 from rarescore.inputs import schema
+from rarescore.inputs.case_values import case_values
 from rarescore.inputs.cases import CaseTable, GroundTruth, match_cases
 from rarescore.inputs.classes import read_yes_or_no
 from rarescore.messages import InputError, Messages
@@ -57,16 +56,15 @@ class CaseRows:
     def each(self, cases: Ints) -> Iterator[Any]:
         """As `take` for one case after another, but cut from a single copy."""
         frame, sizes = self.take(cases), self.sizes(cases)
-        for end, size in zip(sizes.cumsum().tolist(), sizes.tolist(), strict=True):
-            own = frame[end - size : end].copy(deep=False)
-            own.index = frame.index[:size]
-            yield own
+        frame.index = np.arange(len(frame)) - np.repeat(sizes.cumsum() - sizes, sizes)
+        groups = iter(frame.groupby(np.repeat(np.arange(len(sizes)), sizes)))
+        return (next(groups)[1] if size else frame[:0].copy() for size in sizes.tolist())
 
     @cached_property
     def _nested(self) -> list[str]:
         """The columns with cells that a function could change in place."""
         objects = (name for name, kind in self.frame.dtypes.items() if kind == np.dtype(object))
-        return [n for n in objects if {list, dict, np.ndarray} & set(map(type, self.frame[n]))]
+        return [n for n in objects if list in set(map(type, self.frame[n]))]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -96,6 +94,8 @@ class StoredTable(Stored):
 
 def read_truth(files: FileSet, settings: Any, messages: Messages) -> CustomTruth:
     """One table of any format, or the labels that `pack` stored."""
+    from rarescore.files.typed import as_frame
+
     source, excluded = files.data()[0], []
     if isinstance(source.json, dict) and "parquet" in source.json:
         stored = StoredTable.parse(source.json, source.name, "rarescore pack")
@@ -105,42 +105,47 @@ def read_truth(files: FileSet, settings: Any, messages: Messages) -> CustomTruth
     table, ids, arrow, is_typed = _read_table(files, settings, messages)
     names, case_of_row = _sorted_codes(ids)
     others = [column for column in table.columns if column is not ids]
-    of_cases = {column.name: _one_per_case(column, case_of_row, len(names)) for column in others}
-    cases = CaseTable(len(names), names, columns=others)
     flags = settings.excluded_column and table.require(settings.excluded_column, "excluded_column")
     cohorts = settings.cohort_column and table.require(settings.cohort_column, "cohort_column")
-    patients = schema.find_patients(cases, table.name, settings, Messages())
-    for column in filter(None, [patients, cohorts, flags]):
-        if of_cases.get(column.name) is None:
-            raise InputError(
-                f"{table.name}: {quoted(column.name)} differs between the rows of a case. Give "
-                "each case one value."
-            )
+    rows = CaseTable(len(table.rows), columns=others)
+    patients = schema.find_patients(rows, table.name, settings, Messages())
+    needed = [column.name for column in (patients, cohorts, flags) if column]
+    of_cases = {
+        title: Column(title, [values.get(name, "") for name in names])
+        for title, values in case_values(table, others, ids, needed).items()
+    }
 
     def place(case: int) -> str:
         return table.place(int(np.argmax(case_of_row == case)))
 
     left_out = np.isin(names, excluded)
-    if flags and (answers := of_cases.pop(flags.name)):
-        left_out |= read_yes_or_no(answers, place)
+    if flags:
+        left_out |= read_yes_or_no(of_cases.pop(flags.name), place)
         arrow = arrow.drop_columns([flags.name])
     if left_out.all():
         raise InputError(f"{table.name}: every case is excluded. Keep some.")
-    columns = list(filter(None, of_cases.values()))
-    cases = replace(cases, columns=columns, excluded=left_out if left_out.any() else None)
+    cases = CaseTable(
+        len(names),
+        names,
+        columns=[*of_cases.values()],
+        excluded=left_out if left_out.any() else None,
+    )
     cases = schema.with_found_patients(cases, table.name, settings, messages)
     cases = schema.with_chosen_cohorts(cases, table.name, place, settings)
-    frame = arrow.to_pandas()
+    frame = as_frame(arrow)
     if cases.patients:
         frame[cases.patients.name] = cases.patients.take(case_of_row).text()
-    rows = CaseRows.of(frame, case_of_row, cases)
-    return CustomTruth(name=table.name, cases=cases, rows=rows, is_typed=is_typed)
+    return CustomTruth(
+        name=table.name, cases=cases, rows=CaseRows.of(frame, case_of_row, cases), is_typed=is_typed
+    )
 
 
 def read_rows(
     files: FileSet, cases: CaseTable | None, settings: Any, messages: Messages
 ) -> CaseRows:
     """A submission's rows, less those with only an id. Without `cases`, every id is a case."""
+    from rarescore.files.typed import as_frame
+
     table, ids, arrow, _ = _read_table(files, settings, messages)
     names, name_of_row = _sorted_codes(ids)
     cases = cases or CaseTable(len(names), names)
@@ -154,7 +159,7 @@ def read_rows(
     filled = np.zeros(arrow.num_rows, dtype=bool)
     for name in set(arrow.column_names) - {"id"}:
         filled |= arrow[name].is_valid().to_numpy()
-    frame = arrow.filter(filled).to_pandas()
+    frame = as_frame(arrow.filter(filled))
     return CaseRows.of(frame, case_of_name[name_of_row[filled]], cases)
 
 
@@ -162,9 +167,9 @@ def _read_table(
     files: FileSet, settings: Any, messages: Messages
 ) -> tuple[Table, Column, Any, bool]:
     """The table, its ids, the same in Arrow, where a gap changes no type, and if it was typed."""
-    import pandas
     import pyarrow
-    from pyarrow import parquet
+
+    from rarescore.files.typed import stored_columns, typed_column
 
     table, source = SCHEMA.read_table(files, settings, messages), files.data()[0]
     chosen = table.lookup(settings.id_column or "id")
@@ -172,64 +177,16 @@ def _read_table(
     titles = [column.name for column in table.columns]
     if len(set(titles)) < len(titles) or (ids.name != "id" and "id" in titles):
         raise InputError(f"{table.name}: two columns would have one name. Rename one.")
-    if isinstance(source.json, list) and set(map(type, source.json)) == {dict}:
-        source = as_files(pandas.DataFrame(source.json, dtype=object), table.name).sources[0]
-    stored = {}
-    if (data := source.read()).startswith(b"PAR1") and b"\0" in data:
-        typed = parquet.ParquetFile(io.BytesIO(data)).read()
-        stored = dict(zip(typed.column_names, typed.columns, strict=True))
-    columns = {"id": pyarrow.array(ids.text())} | {
-        column.name: stored[column.name] if column.name in stored else _typed(column, table)
+    stored = stored_columns(source)
+    columns = {"id": pyarrow.nulls(len(table.rows))} | {
+        column.name: stored[column.name] if column.name in stored else typed_column(column, table)
         for column in table.columns
         if column is not ids and column.key
     }
     return table, ids, pyarrow.table(columns), bool(stored)
 
 
-def _typed(column: Column, table: Table) -> Any:
-    """Cells of text as whole numbers, numbers or booleans, if all are such, and else as text."""
-    import pyarrow
-
-    numbers = column.numbers()
-    gaps, has_fractions = np.isnan(numbers), (np.modf(numbers)[0] != 0)[np.isfinite(numbers)].any()
-    if has_fractions and not gaps.any():
-        return pyarrow.array(numbers)
-    cells = column.text()
-    words = {cells[row].casefold() for row in np.flatnonzero(gaps).tolist()} - MISSING
-    if gaps.all() and words and words <= {"true", "false"}:
-        return pyarrow.array([{"true": True, "false": False}.get(c.casefold()) for c in cells])
-    # Grades such as 1, 2 and 3a are text. Measurements as text would be compared letter by letter.
-    if words and (all(map(is_number, words)) or (column.numeric and has_fractions)):
-        row = next(row for row, cell in enumerate(cells) if cell.casefold() in words)
-        raise InputError(
-            f"{table.place(row)}: {quoted(column.name)} is no plain number, as the others in its "
-            "column are. Write it with a decimal point alone, or leave it blank."
-        )
-    if words or (gaps.all() and any(cells)):
-        return pyarrow.array([cell or None for cell in cells])
-    filled = np.array(cells, dtype=object)[~gaps].tolist()
-    if filled and all(cell.lstrip("-").isdecimal() and len(cell) < 19 for cell in filled):
-        return pyarrow.array([None if gap else int(c) for c, gap in zip(cells, gaps, strict=True)])
-    return pyarrow.array(numbers, mask=gaps)
-
-
 def _sorted_codes(ids: Column) -> tuple[list[str], Ints]:
     """The distinct ids in sorted order, and each row's place among them. Letter case counts."""
     names, codes = ids.codes()
     return sorted(names), np.argsort(sorted(range(len(names)), key=names.__getitem__))[codes]
-
-
-def _one_per_case(column: Column, case_of_row: Ints, cases: int) -> Column | None:
-    """A column with one value for each case, which need stand in only one of the case's rows."""
-
-    def agreed(cells: Any, filled: Any, blank: object) -> Any:
-        of_case = np.full(cases, blank, dtype=cells.dtype)
-        of_case[case_of_row[filled]] = cells[filled]
-        return of_case if (of_case[case_of_row[filled]] == cells[filled]).all() else None
-
-    # Most columns hold coordinates or scores, which take long to spell out.
-    if column.numeric and agreed(found := column.numbers(), ~np.isnan(found), np.nan) is None:
-        return None
-    cells = np.array(column.in_one_spelling().text(), dtype=object)
-    of_case = agreed(cells, cells != "", "")
-    return None if of_case is None else Column(column.name, of_case.tolist())

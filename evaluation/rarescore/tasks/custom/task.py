@@ -9,13 +9,12 @@ from rarescore.grand_challenge.jobs import find_job_list
 from rarescore.inputs.cases import CaseTable, Subset
 from rarescore.messages import LabelsError, Messages, blame
 from rarescore.metrics.metric import Metric
+from rarescore.scoring.percentiles import PercentileBootstrap, without_unfounded
 from rarescore.scoring.resampling import MetricInput, Resampling
 from rarescore.scoring.result import Result
 from rarescore.tasks.custom.measuring import (
     CustomCases,
     LabelsAndRows,
-    PercentileBootstrap,
-    without_undefined,
 )
 from rarescore.tasks.custom.settings import CustomSettings
 from rarescore.tasks.custom.tables import CaseRows, CustomTruth, read_rows, read_truth
@@ -52,8 +51,7 @@ class CustomTask(Task[CustomSettings, CustomTruth, CaseRows, LabelsAndRows]):
         public: bool,
     ) -> CaseRows:
         """One table. Jobs have become one by now, through `read_job`."""
-        if not public:
-            _refuse_jobs(files)
+        _refuse_jobs(files)
         return read_rows(files, truth.cases, settings, messages)
 
     def check(
@@ -93,12 +91,16 @@ class CustomTask(Task[CustomSettings, CustomTruth, CaseRows, LabelsAndRows]):
         self, truth: CustomTruth, subset: Subset, settings: CustomSettings
     ) -> Resampling:
         """Patients or cases, with no strata."""
-        units = self.units(truth, subset, settings)
-        return PercentileBootstrap(units=units, iterations=settings.iterations, seed=settings.seed)
+        return PercentileBootstrap(
+            units=self.units(truth, subset, settings),
+            iterations=settings.iterations,
+            seed=settings.seed,
+            one_by_one=not all(metric.arguments["per_case"] for metric in settings.plan.metrics),
+        )
 
     def add_details(self, result: Result, matched: LabelsAndRows, pooled: Result | None) -> Result:
         """A cohort or a group may lack a value, but the leaderboard may not."""
-        result = without_undefined(result)
+        result = without_unfounded(result)
         for metric in result.settings.plan.metrics if pooled is None else ():
             if metric.name not in result.overall.keys() & result.of_score.overall.keys():
                 fault = "returned NaN on the full set. Return a number for any submission."
@@ -108,9 +110,8 @@ class CustomTask(Task[CustomSettings, CustomTruth, CaseRows, LabelsAndRows]):
 
 def _refuse_jobs(files: FileSet) -> None:
     if find_job_list(files, None):
-        raise LabelsError(
-            f"{files.name}: these are an algorithm's jobs. Give --plugin a file with read_job."
-        )
+        fault = "these are an algorithm's jobs, but the plug-in has no function read_job."
+        raise LabelsError(f"{files.name}: {fault} Define it.", public=f"{files.name}: {fault}")
 
 
 TASK = CustomTask()

@@ -13,6 +13,7 @@ from rarescore.files.output import unguarded
 from rarescore.files.sources import FileSet, Source
 from rarescore.files.text import decode
 from rarescore.inputs import schema
+from rarescore.inputs.case_values import case_values
 from rarescore.inputs.classes import (
     NEGATIVE_WORDS,
     POSITIVE_WORDS,
@@ -144,13 +145,10 @@ def case_columns(table: Table, ids: Column, settings: LesionSettings) -> dict[st
     for name in filter(None, (settings.patient_column, settings.cohort_column)):
         needed += columns_named(table.columns, name)
     cells: dict[str, dict[str, str]] = {name: {} for name in ids.text()}
-    for column in table.columns:
-        if column is ids or not column.key or column.key in tables.OF_A_LESION:
-            continue
-        values = column.in_one_spelling()
-        if column in needed or not tables.varies_within_a_case(values, ids):
-            for name, value in tables.per_case(table, values, ids).items():
-                cells[name][column.name] = unguarded(value)
+    named = [c for c in table.columns if c is not ids and c.key and c.key not in tables.OF_A_LESION]
+    for title, values in case_values(table, named, ids, [c.name for c in needed]).items():
+        for name, value in values.items():
+            cells[name][title] = unguarded(value)
     return cells
 
 

@@ -17,6 +17,7 @@ from rarescore.arrays import Bools, Floats, Ints
 from rarescore.display import first_few, quoted
 from rarescore.files.columns import MISSING, Column, Table, name_key
 from rarescore.inputs import schema
+from rarescore.inputs.case_values import per_case
 from rarescore.inputs.guessing import may_number_the_rows
 from rarescore.inputs.ids import stem
 from rarescore.inputs.schema import Role, Schema
@@ -272,26 +273,6 @@ def _refuse_sizes_of_images(table: Table, place: Floats) -> None:
             f"{table.name}: the width and the height could be those of boxes or of the images. "
             "Give boxes as x1,y1,x2,y2, or points without those two columns."
         )
-
-
-def varies_within_a_case(column: Column, ids: Column) -> bool:
-    """Whether two rows of one case have different values. A blank cell is no value."""
-    pairs = {(case, cell) for case, cell in zip(ids.text(), column.text(), strict=True) if cell}
-    return len(pairs) > len({case for case, _ in pairs})
-
-
-def per_case(
-    table: Table, column: Column, ids: Column, remedy: str = "Give each case one value."
-) -> dict[str, str]:
-    """A column's one value for each case. It need stand in only one of the case's rows."""
-    values: dict[str, str] = {}
-    for row, (case, cell) in enumerate(zip(ids.text(), column.text(), strict=True)):
-        if cell and values.setdefault(case, cell) != cell:
-            raise InputError(
-                f"{table.place(row)}: {quoted(column.name)} differs from an earlier row of the "
-                f"same case. {remedy}"
-            )
-    return values
 
 
 def check_places(
