@@ -16,7 +16,7 @@ from PIL import Image
 from rarescore.challenge.challenge import TASKS, task_named
 from rarescore.organiser.base import organiser_type
 from support import simulate
-from support.commands import flat, run
+from support.commands import ROOT, flat, run
 from support.engine import BASE_IMAGE, builds_images, find_engine
 from support.lesion_files import block, write_image, write_rows
 
@@ -190,6 +190,12 @@ def test_the_kit_tells_nothing_of_the_hidden_set_and_its_example_passes(name, mo
         ours = {file: data.replace(b"hidden", b"secret") for file, data in ours.items()}
     assert ours == theirs
 
+    of_phase, of_kit = (json.loads(path.read_text()) for path in phase.rglob("cases.json"))
+    assert of_phase["settings"] == of_kit["settings"]
+    if "inference.py" not in ours:
+        assert of_phase == of_kit
+        assert not [key for key in of_kit["settings"] if re.search("socket|path|puts", key)]
+
     said = first_command(kit, monkeypatch).out
     if "inference.py" in ours:
         assert "1 job succeeded" in said
@@ -339,7 +345,9 @@ def test_a_rehearsal_knows_the_classes():
     assert "`polyp` or `ulcer`" in (kit / "rules.md").read_text()
     script = simulate.write(Path("x.py"), (kit / "inference.py").read_text().replace("polyp", "no"))
     words = "--stacks", kit / "example", "--out", "jobs", "--", sys.executable, script
-    assert "'no' is not among those of the labels" in run("rehearse", *words).err
+    said = run("rehearse", *words).err
+    assert "'no' is not among those of the labels: 'polyp', 'ulcer'. Write one of those." in said
+    assert "_classes" not in said
 
 
 def test_sizes_that_only_the_cases_with_a_box_have_are_not_published():
@@ -397,4 +405,110 @@ def test_check_refuses_a_box_outside_its_image():
     for top, code in ((30, 0), (36, 1)):  # the image is 40 pixels high
         marks = write_rows(Path("m.csv"), "id,x1,y1,x2,y2,score", [[name, 40, top, 50, 48, 1]])
         checked = run("check", marks, "--cases", kit / "cases.json")
-        assert (checked.code, "outside its image" in checked.out) == (code, bool(code))
+        assert (checked.code, "outside the image" in checked.out) == (code, bool(code))
+
+
+def test_the_detector_files_that_the_rules_name_are_scored():
+    names, size = list("abcd"), {"width": 48, "height": 40}
+    pictures(Path(), names, np.random.RandomState(0), ".png")
+
+    def coco(names, categories, **score):
+        box = {"category_id": categories["polyp"], "bbox": [12, 10, 24, 20], **score}
+        return {
+            "images": [
+                {"id": n, "file_name": f"{name}.png", **size} for n, name in enumerate(names)
+            ],
+            "categories": [{"id": number, "name": name} for name, number in categories.items()],
+            "annotations": [{"id": n, "image_id": n, **box} for n in range(len(names))],
+        }
+
+    simulate.write(Path("coco.json"), json.dumps(coco(names, {"ulcer": 3, "polyp": 7})))
+    done("pack", "coco.json", "--preset=coco", "--images=images", FILE, *ALLOWED, "--out", "phase")
+    assert "in the order `ulcer` and `polyp`" in Path("phase/starter-kit/rules.md").read_text()
+    ids = json.loads(Path("phase/cases.json").read_text())["ids"]
+    for name in ids:
+        simulate.write(Path(f"yolo/{name}.txt"), "1 0.5 0.5 0.5 0.5 0.9\n")
+    simulate.write(Path("json/predictions.csv"), json.dumps(coco(ids, {"polyp": 3}, score=0.9)))
+    assert [evaluated(form, Path("phase"))["Score"] for form in ("yolo", "json")] == [1, 1]
+
+
+def test_the_sheets_of_a_split_score_with_the_kit_as_with_the_organisers_exclusions():
+    random = np.random.RandomState(0)
+    rows = [[f"hidden{n:02}", n % 2, "yes" if n % 5 == 0 else "no"] for n in range(80)]
+    score_of = {name: random.rand() for name, *_ in rows}
+    rules = 'excluded_column = "gone"\nmetrics.A = { kind = "auroc" }\npatient_column = "none"'
+    rules = "--settings", simulate.write(Path("rules.toml"), rules)
+    labels = write_rows(Path("labels.csv"), "id,label,gone", rows)
+    done("split", labels, *rules, "--phase", "public=0.5", "test=0.5", "--out", "sheets")
+    done("pack", labels, *rules, *ALLOWED, "--out", "phase")
+    public = Path("sheets/public.csv").read_text()
+    assert not [name for name, _, gone in rows if gone == "yes" and name in public]
+    marked = [row for row in rows if row[0] in public or row[2] == "yes"]
+    results = []
+    for sheet, settings in (
+        (Path("sheets/public.csv"), ("--settings", "phase/starter-kit/challenge.toml")),
+        (write_rows(Path("marked.csv"), "id,label,gone", marked), rules),
+    ):
+        own = [pair for pair in score_of.items() if pair[0] in sheet.read_text()]
+        results.append(
+            scored(write_rows(Path("p.csv"), "id,score", own), "--labels", sheet, *settings)
+        )
+    assert results[0] == round(results[1], 4)
+
+
+def test_a_further_scan_lies_at_the_path_that_the_settings_give(monkeypatch):
+    labels = masks(Path(), list("abcd"), np.random.RandomState(0))
+    rules = 'preset = "picai"\nfurther_paths.transverse-adc-prostate-mri = "images/adc"'
+    words = "pack", labels, "--images=images", "--settings=rules.toml", *ALLOWED, "--out=phase"
+    simulate.write(Path("rules.toml"), rules.replace("-adc-", "-acd-"))
+    run(*words).refused(3, "further_paths", "transverse-acd")
+    simulate.write(Path("rules.toml"), rules)
+    done(*words)
+    script = Path("phase/starter-kit/inference.py")
+    assert "`/input/images/adc`" in script.with_name("rules.md").read_text()
+    check = "    assert 'transverse-adc-prostate-mri' in further\n    scores = S"
+    script.write_text(script.read_text().replace("    scores = S", check))
+    assert "assert" in script.read_text()
+    first_command(script.parent, monkeypatch)
+    (job,) = json.loads(script.with_name("jobs").joinpath("predictions.json").read_text())
+    assert "images/adc" in [each["socket"]["relative_path"] for each in job["inputs"]]
+
+
+def test_check_holds_maps_against_their_images():
+    phase = pack("maps", count=4)[1]
+    for name in json.loads((phase / "cases.json").read_text())["ids"]:
+        write_image(Path(f"small/{name}.mha"), np.zeros((2, 2, 2), np.uint8))
+    flags = "--cases", phase / "cases.json", "--images", phase / "images"
+    done("check", phase / "starter-kit/sample-submission.zip", *flags)
+    done("check", "small", *flags[:2])
+    assert "2 x 2 x 2" in run("check", "small", *flags).out
+
+
+def test_images_are_refused_where_they_would_have_no_effect():
+    labels, phase = pack("table")
+    words = "check", phase / "starter-kit/sample-submission.csv", "--images", phase / "images"
+    run(*words).refused(2, "--cases")
+    run(*words, "--cases", phase / "cases.json").refused(2, "--images does not apply")
+    run("split", labels, *words[2:], "--phase", "a=0.5", "b=0.5", "--out=s").refused(2, "--images")
+
+
+def test_a_plugins_kit_names_its_sockets_and_scores_an_algorithm_that_follows_them():
+    example = ROOT / "examples/tiger"
+    slides = {name: {"points": [[10, 10]], "area_mm2": 1} for name in ("a", "b")}
+    simulate.write(Path("labels/labels.json"), json.dumps(slides))
+    plugin = "--plugin", example / "plugin.py"
+    done("pack", "labels", "--settings", example / "challenge.toml", *plugin, "--out", "phase")
+    rules = Path("phase/starter-kit/rules.md").read_text()
+    assert "functions of plugin.py" in rules
+    folder, file = (re.search(rf"`/{side}/(.*?)`", rules)[1] for side in ("input", "output"))
+    script = f"""
+import os, pathlib
+assert list(pathlib.Path(os.environ["RARESCORE_INPUT"], {folder!r}).iterdir())
+marks = '{{"points": [{{"point": [0.005, 0.005, 0], "probability": 1}}]}}'
+pathlib.Path(os.environ["RARESCORE_OUTPUT"], {file!r}).write_text(marks)
+"""
+    for name in slides:
+        write_image(Path(f"scans/{name}.mha"), np.zeros((4, 4), np.uint8))
+    flags = "--settings", "phase/starter-kit/challenge.toml", *plugin
+    done("rehearse", "--stacks=scans", "--out=jobs", *flags, "--", sys.executable, "-Sc", script)
+    assert scored("jobs", "--labels", "labels", *flags) == 1

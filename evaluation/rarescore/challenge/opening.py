@@ -330,8 +330,10 @@ def check_submission(
         task, settings = choose_task(
             values, name, files, flags, messages=messages, trial=_as_predictions
         )
+        if (images := flags.get("images")) and not task.checks_images:
+            raise UsageError(f"--images does not apply to the {settings.task} task. Leave it out.")
         with naming_other_tasks(task, files):
-            return task.check(files, listed, settings, messages)
+            return task.check(replace(files, images=images), listed, settings, messages)
     except (InputError, SubmissionError) as error:
         messages.problem(error)
         return "nothing readable"

@@ -50,6 +50,8 @@ class Task(ABC, Generic[S, T, P, M]):
     """
 
     settings_type: ClassVar[type[ScoringSettings]]
+    checks_images: ClassVar[bool] = False
+    """Whether `check` holds a submission against the folder of `--images`."""
     reader_remedy: ClassVar[str | None] = None
     """How to compare with a human reader's answers, in a task that takes no `--threshold`."""
     reads_jobs: ClassVar[bool] = True

@@ -7,7 +7,7 @@ from rarescore.challenge.opening import check_submission
 from rarescore.cli import options
 from rarescore.display import counted, printable
 from rarescore.grand_challenge.validation import about_upload
-from rarescore.messages import Messages
+from rarescore.messages import Messages, UsageError
 
 _MOST_SHOWN = 200
 
@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="the organisers' cases.json or a table of ids, to find missing and extra cases",
     )
-    options.add_images(parser)
+    options.add_images(parser, "the images of those cases, in which marks of lesions must lie")
     options.add_json(parser)
     challenge = [
         "preset",
@@ -41,6 +41,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     """Print every problem and warning. Warnings alone leave the exit code 0."""
+    if arguments.images and not arguments.cases:
+        raise UsageError("--images needs --cases, to know whose images they are. Give both.")
     messages = Messages(keep_going=True)
     flags = options.settings_of(arguments)
     held = check_submission(arguments.predictions, arguments.cases, flags, messages)

@@ -213,11 +213,9 @@ def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print a JSON document, and no text")
 
 
-def add_images(parser: ArgumentParser) -> None:
-    """`--images`, for a command that needs it only to read labels."""
-    parser.add_argument(
-        "--images", type=Path, metavar="DIR", help="the images that YOLO or VOC labels are of"
-    )
+def add_images(parser: ArgumentParser, purpose: str) -> None:
+    """`--images`, for a command that needs it only to read lesions or marks."""
+    parser.add_argument("--images", type=Path, metavar="DIR", help=purpose)
 
 
 def add_allow(parser: ArgumentParser) -> None:

@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--seed", dest="split_seed", type=int, default=0, metavar="N", help="(default 0)"
     )
-    options.add_images(parser)
+    options.add_images(parser, "the images that YOLO labels are of")
     options.add_json(parser)
     options.add_settings(parser, "challenge", options.CHALLENGE)
     options.add_settings(parser, "reading tables", [*options.LABEL_COLUMNS, "cut"])
@@ -53,6 +53,8 @@ def run(arguments: Namespace) -> int:
         raise UsageError("--seed must be from 0 to 4,294,967,295.")
     messages, out = Messages(), arguments.out
     whole = open_ground_truth(arguments.labels, options.settings_of(arguments), messages)
+    if arguments.images and not whole.labels_use_images:
+        raise UsageError("--images applies only to labels that are boxes. Leave it out.")
     phases = split(whole, shares, arguments.split_seed, out, messages)
     parts, document = [], {}
     for phase in phases:

@@ -61,10 +61,10 @@ def list_images(folder: Path) -> list[Path]:
     return sorted(found)
 
 
-def image_size(path: Path) -> Size:
+def image_size(path: Path, *, upright: bool = False) -> Size:
     """The size of an image, as far as possible from its header alone."""
     with _opened(path) as image:
-        return image.size
+        return shown_size(image) if upright else image.size
 
 
 def shown_size(image: Image.Image) -> Size:
@@ -83,6 +83,15 @@ def read_image(path: Path, size: Size | None = None, *, upright: bool = False) -
         if size is not None and resized:
             colour = colour.resize(size, Image.Resampling.BICUBIC)
         return Picture(np.asarray(colour), grey, alpha, resized)
+
+
+def is_turned_png(path: Path) -> bool:
+    """Whether a PNG file has an EXIF orientation, which some tools apply and others do not."""
+    try:
+        with Image.open(path, formats=["PNG"]) as image:
+            return image.getexif().get(ExifTags.Base.Orientation) in range(2, 9)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return False  # it is no PNG file, or reading its pixels says what is wrong
 
 
 def _orientation(image: Image.Image) -> object:

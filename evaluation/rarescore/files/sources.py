@@ -90,7 +90,7 @@ class FileSet:
     single: bool
     """Whether the user named one plain file, which is then data whatever it is called."""
     images: Path | None = None
-    """For labels, the folder that `--images` gave."""
+    """For labels, and for `check`, the folder that `--images` gave."""
 
     def named(self, name: str) -> list[Source]:
         """The sources with this file name, at any depth."""

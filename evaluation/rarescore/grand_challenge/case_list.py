@@ -27,14 +27,11 @@ class CaseList(Stored):
     """What else the task needs to check a submission, such as the classes of lesions."""
 
     @classmethod
-    def of(
-        cls, task: str, settings: Document, details: Document, ids: list[str] | None = None
-    ) -> Self:
-        """A list in the oldest format that can hold it."""
+    def of(cls, task: str, settings: Document, details: Document) -> Self:
+        """A list in the oldest format that can hold it, which names no case yet."""
         return cls(
             format_version=2 if details else 1,
             task=task,
-            ids=ids,
             settings=settings,
             details=details or None,
         )

@@ -94,9 +94,11 @@ class Organiser(Generic[S, T]):
     ids_are_file_names: ClassVar[bool] = True
     """Whether two ids that differ only in folder or extension may be the same case."""
     public_keys: ClassVar[set[str]] = _PUBLIC_IN_ANY_TASK
-    """With the settings' `SCORING`, all the keys that the starter kit may hold."""
+    """With the settings' `SCORING`, all the keys that the starter kit and cases.json may hold."""
     sheet_suffix = ".csv"
     """The kind of file that `write_sheet` writes."""
+    labels_use_images = False
+    """Whether the labels are read with the folder of `--images`."""
 
     def __init__(self, challenge: Challenge[S, T, Any, Any], source: Path) -> None:
         self.challenge, self.source = challenge, source

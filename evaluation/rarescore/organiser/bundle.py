@@ -16,7 +16,6 @@ from rarescore.files.output import Document, to_json
 from rarescore.files.sources import open_files
 from rarescore.files.text import decode
 from rarescore.grand_challenge import SETTINGS
-from rarescore.grand_challenge.case_list import CaseList
 from rarescore.organiser.findings import Finding
 from rarescore.scoring.plan import SCORE_KEY, ScoringSettings, key_of, plain
 from rarescore.scoring.result import Result
@@ -35,7 +34,10 @@ class Bundle:
 
     settings: Settings
     labels: object
-    cases: CaseList
+    ids: list[str] | None = None
+    """The cases' public names, unless they are hidden or lie in `stacks`."""
+    stacks: dict[str, int] | None = None
+    """The frames of each stack."""
     hidden: Mapping[str, str] = field(default_factory=dict)
     """Further files for the ground truth, by name."""
     findings: Sequence[Finding] = ()

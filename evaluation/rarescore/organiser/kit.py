@@ -8,36 +8,65 @@ the sizes of images that the participants have.
 import html
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import tomli_w
 
 from rarescore.display import listed, printable
-from rarescore.files.output import to_json, write_file
+from rarescore.files.output import Document, to_json, write_file
 from rarescore.grand_challenge import SETTINGS
 from rarescore.grand_challenge.case_list import CASES, CaseList
+from rarescore.messages import UsageError
 from rarescore.organiser.base import AnyOrganiser
-from rarescore.organiser.starters import EXAMPLE, Starter, code, render
+from rarescore.organiser.starters import (
+    EXAMPLE,
+    Starter,
+    code,
+    render,
+    where_input_lies,
+    where_output_goes,
+)
+from rarescore.plugin import SUBMISSION_READERS
 from rarescore.scoring import methods
 from rarescore.scoring.plan import ScoringSettings, plain
-from rarescore.settings import ALL_DECIMALS
+from rarescore.settings import ALL_DECIMALS, Settings
 
 KIT = "starter-kit"
-_OF_A_READER = Starter(
-    wanted=[
-        "The form is the challenge's own. The organisers' `plugin.py` has the code that reads it."
-    ]
-)
+_OF_JOBS = {"input_socket", "input_path", "further_inputs", "further_paths", "locations_socket"}
+"""The keys that mean nothing where teams upload a file."""
+_OF_JOBS |= {"output_socket", "output_path", "output_paths", "unscored_outputs"}
+_OF_JOBS |= {"case_score_socket", "case_score_path"}
+_OWN_FORM = "The form is the challenge's own. The organisers' `plugin.py` reads it."
+
+
+def has_own_form(settings: Settings) -> bool:
+    """Whether a plug-in reads the submissions, so that no schema of ours holds."""
+    return bool(settings.plugin and settings.plugin.has(*SUBMISSION_READERS))
+
+
+def _public_values(organiser: AnyOrganiser, *more_keys: str) -> Document:
+    settings = organiser.public_settings()
+    keys = {*organiser.public_keys, *settings.SCORING, *more_keys}
+    if settings.submission != "algorithm":
+        keys -= _OF_JOBS
+    return {key: plain(value) for key, value in settings.to_values().items() if key in keys}
+
+
+def case_list(organiser: AnyOrganiser) -> CaseList:
+    """The cases.json of a packed ground truth and of its kit, before it names any case."""
+    values = _public_values(organiser, "stack_size")
+    if not has_own_form(organiser.settings):  # `check` and `rehearse` run no metric
+        values.pop("plugin_sha256", None)
+    return CaseList.of(organiser.settings.task, values, organiser.public_details())
 
 
 def write_kit(organiser: AnyOrganiser, ids: Sequence[str] | None, folder: Path) -> None:
     """Write the kit of a packed ground truth into `folder`. `ids` are its cases' public names."""
     settings, is_algorithm = organiser.public_settings(), organiser.challenge.phase == "algorithm"
-    keys = organiser.public_keys | settings.SCORING
-    values = {key: plain(value) for key, value in settings.to_values().items() if key in keys}
-    cases = CaseList.of(settings.task, values, organiser.public_details())
+    values, cases = _public_values(organiser), case_list(organiser)
     reader = "read_job" if is_algorithm else "read_upload"
-    own_form = _OF_A_READER if settings.plugin and settings.plugin.has(reader) else None
+    own_form = _of_a_reader(organiser) if settings.plugin and settings.plugin.has(reader) else None
     if is_algorithm:
         starter = own_form or organiser.starter_algorithm()
         cases, place = starter.listed_in(cases), f"{EXAMPLE}/{CASES}"
@@ -50,6 +79,17 @@ def write_kit(organiser: AnyOrganiser, ids: Sequence[str] | None, folder: Path) 
     files["rules.md"] = _rules(organiser, settings, starter, list(files))
     for name, content in files.items():
         write_file(folder / KIT / name, content)
+
+
+def _of_a_reader(organiser: AnyOrganiser) -> Starter:
+    """What is known of a form that only a plug-in reads: a job's sockets, if settings name them."""
+    if organiser.challenge.phase == "algorithm":
+        with suppress(UsageError):
+            sockets = organiser.job_sockets(organiser.public_settings(), None)
+            outputs = listed(list(map(where_output_goes, sockets.outputs)))
+            given = f"Each job gets its image {where_input_lies(sockets)}."
+            return Starter([given], [f"Each job writes {outputs}. {_OWN_FORM}"])
+    return Starter(wanted=[_OWN_FORM])
 
 
 def _cohort_keys(settings: ScoringSettings) -> dict[str, str]:

@@ -24,8 +24,8 @@ from rarescore.organiser.base import (
 from rarescore.organiser.bundle import TARBALL, allowing, kept_file, write_ground_truth
 from rarescore.organiser.changes import RECORD
 from rarescore.organiser.findings import refuse_errors, with_allowed
-from rarescore.organiser.kit import KIT, write_kit
-from rarescore.plugin import SUBMISSION_READERS, Plugin
+from rarescore.organiser.kit import KIT, case_list, has_own_form, write_kit
+from rarescore.plugin import Plugin
 from rarescore.settings import ErrorKind
 
 _DRAFT = "http://json-schema.org/draft-07/schema#"
@@ -68,14 +68,12 @@ def pack(
         findings = with_allowed([*packed.leaks(), *bundle.findings, *flaws], allowed)
         refuse_errors(findings, labels)
         messages.add(*(Message("warning", each.fault, remedy=each.remedy) for each in findings))
-        has_own_form = settings.plugin and settings.plugin.has(*SUBMISSION_READERS)
-        if has_own_form:  # `check` needs the plug-in too, and no schema of ours holds
-            bundle.cases.settings["plugin_sha256"] = settings.plugin_sha256
+        cases = case_list(packed).model_copy(update={"ids": bundle.ids, "stacks": bundle.stacks})
         public = {
-            CASES: bundle.cases.model_dump(exclude_none=True),
+            CASES: cases.model_dump(exclude_none=True),
             "leaderboard.json": packed.leaderboard().to_dict(settings.public_decimals),
         }
-        schemas = {} if has_own_form else packed.output_schemas()
+        schemas = {} if has_own_form(settings) else packed.output_schemas()
         for number, (name, schema) in enumerate(schemas.items()):
             public[f"output-schema{f'-{name}' if number else ''}.json"] = {
                 "$schema": _DRAFT,
@@ -88,7 +86,7 @@ def pack(
                 "Participants need the plug-in to check and score locally. If it holds nothing "
                 f"hidden, copy it to {out / KIT / 'plugin.py'}."
             )
-        write_kit(packed, bundle.cases.ids, draft)
+        write_kit(packed, bundle.ids, draft)
     return packed
 
 

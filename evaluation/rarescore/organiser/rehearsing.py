@@ -9,7 +9,7 @@ import uuid
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -217,7 +217,8 @@ class Rehearsal:
                 inputs = {each.slug: each.content for each in self.sockets.inputs_of(stack)}
                 check_job(self.sockets.plugin, inputs, outputs)
         except InputError as error:
-            return str(error)
+            # Its remedy is a change of settings, which a participant cannot make.
+            return str(replace(error.message, remedy=""))
         return None
 
     def _listed(self, run: JobRun, stack: Path) -> Document:

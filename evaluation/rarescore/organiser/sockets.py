@@ -2,8 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -125,6 +125,8 @@ class Sockets:
     input: str
     input_path: str
     outputs: Sequence[OutputSocket]
+    further_paths: Mapping[str, str] = field(default_factory=dict)
+    """The folder under /input of each other image socket that has not the usual one."""
     plugin: Plugin | None = None
     """One whose `read_job` checks a job's outputs."""
 
@@ -138,13 +140,17 @@ class Sockets:
         ]
         return replace(self, outputs=unchecked, plugin=plugin)
 
+    def further_path(self, slug: str) -> str:
+        """The folder under /input of a further scan."""
+        return self.further_paths.get(slug, usual_image_path(slug))
+
     def inputs_of(self, stack: Path) -> list[Input]:
         """A job's stack, and then the images and JSON files in the folder of the same name."""
         further = further_inputs(stack).items()
         values = sorted(stack.with_suffix("").glob("[!.]*.json"))
         return [
             Input(self.input, self.input_path, stack),
-            *(Input(slug, usual_image_path(slug), file) for slug, file in further),
+            *(Input(slug, self.further_path(slug), file) for slug, file in further),
             *(Input(file.stem, file.name, file) for file in values),
         ]
 

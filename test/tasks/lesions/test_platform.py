@@ -154,3 +154,43 @@ def test_a_box_on_a_turned_photograph_still_holds_its_lesion(coordinates):
     pixels = SimpleITK.GetArrayFromImage(imported("phase/stacks"))
     assert pixels.shape == (64, 32, 3)
     assert pixels[:16, 24:].min() > 200 > 50 > pixels[16:].max()
+
+
+@pytest.mark.parametrize("mode", ["RGB", "I;16"])
+def test_a_png_that_only_some_tools_turn_is_refused(mode):
+    Path("images").mkdir()
+    Path("lesions.csv").write_text("id,x1,y1,x2,y2\na,4,4,16,16\n")
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 3
+    Image.new(mode, (64, 32)).save("images/a.png", exif=exif)
+    words = "pack", "lesions.csv", "--images=images", "--allow=grid", "--out=phase"
+    run(*words).refused(3, "a.png", "EXIF")
+    exif[ExifTags.Base.Orientation] = 1
+    Image.new(mode, (64, 32)).save("images/a.png", exif=exif)
+    pack("lesions.csv")
+
+
+def checked(header, cells, images):
+    (name,) = json.loads(Path("phase/cases.json").read_text())["ids"]
+    Path("marks.csv").write_text(f"id,{header},score\n{name},{cells},1\n")
+    return run("check", "marks.csv", "--cases", "phase/cases.json", "--images", images)
+
+
+def test_check_refuses_midog_marks_in_pixels_beside_their_image(slide):
+    pack("truth.json", *MIDOG, "--phase=file")
+    assert checked("x,y,name", f"0.39,0.19,{FIGURE}", "phase/images").code == 0
+    outcome = checked("x,y,name", f"2,8,{FIGURE}", "phase/images")
+    assert outcome.code == 1
+    assert "at 2, 8 lies outside the image. Give x first, and in millimetres" in outcome.out
+    checked("x,y,name", f"0.1,0.1,{FIGURE}", "images").refused(2, "case_")
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "webp"])
+def test_check_takes_a_photograph_as_it_is_shown(suffix):
+    Path("images").mkdir()
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.new("RGB", (64, 32)).save(f"images/a.{suffix}", exif=exif)
+    Path("lesions.csv").write_text("id,x,y,diameter\na,20,50,9\n")
+    assert run("pack", "lesions.csv", "--allow=grid", "--out", "phase").code == 0
+    assert [checked("x,y", place, "images").code for place in ("20,60", "60,20")] == [0, 1]

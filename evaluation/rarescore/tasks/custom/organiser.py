@@ -65,10 +65,7 @@ class CustomOrganiser(Organiser[CustomSettings, CustomTruth]):
         if settings.submission == "file":
             messages.note("The cases keep their ids, which cases.json makes public.")
             ids = sorted(self.truth.cases.names, key=natural)
-        keys = {*self.public_keys, "metrics"} - {"plugin_sha256"}  # `check` runs no metric
-        public = {key: value for key, value in settings.to_values().items() if key in keys}
-        cases = CaseList.of(settings.task, public, {}, ids)
-        return Bundle(settings, self._stored(self.truth.rows.frame, []), cases)
+        return Bundle(settings, self._stored(self.truth.rows.frame, []), ids)
 
     def _packed(self) -> CustomSettings:
         """The column of the patients keeps its name, since the functions may read it."""

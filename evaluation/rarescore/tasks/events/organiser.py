@@ -11,7 +11,6 @@ import numpy as np
 from rarescore.arrays import Bools, Ints
 from rarescore.display import listed, natural, span, track
 from rarescore.files.output import Document, csv_text
-from rarescore.grand_challenge.case_list import CaseList
 from rarescore.messages import Messages, UsageError
 from rarescore.organiser.base import Amended, Organiser, PhaseLayout
 from rarescore.organiser.bundle import Bundle, ExtraColumn, Leaderboard, for_bundle
@@ -62,10 +61,8 @@ class EventOrganiser(Organiser[EventSettings, EventTruth]):
         replace(layout, phase=None if layout.phase == phase else layout.phase).refuse("events")
         messages.note("The videos keep their ids, which cases.json makes public.")
         events, settings = self.truth.events, self.settings
-        public = settings.model_dump(include={"labels", "cut", "event_rule"}, exclude_none=True)
         ids = sorted(events.videos, key=natural)
-        cases = CaseList(format_version=1, task=settings.task, ids=ids, settings=public)
-        return Bundle(for_bundle(settings, submission=phase), events.to_document(), cases)
+        return Bundle(for_bundle(settings, submission=phase), events.to_document(), ids)
 
     def starter_file(self, ids: Sequence[str]) -> Starter:
         """One event in each video."""

@@ -171,13 +171,16 @@ def _unknown_class(cell: str, scheme: ClassScheme, place: str) -> InputError:
     if not cell:
         return InputError(
             f"{place}: the mark has no class, and the lesions have. Give each mark its "
+            f"{quoted(scheme.column)}. The classes are {known}.",
+            public=f"{place}: the mark has no class, and the lesions have. Give each mark its "
             f"{quoted(scheme.column)}.",
-            remedy=f"The classes are {known}. To score without classes, set pool_classes = true.",
+            remedy="To score labels of your own without classes, set pool_classes = true.",
         )
     return InputError(
-        f"{place}: the class {quoted(cell)} is not among those of the labels: {known}.",
+        f"{place}: the class {quoted(cell)} is not among those of the labels: {known}. Write one "
+        "of those.",
         public=f"{place}: the mark's class is none of the challenge's. Correct it.",
-        remedy="If the marks name or count their classes otherwise, set mark_classes to a table "
-        "from their classes to those. If it is a class with no lesion, list all in `classes`. To "
-        "score without classes, set pool_classes = true.",
+        remedy="With labels of your own, you can instead set mark_classes to a table from the "
+        "marks' classes to those, list a class with no lesion in `classes`, or set pool_classes = "
+        "true to score without classes.",
     )

@@ -2,7 +2,6 @@
 
 from rarescore.display import listed
 from rarescore.metrics.lesions import (
-    COCO_AP,
     COCO_KINDS,
     FALSE_POSITIVES_PER_CASE,
     FROC,
@@ -12,11 +11,11 @@ from rarescore.scoring import methods
 from rarescore.tasks.lesions.settings import LesionSettings
 
 _MATCHING = {
-    "score": "Each mark, in falling order of score, takes the free lesion that it hits best.",
+    "score": "Each mark, in falling order of score, takes the free lesion that it {best}.",
     "any": "Each lesion takes the highest score among its hits.",
     "nearest": "Each lesion in turn takes its closest hit that is still free.",
     "overlap": "Marks are assigned to lesions one-to-one, for the greatest sum of 1 + IoU.",
-    "coco": "Each mark, in falling order of score, takes the free lesion that it hits best. Ties "
+    "coco": "Each mark, in falling order of score, takes the free lesion that it {best}. Ties "
     "are broken as in pycocotools: by the images' ids, and then by the order in the file.",
 }
 _FROC_RULES = {
@@ -24,7 +23,15 @@ _FROC_RULES = {
     "interpolated": "is interpolated linearly between the points of the FROC curve",
 }
 _COCO = "COCO's metrics match the marks anew at each of their own IoUs, and take the mean."
-_COCO_AP = "COCO's average precision is the mean of the precision's upper envelope at 101 recalls."
+_FORMULAS = {
+    "coco_ap": "COCO's average precision is the mean of the precision's upper envelope at 101 "
+    "recalls.",
+    "coco_ar": "COCO's average recall is the share of the lesions that any mark finds.",
+    "lesion_ap": "The lesion average precision is the sum of precision times gain in recall, over "
+    "the marks of all cases in falling order of score.",
+    "lesion_f1": "The lesion F1 is twice the found lesions, over the lesions plus the true and "
+    "false positives.",
+}
 _THRESHOLD = "A threshold comes after the matching, and keeps the marks that reach it."
 _NO_THRESHOLD = "A rate with no threshold counts every mark, whatever its score."
 _POOLED = "A rate of lesions adds up the counts of all cases before it divides."
@@ -47,14 +54,16 @@ def rules(settings: LesionSettings) -> list[str]:
             "next one."
         )
     fate = "for nothing" if settings.duplicates == "drop" else "as a false positive"
+    best = "hits most closely" if settings.shape == "points" else "overlaps best"
     sentences += [
         f"A mark hits a lesion if {_hit(settings)}.",
-        _MATCHING[settings.matching],
+        _MATCHING[settings.matching].format(best=best),
         f"A mark that hits a lesion without being its match counts {fate}.",
+        "A mark that hits no lesion is a false positive.",
     ]
     if settings.shape != "maps":
         sentences.append(
-            "A remaining mark counts for nothing if it hits a finding that the labels exclude."
+            "But an unmatched mark counts for nothing if it hits a finding that the labels exclude."
         )
     if settings.matching == "coco":
         sentences.append("On a crowd, the overlap is a share of the mark's own area.")
@@ -74,7 +83,8 @@ def _class_rules(settings: LesionSettings) -> list[str]:
     if any(metric.kind is FALSE_POSITIVES_PER_CASE for metric in settings.plan.metrics):
         sentences.append("False positives per case are those of all classes together.")
     if settings.classes:
-        sentences.append(f"The classes that count are {listed(settings.classes)}.")
+        chosen = "classes that count are" if len(settings.classes) > 1 else "class that counts is"
+        sentences.append(f"The {chosen} {listed(settings.classes)}.")
     for metric in settings.plan.metrics:
         if (column := settings.class_column_of(metric)) != settings.class_column:
             sentences.append(f"{metric.name} takes its classes from {column}.")
@@ -94,8 +104,8 @@ def _kind_rules(settings: LesionSettings) -> list[str]:
             sentences.append(_COCO)
         if kind in COCO_KINDS and arguments["iou"] is None:
             sentences.append("The IoUs from 0.5 to 0.95 go in steps of 0.05.")
-        if kind is COCO_AP:
-            sentences.append(_COCO_AP)
+        if kind.name in _FORMULAS:
+            sentences.append(_FORMULAS[kind.name])
         if kind in RATE_KINDS:
             sentences += _POOLED, _NO_THRESHOLD if arguments["threshold"] is None else _THRESHOLD
     if of_cases := [metric.name for metric in settings.case_metrics]:

@@ -99,6 +99,7 @@ class LesionSettings(ScoringSettings):
     input_socket: str | None = Field(default=None, pattern=SLUG)
     image_ending: str | None = None
     further_inputs: dict[_Slug, _Ending] | None = None
+    further_paths: dict[_Slug, Annotated[str, Field(pattern=_PATH)]] | None = None
     output_socket: str | None = Field(default=None, pattern=SLUG)
     output_path: str | None = Field(default=None, pattern=_PATH)
     case_score_socket: str | None = Field(default=None, pattern=SLUG)
@@ -219,6 +220,10 @@ class LesionSettings(ScoringSettings):
             raise ValueError("coordinate_range has the lowest value first. Correct it.")
         if self.further_inputs and self.input_socket in (None, *self.further_inputs):
             raise ValueError("further_inputs needs an input_socket besides its own. Set one.")
+        if unknown := sorted({*(self.further_paths or ())} - {*(self.further_inputs or ())}):
+            raise ValueError(
+                f"further_paths names {quoted(unknown[0])}, which further_inputs lacks. Correct it."
+            )
         return self
 
 

@@ -34,7 +34,7 @@ from rarescore.metrics.metric import BinaryCases, Metric
 from rarescore.scoring.plan import metric_text
 from rarescore.scoring.resampling import MetricInput, Units, number_units
 from rarescore.scoring.result import Result
-from rarescore.tasks.lesions import cautions
+from rarescore.tasks.lesions import cautions, placing
 from rarescore.tasks.lesions.classes import scheme_number, with_chosen_classes
 from rarescore.tasks.lesions.inputs import images, recognition, tables, units
 from rarescore.tasks.lesions.inputs.detectors.finding import holds_boxes
@@ -52,6 +52,7 @@ class LesionTask(Task[LesionSettings, LesionTruth, LesionPredictions, Matches]):
     """Lesions in images or scans, as points, boxes or masks."""
 
     settings_type = LesionSettings
+    checks_images = True
     reader_remedy = (
         "To compare fairly, fix the model's threshold T on other data, and give --threshold T."
     )
@@ -155,11 +156,13 @@ class LesionTask(Task[LesionSettings, LesionTruth, LesionPredictions, Matches]):
     ) -> str:
         """Read a submission without scoring it, and say what it holds."""
         known = truth_for_check(files, listed, settings)
+        if files.images:
+            with blame(UsageError):
+                known = placing.on_images(known, files.images, settings)
         submission = self.read_predictions(files, known, settings, messages, public=False)
         are_jobs = bool(find_job_list(files, None))
         files.require_within(self.upload_bytes(known, settings), messages, jobs=are_jobs)
-        if known.shape == "boxes" and settings.in_pixels:
-            units.refuse_boxes_outside(submission.marks, known.records, files.name, messages)
+        placing.refuse_marks_outside(submission.marks, known, settings, files.name, messages)
         marks, marked = len(submission.marks.case), len(set(submission.marks.case))
         if not marks and not messages.problems:
             messages.warn("The submission has no mark.")

@@ -61,7 +61,7 @@ class DetectionOrganiser(Organiser[DetectionSettings, DetectionTruth]):
         usual = "algorithm" if layout.images else self.challenge.phase
         layout = replace(layout, phase=layout.phase or self.settings.submission or usual)
         bundle = pack_cases(self.truth, self.source, self.settings, layout, folder, messages)
-        for warning in about_change(self.truth, self.settings, bundle.cases):
+        for warning in about_change(self.truth, self.settings, bundle):
             messages.warn(warning)
         return bundle
 

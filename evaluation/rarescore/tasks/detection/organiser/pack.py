@@ -16,7 +16,6 @@ from rarescore.display import counted, first_few, track
 from rarescore.files.images import Size, image_size, list_images, read_image
 from rarescore.files.output import csv_text
 from rarescore.files.stacks import write_pixels, write_stack
-from rarescore.grand_challenge.case_list import CaseList
 from rarescore.inputs.ids import repeated
 from rarescore.inputs.image_files import find_images
 from rarescore.messages import InputError, LabelsError, Messages, UsageError
@@ -42,14 +41,11 @@ from rarescore.tasks.detection.organiser.sheets import (
 from rarescore.tasks.detection.settings import DetectionSettings
 from rarescore.tasks.detection.truth import DetectionTruth
 
-# What `check` and `rehearse` need to know of a submission's outputs and columns.
-_PUBLIC = {"positive", "targets", "metrics", "score", "id_column", "label_name", "score_column"}
-_PUBLIC |= {"score_range"}
-_PUBLIC_OF_JOBS = {"input_socket", "input_path", "output_socket", "output_paths"}
-_PUBLIC_OF_JOBS |= {"stack_size", "unscored_outputs", "locations_socket"}
-PUBLIC_KEYS = _PUBLIC | _PUBLIC_OF_JOBS - {"stack_size"}
-"""What scoring other labels needs too. Those need not be in the order of any stacks."""
-PUBLIC_KEYS |= {"negatives", "ignore", "aggregate", "label_column"}
+PUBLIC_KEYS = {"positive", "negatives", "ignore", "targets", "metrics", "score", "aggregate"}
+"""With the keys of `SCORING`, what reading and scoring a submission needs."""
+PUBLIC_KEYS |= {"id_column", "label_column", "label_name", "score_column", "score_range"}
+PUBLIC_KEYS |= {"input_socket", "output_socket", "output_paths", "unscored_outputs"}
+PUBLIC_KEYS |= {"locations_socket"}
 Outcome = TypeVar("Outcome")
 
 _CHANGES = {
@@ -225,13 +221,13 @@ def pack_cases(
     return replace(bundle, findings=list(frames.copies(labelled_cases(truth))))
 
 
-def about_change(truth: DetectionTruth, settings: DetectionSettings, cases: CaseList) -> list[str]:
+def about_change(truth: DetectionTruth, settings: DetectionSettings, new: Bundle) -> list[str]:
     """A warning if the labels had public names, and the new phase has others."""
     was = truth.cases
     before = (
         was.stacks or was.public_ids or (settings.labels_file and settings.submission and was.ids)
     )
-    if not before or set(before) == set(cases.stacks or cases.ids or ()):
+    if not before or set(before) == set(new.stacks or new.ids or ()):
         return []
     return [
         "The cases have other public names than in the ground truth that was packed. Its stacks, "
@@ -299,31 +295,12 @@ def _stack_sizes(
     return {f"{name}.{'mha' if size == 1 else suffix}": size for name, size in pairs}
 
 
-def _case_list(
-    settings: DetectionSettings, stacks: dict[str, int] | None, ids: list[str] | None
-) -> CaseList:
-    keys = set(_PUBLIC)
-    if settings.definitions:
-        keys |= _PUBLIC_OF_JOBS - {"stack_size"} | {
-            "estimate",
-            "threshold",
-            "threshold_scale",
-            "prevalence",
-        }
-    if any(output.takes_decisions for output in settings.outputs):
-        keys.add("negatives")  # a decision may be given as the name of a class
-    if settings.submission == "algorithm":
-        keys |= _PUBLIC_OF_JOBS
-    public = {key: value for key, value in settings.to_values().items() if key in keys}
-    return CaseList(format_version=1, task=settings.task, stacks=stacks, ids=ids, settings=public)
-
-
 def _stack_bundle(
     records: Records, stacks: Mapping[str, Ints], settings: DetectionSettings
 ) -> Bundle:
     labels = by_stack(records, stacks)
-    cases = _case_list(settings, {name: len(rows) for name, rows in stacks.items()}, None)
-    return Bundle(settings.model_copy(update={"label_column": None}), labels, cases)
+    frames = {name: len(rows) for name, rows in stacks.items()}
+    return Bundle(settings.model_copy(update={"label_column": None}), labels, stacks=frames)
 
 
 def _flat_bundle(records: Records, names: list[str] | None, settings: DetectionSettings) -> Bundle:
@@ -337,4 +314,4 @@ def _flat_bundle(records: Records, names: list[str] | None, settings: DetectionS
     labels = [{key: record[key] for key in keys} for record in records]
     # The order of a sheet that was not shuffled must not become public.
     listed = names or (sorted(own) if settings.submission == "algorithm" else own)
-    return Bundle(settings, labels, _case_list(settings, None, listed), hidden)
+    return Bundle(settings, labels, listed, hidden=hidden)

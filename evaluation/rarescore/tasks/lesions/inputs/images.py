@@ -109,6 +109,7 @@ def tables_beside(files: FileSet, sheet: str | None, messages: Messages) -> list
     return [
         table
         for each in sources
+        if each.json is None  # the platform calls any single upload predictions.csv
         for table in read_tables(each, tables.SCHEMA.words, messages, sheet)
     ]
 

@@ -11,11 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from rarescore.arrays import Floats, Ints
-from rarescore.display import counted, first_few
 from rarescore.files.sources import FileSet, Source, open_files
 from rarescore.inputs.ids import IdIndex
-from rarescore.messages import InputError, Messages
-from rarescore.tasks.lesions.model import CaseRecord, LesionTruth, Marks, Size
+from rarescore.messages import InputError
+from rarescore.tasks.lesions.model import CaseRecord, LesionTruth, Size
 from rarescore.tasks.lesions.settings import LesionSettings
 
 LARGEST_SHARE = 1.5
@@ -152,25 +151,6 @@ def as_in_labels(
             public=f"{fault} Give the boxes in {of_labels}.",
         )
     return place * sides if marks_are_shares else place / sides
-
-
-def refuse_boxes_outside(
-    boxes: Marks, cases: Sequence[CaseRecord], name: str, messages: Messages
-) -> None:
-    """Refuse boxes in pixels whose centre lies outside their image, where its size is known."""
-    if not any(sizes := [case.size for case in cases]):
-        return
-    centres = (boxes.place[:, :2] + boxes.place[:, 2:]) / 2
-    sides = _sides(boxes.case, sizes)[:, :2]
-    is_outside = (~np.isnan(sides) & ((centres < -1) | (centres > sides))).any(axis=1)
-    if ids := [cases[number].id for number in np.unique(boxes.case[is_outside])]:
-        messages.problem(
-            InputError(
-                f"{name}: a box lies outside its image in {counted(len(ids), 'case')}: "
-                f"{first_few(ids, 3)}. Give x first, in the image's pixels, and drop any box that "
-                "lies in padding."
-            )
-        )
 
 
 def refuse_corners_as_sizes(

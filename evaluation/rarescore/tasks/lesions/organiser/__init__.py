@@ -50,6 +50,7 @@ class LesionOrganiser(Organiser[LesionSettings, LesionTruth]):
     def __init__(self, challenge: AnyChallenge, source: Path) -> None:
         super().__init__(challenge, source)
         self.sheet_suffix = ".csv" if _fits_a_sheet(self.truth) else ".json"
+        self.labels_use_images = self.truth.shape == "boxes"
 
     @classmethod
     def job_sockets(cls, settings: LesionSettings, cases: CaseList | None) -> Sockets:

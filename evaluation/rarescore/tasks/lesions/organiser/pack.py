@@ -2,18 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import SimpleITK
 
-from rarescore.arrays import Floats
 from rarescore.display import counted, first_few, natural, quoted, track
-from rarescore.files.images import list_images, read_image
+from rarescore.files.images import is_turned_png, list_images, read_image
 from rarescore.files.output import Document, csv_text
 from rarescore.files.stacks import read_header, read_scan, write_image
-from rarescore.grand_challenge.case_list import CaseList
 from rarescore.inputs.patients import packed_patient_column
 from rarescore.messages import InputError, Messages, UsageError
 from rarescore.organiser.base import PhaseLayout
@@ -36,7 +35,7 @@ from rarescore.tasks.lesions.inputs.images import (
 )
 from rarescore.tasks.lesions.inputs.stored import to_document
 from rarescore.tasks.lesions.model import CaseRecord, LesionTruth, Shape
-from rarescore.tasks.lesions.organiser.placing import are_outside, centres_in_voxels
+from rarescore.tasks.lesions.placing import are_outside, centres_in_voxels
 from rarescore.tasks.lesions.regions import as_lesions, find_regions, laid_on
 from rarescore.tasks.lesions.settings import LesionSettings
 
@@ -52,6 +51,7 @@ PUBLIC_KEYS |= {
     "mark_classes",
 }
 PUBLIC_KEYS |= {"pool_classes", "input_socket", "input_path", "image_ending", "further_inputs"}
+PUBLIC_KEYS |= {"further_paths"}
 PUBLIC_KEYS |= {"output_socket", "output_path", "case_score_socket", "case_score_path"}
 _CHECK_THE_UNIT = (
     'Check the unit of the labels. On 2D images, millimetres need coordinates = "mm". They also '
@@ -107,13 +107,10 @@ def pack_lesions(
             'Ask the platform\'s staff for an output socket of the kind "Anything". Its own points '
             "and boxes have room for one class alone."
         )
-    keys = PUBLIC_KEYS | packed.SCORING
-    public = {key: value for key, value in packed.to_values().items() if key in keys}
     ids = sorted((case.public_name for case in truth.records), key=natural)
-    listed = CaseList.of(settings.task, public, public_details(truth, phase), ids)
     renamed = [(case.id, case.public_id) for case in truth.records if case.public_id]
     hidden = {"ids.csv": csv_text([("id", "public_id"), *renamed])} if renamed else {}
-    return Bundle(packed, to_document(truth), listed, hidden, findings)
+    return Bundle(packed, to_document(truth), ids, hidden=hidden, findings=findings)
 
 
 def public_details(truth: LesionTruth, phase: str) -> Document:
@@ -166,7 +163,15 @@ def _find_sources(
     """Every file to be packed. One that is missing is refused before any is written."""
     paths = list_images(folder)
     labelled = find_case_images(cases, folder, paths, settings)
-    return _Sources(labelled, find_further_images(cases, folder, paths, settings, messages))
+    further = find_further_images(cases, folder, paths, settings, messages)
+    if turned := list(filter(is_turned_png, chain(labelled, *further.values()))):
+        raise InputError(
+            f"{folder}: in {counted(len(turned), 'PNG file')} "
+            f"({first_few([path.name for path in turned], 3)}), the EXIF data turns the picture. "
+            "Only some tools heed that, so the lesions could lie either way. Save each picture as "
+            "it was labelled, with no EXIF orientation."
+        )
+    return _Sources(labelled, further)
 
 
 def _write_images(
@@ -291,11 +296,8 @@ def _doubt_about(image: Any, case: CaseRecord, truth: LesionTruth) -> str | None
     if not case.lesions or truth.shape == "maps":
         return None
     places = np.array([lesion.place for lesion in case.lesions])
-    return _about_centres(image, centres_in_voxels(places, truth.shape, image))
-
-
-def _about_centres(image: Any, indexes: Floats) -> str | None:
-    if are_outside(indexes, image).any():
+    indexes = centres_in_voxels(places, truth.form, Geometry.of(image))
+    if are_outside(indexes, size_of(image)).any():
         return "a lesion lies outside the image"
     if (indexes < 2).all():
         return "every lesion lies in the image's first two pixels"

@@ -6,7 +6,7 @@ from functools import partial
 from rarescore.files.output import Document
 from rarescore.files.sources import open_files
 from rarescore.grand_challenge.validation import check_annotations
-from rarescore.messages import Messages, UsageError
+from rarescore.messages import InputError, Messages, UsageError
 from rarescore.organiser.sockets import (
     ANY_IMAGE,
     OutputSocket,
@@ -23,8 +23,8 @@ from rarescore.tasks.lesions.inputs.predictions import (
     CASE_SCORE_SOCKET,
     MARKS_SOCKET,
 )
-from rarescore.tasks.lesions.model import ClassScheme, Form
-from rarescore.tasks.lesions.organiser.placing import require_in_image
+from rarescore.tasks.lesions.model import CaseRecord, ClassScheme, Form, Shape
+from rarescore.tasks.lesions.placing import axes_of, fault_of_marks, on_image
 from rarescore.tasks.lesions.settings import LesionSettings
 
 
@@ -40,15 +40,14 @@ def job_sockets(settings: LesionSettings, schemes: Sequence[ClassScheme]) -> Soc
         path = settings.output_path or usual_image_path(slug)
         outputs = [OutputSocket(slug, path, _check_map, is_image=True)]
     else:
-        form = Form(shape=settings.shape, axes=settings.axes or 2)
-        check = partial(_check_marks, form, settings, schemes)
+        check = partial(_check_marks, settings.shape, settings, schemes)
         outputs = [OutputSocket(slug, settings.output_path or f"{slug}.json", check)]
     if settings.jobs_give_case_scores:
         slug = settings.case_score_socket or CASE_SCORE_SOCKET
         path = settings.case_score_path or f"{slug}.json"
         outputs.append(OutputSocket(slug, path, partial(_check_case_score, settings)))
     given = settings.input_socket or ANY_IMAGE
-    return Sockets(given, input_path_of(given, settings), outputs)
+    return Sockets(given, input_path_of(given, settings), outputs, settings.further_paths or {})
 
 
 def output_schemas(settings: LesionSettings, schemes: Sequence[ClassScheme]) -> dict[str, Document]:
@@ -99,12 +98,15 @@ def _check_map(written: Written) -> None:
 
 
 def _check_marks(
-    form: Form, settings: LesionSettings, schemes: Sequence[ClassScheme], written: Written
+    shape: Shape, settings: LesionSettings, schemes: Sequence[ClassScheme], written: Written
 ) -> None:
+    case = on_image(CaseRecord(id=written.input_image.stem), written.input_image)
+    form = Form(shape, settings.axes or (axes_of(case) if shape == "points" else 2))
     marks = read_document(written.document, written.name, 0, form, settings, Messages(), schemes)
     if len(schemes) < 2:  # several classes need a socket that takes any JSON
         check_annotations(written.document, form.shape, written.name)
-    require_in_image(marks.place, written.input_image, written.name, settings)
+    if fault := fault_of_marks(marks.place, form, case, settings.coordinates):
+        raise InputError(f"{written.name}: {fault}")
 
 
 def _check_case_score(settings: LesionSettings, written: Written) -> None:

@@ -12,7 +12,6 @@ from rarescore.display import listed
 from rarescore.files.output import csv_text
 from rarescore.grand_challenge.validation import KIND_OF_SHAPE
 from rarescore.inputs.outputs import wanted
-from rarescore.organiser.sockets import usual_image_path
 from rarescore.organiser.starters import (
     SAMPLE,
     SIDE,
@@ -46,7 +45,7 @@ def lesion_algorithm(settings: LesionSettings, schemes: Sequence[ClassScheme]) -
     """An algorithm that marks the middle of its image. The settings must name shape and axes."""
     sockets, classes = job_sockets(settings, schemes), _classes(settings, schemes, "name")
     marks, *case_score = sockets.outputs
-    further = {slug: usual_image_path(slug) for slug in settings.further_inputs or ()}
+    further = {slug: sockets.further_path(slug) for slug in settings.further_inputs or ()}
     script = render(
         "marks.py",
         shape=settings.shape,
@@ -143,7 +142,31 @@ def lesion_file(
         ]
     )
     sample = csv_text([header, *([name, *mark.values()] for name in ids)])
-    return Starter(given, [form, *case_scores], {f"{SAMPLE}.csv": sample})
+    wanted_forms = [form, *_detector_files(settings, schemes, sizes), *case_scores]
+    return Starter(given, wanted_forms, {f"{SAMPLE}.csv": sample})
+
+
+def _detector_files(
+    settings: LesionSettings, schemes: Sequence[ClassScheme], sizes: Mapping[str, Size]
+) -> list[str]:
+    """A detector's own files, as far as these labels can take them without further settings."""
+    if settings.shape != "boxes" or len(schemes) > 1 or settings.coordinates == "mm":
+        return []
+    forms = []
+    if settings.in_pixels:
+        forms.append(
+            "A COCO file will do too, with `images` that are named after the ids, `categories` "
+            "that are named after any classes, and a `score` in each of its `annotations`."
+        )
+    is_numbered = not schemes or (schemes[0].codes and not settings.mark_classes)
+    if is_numbered and (sizes or not settings.in_pixels):
+        names = [code(name) for scheme in schemes for name in scheme.names]
+        order = f" The classes count from 0, in the order {listed(names)}." if names else ""
+        forms.append(
+            "A zip of YOLO files will do too. Each is named after its id, and has the score last "
+            f"in each row.{order}"
+        )
+    return [" ".join(forms)] if forms else []
 
 
 def _empty_maps(ids: Sequence[str], sizes: Mapping[str, Size]) -> bytes:

@@ -82,7 +82,9 @@ def _are_spare(texts: list[Source], files: FileSet) -> bool:
 
 
 def _coco_files(files: FileSet, *, empty_too: bool) -> list[Source]:
-    named = [each for each in files.sources if each.path.name.lower().endswith(_WITH_JSON)]
+    """The platform calls any single upload predictions.csv."""
+    endings = (*_WITH_JSON, "predictions.csv")
+    named = [each for each in files.sources if each.path.name.lower().endswith(endings)]
     if not files.single and not named:
         return []
     sources = (files if files.single else files.only(*named)).data()
