@@ -512,3 +512,14 @@ pathlib.Path(os.environ["RARESCORE_OUTPUT"], {file!r}).write_text(marks)
     flags = "--settings", "phase/starter-kit/challenge.toml", *plugin
     done("rehearse", "--stacks=scans", "--out=jobs", *flags, "--", sys.executable, "-Sc", script)
     assert scored("jobs", "--labels", "labels", *flags) == 1
+
+
+def test_the_rules_show_how_to_check_a_file_that_a_plugin_reads(monkeypatch):
+    labels = BINARY(Path(), [f"n{n}" for n in range(12)], np.random.RandomState(0))
+    reader = "[{'id': n, 'score': 1} for n in (folder / 'predictions.csv').read_text().split()]"
+    plugin = simulate.write(Path("plugin.py"), f"def read_upload(folder):\n    return {reader}")
+    done("pack", labels, "--plugin", plugin, *ALLOWED, "--out", "phase")
+    kit = Path("phase/starter-kit")
+    plugin.rename(kit / plugin.name)
+    (kit / "SUBMISSION").write_text(" ".join(json.loads((kit / "cases.json").read_text())["ids"]))
+    assert "Accepted: 12 scores" in first_command(kit, monkeypatch).out

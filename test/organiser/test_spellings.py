@@ -32,7 +32,9 @@ def two_spellings():
 def test_split_keeps_a_patient_whole_and_parts_007_from_7():
     rows = [*two_spellings(), ("x", 0, "007"), ("y", 0, "7")]
     write_sheet("labels.csv", "id,label,patient", rows)
-    done = run("split", "labels.csv", "--phase", "a=0.5", "b=0.5", "--out", "out", "--json")
+    words = "split", "labels.csv", "--phase", "a=0.5", "b=0.5", "--out", "out", "--json"
+    run(*words).refused(3, "both '007' and '7'")
+    done = run(*words, "--patient-column", "patient")
     assert sum(phase["patients"] for phase in done.json["phases"].values()) == 22
     with Path("out/a.csv").open(encoding="utf-8") as stream:
         ids = [row["id"] for row in csv.DictReader(stream) if row["id"].startswith("c")]

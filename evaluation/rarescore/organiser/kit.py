@@ -113,6 +113,7 @@ def _rules(
         plugin=" --plugin plugin.py" if settings.plugin_sha256 else "",
         pack_flags=starter.pack_flags,
         has_algorithm="inference.py" in files,
+        has_cases=CASES in files,
         sample=next((name for name in files if name.startswith("sample-submission")), None),
     )
 
