@@ -332,3 +332,10 @@ def test_a_job_that_is_listed_twice_is_refused(here):
     write(Path("input/job4/output/answer.json"), Path("input/job0/output/answer.json").read_text())
     write(Path("input/predictions.json"), json.dumps([*jobs, jobs[0] | {"pk": "job4"}]))
     evaluate(*PLUGIN).refused(3, "job0", "job4", "duplicates")
+
+
+def test_rows_with_no_id_are_the_organisers_fault(here):
+    marked("custom")("a", "b", "c", "d")
+    plugin(MARKS.replace('[COLUMN, "x", "y", "score"])', '["id", "x", "y", "score"])[["x"]]'))
+    evaluate(*PLUGIN).refused(3, "'read_job'")
+    run("score", "input", "--labels", "truth", *PLUGIN).refused(3, 'no "id"')

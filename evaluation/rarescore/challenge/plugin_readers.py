@@ -86,7 +86,7 @@ def submission_by_plugin(
         yield files, settings
     elif job_list := plugin.has("read_job") and _job_list(plugin, files, phase):
         read = _read_jobs(plugin, files, job_list, cases, messages, public=bool(phase))
-        frame, missing = _join_jobs(read, cases, settings, files.name, messages)
+        frame, missing = _join_jobs(plugin, read, cases, settings, files.name, messages)
         table = _as_table(plugin, "read_job", frame, files.name)
         try:
             yield table, as_upload
@@ -247,6 +247,7 @@ def _read_jobs(
 
 
 def _join_jobs(
+    plugin: Plugin,
     read: Sequence[tuple[Job, Any]],
     cases: CaseTable | None,
     settings: Settings,
@@ -257,6 +258,9 @@ def _join_jobs(
     frame, account = _joined([rows for _, rows in read]), Account()
     column = _id_column(frame, cases, settings)
     if cases and cases.ids and not cases.stacks:
+        cells = (cell for each in frame.columns for cell in _ids(frame, each))
+        if len(frame) and column not in frame and not cases_named(set(cells), cases):
+            raise plugin.fault("read_job", 'gave rows with no "id". Add that column.')
         ids_of_jobs = [(job, _ids(rows, column)) for job, rows in read]
         account = account_for_cases(ids_of_jobs, cases, name, messages)
     return _with_empty_cases(frame, column, cases, account.empty), account.fault

@@ -42,10 +42,10 @@ class LabelsAndRows:
         )
         for case, *frames in track(each, function, len(cases)):
             on = f"the case {quoted(truth.cases.names[case])}"
-            numbers = _as_numbers(self.plugin.call(function, *frames, on=on))
+            numbers = _as_numbers(returned := self.plugin.call(function, *frames, on=on))
             if numbers is None or (found and numbers.shape != found[0].shape):
-                fault = f"must return the same count of finite numbers for every case. See {on}."
-                raise self.plugin.fault(function, fault)
+                fault = "must return the same count of finite numbers for every case"
+                raise self.plugin.fault(function, f"{fault}, but gave {returned!r:.60} for {on}.")
             found.append(numbers)
         table = np.zeros((truth.cases.count, *found[0].shape))
         table[cases] = found

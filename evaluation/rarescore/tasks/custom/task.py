@@ -110,8 +110,11 @@ class CustomTask(Task[CustomSettings, CustomTruth, CaseRows, LabelsAndRows]):
 
 def _refuse_jobs(files: FileSet) -> None:
     if find_job_list(files, None):
-        fault = "these are an algorithm's jobs, but the plug-in has no function read_job."
-        raise LabelsError(f"{files.name}: {fault} Define it.", public=f"{files.name}: {fault}")
+        fault = (
+            f"{files.name}: these are an algorithm's jobs, but the phase takes a file, or the "
+            "plug-in has no function read_job."
+        )
+        raise LabelsError(fault, public=fault)
 
 
 TASK = CustomTask()
