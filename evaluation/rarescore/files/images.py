@@ -85,13 +85,14 @@ def read_image(path: Path, size: Size | None = None, *, upright: bool = False) -
         return Picture(np.asarray(colour), grey, alpha, resized)
 
 
-def is_turned_png(path: Path) -> bool:
-    """Whether a PNG file has an EXIF orientation, which some tools apply and others do not."""
+def is_turned_by_some(path: Path) -> bool:
+    """Whether only some tools heed an image's orientation: a PNG's, or a TIFF's on its side."""
     try:
-        with Image.open(path, formats=["PNG"]) as image:
-            return image.getexif().get(ExifTags.Base.Orientation) in range(2, 9)
+        with Image.open(path, formats=["PNG", "TIFF"]) as image:
+            doubtful = range(2, 9) if image.format == "PNG" else _ON_ITS_SIDE
+            return image.getexif().get(ExifTags.Base.Orientation) in doubtful
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-        return False  # it is no PNG file, or reading its pixels says what is wrong
+        return False  # it has another format, or reading its pixels says what is wrong
 
 
 def _orientation(image: Image.Image) -> object:

@@ -156,17 +156,19 @@ def test_a_box_on_a_turned_photograph_still_holds_its_lesion(coordinates):
     assert pixels[:16, 24:].min() > 200 > 50 > pixels[16:].max()
 
 
-@pytest.mark.parametrize("mode", ["RGB", "I;16"])
-def test_a_png_that_only_some_tools_turn_is_refused(mode):
+@pytest.mark.parametrize(
+    ("mode", "name", "turn"), [("RGB", "a.png", 3), ("I;16", "a.png", 6), ("RGB", "a.tif", 6)]
+)
+def test_an_image_that_only_some_tools_turn_is_refused(mode, name, turn):
     Path("images").mkdir()
     Path("lesions.csv").write_text("id,x1,y1,x2,y2\na,4,4,16,16\n")
     exif = Image.Exif()
-    exif[ExifTags.Base.Orientation] = 3
-    Image.new(mode, (64, 32)).save("images/a.png", exif=exif)
+    exif[ExifTags.Base.Orientation] = turn
+    Image.new(mode, (64, 32)).save(f"images/{name}", exif=exif)
     words = "pack", "lesions.csv", "--images=images", "--allow=grid", "--out=phase"
-    run(*words).refused(3, "a.png", "EXIF")
+    run(*words).refused(3, name, "EXIF")
     exif[ExifTags.Base.Orientation] = 1
-    Image.new(mode, (64, 32)).save("images/a.png", exif=exif)
+    Image.new(mode, (64, 32)).save(f"images/{name}", exif=exif)
     pack("lesions.csv")
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import SimpleITK
 
 from rarescore.display import counted, first_few, natural, quoted, track
-from rarescore.files.images import is_turned_png, list_images, read_image
+from rarescore.files.images import is_turned_by_some, list_images, read_image
 from rarescore.files.output import Document, csv_text
 from rarescore.files.stacks import read_header, read_scan, write_image
 from rarescore.inputs.patients import packed_patient_column
@@ -164,9 +164,9 @@ def _find_sources(
     paths = list_images(folder)
     labelled = find_case_images(cases, folder, paths, settings)
     further = find_further_images(cases, folder, paths, settings, messages)
-    if turned := list(filter(is_turned_png, chain(labelled, *further.values()))):
+    if turned := list(filter(is_turned_by_some, chain(labelled, *further.values()))):
         raise InputError(
-            f"{folder}: in {counted(len(turned), 'PNG file')} "
+            f"{folder}: in {counted(len(turned), 'image')} "
             f"({first_few([path.name for path in turned], 3)}), the EXIF data turns the picture. "
             "Only some tools heed that, so the lesions could lie either way. Save each picture as "
             "it was labelled, with no EXIF orientation."
