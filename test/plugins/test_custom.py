@@ -178,7 +178,9 @@ def test_the_audit_says_what_it_left_out_and_whether_the_hour_would_do(sizing, m
     plugin(SIZING + slow)
     write(Path("clock"), "")
     monkeypatch.setattr(timing, "perf_counter", lambda: Path("clock").stat().st_size)
-    assert "(untimed)" in run("audit", "truth", *PLUGIN).out
+    untimed = " ".join(run("audit", "truth", *PLUGIN).out.split())
+    assert "(untimed)" in untimed
+    assert "mean_error failed on 24 cases: KeyError: 'guess'" in untimed
     pd.read_csv("teams/far.csv").assign(guess=1).to_csv("far.csv", index=False)
     outcome = run("audit", "truth", *PLUGIN, "--submission", "far.csv", "--iterations", 1000)
     assert outcome.code == 3
@@ -394,3 +396,10 @@ def test_a_comma_that_may_mark_thousands_is_refused(sizing):
 def test_jobs_with_no_reader_are_the_organisers_fault(sizing):
     write_jobs("jobs", {"scan0.mha": [1]})
     evaluate(*PLUGIN, given="jobs").refused(3, "no function read_job")
+
+
+def test_check_refuses_an_upload_that_is_too_large_for_the_container(sizing, monkeypatch):
+    monkeypatch.setattr("rarescore.tasks.custom.task._upload_bytes", lambda cases: cases)
+    evaluate(*PLUGIN).refused(1, "far larger")
+    outcome = run("check", "input", "--cases", "truth", *PLUGIN)
+    assert (outcome.code, "far larger" in outcome.out) == (1, True)

@@ -97,7 +97,9 @@ def test_jobs_go_through_pack_check_amend_and_audit(cases):
     assert not list(Path("phase").rglob("output-schema*")) + list(Path("phase").rglob("*.py"))
     assert "Accepted" in run("check", "input", "--cases", "phase/cases.json", *PLUGIN).out
     assert "Accepted" in run("check", "input", "--cases", "truth", *PLUGIN).out
-    assert "Well formed" in run("check", "input", *PLUGIN).out
+    unlisted = run("check", "input", *PLUGIN)
+    assert "Well formed" in unlisted.out
+    assert "checked as detection" in unlisted.out + unlisted.err
     run("check", "input", "--cases", "phase/cases.json").refused(3, "--plugin")
     write(Path("gone.csv"), "id\nS00\n")
     assert run("amend", "phase", "--exclude", "gone.csv", "--out", "new", *PLUGIN).code == 0
@@ -339,3 +341,10 @@ def test_rows_with_no_id_are_the_organisers_fault(here):
     plugin(MARKS.replace('[COLUMN, "x", "y", "score"])', '["id", "x", "y", "score"])[["x"]]'))
     evaluate(*PLUGIN).refused(3, "'read_job'")
     run("score", "input", "--labels", "truth", *PLUGIN).refused(3, 'no "id"')
+
+
+def test_text_among_a_readers_numbers_is_shown_with_its_row(here):
+    marked("custom")("a", "b", "c", "d")
+    write(Path("input/job2/output/answer.json"), '[["c", "5", 5, 1]]')
+    run("score", "input", "--labels", "truth", *PLUGIN).refused(3, "'id': 'c', 'x': '5'")
+    assert "'c'" not in evaluate(*PLUGIN).refused(3, "'read_job'")

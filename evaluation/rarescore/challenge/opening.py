@@ -330,6 +330,11 @@ def check_submission(
         task, settings = choose_task(
             values, name, files, flags, messages=messages, trial=_as_predictions
         )
+        if settings.plugin and not (cases or flags.get("settings") or flags.get("preset")):
+            messages.warn(
+                f"A plug-in does not tell its task, so this was checked as {settings.task}. If "
+                "that is wrong, give --cases or --settings."
+            )
         if (images := flags.get("images")) and not task.checks_images:
             raise UsageError(f"--images does not apply to the {settings.task} task. Leave it out.")
         with naming_other_tasks(task, files):

@@ -162,9 +162,16 @@ def _frame(plugin: Plugin, reader: str, argument: object, on: str) -> Any:
 
 def _as_table(plugin: Plugin, reader: str, frame: Any, name: str) -> FileSet:
     for column, cells in frame.items():
-        if cells.dtype == object and {np.ndarray, set} & set(map(type, cells)):
+        types = set(map(type, cells.dropna())) if cells.dtype == object else set()
+        if types & {np.ndarray, set}:
             fault = f"put arrays or sets in {quoted(column)}, which would reach a metric as lists."
             raise plugin.fault(reader, f"{fault} Give lists, as from .tolist().")
+        if str in types and types & {int, float}:
+            is_text = cells.dropna().map(lambda cell: isinstance(cell, str)).to_numpy()
+            odd = np.argmax(is_text != (is_text.mean() > 0.5))
+            row = frame[cells.notna().to_numpy()].iloc[odd].to_dict()
+            fault = f"gave both text and numbers in {quoted(column)}, as in the row {row!r:.200}."
+            raise plugin.fault(reader, f"{fault} Convert each value, or refuse it.")
     try:
         return as_files(frame.reset_index(drop=True), f"{name}, as {reader} read it")
     except InputError as error:

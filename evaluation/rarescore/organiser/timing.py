@@ -1,7 +1,6 @@
 """For `audit`: whether a plug-in's functions would finish within the platform's hour."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -29,12 +28,16 @@ def time_evaluation(
         return seconds, list(_about_time(seconds, str(submission)))
     if challenge.settings.plugin_sha256 is None:
         return None, []
-    with suppress(PluginError):
+    fault = "The plug-in was not tried on a submission, and might outlast the platform's hour."
+    try:
         if (predictions := ours.stand_in()) is not None:
             seconds = _seconds(challenge, lambda: predictions)
             messages.note("The metrics were timed on the labels. --submission gives a truer time.")
             return seconds, list(_about_time(seconds, "the labels against themselves"))
-    fault = "The plug-in was not tried on a submission, and might outlast the platform's hour."
+    except PluginError as error:  # a sound function may need a column that the labels lack
+        first, *traceback = str(error).splitlines()
+        cause = " ".join([first, *traceback[-1:]]).rstrip(".")
+        fault += f" It could not score the labels in place of one: {cause}."
     return None, [Finding("untimed", "warning", fault, "Give a full one with --submission.")]
 
 

@@ -39,7 +39,7 @@ class CustomTask(Task[CustomSettings, CustomTruth, CaseRows, LabelsAndRows]):
 
     def upload_bytes(self, truth: CustomTruth, settings: CustomSettings) -> int:
         """Room for thousands of rows in every case."""
-        return (16 << 20) + (256 << 10) * truth.cases.count
+        return _upload_bytes(truth.cases.count)
 
     def read_predictions(
         self,
@@ -65,9 +65,12 @@ class CustomTask(Task[CustomSettings, CustomTruth, CaseRows, LabelsAndRows]):
                 cases = read_truth(listed, settings, Messages()).cases
         if listed and not cases:
             messages.warn("The cases of this phase are hidden, so the ids were not checked.")
-        rows = read_rows(files, cases, settings, messages).frame
+        rows = read_rows(files, cases, settings, messages)
+        count = len(rows.starts) - 1
+        if not files.sources[0].in_memory:  # a reader's upload has a limit of its own
+            files.require_within(_upload_bytes(count), messages)
         messages.note("The metrics were not run, so only `score` can tell whether they take this.")
-        return f"{counted(len(rows), 'row')} in {counted(rows['id'].nunique(), 'case')}"
+        return f"{counted(len(rows.frame), 'row')} for {counted(count, 'case')}"
 
     def match(
         self, truth: CustomTruth, predictions: CaseRows, settings: CustomSettings
@@ -106,6 +109,10 @@ class CustomTask(Task[CustomSettings, CustomTruth, CaseRows, LabelsAndRows]):
                 fault = "returned NaN on the full set. Return a number for any submission."
                 raise matched.plugin.fault(metric.arguments["function"], fault)
         return result
+
+
+def _upload_bytes(cases: int) -> int:
+    return (16 << 20) + (256 << 10) * cases
 
 
 def _refuse_jobs(files: FileSet) -> None:
