@@ -55,6 +55,22 @@ def test_what_tune_reports_is_what_the_evaluator_gives_the_prediction():
     assert report["held_out"]["Score"] > report["held_out"]["empty_baseline"]
 
 
+def test_under_the_pooled_rule_healthy_videos_are_tuned_on_and_scored():
+    Path("own").mkdir()
+    events = [{"start": 20, "end": 59, "label": ["lump"]}]
+    videos = [{"video_id": f"v{n}", "events": events if n < 2 else []} for n in range(6)]
+    simulate.write(Path("truth.json"), {"videos": videos})
+    for video in videos:
+        lump = np.where((np.arange(200) >= 20) & (np.arange(200) < 60), 0.9, 0.1)
+        pd.DataFrame({"lump": lump}).to_csv(f"own/{video['video_id']}.csv", index_label="index")
+    own = "own", "--label-names", "lump"
+    report = tune(*own).json
+    assert len(read("t.json")["tuned_on"]) == 3
+    # One hit ties with two false alarms. Without the healthy videos, the AP would be 1.
+    assert [part["Score"] for part in report.values()] == pytest.approx([1 / 3, 1 / 3])
+    assert "true event" in tune(*own, "--videos", "v4").err
+
+
 def test_held_out_labels_do_not_reach_the_tuning():
     tune("good", "poor", "--videos", 1, 2, 3)
     before, truth = read("t.json"), read("truth.json")

@@ -40,6 +40,8 @@ def labelled_rows(truth: Events, video: str, frames: Ints) -> slice:
     Without, a frame that is in no event is a negative.
     """
     own = truth.of_videos([video])
+    if not own.active.any():
+        return slice(None)
     first, last = int(own.start.min()), int(own.end.max())
     step = int(np.diff(frames).max(initial=1))
     rows = slice(*np.searchsorted(frames, [first, last + 1]).tolist())
@@ -56,9 +58,11 @@ def labelled_rows(truth: Events, video: str, frames: Ints) -> slice:
     return rows if regions else slice(None)
 
 
-def labelled_videos(truth: Events, videos: Sequence[str], messages: Messages) -> list[str]:
-    """The given videos that have ground truth, in order."""
-    labelled = set(scored_videos(truth))
+def labelled_videos(
+    truth: Events, videos: Sequence[str], messages: Messages, *, healthy_too: bool = False
+) -> list[str]:
+    """The given videos that have an event, or with `healthy_too` any ground truth, in order."""
+    labelled = set(truth.videos if healthy_too else scored_videos(truth))
     if not (shared := sorted(labelled & set(videos), key=seeded_order)):
         raise LabelsError(
             f"No video is on both sides: the labels have {first_few(sorted(labelled), 3)}, and the "

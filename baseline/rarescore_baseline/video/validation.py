@@ -19,6 +19,7 @@ from rarescore_baseline.scorer import (
     join_videos,
     require_free,
     score_checked,
+    scored_videos,
     write_file,
 )
 from rarescore_baseline.video.ablation import Ablation, ablate
@@ -135,7 +136,7 @@ def _open(request: ValidationRequest, usual_hold_out: float, messages: Messages)
             f"{inputs.heads}: the heads know the labels {first_few(evidence.label_names)}, "
             f"unlike {request.labels}. Give the ground truth or --label-names of the training."
         )
-    videos = labelled_videos(truth, evidence.videos, messages)
+    videos = labelled_videos(truth, evidence.videos, messages, healthy_too=settings.is_pooled)
     unseen = [video for video in videos if video not in evidence.trained_on]
     seen = [video for video in request.videos or () if video in evidence.trained_on]
     if seen or not unseen:
@@ -144,8 +145,25 @@ def _open(request: ValidationRequest, usual_hold_out: float, messages: Messages)
             "there would mislead. Use videos that `baseline train` kept for validation."
         )
     share = 1 - (usual_hold_out if request.hold_out is None else request.hold_out)
-    chosen, rest = split(unseen, request.videos, share, settings.seed, "--videos")
+    chosen, rest = _split(unseen, set(scored_videos(truth)), request.videos, share, settings.seed)
     tuning = list(_on_the_true_axis(evidence, truth, chosen))
     return _Validation(
         evidence=evidence, truth=truth, settings=settings, tuning=tuning, held_out=rest
     )
+
+
+def _split(
+    videos: Sequence[str],
+    with_event: set[str],
+    named: Sequence[str] | None,
+    share: float,
+    seed: int,
+) -> tuple[list[str], list[str]]:
+    """Healthy videos are drawn apart from the others, since an mAP needs a true event."""
+    if named is None:
+        kinds = [[each for each in videos if (each in with_event) == has] for has in (True, False)]
+        named = [each for kind in kinds for each in split(kind, None, share, seed, "--videos")[0]]
+    chosen, rest = split(videos, named, share, seed, "--videos")
+    if with_event.isdisjoint(chosen):
+        raise UsageError("No video to tune on has a true event. Name one that does in --videos.")
+    return chosen, [] if with_event.isdisjoint(rest) else rest
