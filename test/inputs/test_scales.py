@@ -132,11 +132,12 @@ def test_the_scale_of_a_few_new_scores_is_their_names_or_the_flags():
 
 @pytest.mark.parametrize("strict", [False, True])
 @pytest.mark.parametrize("threshold", [0.1, 0.3, 0.7, 0.9])
-def test_float32_scores_decide_as_their_decimals_do(threshold, strict):
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_short_floats_decide_as_their_decimals_do(dtype, threshold, strict):
     scores = SCORES["probability"].round(1)
     metrics = {"S": {"kind": "specificity", "threshold": threshold, "strict": strict}}
     alarms = scores > threshold if strict else scores >= threshold
-    single = scores.astype(np.float32)
+    single = scores.astype(dtype)
     table, through_json = pd.DataFrame({"label": Y, "score": single}), pd.Series(single).to_json()
     for given in (Y, single), (Y, [*json.loads(through_json).values()]), (table,):
         found = rarescore.score(*given, metrics=metrics, iterations=2).at_threshold
@@ -146,6 +147,7 @@ def test_float32_scores_decide_as_their_decimals_do(threshold, strict):
 def test_no_other_score_is_moved_onto_a_threshold():
     ratings, near = np.array([2.0, 3.0, 4.0]), np.array([float(np.float32(0.7)), 0.69999999])
     assert on_thresholds(ratings, [3.0000001, 1e300]).tolist() == ratings.tolist()
+    assert on_thresholds(np.array([4128, 15 / 32]), [4130, 0.4688]).tolist() == [4128, 15 / 32]
     assert on_thresholds(near, [0.7]).tolist() == near.tolist()
 
 

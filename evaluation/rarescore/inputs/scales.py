@@ -1,7 +1,7 @@
 """The scale of scores, which a threshold or a calibration must share with them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import numpy as np
@@ -13,6 +13,8 @@ Scale = Literal["probability", "logit"]
 
 FEWEST_TO_BE_PROBABILITIES = 20
 """A few logits may all fall within 0 to 1 by chance, but this many will not."""
+_WHOLE_IN_FLOAT16 = 2048
+"""Past this, a float16 would take one whole number for another."""
 _DECIMALS_OF_PANDAS = 10
 """`DataFrame.to_json` writes a float32 of 0.7 as 0.6999999881."""
 
@@ -41,17 +43,24 @@ def scale_of(scores: Floats, named: Scale | None = None) -> Scale | None:
 
 
 def on_thresholds(scores: Floats, thresholds: Iterable[float]) -> Floats:
-    """The scores, with each float32 that stands for a threshold put on it. Their order stays.
+    """The scores, with each float32 or float16 that stands for a threshold put on it, in order.
 
     >>> on_thresholds(np.float32([0.5, 0.7]).astype(float), [0.7]).tolist()
     [0.5, 0.7]
     """
     for threshold in thresholds:
-        with np.errstate(over="ignore"):
-            single = np.float32(threshold)
-        for stand_in in float(single), round(float(single), _DECIMALS_OF_PANDAS):
-            stands_for_it = float(str(np.float32(stand_in))) == threshold
-            if stands_for_it and (is_on := scores == stand_in).any():
+        for stand_in in _stand_ins(threshold):
+            if (is_on := scores == stand_in).any():
                 others_between = np.abs(scores[~is_on] - stand_in) < abs(threshold - stand_in)
                 scores = scores if others_between.any() else np.where(is_on, threshold, scores)
     return scores
+
+
+def _stand_ins(threshold: float) -> Iterator[float]:
+    """What becomes of a number in each shorter float that holds its digits, and then in a file."""
+    is_short = abs(threshold) < _WHOLE_IN_FLOAT16 and float(f"{threshold:.3g}") == threshold
+    for kind in (np.float32, np.float16) if is_short else (np.float32,):
+        with np.errstate(over="ignore"):
+            stored = float(kind(threshold))
+        forms = stored, round(stored, _DECIMALS_OF_PANDAS), float(str(np.float32(stored)))
+        yield from (form for form in forms if float(str(kind(form))) == threshold != form)
