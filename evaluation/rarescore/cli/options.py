@@ -175,6 +175,11 @@ def read_threshold(path: Path) -> tuple[float, str]:
             f"{path}: this is a calibration, which has a threshold on each scale. Give --threshold "
             "its threshold_score for raw scores, or its threshold_logit for recalibrated logits."
         )
+    if "|task:lesions|" in str(document.get("signature")):
+        raise UsageError(
+            f"{path}: this is a result of lesions, where no threshold is chosen for you. Choose "
+            "one on the validation set, and give the number itself with --threshold."
+        )
     threshold = document.get("threshold")
     if "at_threshold" not in document or type(threshold) not in (int, float):
         raise UsageError(

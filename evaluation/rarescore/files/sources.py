@@ -91,6 +91,8 @@ class FileSet:
     """Whether the user named one plain file, which is then data whatever it is called."""
     images: Path | None = None
     """For labels, and for `check`, the folder that `--images` gave."""
+    file: Path | None = None
+    """The path that the user gave, if that is a file."""
 
     def named(self, name: str) -> list[Source]:
         """The sources with this file name, at any depth."""
@@ -190,7 +192,8 @@ def open_files(path: str | os.PathLike[str], upload: int | None = None) -> FileS
         return _of_archive(name, zip_readers(path, name, allowance), allowance, depth=1)
     data = _read(path, name, Allowance())
     beside = partial(_read_within, path.parent, allowance)
-    return _unpacked(Source(name, PurePosixPath(path.name), lambda: data, beside, allowance))
+    source = Source(name, PurePosixPath(path.name), lambda: data, beside, allowance)
+    return replace(_unpacked(source), file=path)
 
 
 def as_files(given: Any, name: str) -> FileSet:

@@ -23,6 +23,18 @@ _MARGIN = 1 + 1e-6
 """The search around a point reaches a little too far, so that only the exact rule decides."""
 
 
+class TooManyHitsError(SubmissionError):
+    """The limit of hits is passed. `case` is the one with the most of those that were found."""
+
+    def __init__(self, case: int) -> None:
+        super().__init__(
+            f"More than the limit of {limits.HITS:,} pairs of a prediction and a finding are "
+            "close enough to match. Keep fewer predictions in each place, as non-maximum "
+            "suppression does."
+        )
+        self.case = case
+
+
 class Hits(NamedTuple):
     """Pairs of a finding and a mark in one case, each by its number."""
 
@@ -106,11 +118,8 @@ def _hits(lesions: Locations, marks: Locations, among: Callable[[Ints, Ints], Hi
     for lesion, mark in _touching(lesions, marks):
         parts.append(among(lesion, mark))
         if (total := total + len(parts[-1].mark)) > limits.HITS:
-            raise SubmissionError(
-                f"More than the limit of {limits.HITS:,} pairs of a prediction and a finding are "
-                "close enough to match. Keep fewer predictions in each place, as non-maximum "
-                "suppression does."
-            )
+            each = sum(np.bincount(part.mark, minlength=len(marks.case)) for part in parts)
+            raise TooManyHitsError(int(np.bincount(marks.case, each).argmax()))
     return joined_hits(parts)
 
 

@@ -5,6 +5,8 @@ import shutil
 from itertools import product
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -179,7 +181,21 @@ def test_a_picture_with_no_voc_file_is_a_case_with_no_lesion():
     same(score(marks, "set"))
     same(score(marks, labels, "--images", "set/JPEGImages"))
     put("set/ImageSets/Main/train.txt", "im1"), put("set/ImageSets/Main/val.txt", "im2")
-    score(marks, "set").refused(3, "'train', 'val'")
+    for whole in "set", labels:
+        score(marks, whole).refused(3, "'train', 'val'", "set/ImageSets/Main/val.txt")
+
+
+def test_a_list_of_voc_images_is_scored_alone():
+    write_pictures("set/JPEGImages")
+    labels, marks = write_voc("set/Annotations", LESIONS), write_table("marks", MARKS)
+    (labels / "im0.xml").unlink()
+    shutil.copy(labels / "im1.xml", labels / "trained.xml")
+    shutil.copy(next(Path("set/JPEGImages").iterdir()), "set/JPEGImages/trained.png")
+    listing = put("set/ImageSets/Main/val.txt", "".join(f"im{n}\r\n" for n in range(24)))
+    score(marks, "set").refused(3, "'val'")
+    same(score(marks, listing))
+    same(score(marks, listing, "--images", "set/JPEGImages"))
+    score(marks, put("set/ImageSets/Main/test.txt", "im1\nim99")).refused(3, "'im99'")
 
 
 def test_a_table_may_have_the_image_ids_of_coco_labels():
@@ -195,10 +211,75 @@ def test_a_turned_box_is_refused():
     score(results([]), put("l.json", json.dumps(document))).refused(3, "annotation 3", "rotation")
 
 
-def test_boxes_that_are_given_by_their_centres_get_a_warning():
-    centred = [box._replace(x=box.x + box.width / 2, y=box.y + box.height / 2) for box in MARKS]
-    outcome = run("score", write_table("m", centred), "--labels", write_coco("l", LESIONS))
-    assert "x and y as centres" in outcome.out + outcome.err
+def centred(boxes):
+    return [box._replace(x=box.x + box.width / 2, y=box.y + box.height / 2) for box in boxes]
+
+
+def renamed(table, names):
+    return put("renamed.csv", Path(table).read_text().replace("x,y,width,height", names, 1))
+
+
+def test_centres_under_plain_names_are_refused_until_their_names_settle_it():
+    marks, labels = write_table("m", centred(MARKS)), write_coco("l", LESIONS)
+    for flags in (), settings('hit = { by = "iou", at_least = 0.1 }'):
+        score(marks, labels, *flags).refused(1, "x_center and y_center")
+    same(score(renamed(marks, "x_center,y_center,width,height"), labels))
+    assert score(renamed(marks, "left,top,width,height"), labels).json["AP"] < 0.05
+    marks, labels = write_table("m2", MARKS), write_table("l2", centred(LESIONS))
+    score(marks, labels).refused(1, str(labels), "x_center and y_center")
+    same(score(marks, renamed(labels, "cx,cy,w,h")))
+
+
+def test_a_poor_detector_is_not_taken_for_one_that_gives_centres():
+    labels = write_coco("l", LESIONS)
+    for seed in range(10):
+        shifts = np.random.RandomState(seed).uniform(-0.8, 0.8, (len(MARKS), 2))
+        marks = [
+            box._replace(x=box.x + dx * box.width, y=box.y + dy * box.height)
+            for box, (dx, dy) in zip(MARKS, shifts.tolist(), strict=True)
+        ]
+        assert score(write_table(f"m{seed}", marks), labels).json["AP"] < 0.3
+
+
+def test_names_may_say_pixels():
+    names = "x_px,y_px,width_px,height_px"
+    same(score(renamed(write_table("m", MARKS), names), write_coco("l", LESIONS)))
+    labels = put("l.csv", "id,x (px),y (px),diameter_px\na,10,20,8\nb,30,40,8")
+    marks = put("m.csv", "id,x_px,y_px,score\na,11,21,0.9\nb,35,40,0.8")
+    assert score(marks, labels).json["counts"]["true_positives"] == 1
+    score(marks, put("mm.csv", "id,x_mm,y_mm,diameter\na,10,20,8\nb,3,4,8")).refused(1, "'x_px'")
+
+
+def test_a_bbox_column_is_read_unless_it_could_be_corners():
+    labels, frame = write_coco("l", LESIONS), pd.DataFrame(coco_results(MARKS))
+    frame.to_csv("m.csv", index=False), frame.to_parquet("m.parquet")
+    same(score("m.csv", labels)), same(score("m.parquet", labels))
+    assert rarescore.score_lesions(labels, frame).score == score("m.csv", labels).json["Score"]
+    corners = put("c.csv", 'id,class,bbox,score\nim1,polyp,"[1, 2, 30, 40]",0.5')
+    score(corners, labels).refused(1, "two corners")
+
+
+def test_torchvisions_lists_are_read():
+    def by_image(boxes, keys):
+        for image in range(24):
+            own = [b for b in boxes if b.image == image]
+            corners = [[b.x, b.y, b.x + b.width, b.y + b.height] for b in own]
+            columns = corners, [b.kind for b in own], [b.score for b in own]
+            yield dict(zip(keys, map(np.array, columns), strict=False))
+
+    truth = list(by_image(LESIONS, ["boxes", "labels"]))
+    marks = list(by_image(MARKS, ["boxes", "labels", "scores"]))
+    expected = score(write_table("m", MARKS), write_coco("l", LESIONS)).json
+    found = rarescore.score_lesions(truth, marks, iterations=1).to_dict()
+    assert figures(found) == pytest.approx(figures(expected))
+    with pytest.raises(ValueError, match="23 images"):
+        rarescore.score_lesions(truth, marks[1:])
+
+
+def test_a_result_of_lesions_gives_no_threshold():
+    marks, labels = write_table("m", MARKS), write_coco("l", LESIONS)
+    saved = put("saved.json", score(marks, labels).out)
+    score(marks, labels, "--threshold-from", saved).refused(2, "of lesions", "--threshold")
 
 
 def test_a_slip_in_the_settings_drops_no_class():

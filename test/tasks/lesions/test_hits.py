@@ -70,6 +70,6 @@ def test_a_submission_past_the_limit_of_hits_is_refused_and_the_others_are_ranke
     labels = "--labels", put("labels.csv", "id,x1,y1,x2,y2\na,0,0,9,9")
     for count in 2, 3:
         put(f"{count}.csv", "id,x1,y1,x2,y2,score\n" + "a,0,0,9,9,0.5\n" * count)
-    run("score", "3.csv", *labels).refused(1, "limit of 2 pairs")
+    run("score", "3.csv", *labels).refused(1, "limit of 2 pairs", "the case 'a'")
     ranking = json.loads(run("compare", "2.csv", "3.csv", *labels, "--json").out)
     assert [each["name"] for each in ranking["submissions"]] == ["2"]

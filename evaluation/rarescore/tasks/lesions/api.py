@@ -8,7 +8,8 @@ from typing import Any, cast
 from rarescore.challenge.opening import open_as_task
 from rarescore.files.sources import as_files
 from rarescore.inputs.schema import as_column_names
-from rarescore.messages import LabelsError, Messages, SubmissionError, blame
+from rarescore.messages import InputError, LabelsError, Messages, SubmissionError, blame
+from rarescore.tasks.lesions.inputs.tables import BOX
 from rarescore.tasks.lesions.result import LesionResult
 
 
@@ -33,7 +34,8 @@ def score_lesions(
     truth, marks : path, DataFrame, dict of columns or list of rows
         Anything that ``rarescore score`` reads, or such a table or COCO document in memory. Masks,
         maps, YOLO and VOC files are given as folders. A ground-truth folder brings its settings,
-        which the other arguments override.
+        which the other arguments override. Or both are torchvision's lists, with a dict of `boxes`
+        as two corners, `labels` and for marks `scores` for each image, in the same order.
     preset : {"luna16", "picai", "midog25-detection", "coco"}, optional
         A published challenge whose settings to start from.
     settings : dict or path, optional
@@ -75,9 +77,41 @@ def score_lesions(
         "plugin": plugin,
         "images": None if images is None else Path(images),
     }
+    if _is_by_image(truth) and _is_by_image(marks):
+        if len(truth) != len(marks):
+            raise SubmissionError(
+                f"marks: there are {len(marks):,} images, but truth has {len(truth):,}. Give both "
+                "a dict for each image, in the same order."
+            )
+        truth, marks = _rows_of(truth, "truth"), _rows_of(marks, "marks")
     messages = Messages()
     with blame(LabelsError):
         challenge = open_as_task("lesions", as_files(truth, "truth"), changes, messages)
     with blame(SubmissionError):
         matches = challenge.match(challenge.read(as_files(marks, "marks"), messages))
     return cast(LesionResult, challenge.score(matches, messages, as_column_names(by)))
+
+
+def _is_by_image(given: Any) -> bool:
+    return isinstance(given, list | tuple) and all(
+        isinstance(each, Mapping) and "boxes" in each for each in given
+    )
+
+
+def _rows_of(images: Sequence[Mapping[str, Any]], name: str) -> list[dict[str, Any]]:
+    """The rows of a table for torchvision's dicts. Each image's place is its id."""
+    titles = {"boxes": "box", "labels": "class", "scores": "score", "iscrowd": "iscrowd"}
+    rows: list[dict[str, Any]] = []
+    for number, image in enumerate(images):
+        given = {title: image[key] for key, title in titles.items() if key in image}
+        own = []
+        try:
+            for values in zip(*given.values(), strict=True):
+                row = dict(zip(given, values, strict=True))
+                own.append(dict(zip(BOX, row.pop("box"), strict=True)) | row)
+        except (ValueError, TypeError):
+            raise InputError(
+                f"{name}, image {number}: give each box four numbers, and one label and score."
+            ) from None
+        rows += [{"id": number} | row for row in own or [dict.fromkeys(BOX)]]
+    return rows

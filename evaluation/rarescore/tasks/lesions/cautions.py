@@ -99,7 +99,7 @@ def _undone(marks: Marks, truth: LesionTruth) -> Iterator[tuple[_Slip, Marks]]:
         remedy = "Check the order of the axes: an array is indexed [z, y, x]."
         yield _Slip(change, remedy), _swapped(marks, truth, first, second)
     if truth.shape == "boxes":
-        remedy = "Give x and y of the box's lower corner, and not of its centre."
+        remedy = "Give the box's lower corner, or in a table call them x_center and y_center."
         half = np.tile(marks.place[:, 2:] - marks.place[:, :2], 2) / 2
         yield _Slip("x and y as centres", remedy), marks._replace(place=marks.place - half)
     if truth.form == ("points", 3):

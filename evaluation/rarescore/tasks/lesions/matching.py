@@ -7,11 +7,19 @@ from functools import cached_property
 import numpy as np
 
 from rarescore.arrays import Bools, Floats, Ints
+from rarescore.display import quoted
 from rarescore.inputs.outputs import Values
 from rarescore.inputs.scales import on_thresholds
 from rarescore.metrics import matching as rules
 from rarescore.metrics.detections import Detections, Outcomes
-from rarescore.metrics.hits import Hits, Locations, box_hits, joined_hits, point_hits
+from rarescore.metrics.hits import (
+    Hits,
+    Locations,
+    TooManyHitsError,
+    box_hits,
+    joined_hits,
+    point_hits,
+)
 from rarescore.tasks.lesions.model import (
     NO_CLASS,
     LesionCounts,
@@ -269,5 +277,9 @@ def match_submission(
     schemes = map(matches.under, range(len(truth.schemes) or 1))
     uncut = np.flatnonzero(np.any([each.is_kept | ~each.is_entered for each in schemes], axis=0))
     lowest = min([matches.least_iou, *own_ious(settings.plan.metrics)])
-    hits = find_hits(truth, marks.take(uncut), settings, lowest)
+    try:
+        hits = find_hits(truth, marks.take(uncut), settings, lowest)
+    except TooManyHitsError as error:
+        error.with_remedy(f"Start with the case {quoted(truth.records[error.case].id)}.")
+        raise
     return replace(matches, hits=hits._replace(mark=uncut[hits.mark]))

@@ -151,6 +151,8 @@ class LesionTruth(GroundTruth):
     """Under the name of each column that a metric has as its `per`, each case's number."""
     in_millimetres: bool = False
     """Whether the names of a sheet's coordinates say so."""
+    may_be_centres: bool = False
+    """Whether a sheet's boxes have a plain x and y, which were read as their corners."""
     unused_numbers: tuple[str, ...] = ()
     """The columns of a 2D sheet that could be a third axis: frames, slices and unknown numbers."""
 

@@ -5,18 +5,20 @@ COCO, YOLO and VOC files have the package `detectors`.
 
 import operator
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from rarescore.display import counted, first_few, quoted
 from rarescore.files.columns import as_text, name_key
-from rarescore.files.sources import FileSet, Source
+from rarescore.files.sources import FileSet, Source, open_files
 from rarescore.grand_challenge.ground_truth import find_document
 from rarescore.inputs.ids import repeated
 from rarescore.inputs.schema import find_patients
 from rarescore.messages import InputError, Messages
 from rarescore.tasks.lesions.inputs import images, sheets, tables, units
+from rarescore.tasks.lesions.inputs.detectors import image_sets
 from rarescore.tasks.lesions.inputs.detectors.finding import find_boxes
 from rarescore.tasks.lesions.inputs.detectors.labels import as_labels
 from rarescore.tasks.lesions.inputs.marks import numbered
@@ -38,15 +40,23 @@ from rarescore.tasks.lesions.settings import LesionSettings
 
 def read_labels(files: FileSet, settings: LesionSettings, messages: Messages) -> LesionTruth:
     """The cases in the order of their ids, with their patients where those are known."""
-    truth = _read_any_form(files, settings, messages)
+    listing = None
+    if root := image_sets.root_of_list(files):
+        listing, files = files.sources[0], replace(open_files(root), images=files.images)
+    truth = _read_any_form(files, listing, settings, messages)
     if truth.shape == "boxes":
         truth = units.with_sizes(truth, files.within_zip(), settings)
     cases = in_id_order(_with_patients(truth, settings, messages))
     return truth if all(map(operator.is_, cases, truth.records)) else truth.with_records(cases)
 
 
-def _read_any_form(files: FileSet, settings: LesionSettings, messages: Messages) -> LesionTruth:
-    if "seriesuids.csv" in sheets.luna16_files(files):
+def _read_any_form(
+    files: FileSet, listing: Source | None, settings: LesionSettings, messages: Messages
+) -> LesionTruth:
+    """`listing` names the images of one part of a VOC data set, if it was given as the labels."""
+    if listing:
+        truth = as_labels(image_sets.read_part(listing, files), files, settings, messages)
+    elif "seriesuids.csv" in sheets.luna16_files(files):
         truth = sheets.read_luna16(files, settings, messages)
     elif settings.shape != "maps" and (boxes := find_boxes(files, messages, are_marks=False)):
         truth = as_labels(boxes, files.within_zip(), settings, messages)

@@ -40,6 +40,8 @@ def read_marks(
     refuse_too_many(len(table.rows), table.name)
     ids, schemes = tables.id_column(table, settings, messages), truth.schemes
     columns = tables.coordinate_columns(table, truth.shape, truth.axes)
+    are_mm = units.unit_of(truth, settings) == "mm"
+    tables.refuse_pixels(table, columns, truth.axes, are_mm=are_mm)
     if truth.axes == 2:
         tables.require_one_plane(table, ids)
         _require_pixels(table, columns, truth, settings)

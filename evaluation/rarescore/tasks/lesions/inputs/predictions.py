@@ -19,6 +19,7 @@ from rarescore.inputs.jobs import match_jobs
 from rarescore.inputs.outputs import invalid, wanted
 from rarescore.messages import InputError, LabelsError, Messages, UsageError
 from rarescore.tasks.lesions.inputs import images, tables, units
+from rarescore.tasks.lesions.inputs.centres import refuse_centres
 from rarescore.tasks.lesions.inputs.detectors.finding import find_boxes
 from rarescore.tasks.lesions.inputs.detectors.marks import as_marks
 from rarescore.tasks.lesions.inputs.maps import read_uploaded_maps
@@ -94,6 +95,9 @@ def read_upload(
         own = [as_marks(boxes, truth, roster, settings, messages)] if truth.shape == "boxes" else []
         marks = joined_marks(own, truth.shape, truth.axes)
         all_tables = images.tables_beside(files.within_zip(), settings.sheet, messages)
+    if truth.shape == "boxes" and not roster.public:
+        may_be = any(map(tables.may_be_centres, all_tables))
+        refuse_centres(marks, truth, files.name, marks_may_be=may_be)
     return LesionPredictions(
         marks, case_scores=read_case_scores(all_tables, roster, settings, messages)
     )
@@ -136,6 +140,7 @@ def _read_file(
         return [joined_marks([], form.shape, form.axes)]
     if shape_of_document(source.json) is None:
         found = read_tables(source, tables.SCHEMA.words, messages, settings.sheet)
+        found = list(map(tables.with_bbox_split, found))
         return [tables.with_ids(table, case_name) if is_of_a_case else table for table in found]
     (case,) = roster.numbers([case_name], name, messages)
     marks = read_document(source.json, name, case, form, settings, messages, truth.schemes)

@@ -91,8 +91,9 @@ def _is_lesion_table(table: Table) -> bool:
         others = [column for column in others if column.key not in tables.CLASS_OF_A_MARK]
     if any(map(_may_label_the_cases, others)):
         return False
-    if shape == "points" and not table.find(tables.DIAMETER):  # y is also a name for a label
-        y = table.find(tables.POINT["y"])[0]
+    if shape == "points" and not tables.find_measure(table, tables.DIAMETER):
+        # y is also a name for a label
+        y = tables.find_measure(table, tables.POINT["y"])[0]
         return not any(y.sample()) or (y.numeric and not all_class_words(y.sample()))
     return shape is not None
 

@@ -36,6 +36,7 @@ _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 def read_sheet(table: Table, settings: LesionSettings, messages: Messages) -> LesionTruth:
     """A row for each lesion, and a row with no coordinates for a case that has none."""
+    table = tables.with_bbox_split(table)
     shape = tables.shape_of(table)
     if shape is None:
         raise InputError(
@@ -49,6 +50,9 @@ def read_sheet(table: Table, settings: LesionSettings, messages: Messages) -> Le
     if axes == 2:
         tables.require_one_plane(table, ids)
     coordinates = tables.coordinate_columns(table, shape, axes)
+    diameters = [] if settings.radius else tables.find_measure(table, tables.DIAMETER)
+    are_mm = settings.coordinates == "mm" or bool(tables.in_millimetres(coordinates))
+    tables.refuse_pixels(table, [*coordinates, *diameters], axes, are_mm=are_mm)
     places = tables.read_places(table, coordinates, shape, messages)
     classes = columns_of_labels(table, ids, places.rows, settings)
     lesions = _lesions_by_case(table, ids, places, classes, messages)
@@ -73,6 +77,7 @@ def read_sheet(table: Table, settings: LesionSettings, messages: Messages) -> Le
     return replace(
         LesionTruth.of(table.name, shape, axes, cases, schemes),
         in_millimetres=axes == 2 and _is_in_millimetres(table, coordinates, settings),
+        may_be_centres=tables.may_be_centres(table),
         unused_numbers=tuple(column.name for column in like_an_axis),
     )
 
@@ -245,7 +250,7 @@ def _diameters(
     table: Table, has_place: Bools, for_negative: float | None, messages: Messages
 ) -> Floats:
     """Each row's diameter, and NaN where it has none."""
-    column = tables.DIAMETER.only(table)
+    column = tables.DIAMETER.only_of(tables.find_measure(table, tables.DIAMETER), table)
     if column is None:
         return np.full(len(table.rows), np.nan)
     table.refuse_thousands(column)

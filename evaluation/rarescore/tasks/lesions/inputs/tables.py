@@ -30,6 +30,17 @@ def _coordinate(name: str, *others: str) -> Role:
     return Role(f"coordinate {name}", (name, *others), holds="numbers", blank="nothing")
 
 
+def _in_pixels(role: Role) -> Role:
+    """The role under names such as x_px, which count where it has no plain one."""
+    return replace(role, names=[f"{name}_{unit}" for name in role for unit in _PIXELS])
+
+
+def find_measure(table: Table, role: Role) -> list[Column]:
+    """The columns of a coordinate or a size, under its plain names or else with pixels in them."""
+    return table.find(role) or table.find(_in_pixels(role))
+
+
+_PIXELS = "px", "pixel", "pixels"
 ID = schema.ID.preferring("id", "seriesuid", "series_uid", "seriesinstanceuid", "scan_id")
 POINT = {axis: _coordinate(axis, f"coord{axis}", f"coord_{axis}", f"{axis}_mm") for axis in "xyz"}
 BOX = {
@@ -44,6 +55,14 @@ CORNER_AND_SIZE = {
     "width": _coordinate("width", "w", "bbox_width", "bbox_w"),
     "height": _coordinate("height", "h", "bbox_height", "bbox_h"),
 }
+CENTRE_AND_SIZE = CORNER_AND_SIZE | {
+    axis: _coordinate(
+        *(f"{axis}_center", f"{axis}_centre", f"center_{axis}", f"centre_{axis}"),
+        *(f"{axis}center", f"center{axis}", f"c{axis}", f"{axis}c"),
+    )
+    for axis in "xy"
+}
+_BBOX = Role("box", ("bbox",), blank="nothing")
 DIAMETER = Role("diameter", ("diameter", "diameter_mm"), holds="numbers", blank="nothing")
 CROWD = ("iscrowd", "is_crowd")
 _EXCLUDING = ("excluded", "exclude", "ignore", "ignored", "difficult")
@@ -58,13 +77,15 @@ CLASS_OF_A_MARK = Role("class of a mark", (*USUAL_CLASS, "label", "name"))
 LABEL_OF_A_CASE = schema.LABEL.without("y")
 """Columns that may call a whole case positive or negative."""
 
-_LESION_ROLES = [*POINT.values(), *BOX.values(), DIAMETER, EXCLUDED]
+_MEASURES = [*POINT.values(), *BOX.values(), CENTRE_AND_SIZE["x"], CENTRE_AND_SIZE["y"], DIAMETER]
+_LESION_ROLES = [*_MEASURES, *map(_in_pixels, _MEASURES), _BBOX, EXCLUDED]
 SCHEMA = Schema(
     [
         *schema.CASE_SCHEMA.roles,
         ID,
         *_LESION_ROLES,
         *CORNER_AND_SIZE.values(),
+        *map(_in_pixels, CORNER_AND_SIZE.values()),
         CASE_SCORE,
         CLASS_OF_A_MARK,
     ]
@@ -94,15 +115,64 @@ class PlacedRows(NamedTuple):
 
 def shape_of(table: Table) -> Shape | None:
     """Boxes or points, if the table has the columns for either."""
-    if all(map(table.find, BOX.values())) or _has_corner_and_size(table):
+    if _has(table, *BOX.values()) or _sized_box(table):
         return "boxes"
-    return "points" if table.find(POINT["x"]) and table.find(POINT["y"]) else None
+    if _has(table, POINT["x"], POINT["y"]):
+        return "points"
+    return "boxes" if table.find(_BBOX) else None
 
 
-def _has_corner_and_size(table: Table) -> bool:
-    """Beside two corners or a diameter, a width and a height may be those of the image."""
-    is_placed = all(map(table.find, BOX.values())) or table.find(DIAMETER)
-    return not is_placed and all(map(table.find, CORNER_AND_SIZE.values()))
+def _has(table: Table, *roles: Role) -> bool:
+    return all(find_measure(table, role) for role in roles)
+
+
+def _sized_box(table: Table) -> dict[str, Role] | None:
+    """The roles of a box with a width and a height, if the table has them.
+
+    Beside two corners or a diameter, those may be the image's.
+    """
+    if _has(table, *BOX.values()) or _has(table, DIAMETER):
+        return None
+    forms = CORNER_AND_SIZE, CENTRE_AND_SIZE
+    return next((roles for roles in forms if _has(table, *roles.values())), None)
+
+
+def may_be_centres(table: Table) -> bool:
+    """Whether a table has boxes whose x and y are read as a corner, with no name that says so."""
+    return _sized_box(table) is CORNER_AND_SIZE and _has(table, POINT["x"])
+
+
+def with_bbox_split(table: Table) -> Table:
+    """The table with x, y, width and height for a column `bbox`, if that alone places the boxes.
+
+    The four numbers may as well be two corners, unless some box would then be inside out.
+    """
+    others = replace(table, columns=[each for each in table.columns if each.key not in _BBOX])
+    if (column := _BBOX.only(table)) is None or shape_of(others):
+        return table
+    cells = [re.findall(r"[^\s,;()\[\]]+", cell) or [""] * 4 for cell in column.text()]
+    for row, numbers in enumerate(cells):
+        if len(numbers) != 4:
+            raise InputError(f"{table.place(row)}: the bbox is not four numbers. Correct it.")
+    split = list(map(Column, CORNER_AND_SIZE, map(list, zip(*cells, strict=True))))
+    x, y, width, height = (each.numbers() for each in split)
+    if not ((width < x) | (height < y)).any() and not np.isnan(x).all():
+        raise InputError(
+            f"{table.name}: each bbox could be two corners, or a corner and a size. Give it as "
+            "four columns: x1,y1,x2,y2 or x,y,width,height."
+        )
+    kept = [each for each in others.columns if each.key not in ("width", "height", "w", "h")]
+    return replace(table, columns=[*kept, *split])
+
+
+def refuse_pixels(table: Table, columns: Sequence[Column], axes: int, *, are_mm: bool) -> None:
+    """Refuse columns such as x_px among places that are, or in 3D may be, in millimetres."""
+    named = [column for column in columns if column.key.rpartition("_")[2] in _PIXELS]
+    if named and (are_mm or axes == 3):
+        raise InputError(
+            f"{table.name}: {quoted(named[0].name)} is in pixels, but the lesions are taken to be "
+            "in millimetres. Give both in one unit, under names without it."
+        )
 
 
 def in_millimetres(columns: Sequence[Column]) -> list[Column]:
@@ -181,21 +251,20 @@ def axes_of_points(table: Table) -> int:
 
 
 def coordinate_columns(table: Table, shape: Shape, axes: int) -> list[Column]:
-    """The columns of a place, in its order. A box has two corners, or a corner and a size."""
+    """The columns of a place, in its order. A box has two corners, or a point and a size."""
     wanted = BOX if shape == "boxes" else dict(list(POINT.items())[:axes])
-    if shape == "boxes" and _has_corner_and_size(table):
-        wanted = CORNER_AND_SIZE
-    found = {name: role.only(table) for name, role in wanted.items()}
+    sized = _sized_box(table)
+    if shape == "boxes" and sized:
+        wanted = sized
+    found = {name: role.only_of(find_measure(table, role), table) for name, role in wanted.items()}
     if missing := [name for name, column in found.items() if column is None]:
         raise InputError(
             f"{table.name}: there is no column {quoted(missing[0])}. These {shape} need the "
             f"columns {', '.join(['id', *wanted])}."
         )
-    if shape == "boxes" and table.find(
-        ("z1", "zmin", "z_min", *(POINT["z"] if wanted is CORNER_AND_SIZE else ()))
-    ):
+    if shape == "boxes" and table.find(("z1", "zmin", "z_min", *(POINT["z"] if sized else ()))):
         raise InputError(f"{table.name}: 3D boxes are not scored. Give points or detection maps.")
-    if shape == "points" and _has_corner_and_size(table):
+    if shape == "points" and sized:
         raise InputError(
             f"{table.name}: x and y with a width and a height are boxes, but the lesions are "
             "points. Give points without those two columns."
@@ -257,8 +326,10 @@ def read_places(
     if empty.any():
         empty &= np.logical_and.reduce([blank_cells(column, _NO_COORDINATE) for column in columns])
     rows = np.flatnonzero(~empty)
-    if shape == "boxes" and _has_corner_and_size(table):
+    if shape == "boxes" and (sized := _sized_box(table)):
         _refuse_sizes_of_images(table, place[rows])
+        if sized is CENTRE_AND_SIZE:
+            place[:, :2] -= place[:, 2:] / 2
         place[:, 2:] += place[:, :2]
     sound = check_places(place[rows], shape, lambda number: table.place(rows[number]), messages)
     return PlacedRows(rows[sound], place[rows[sound]])

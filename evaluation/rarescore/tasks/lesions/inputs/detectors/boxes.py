@@ -58,6 +58,8 @@ class Boxes:
     """Those under `CLASS`, or under another key that the format has."""
     where: Callable[[int], str]
     """The format, file and row of a box, for a message."""
+    lists_every_image: bool = False
+    """Whether `images` has those with no lesion too, though the format need not."""
 
 
 def names_of_files(sources: Sequence[Source], name: str) -> list[str]:

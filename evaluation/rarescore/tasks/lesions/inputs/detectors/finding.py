@@ -8,7 +8,7 @@ from rarescore.files.sources import FileSet, Source
 from rarescore.files.text import first_characters
 from rarescore.messages import InputError, Messages
 from rarescore.tasks.lesions.inputs import images, tables
-from rarescore.tasks.lesions.inputs.detectors import coco, voc, yolo
+from rarescore.tasks.lesions.inputs.detectors import coco, image_sets, voc, yolo
 from rarescore.tasks.lesions.inputs.detectors.boxes import (
     PARTS_OF_A_DATA_SET,
     Boxes,
@@ -27,7 +27,9 @@ def holds_boxes(files: FileSet) -> bool:
     texts = yolo.yolo_files(files)
     is_yolo = len(texts) > 1 and any(source.read().strip() for source in texts)
     has_others = voc.voc_files(files) or _coco_files(files, empty_too=False)
-    return is_yolo or bool(has_others or _what_to_give_instead(files))
+    return is_yolo or bool(
+        has_others or image_sets.root_of_list(files) or _what_to_give_instead(files)
+    )
 
 
 def find_boxes(files: FileSet, messages: Messages, *, are_marks: bool) -> Boxes | None:
@@ -45,6 +47,8 @@ def find_boxes(files: FileSet, messages: Messages, *, are_marks: bool) -> Boxes 
         if advice := _what_to_give_instead(files):
             raise InputError(f"{files.name}: {advice}")
         return None
+    if not are_marks and documents:
+        image_sets.refuse_mixed_parts(files, documents)
     if not are_marks and (documents or texts):
         refuse_several_parts(_lists_of_images(files, texts), files.name)
     sheets = [
@@ -56,7 +60,7 @@ def find_boxes(files: FileSet, messages: Messages, *, are_marks: bool) -> Boxes 
 
 
 def _lists_of_images(files: FileSet, of_boxes: list[Source]) -> list[str]:
-    """The parts of a data set whose images a text file lists, as in VOC's ImageSets."""
+    """The parts of a data set whose images a text file lists, as Darknet's train.txt does."""
     named = (each for each in files.sources if each.path.stem in PARTS_OF_A_DATA_SET)
     lists = (each for each in named if each.path.suffix == ".txt" and each not in of_boxes)
     return [each.path.stem for each in lists if each.read().strip()]

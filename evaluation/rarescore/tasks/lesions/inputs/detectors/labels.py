@@ -57,7 +57,7 @@ def as_labels(
             f"{boxes.name}: several {boxes.format} images are called {first_few(twice)}. List each "
             "image once."
         )
-    if boxes.format != "COCO":
+    if boxes.format != "COCO" and not boxes.lists_every_image:
         cases += _background(cases, boxes.format, files, messages)
     cases = with_table_beside(files, cases, settings, messages)
     return LesionTruth.of(boxes.name, "boxes", 2, cases, schemes)
