@@ -14,6 +14,8 @@ import pytest
 from PIL import Image
 
 from rarescore.challenge.challenge import TASKS, task_named
+from rarescore.challenge.opening import open_challenge
+from rarescore.messages import LabelsError, Messages
 from rarescore.organiser.base import organiser_type
 from support import simulate
 from support.commands import ROOT, flat, run
@@ -305,6 +307,18 @@ def test_amending_the_labels_changes_no_file_of_the_kit(name):
     gone.write_text(gone.read_text()[:-1] + "8")
     done("amend", "once", "--exclude", gone, "--out", "twice")
     assert contents(Path("twice/starter-kit")) == contents(phase / "starter-kit")
+
+
+@pytest.mark.parametrize("name", ["stacks", "boxes table", "events"])
+def test_the_folder_that_pack_wrote_stands_for_its_ground_truth(name):
+    phase = pack(name)[1]
+    whole, inner = (open_challenge(own, {}, Messages()) for own in (phase, phase / "ground-truth"))
+    assert whole.settings.tag is not None
+    assert whole.settings.tag == inner.settings.tag
+    assert whole.settings.to_values() == inner.settings.to_values()
+    simulate.write(phase / "other/challenge.toml", "")
+    with pytest.raises(LabelsError, match=r"ground-truth.*other.*Give the folder of one"):
+        open_challenge(phase, {}, Messages())
 
 
 def test_amending_the_rules_changes_the_kit_and_an_unpacked_sheets_ids_stay_out_of_it():

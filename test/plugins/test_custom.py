@@ -97,6 +97,7 @@ def test_it_is_packed_checked_evaluated_compared_and_reported(sizing):
     assert run("score", "teams/far.csv", *kit, *PLUGIN, "--json").json["Score"] == 6
     assert "--plugin plugin.py" in Path("phase/starter-kit/rules.md").read_text()
     assert not list(Path("phase").rglob("*.py"))
+    assert run("score", "teams/far.csv", "--labels", "phase", *PLUGIN, "--json").json["Score"] == 6
     write(Path("short.csv"), "id,size\nscan0,1\n")
     assert "59 missing ids" in run("check", "short.csv", "--cases", "phase/cases.json").out
     packed, plain = (evaluated(*PLUGIN, truth=t) for t in ("phase/ground-truth.tar.gz", "truth"))
@@ -206,7 +207,7 @@ def test_a_sample_has_its_own_ids_patients_and_copies(here):
         predictions["id"] = "x"
         return total
     """
-    assert set(score(source, labels, predictions).draws["M"]) == {3}
+    assert set(score(source, labels, predictions, settings={"empty_cases": True}).draws["M"]) == {3}
 
 
 @pytest.mark.parametrize("form", ["csv", "json", "parquet", "xlsx"])
@@ -259,7 +260,28 @@ def test_every_case_needs_a_row_unless_the_settings_say_otherwise(here):
     with pytest.raises(rarescore.SubmissionError, match="extra id"):
         score(COUNT, CASES, some | {"id": list("az")}, settings={"empty_cases": True})
     bare = CASES | {"value": pd.array([1] + [None] * 11, dtype=object)}
-    assert score(COUNT, CASES, bare).score == 1
+    with pytest.raises(rarescore.SubmissionError, match=r"an id but no prediction.*empty_cases"):
+        score(COUNT, CASES, bare)
+    assert score(COUNT, CASES, bare, settings={"empty_cases": True}).score == 1
+
+
+@pytest.mark.parametrize("cell", ["", "NaN", "NA"])
+@pytest.mark.parametrize(("other", "words"), [("", "no prediction"), (",1", "'size' is blank")])
+def test_a_team_cannot_blank_its_hard_cases(sizing, cell, other, words):
+    run("pack", "truth", "--out", "phase", *PLUGIN)
+    rows = [f"scan{n},{cell if n == 3 else n / 8}{other}" for n in range(60)]
+    write(Path("input/predictions.csv"), "\n".join([f"id,size{other and ',count'}", *rows]))
+    evaluate(*PLUGIN).refused(1, "row 5", words)
+    checked = run("check", "input", "--cases", "phase/cases.json")
+    assert (checked.code, words in checked.out) == (1, True)
+
+
+@pytest.mark.parametrize(("usual", "gap"), [(0.5, np.nan), ("a", None), ([[1.0]], [[1, np.nan]])])
+def test_only_the_listed_columns_may_have_gaps(here, usual, gap):
+    gapped = CASES | {"more": [usual] * 11 + [gap]}
+    with pytest.raises(rarescore.SubmissionError, match=r"'more' is blank.*blank_columns"):
+        score(COUNT, CASES, gapped, settings={"empty_cases": True})
+    assert score(COUNT, CASES, gapped, settings={"blank_columns": ["more"]}).score == 12
 
 
 def test_an_excluded_column_leaves_cases_out(here):
@@ -324,6 +346,7 @@ def test_a_team_on_which_a_function_fails_is_listed_and_the_others_are_ranked(he
     ranking = rarescore.compare(whole, teams, metrics=metrics, iterations=5, plugin="plugin.py")
     ((name, reason),) = ranking.rejected
     assert (ranking.names, name, "KeyError: 'value'" in reason) == (["whole"], "odd", True)
+    assert "\n  KeyError: 'value'\n" in str(ranking)
 
 
 def test_a_cohort_with_no_value_gets_a_reason(here):

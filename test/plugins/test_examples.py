@@ -148,6 +148,9 @@ def test_dentex(here):
             peer.evaluate(), peer.accumulate(), peer.summarize()
         names = (f"{scheme} {name}" for name in ["AP", "AP50", "AP75", "AR"])
         assert_holds(metrics, dict(zip(names, peer.stats[[0, 1, 2, 8]], strict=True)), 1e-9)
+        for own in range(3):  # the schemes have the same names for their classes
+            precision = peer.eval["precision"][:, :, own, 0, -1].mean()
+            assert_holds(metrics["targets"][str(own)], {f"{scheme} AP": precision}, 1e-9)
 
 
 def test_tiger(here):

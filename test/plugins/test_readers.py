@@ -85,6 +85,7 @@ def test_labels_that_rarescore_wrote_are_not_read_by_the_plugin(cases):
     assert run("pack", "truth", "--out", "phase", "--keep-ids", *PLUGIN).code == 0
     for flags in (), PLUGIN:
         assert evaluated(*flags, given="plain", truth="phase/ground-truth")["Score"] == auroc(cases)
+    assert evaluated(given="plain", truth="phase")["Score"] == auroc(cases)
     assert run("split", "truth", "--phase", "a=0.5", "b=0.5", "--out", "parts", *PLUGIN).code == 0
     outcome = run("pack", "parts/a", "--out", "a", "--keep-ids", *PLUGIN)
     assert "Packed 10 positives and 10 negatives" in outcome.out, outcome
@@ -114,6 +115,13 @@ def test_a_readers_refusal_reaches_the_participant_without_the_hidden_names(case
     evaluate(*PLUGIN).refused(1, "Job job3: Write a risk for [hidden], study [hidden].")
     run("score", "input", "--labels", "truth", *PLUGIN).refused(1, "S03^t0.nii")
     assert "2 problems" in run("check", "input", *PLUGIN).out
+
+
+def test_a_piece_of_a_hidden_name_is_masked_and_the_rest_of_the_text_stays(cases):
+    refusal = "f\"Give {job.inputs['scan'][:8]} a hidden risk from 0 to 1, in 2D.\""
+    plugin(READ_LABELS + f"\n    def read_job(job): raise SubmissionError({refusal})")
+    write_jobs("input", {"HIDDEN00x0.mha": {}})
+    evaluate(*PLUGIN).refused(1, "Give [hidden] a hidden risk from 0 to 1, in 2D.")
 
 
 def test_a_table_of_jobs_meets_the_usual_checks_which_quote_nothing_in_public(cases):
@@ -258,20 +266,60 @@ def test_lesions_and_events_take_readers_and_a_submission_with_nothing(here):
     assert evaluated(*PLUGIN, truth="phase/ground-truth")["Score"] == 1
 
 
-@pytest.mark.parametrize("task", [(), ("--settings", "custom.toml")])
-@pytest.mark.parametrize(("written", "code"), [('{"risk": 0.5}', 0), ("{}", 1)])
-def test_rehearse_has_read_job_check_each_output(cases, written, code, task):
+def rehearse(written, *flags):
+    """One job, which writes this JSON."""
     write(Path("custom.toml"), 'metrics.M = { kind = "plugin", function = "any" }')
-    plugin(READ_LABELS + READ_JOB)
     Path("stacks").mkdir()
     SimpleITK.WriteImage(SimpleITK.Image(4, 4, SimpleITK.sitkUInt8), "stacks/S00^t0.mha")
     algorithm = (
         f"import os; open(os.environ['RARESCORE_OUTPUT'] + '/answer.json', 'w').write('{written}')"
     )
-    sockets = "--input-socket", "scan", "--output-socket", "answer", *task
+    sockets = "--input-socket", "scan", "--output-socket", "answer"
     folders = "--stacks", "stacks", "--out", "jobs"
-    outcome = run("rehearse", *folders, *sockets, *PLUGIN, "--", sys.executable, "-c", algorithm)
+    return run("rehearse", *folders, *sockets, *flags, "--", sys.executable, "-c", algorithm)
+
+
+OF_TWO_TASKS = pytest.mark.parametrize("task", [(), ("--settings", "custom.toml")])
+
+
+@OF_TWO_TASKS
+@pytest.mark.parametrize(("written", "code"), [('{"risk": 0.5}', 0), ('{"risk": 1}', 0), ("{}", 1)])
+def test_rehearse_has_read_job_check_each_output(cases, written, code, task):
+    outcome = rehearse(written, *task, *plugin(READ_LABELS + READ_JOB))
     assert (outcome.code, "Write a risk" in outcome.err) == (code, bool(code))
+
+
+@OF_TWO_TASKS
+@pytest.mark.parametrize("column", ["which", "patient_id"])
+def test_rehearse_and_evaluate_blame_a_reader_that_gives_no_id(cases, task, column):
+    plugin(READ_LABELS + READ_JOB.replace('"id"', repr(column)))
+    outcome = rehearse('{"risk": 0.5}', *task, *PLUGIN)
+    assert (outcome.code, 'read_job gave rows with no "id"' in outcome.err) == (3, True)
+    evaluate(*PLUGIN).refused(3, "'read_job'")
+
+
+@pytest.mark.parametrize(
+    ("settings", "row", "code"),
+    [
+        ('metrics.M = { kind = "plugin", function = "any" }', '"x": 1, "y": null', 1),
+        ('metrics.M = { kind = "plugin", function = "any" }', '"x": null', 0),
+        ('task = "lesions"\nshape = "points"', '"x": 1, "y": 2, "score": 0.5', 0),
+        ('task = "lesions"\nshape = "points"', '"x": 1, "y": null, "score": 0.5', 1),
+        ('task = "lesions"\nshape = "points"', '"x": null', 0),
+        ('task = "detection"', '"score": "high", "x": 1', 1),
+    ],
+)
+def test_rehearse_has_the_task_check_the_table_of_read_job(here, settings, row, code):
+    write(Path("own.toml"), settings)
+    plugin("def read_job(job): return [{'id': 'a', **job.outputs['answer']}]")
+    outcome = rehearse(f"{{{row}}}", "--settings", "own.toml", *PLUGIN)
+    assert (outcome.code, "as read_job read it" in outcome.err) == (code, bool(code)), outcome.err
+
+
+def test_rehearse_asks_for_a_forgotten_plugin_and_blames_no_file(cases):
+    run("pack", "truth", "--out", "phase", *plugin(READ_LABELS + READ_JOB))
+    outcome = rehearse("{}", "--settings", "phase/starter-kit/challenge.toml")
+    assert "cases.json" not in outcome.refused(3, "Add --plugin FILE")
 
 
 MARKS = """

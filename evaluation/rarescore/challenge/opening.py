@@ -87,7 +87,7 @@ def choose_task(
             if preset and "preset" in keys:
                 raise UsageError(f"{source}: this names a preset itself. Leave out --preset.")
             settings = settings.with_file(keys, source)
-        return with_plugin(settings.override(given, flags=flags), plugin, name)
+        return with_plugin(settings.override(given, flags=flags), plugin)
 
     if named := _named_task(layers, files, {**given, "preset": preset or given.get("preset")}):
         return named, settings_of(named)
@@ -110,17 +110,21 @@ def choose_task(
     return task, settings_of(task)
 
 
-def with_plugin(settings: S, plugin: Plugin | None, name: str) -> S:
+def with_plugin(settings: S, plugin: Plugin | None) -> S:
     """The settings with the user's plug-in, which must be the one whose hash they hold, if any.
 
     They get its hash if scoring needs it, so that `pack` records that.
     """
     if (wanted := settings.plugin_sha256) and wanted != (plugin and plugin.sha256):
-        given = f"{plugin.path} has {plugin.sha256[:12]}" if plugin else "none was given"
+        given = "none was given. Add --plugin FILE."
+        if plugin:
+            given = (
+                f"{plugin.path} has {plugin.sha256[:12]}. Give --plugin that file. To change it on "
+                f"purpose, remove plugin_sha256 from the ground truth's {SETTINGS}, and pack that "
+                "folder again."
+            )
         raise LabelsError(
-            f"{name}: this needs the plug-in whose SHA-256 starts with {wanted[:12]}, but {given}. "
-            "Give --plugin that file. To change it on purpose, remove plugin_sha256 from the "
-            f"ground truth's {SETTINGS}, and pack that folder again.",
+            f"This phase needs the plug-in whose SHA-256 starts with {wanted[:12]}, but {given}",
             public="The image does not hold the plug-in with which the ground truth was packed.",
         )
     if plugin is None:

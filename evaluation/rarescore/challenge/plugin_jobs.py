@@ -17,6 +17,7 @@ from rarescore.inputs.ids import stem
 from rarescore.messages import LabelsError, Messages
 
 _ONE_JOB_EACH = "The phase's archive and the labels must hold the same cases, each once."
+_WORD_WITH_DIGIT = re.compile(r"(?<![^\W_])[^\W\d_]*\d[^\W_]*")
 
 
 class Account(NamedTuple):
@@ -113,7 +114,10 @@ def masked(text: str, job: Job, cases: CaseTable | None) -> str:
     """A reader's text without the names of a job's inputs, or any part that could tell of one."""
     names = _input_names(job)
     hidden = {*names, *map(stem, names)}
-    hidden |= {part for name in names for part in re.findall(r"[^\W_]*\d[^\W_]*", stem(name))}
+    hidden |= {word for name in names for word in _WORD_WITH_DIGIT.findall(stem(name))}
+    # A reader may cut a word. Shorter pieces are left, or "from 0 to 1" would tell of the name.
+    pieces = (word for word in _WORD_WITH_DIGIT.findall(text) if len(word) > 2)
+    hidden |= {piece for piece in pieces if piece.casefold() in " ".join(names).casefold()}
     hidden |= {own for own in (cases and cases.ids) or () if any(own in name for name in names)}
     longest_first = sorted(filter(None, hidden), key=len, reverse=True)
     if not longest_first:

@@ -21,6 +21,7 @@ from rarescore.challenge.plugin_jobs import (
     masked,
     public_ids,
 )
+from rarescore.challenge.task import AnyTask
 from rarescore.display import quoted
 from rarescore.files.archives import Allowance
 from rarescore.files.columns import as_text, name_key
@@ -28,7 +29,7 @@ from rarescore.files.sources import FileSet, Source, as_files
 from rarescore.grand_challenge import SETTINGS
 from rarescore.grand_challenge.jobs import Job, find_job_list, read_jobs
 from rarescore.inputs.cases import CaseTable
-from rarescore.inputs.schema import ID
+from rarescore.inputs.schema import ID, PATIENT
 from rarescore.messages import (
     InputError,
     LabelsError,
@@ -41,6 +42,8 @@ from rarescore.settings import Settings
 
 _SINGLE_UPLOAD = PurePosixPath("predictions.csv")
 """What the platform calls an upload of one file, whatever it holds."""
+_OF_VIDEOS = "video", "video_name", "recording"
+"""The names of the events task's ids that do not end in `id`."""
 _REFUSED_JOBS = (
     "The table that read_job made of the jobs' outputs was refused: a case is missing, unknown or "
     "repeated, or a value is missing or out of range. Try the algorithm with `rarescore rehearse`."
@@ -55,6 +58,10 @@ class PluginJob:
     """Under each socket's slug, the name of its image or file, or its value."""
     outputs: Mapping[str, Any]
     """Under each socket's slug, the parsed JSON, or the `Path` of an image or another file."""
+
+
+class JobTable(FileSet):
+    """The table that `read_job` made. A row with only an id is a case whose job found nothing."""
 
 
 def labels_by_plugin(plugin: Plugin, given: FileSet, files: FileSet) -> FileSet:
@@ -173,23 +180,29 @@ def _as_table(plugin: Plugin, reader: str, frame: Any, name: str) -> FileSet:
             fault = f"gave both text and numbers in {quoted(column)}, as in the row {row!r:.200}."
             raise plugin.fault(reader, f"{fault} Convert each value, or refuse it.")
     try:
-        return as_files(frame.reset_index(drop=True), f"{name}, as {reader} read it")
+        table = as_files(frame.reset_index(drop=True), f"{name}, as {reader} read it")
     except InputError as error:
         raise plugin.fault(reader, f"gave a table that cannot be read. {error}") from None
+    return JobTable(table.name, table.sources, table.single) if reader == "read_job" else table
+
+
+def _named_as_ids(frame: Any, settings: Settings) -> list[str]:
+    """The columns whose names an id may have, the likeliest first."""
+    name_of = {name_key(name): name for name in frame.columns}
+    keys = ID.preferring(name_key(getattr(settings, "id_column", None) or "id"))
+    others = (key for key in name_of if key.endswith("id") and key not in PATIENT)
+    return [name_of[key] for key in keys.also(*others, *_OF_VIDEOS) if key in name_of]
 
 
 def _id_column(frame: Any, cases: CaseTable | None, settings: Settings) -> str:
     """The column of the ids, before any task has read the table: the likeliest that names cases."""
-    name_of = {name_key(name): name for name in frame.columns}
-    keys = ID.preferring(name_key(getattr(settings, "id_column", None) or "id"))
-    likely = [name_of[key] for key in keys if key in name_of]
-    likely += [name for key, name in name_of.items() if key.endswith("id")]
+    likely = _named_as_ids(frame, settings)
 
     def names_cases(column: str) -> bool:
         ids = _ids(frame, column)
         return bool(cases and ids and all(cases_named([each], cases) for each in ids))
 
-    return next(filter(names_cases, [*likely, *frame.columns]), likely[0] if likely else "id")
+    return next(filter(names_cases, likely), likely[0] if likely else "id")
 
 
 def _ids(frame: Any, column: str) -> set[str]:
@@ -217,14 +230,25 @@ def _joined(frames: Sequence[Any]) -> Any:
 # Jobs
 
 
-def check_job(plugin: Plugin, inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> None:
-    """For `rehearse`: raise an `InputError` if `read_job` refuses one job's outputs."""
+def check_job(task: AnyTask, settings: Settings, job: PluginJob) -> None:
+    """For `rehearse`: raise an `InputError` if `read_job` or the task refuses one job's outputs."""
+    plugin, name = settings.plugin, quoted(next(iter(job.inputs.values())))
+    assert plugin is not None
     try:
-        _frame(
-            plugin, "read_job", PluginJob(inputs, outputs), on=quoted(next(iter(inputs.values())))
-        )
+        rows = _frame(plugin, "read_job", job, on=name)
+        _require_ids(plugin, rows, settings)
+        rows = rows[rows.count(axis="columns") > 1]  # a row with only an id has nothing to check
+        if len(rows):
+            table = _as_table(plugin, "read_job", rows, "the output")
+            task.check(table, None, settings.model_copy(update={"submission": "file"}), Messages())
     except SubmissionError as error:
         raise InputError(str(error)) from None
+
+
+def _require_ids(plugin: Plugin, rows: Any, settings: Settings) -> None:
+    if len(rows) and not _named_as_ids(rows, settings):
+        remedy = 'Put each row\'s case in a column of that name, or in "video_id" for events.'
+        raise plugin.fault("read_job", f'gave rows with no "id". {remedy}')
 
 
 def _read_jobs(
@@ -262,12 +286,11 @@ def _join_jobs(
     messages: Messages,
 ) -> tuple[Any, LabelsError | None]:
     """The rows of all jobs, and the `fault` of their `Account`."""
+    for _, rows in read:
+        _require_ids(plugin, rows, settings)
     frame, account = _joined([rows for _, rows in read]), Account()
     column = _id_column(frame, cases, settings)
     if cases and cases.ids and not cases.stacks:
-        cells = (cell for each in frame.columns for cell in _ids(frame, each))
-        if len(frame) and column not in frame and not cases_named(set(cells), cases):
-            raise plugin.fault("read_job", 'gave rows with no "id". Add that column.')
         ids_of_jobs = [(job, _ids(rows, column)) for job, rows in read]
         account = account_for_cases(ids_of_jobs, cases, name, messages)
     return _with_empty_cases(frame, column, cases, account.empty), account.fault

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from rarescore.cli import options
 from rarescore.display import counted, first_few, printable
+from rarescore.grand_challenge import KIT
 from rarescore.messages import Messages, UsageError
 from rarescore.organiser.amending import amend
 from rarescore.organiser.base import open_ground_truth
 from rarescore.organiser.bundle import TARBALL
-from rarescore.organiser.kit import KIT
 
 
 def add_arguments(parser: ArgumentParser) -> None:

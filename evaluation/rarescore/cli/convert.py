@@ -57,7 +57,7 @@ def run(arguments: Namespace) -> int:
     settings = EventSettings().override({"labels": arguments.label_names, "sheet": arguments.sheet})
     messages = Messages()
     cut: Cut = arguments.cut or "tuple"
-    settings = with_plugin(settings, Plugin.open(arguments.plugin), "")
+    settings = with_plugin(settings, Plugin.open(arguments.plugin))
     with (
         blame(SubmissionError),
         as_ordinary(open_files(arguments.file), settings, None, messages) as (files, _),

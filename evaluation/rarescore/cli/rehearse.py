@@ -130,4 +130,4 @@ def _sockets(arguments: Namespace, cases: Path) -> Sockets:
                 f"{quoted(path)} is no path under /output. Give one such as scores.json."
             )
     outputs = [replace(each, path=path) for each, path in zip(usual.outputs, files, strict=True)]
-    return replace(usual, outputs=outputs).read_by(settings.plugin)
+    return replace(usual, outputs=outputs).read_by(task, settings)

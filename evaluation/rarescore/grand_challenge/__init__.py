@@ -18,6 +18,7 @@ INPUT_LIST = "inputs.json"
 REHEARSAL = "rehearsal.json"
 """What `rarescore rehearse` keeps beside the job list."""
 METRICS = "metrics.json"
+KIT = "starter-kit"
 SETTINGS = "challenge.toml"
 LONGEST_MESSAGE = 1024
 JOB_SECONDS = 1200

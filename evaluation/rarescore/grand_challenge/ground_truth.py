@@ -6,7 +6,7 @@ from typing import Any
 from rarescore.display import first_few, quoted
 from rarescore.files.sources import FileSet, Source
 from rarescore.files.text import decode
-from rarescore.grand_challenge import SETTINGS
+from rarescore.grand_challenge import KIT, SETTINGS
 from rarescore.messages import LabelsError, Messages
 from rarescore.settings import migrated
 
@@ -26,9 +26,12 @@ def read_settings_file(
                     public=f"The ground truth has a settings file that is not called {SETTINGS}.",
                 )
         return {}, SETTINGS, files
+    # The folder that `pack` wrote also holds the participants' copy, which has no labels.
+    found = [source for source in found if source.path.parent.name != KIT] or found
     if len(found) > 1:
         raise LabelsError(
-            f"{files.name}: there are {len(found)} files called {SETTINGS}. Keep one.",
+            f"{files.name}: there are {len(found)} files called {SETTINGS}: "
+            f"{first_few([source.path for source in found])}. Give the folder of one of them.",
             public=f"The ground truth has more than one {SETTINGS}.",
         )
     (source,) = found

@@ -12,13 +12,14 @@ from rarescore.display import counted, first_few, natural, track
 from rarescore.files.output import new_folder, require_empty
 from rarescore.files.sources import open_files
 from rarescore.files.stacks import count_frames, list_stacks, read_scan
+from rarescore.grand_challenge import KIT
 from rarescore.grand_challenge.case_list import CASES, read_case_list
 from rarescore.messages import InputError, LabelsError, Message, Messages, UsageError, blame
 from rarescore.organiser.base import AnyOrganiser, organiser_of
 from rarescore.organiser.bundle import TARBALL, allowing, kept_file, write_ground_truth
 from rarescore.organiser.changes import RECORD, Amendment, AmendmentLog
 from rarescore.organiser.findings import about_cohorts, refuse_errors, with_allowed
-from rarescore.organiser.kit import KIT, write_kit
+from rarescore.organiser.kit import write_kit
 from rarescore.plugin import Plugin
 from rarescore.scoring.estimate import WORDING
 from rarescore.settings import ErrorKind

@@ -15,7 +15,7 @@ import tomli_w
 
 from rarescore.display import listed, printable
 from rarescore.files.output import Document, to_json, write_file
-from rarescore.grand_challenge import SETTINGS
+from rarescore.grand_challenge import KIT, SETTINGS
 from rarescore.grand_challenge.case_list import CASES, CaseList
 from rarescore.messages import UsageError
 from rarescore.organiser.base import AnyOrganiser
@@ -32,7 +32,6 @@ from rarescore.scoring import methods
 from rarescore.scoring.plan import ScoringSettings, plain
 from rarescore.settings import ALL_DECIMALS, Settings
 
-KIT = "starter-kit"
 _OF_JOBS = {"input_socket", "input_path", "further_inputs", "further_paths", "locations_socket"}
 """The keys that mean nothing where teams upload a file."""
 _OF_JOBS |= {"output_socket", "output_path", "output_paths", "unscored_outputs"}

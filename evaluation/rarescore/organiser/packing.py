@@ -9,7 +9,7 @@ from rarescore.challenge.challenge import TASKS, AnyChallenge, task_named
 from rarescore.challenge.opening import Flags, choose_task, open_challenge
 from rarescore.files.output import new_folder, require_empty, to_json
 from rarescore.files.sources import open_files
-from rarescore.grand_challenge import SETTINGS
+from rarescore.grand_challenge import KIT, SETTINGS
 from rarescore.grand_challenge.case_list import CASES
 from rarescore.inputs.patients import require_patients_settled
 from rarescore.messages import InputError, LabelsError, Message, Messages, blame
@@ -24,7 +24,7 @@ from rarescore.organiser.base import (
 from rarescore.organiser.bundle import TARBALL, allowing, kept_file, write_ground_truth
 from rarescore.organiser.changes import RECORD
 from rarescore.organiser.findings import refuse_errors, with_allowed
-from rarescore.organiser.kit import KIT, case_list, has_own_form, write_kit
+from rarescore.organiser.kit import case_list, has_own_form, write_kit
 from rarescore.plugin import Plugin
 from rarescore.settings import ErrorKind
 

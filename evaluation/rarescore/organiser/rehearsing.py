@@ -16,7 +16,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from rarescore.challenge.plugin_readers import check_job
+from rarescore.challenge.plugin_readers import PluginJob
 from rarescore.display import counted, quoted
 from rarescore.files.output import Document, require_empty, to_json, write_file
 from rarescore.files.sources import is_within
@@ -213,9 +213,9 @@ class Rehearsal:
                 )
                 for each in self.sockets.outputs
             }
-            if self.sockets.plugin:
+            if self.sockets.check_job:
                 inputs = {each.slug: each.content for each in self.sockets.inputs_of(stack)}
-                check_job(self.sockets.plugin, inputs, outputs)
+                self.sockets.check_job(PluginJob(inputs, outputs))
         except InputError as error:
             # Its remedy is a change of settings, which a participant cannot make.
             return str(replace(error.message, remedy=""))

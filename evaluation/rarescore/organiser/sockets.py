@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rarescore import limits
+from rarescore.challenge.plugin_readers import PluginJob, check_job
+from rarescore.challenge.task import AnyTask
 from rarescore.display import first_few
 from rarescore.files.output import Document
 from rarescore.files.stacks import further_inputs
@@ -19,7 +21,6 @@ from rarescore.grand_challenge.validation import check_annotations
 from rarescore.inputs.jobs import read_job_output
 from rarescore.inputs.outputs import CaseSettings, Output
 from rarescore.messages import InputError, LabelsError, Messages, blame
-from rarescore.plugin import Plugin
 from rarescore.settings import Settings
 
 ANY_IMAGE = "generic-medical-image"
@@ -127,18 +128,18 @@ class Sockets:
     outputs: Sequence[OutputSocket]
     further_paths: Mapping[str, str] = field(default_factory=dict)
     """The folder under /input of each other image socket that has not the usual one."""
-    plugin: Plugin | None = None
-    """One whose `read_job` checks a job's outputs."""
+    check_job: Callable[[PluginJob], None] | None = None
+    """Checks all of a job's outputs at once, through a plug-in's `read_job`."""
 
-    def read_by(self, plugin: Plugin | None) -> "Sockets":
-        """The same sockets, with a plug-in's `read_job` in place of the task's own checks."""
-        if not (plugin and plugin.has("read_job")):
+    def read_by(self, task: AnyTask, settings: Settings) -> "Sockets":
+        """The same sockets. With a `read_job`, the task checks its table in place of the files."""
+        if not (settings.plugin and settings.plugin.has("read_job")):
             return self
         unchecked = [
             replace(each, check=lambda _: None, is_image=each.path.startswith("images/"))
             for each in self.outputs
         ]
-        return replace(self, outputs=unchecked, plugin=plugin)
+        return replace(self, outputs=unchecked, check_job=partial(check_job, task, settings))
 
     def further_path(self, slug: str) -> str:
         """The folder under /input of a further scan."""

@@ -236,7 +236,10 @@ class Ranking:
             for entry in self.entries
             if (text := entry.result.groups_text())
         ]
-        closing = [f"Rejected {each.name}: {each.reason}" for each in self.rejected]
+        closing = []
+        for each in self.rejected:
+            first, *others = each.reason.split("\n")  # a plug-in's traceback has several lines
+            closing += [f"Rejected {each.name}: {first}", *(f"  {line}" for line in others)]
         warnings = self.warnings(where="in each submission's warnings in --json")
         closing += [f"Warning{each.whom}: {each.text}" for each in warnings]
         closing += [f"Signature: {entry.result.signature}" for entry in self.entries[:1]]

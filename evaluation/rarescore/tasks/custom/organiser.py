@@ -36,6 +36,7 @@ class CustomOrganiser(Organiser[CustomSettings, CustomTruth]):
     """Cases that keep their ids, since the plug-in's readers may depend on them."""
 
     public_keys = Organiser.public_keys | {
+        "blank_columns",
         "empty_cases",
         "id_column",
         "input_socket",
@@ -88,7 +89,7 @@ class CustomOrganiser(Organiser[CustomSettings, CustomTruth]):
     def starter_file(self, ids: Sequence[str]) -> Starter:
         """Only the functions know the columns, so there is no sample."""
         wanted = "A submission is a table with an `id`, and the columns that `plugin.py` scores."
-        rest = "" if self.settings.empty_cases else " A case with nothing needs a row with its id."
+        rest = "" if self.settings.empty_cases else " Every case needs a prediction."
         return Starter(wanted=[wanted + rest])
 
     def leaks(self) -> Iterable[Finding]:

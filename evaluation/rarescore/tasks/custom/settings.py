@@ -25,6 +25,7 @@ class CustomSettings(ScoringSettings):
     metrics: dict[str, dict[str, Any]] | None = Field(default=None, min_length=1)
     estimate: Literal["full-set"] | None = None
     empty_cases: bool = False
+    blank_columns: list[str] = Field(default_factory=list)
     id_column: str | None = None
     patient_column: str | None = None
     excluded_column: str | None = None

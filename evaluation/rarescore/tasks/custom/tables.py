@@ -9,7 +9,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rarescore.arrays import Ints
+from rarescore.arrays import Bools, Ints
+from rarescore.challenge.plugin_readers import JobTable
+from rarescore.display import quoted
 from rarescore.files.columns import Column, Table
 from rarescore.files.sources import FileSet
 from rarescore.files.stored import Stored
@@ -21,6 +23,7 @@ from rarescore.messages import InputError, Messages
 
 ID = schema.ID.preferring("id")
 SCHEMA = schema.Schema([ID, schema.LABEL, schema.SCORE, schema.PATIENT, schema.CENTRE])
+_IF_EMPTY = "A case may go without a prediction only if the organisers set empty_cases = true."
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,16 +154,37 @@ def read_rows(
     cases = cases or CaseTable(len(names), names)
     places = match_cases(names, cases, table.name, "id", messages, partial=True)
     if places is not None and not settings.empty_cases and (places[cases.included] < 0).any():
-        advice = "A case that has nothing needs a row with only its id, or empty_cases = true."
-        places = match_cases(names, cases, table.name, "id", messages, if_missing=advice)
+        places = match_cases(names, cases, table.name, "id", messages, if_missing=_IF_EMPTY)
     if places is None:  # `check` has listed the problem
         cases, places = CaseTable(len(names), names), np.arange(len(names))
     case_of_name = np.argsort(places)[-len(names) :]
+    values = arrow.drop_columns(["id"])
     filled = np.zeros(arrow.num_rows, dtype=bool)
-    for name in set(arrow.column_names) - {"id"}:
-        filled |= arrow[name].is_valid().to_numpy()
+    for cells in values.columns:
+        filled |= ~cells.is_null(nan_is_null=True).to_numpy()
+    # pandas skips a NaN and a merge drops a lacking row, so a team could leave out its hard cases.
+    if not (filled.all() or settings.empty_cases or isinstance(files, JobTable)):
+        fault = f"{table.place(int(np.argmin(filled)))}: there is an id but no prediction."
+        messages.problem(InputError(f"{fault} Fill in the row. {_IF_EMPTY}"))
+    for name, cells in zip(values.column_names, values.columns, strict=True):
+        if name not in settings.blank_columns and (gaps := filled & _has_gap(cells)).any():
+            fault = f"{table.place(int(np.argmax(gaps)))}: {quoted(name)} is blank or has a NaN."
+            remedy = "Give it a value, or remove the column if it is not scored."
+            unless = "Only a column that the organisers list in blank_columns may have gaps."
+            messages.problem(InputError(f"{fault} {remedy} {unless}"))
     frame = as_frame(arrow.filter(filled))
     return CaseRows.of(frame, case_of_name[name_of_row[filled]], cases)
+
+
+def _has_gap(cells: Any) -> Bools:
+    """Whether each cell of an Arrow column is blank or NaN, or is a list that holds such a one."""
+    from pyarrow import compute
+
+    gaps: Bools = np.array(cells.is_null(nan_is_null=True), dtype=bool)
+    if hasattr(cells.type, "value_field"):
+        cell_of_item = compute.list_parent_indices(cells).to_numpy()
+        gaps[cell_of_item[_has_gap(compute.list_flatten(cells))]] = True
+    return gaps
 
 
 def _read_table(
