@@ -154,7 +154,7 @@ def test_a_data_set_gives_the_names_and_the_images_of_its_labels(folder, file, t
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("names: [a", "YAML file is damaged"),
+        ("names: [a", "line 1: the YAML file is broken"),
         ("[" * 2000, "YAML file is damaged"),
         ("names: {1: a, 2: b, 3: c}", "do not count from 0"),
         ("names: [[a], b, c]", "Write them as a list"),
@@ -202,6 +202,12 @@ def test_a_table_may_have_the_image_ids_of_coco_labels():
     rows = "".join(f"{100 + b.image},{b.kind + 1},{','.join(map(str, b[2:]))}\n" for b in MARKS)
     marks = put("marks.csv", f"image_id,label,x,y,width,height,score\n{rows}")
     same(score(marks, write_coco("labels", LESIONS)))
+
+
+def test_a_tab_in_the_yaml_file_is_named_by_its_line():
+    labels = write_yolo("labels", LESIONS)
+    put(f"{labels}/data.yaml", "names:\n\t0: polyp")
+    score(results([]), labels).refused(3, "line 2", "spaces")
 
 
 def test_a_turned_box_is_refused():

@@ -58,7 +58,14 @@ def _names_in(source: Source) -> list[str]:
     import yaml
 
     with refusing_damage(source.name, "YAML file"):
-        document = yaml.load(text, yaml.BaseLoader)  # which makes only text, lists and mappings
+        try:
+            document = yaml.load(text, yaml.BaseLoader)  # which makes only text, lists and mappings
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            raise InputError(
+                f"{source.name}, line {line}: the YAML file is broken. Close each bracket, indent "
+                "with spaces, and put a plain space after each colon."
+            ) from None
     names = document.get("names") if isinstance(document, dict) else None
     if isinstance(names, dict):
         names = [names.get(str(number)) for number in range(len(names))]
