@@ -16,7 +16,8 @@ def oversized(folder):
     labels, scores = simulate.scored_cases(270, 30)
     table = pd.DataFrame({"id": range(300), "label": labels})
     simulate.write(folder / "truth/labels.csv", table.to_csv(index=False))
-    simulate.write(folder / "fair/predictions.csv", scores.tolist())
+    upload = pd.DataFrame({"id": range(300), "score": scores})
+    simulate.write(folder / "fair/predictions.csv", upload.to_csv(index=False))
     with gzip.open(simulate.write(folder / "large/predictions.csv", ""), "wb") as stream:
         stream.writelines([b"[", *[b"0," * 1_000_000] * 250, b"0]"])
     words = "evaluate", "--ground-truth", folder / "truth", "--output", folder, "--input"
