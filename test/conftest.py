@@ -12,9 +12,9 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def here(tmp_path, monkeypatch):
-    """An empty current folder."""
+    """Each test runs in an empty folder, so that none writes into the checkout."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
 

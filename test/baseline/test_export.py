@@ -34,7 +34,6 @@ from support.entry_models import (
 )
 
 torch = needs_extra()
-pytestmark = pytest.mark.usefixtures("here")
 
 IMAGES = "labels.csv", "--images", "images"
 

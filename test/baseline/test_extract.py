@@ -16,7 +16,6 @@ from support.commands import needs_extra, run
 from support.entry_models import DINO, RESNET, downloaded
 
 torch = needs_extra()
-pytestmark = pytest.mark.usefixtures("here")
 COLOURS = {"stomach": (200, 90, 60), "small intestine": (190, 190, 70), "colon": (60, 110, 160)}
 
 

@@ -19,8 +19,6 @@ from rarescore_baseline.stills import folds
 from support.commands import needs_extra, run, shared
 from support.entry_models import baseline, out_of_fold, scene, tiny_timm
 
-pytestmark = pytest.mark.usefixtures("here")
-
 
 def pairs_of(images, least=folds.SIMILARITY):
     pairs, _ = thumbnails.similar_pairs(np.array(list(map(thumbnails.thumbnail, images))), least)

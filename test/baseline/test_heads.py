@@ -13,7 +13,6 @@ from support import simulate, tracks
 from support.commands import ROOT, needs_extra, run
 
 torch = needs_extra()
-pytestmark = pytest.mark.usefixtures("here")
 
 from rarescore_baseline import losses  # noqa: E402
 from rarescore_baseline.stills.novelty import Novelty  # noqa: E402

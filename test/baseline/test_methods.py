@@ -25,7 +25,6 @@ from support.entry_models import (
 )
 
 torch = needs_extra()
-pytestmark = pytest.mark.usefixtures("here")
 
 import safetensors.torch  # noqa: E402
 

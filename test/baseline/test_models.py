@@ -15,7 +15,6 @@ from support.commands import needs_extra, run
 from support.entry_models import baseline, scene, tiny_timm, tiny_vit
 
 torch = needs_extra()
-pytestmark = pytest.mark.usefixtures("here")
 
 import transformers  # noqa: E402
 

@@ -26,7 +26,6 @@ from support.entry_models import (
 )
 
 torch = needs_extra()
-pytestmark = pytest.mark.usefixtures("here")
 
 from rarescore_baseline.stills.ensembles import Entry, open_entry  # noqa: E402
 from rarescore_baseline.stills.splitting import SplitOptions, wanted_folds  # noqa: E402

@@ -17,7 +17,6 @@ from support import simulate
 from support.commands import run
 from support.entry_guides import assert_example
 
-pytestmark = pytest.mark.usefixtures("here")
 LABELS, SCORES = simulate.scored_cases(1000, 200)
 POSITIVE, LOGITS, PATIENT = LABELS == 1, logit(SCORES), np.arange(1200) // 3
 

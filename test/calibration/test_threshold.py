@@ -12,7 +12,6 @@ from sklearn.metrics import confusion_matrix, recall_score
 from support import simulate
 from support.commands import ROOT, run
 
-pytestmark = pytest.mark.usefixtures("here")
 LABELS, SCORES = simulate.scored_cases(1000, 200)
 LOGITS = logit(SCORES)
 COLUMN = {"new logit": "logit", "new probability": "probability", "raw score": "score"}

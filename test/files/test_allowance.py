@@ -15,7 +15,6 @@ from rarescore.messages import InputError, Messages
 from support.commands import run
 from support.simulate import write
 
-pytestmark = pytest.mark.usefixtures("here")
 LIMIT = 10_000
 FULL = "id,score\n" + "a,1\n" * 2497 + "a,1"
 

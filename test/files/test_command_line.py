@@ -11,7 +11,6 @@ import pytest
 from support.commands import ROOT, run, skip_unless
 from support.simulate import write
 
-pytestmark = pytest.mark.usefixtures("here")
 TABLE = "id,patient,label,score\n" + "".join(
     f"c{n},p{n},{int(n % 4 == 0)},{(n % 4 == 0) * 0.2 + n / 60}\n" for n in range(40)
 )

@@ -18,7 +18,6 @@ from rarescore.files.sources import open_files
 from rarescore.messages import Messages
 from support.simulate import write
 
-pytestmark = pytest.mark.usefixtures("here")
 WORDS = Vocabulary(frozenset({"id", "score"}))
 
 SPELLINGS = [

@@ -17,7 +17,6 @@ from rarescore.messages import Messages
 from support.commands import shared, skip_unless
 from support.simulate import write
 
-pytestmark = pytest.mark.usefixtures("here")
 PEAK = """
 import resource, subprocess, sys
 code = subprocess.run(sys.argv[1:]).returncode

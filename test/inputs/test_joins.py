@@ -13,8 +13,6 @@ from support import simulate
 from support.commands import run
 from support.simulate import write
 
-pytestmark = pytest.mark.usefixtures("here")
-
 Y, S = simulate.scored_cases(90, 30)
 T = pd.DataFrame({"id": [f"c{n}" for n in range(len(Y))], "label": Y, "score": S})
 AUROC = pytest.approx(roc_auc_score(Y, S), abs=1e-12)

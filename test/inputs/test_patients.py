@@ -12,8 +12,6 @@ from rarescore.inputs.patients import clusters_within
 from support.commands import run
 from support.simulate import write
 
-pytestmark = pytest.mark.usefixtures("here")
-
 PATIENT = np.arange(300) // 5
 NAMES = np.array([f"p{number:02}" for number in PATIENT], dtype=object)
 LABEL = (PATIENT % 3 == 0) * 1

@@ -14,8 +14,6 @@ from rarescore.inputs.scales import on_thresholds
 from support.commands import run
 from support.simulate import write
 
-pytestmark = pytest.mark.usefixtures("here")
-
 Y = np.arange(200) % 2
 LOGITS = np.random.RandomState(0).normal(2 * Y - 1)
 SCORES = {"probability": expit(LOGITS), "logit": LOGITS}

@@ -26,8 +26,6 @@ LONG = pd.concat(
 ).sample(frac=1, random_state=0, ignore_index=True)
 AUROC = "AUROC Full Dataset"
 
-pytestmark = pytest.mark.usefixtures("here")
-
 
 def save(name, table):
     return write(Path(name), table.to_csv(index=False))

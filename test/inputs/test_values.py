@@ -32,8 +32,6 @@ SAME = [("p1", "P1"), ("south", " South "), (COMPOSED, DECOMPOSED), (COMPOSED, D
 APART = [("<10mm", ">10mm"), ("+", "+++"), ("a", "a?"), ("a b", "a_b"), ("HP+", "HP-")]
 NUMBERS_APART = [("1", "1,000"), ("1", "100%"), ("[1]", "1")]
 
-pytestmark = pytest.mark.usefixtures("here")
-
 
 def save(name, table):
     return write(Path(name), table.to_csv(index=False))

@@ -9,7 +9,6 @@ import pytest
 from support import simulate
 from support.commands import ROOT, run
 
-pytestmark = pytest.mark.usefixtures("here")
 ADDITIONAL = {
     "method-description.json": '"A ResNet"',
     "tables/training-log.csv": "id,score\nepoch1,0.3\n",

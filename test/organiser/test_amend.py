@@ -12,7 +12,6 @@ import SimpleITK
 from support import pictures, reference, simulate
 from support.commands import ROOT, assert_holds, published, run
 
-pytestmark = pytest.mark.usefixtures("here")
 LABELS, SCORES = simulate.scored_cases(400, 60)
 
 

@@ -12,8 +12,6 @@ from rarescore.inputs import order as patterns
 from support import pictures, simulate
 from support.commands import ROOT, run, shared
 
-pytestmark = pytest.mark.usefixtures("here")
-
 
 def audit(*words):
     done = run("audit", *words, "--json")

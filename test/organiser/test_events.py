@@ -9,7 +9,6 @@ from support import simulate
 from support.commands import flat, run
 from support.lesion_files import write_rows
 
-pytestmark = pytest.mark.usefixtures("here")
 HEADER = "video_id,start,end,label"
 RULES = "--settings", "rules.toml"
 HEALTHY = 0, 1, 5, 9, 10, 14, 20, 22

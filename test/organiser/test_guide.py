@@ -21,7 +21,6 @@ from support import mock_platform, pictures, reference, simulate
 from support.commands import ROOT, assert_holds, flat, run
 from support.engine import builds_images, find_engine
 
-pytestmark = pytest.mark.usefixtures("here")
 GUIDE = (ROOT / "docs/guides/organisers.md").read_text()
 BLOCKS = re.findall(r"```(\w+)\n(.*?)```", GUIDE, re.DOTALL)
 TEAMS = "red", "green", "blue"

@@ -11,8 +11,6 @@ import SimpleITK
 from support import pictures, simulate
 from support.commands import run
 
-pytestmark = pytest.mark.usefixtures("here")
-
 
 def imported(folder):
     """The pixels that an algorithm gets of each file, by the name that its job states."""

@@ -22,7 +22,6 @@ from support.commands import ROOT, flat, run
 from support.engine import BASE_IMAGE, builds_images, find_engine
 from support.lesion_files import block, write_image, write_rows
 
-pytestmark = pytest.mark.usefixtures("here")
 FINDINGS = "Atelectasis,Cardiomegaly,Consolidation,Edema,Pleural Effusion"
 ALLOWED = [f"--allow={kind}" for kind in ("grid", "empty", "constant", "order", "cohort")]
 

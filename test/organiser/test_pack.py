@@ -17,7 +17,6 @@ from PIL import Image
 from support import pictures, simulate
 from support.commands import ROOT, flat, published, run
 
-pytestmark = pytest.mark.usefixtures("here")
 KEEP_IDS = "--keep-ids --allow names --allow order"
 PACK = "pack", "labels.csv", "--images", "images", "--out", "out"
 

@@ -13,7 +13,6 @@ from support.commands import run
 from support.lesion_files import write_rows
 from support.simulate import write
 
-pytestmark = pytest.mark.usefixtures("here")
 RATES = '[metrics]\nA = { kind = "auroc" }\nS = { kind = "specificity", threshold = 0.5 }\n'
 
 

@@ -18,7 +18,7 @@ from support import pictures, simulate
 from support.commands import published, run, skip_unless
 from support.engine import BASE_IMAGE, builds_images, find_engine
 
-pytestmark = [pytest.mark.usefixtures("here"), builds_images]
+pytestmark = builds_images
 REHEARSE = "rehearse", "--stacks", "out/stacks", "--out", "jobs"
 METHOD = "org.grand-challenge.api-method"
 # Needs no library: the header of an MHA file gives the number of frames.

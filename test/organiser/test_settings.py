@@ -13,7 +13,6 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 from support import pictures, simulate
 from support.commands import PUBLISHED, assert_holds, flat, run
 
-pytestmark = pytest.mark.usefixtures("here")
 FINDINGS = ["Atelectasis", "Cardiomegaly", "Consolidation", "Edema", "Pleural Effusion"]
 CAPSULE = ["Angioectasia", "Bleeding", "Erosion", "Erythema", "Foreign Body"]
 CAPSULE += ["Lymphangiectasia", "Normal", "Polyp", "Ulcer", "Worms"]

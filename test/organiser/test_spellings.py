@@ -13,7 +13,6 @@ from sklearn.metrics import roc_auc_score
 from support import simulate
 from support.commands import run
 
-pytestmark = pytest.mark.usefixtures("here")
 AUROC = 'estimate = "full-set"\nmetrics = {AUROC = {kind = "auroc"}}\n'
 
 

@@ -18,7 +18,6 @@ from rarescore.tasks.events import organiser as event_organiser
 from support import simulate
 from support.commands import run
 
-pytestmark = pytest.mark.usefixtures("here")
 SHARES = {"training": 0.6, "validation": 0.1, "test": 0.3}
 PHASES = [f"{name}={share}" for name, share in SHARES.items()]
 

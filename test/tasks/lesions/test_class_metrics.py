@@ -8,8 +8,6 @@ import rarescore
 from support.commands import run
 from support.lesion_files import put
 
-pytestmark = pytest.mark.usefixtures("here")
-
 LESIONS = """id,x1,y1,x2,y2,class,site,centre,area_mm2
 a,0,0,10,10,polyp,left,north,2
 a,50,50,60,60,ulcer,left,north,2

@@ -9,7 +9,6 @@ from PIL import Image
 from support.commands import flat, run
 from support.lesion_files import simulated_box_marks, simulated_boxes, write_rows
 
-pytestmark = pytest.mark.usefixtures("here")
 HEADER, COCO = "id,x1,y1,x2,y2,class", ("--preset", "coco", "--iterations", 20)
 
 

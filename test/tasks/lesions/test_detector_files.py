@@ -27,7 +27,6 @@ from support.detector_files import (
 )
 from support.lesion_files import boxes_output, evaluate, put
 
-pytestmark = pytest.mark.usefixtures("here")
 LESIONS, MARKS = simulated()
 
 

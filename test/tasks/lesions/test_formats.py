@@ -21,7 +21,7 @@ from rarescore.tasks.lesions.inputs.voxels import read_map
 from support.commands import run
 from support.lesion_files import block, evaluate, simulated_scan, write_image
 
-pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore:Corrupt EXIF")]
+pytestmark = pytest.mark.filterwarnings("ignore:Corrupt EXIF")
 GREY = block(200, (10, 13)).astype(np.uint8)
 OPAQUE = np.full_like(GREY, 255)
 

@@ -13,7 +13,6 @@ from PIL import ExifTags, Image
 from support.commands import run
 from support.lesion_files import block, points_output, write_image, write_jobs
 
-pytestmark = pytest.mark.usefixtures("here")
 MIDOG = "--preset", "midog25-detection"
 FIGURE = "mitotic figure"
 WRITES = """

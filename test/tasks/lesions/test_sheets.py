@@ -18,8 +18,6 @@ from support.lesion_files import (
     write_jobs,
 )
 
-pytestmark = pytest.mark.usefixtures("here")
-
 
 def score(marks, labels, settings="", *flags):
     put("gt/challenge.toml", f'task = "lesions"\n{settings}')
