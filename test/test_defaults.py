@@ -50,7 +50,7 @@ def table_of(negatives, positives, **columns):
 
 @pytest.mark.parametrize(("negatives", "estimate"), [(1999, "weighted"), (2000, "draws")])
 @pytest.mark.parametrize("flags", [[], ["--threshold", 0.3], ["--metric", "auprc"]])
-def test_python_score_compare_and_a_packed_phase_agree(here, negatives, estimate, flags):
+def test_python_score_compare_and_a_packed_phase_agree(negatives, estimate, flags):
     table = table_of(negatives, 60).round(2)  # with ties
     table[["id", "label"]].to_csv("labels.csv", index=False)
     write(Path("input/predictions.csv"), table[["id", "score"]].to_csv(index=False))
@@ -74,7 +74,7 @@ def test_python_score_compare_and_a_packed_phase_agree(here, negatives, estimate
     assert metrics.items() <= published(local).items()
 
 
-def test_pack_writes_the_defaults_down(here):
+def test_pack_writes_the_defaults_down():
     table_of(100, 20).drop(columns="score").to_csv("labels.csv", index=False)
     assert run("pack", "labels.csv", "--out", "phase").code == 0
     written = tomllib.loads(Path("phase/ground-truth/challenge.toml").read_text())
@@ -127,7 +127,7 @@ def test_a_setting_or_a_preset_asks_for_draws(asked):
     ("settings", "estimate"),
     [("", "draws"), ('estimate = "auto"', "weighted"), ('metrics.A.kind = "auroc"', "full-set")],
 )
-def test_stack_labels_get_draws_unless_they_state_otherwise(here, settings, estimate):
+def test_stack_labels_get_draws_unless_they_state_otherwise(settings, estimate):
     labels, scores = simulate.scored_cases(80, 16)
     stacks = simulate.stack_labels(labels)
     simulate.write_labels(Path("truth"), stacks)
@@ -142,7 +142,7 @@ def test_stack_labels_get_draws_unless_they_state_otherwise(here, settings, esti
 
 
 @pytest.mark.usefixtures("svg_only")
-def test_each_cohort_and_group_gets_the_estimate_that_its_size_allows(here):
+def test_each_cohort_and_group_gets_the_estimate_that_its_size_allows():
     table = table_of(2500, 100, centre=np.where(np.arange(2600) < 2300, "large", "small"))
     table.to_csv("all.csv", index=False)
     write(Path("own.toml"), 'cohort_column = "centre"\niterations = 30')

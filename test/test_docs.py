@@ -52,7 +52,7 @@ def follow(kind, text):
         "your-own-challenge",
     ],
 )
-def test_a_guide_prints_what_it_shows(here, guide):
+def test_a_guide_prints_what_it_shows(guide):
     printed, checked = "", 0
     for kind, text in blocks(f"docs/guides/{guide}.md"):
         if kind == "text":
@@ -63,7 +63,7 @@ def test_a_guide_prints_what_it_shows(here, guide):
     assert checked > 1
 
 
-def test_the_sentence_for_a_paper_holds_the_guides_figures(here):
+def test_the_sentence_for_a_paper_holds_the_guides_figures():
     page = ROOT / "docs/guides/decisions.md"
     sentence = " ".join(re.findall(r"^> (.*)", page.read_text(), re.MULTILINE))
     exec(blocks(page)[0][1], {})

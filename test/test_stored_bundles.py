@@ -21,7 +21,7 @@ def estimates(folder):
 
 
 @pytest.mark.parametrize(("archive", "name"), BUNDLES)
-def test_a_bundle_gives_the_estimates_that_it_gave_also_when_packed_again(here, archive, name):
+def test_a_bundle_gives_the_estimates_that_it_gave_also_when_packed_again(archive, name):
     shutil.unpack_archive(ROOT / f"test/stored/{archive}.zip")
     stored = f"{name}/ground-truth.tar.gz"
     assert run("pack", stored, "--out", "again", "--allow", "constant").code == 0
@@ -32,7 +32,7 @@ def test_a_bundle_gives_the_estimates_that_it_gave_also_when_packed_again(here, 
     assert run("check", f"{name}/input", "--cases", f"{name}/cases.json").code == 0
 
 
-def test_a_file_of_format_1_that_pack_did_not_write_takes_the_present_defaults(here):
+def test_a_file_of_format_1_that_pack_did_not_write_takes_the_present_defaults():
     write(Path("truth/labels.csv"), "id,label\na,1\nb,0\nc,0\nd,0\n")
     write(Path("truth/challenge.toml"), "format_version = 1\nthreshold = 0.5\n")
     write(Path("input/predictions.csv"), "id,score\na,0.9\nb,0.8\nc,0.2\nd,0.1\n")

@@ -70,7 +70,7 @@ def test_a_card_that_is_not_there_is_first_met_with_the_advice_to_name_another(t
         devices.choose_device("cuda:2")
 
 
-def test_a_model_that_does_not_fit_is_not_blamed_on_the_size(here, monkeypatch):
+def test_a_model_that_does_not_fit_is_not_blamed_on_the_size(monkeypatch):
     def place(self, device):
         raise torch.OutOfMemoryError("CUDA out of memory.")
 

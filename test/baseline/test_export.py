@@ -69,7 +69,7 @@ def assert_jobs_equal(expected):
 
 
 @pytest.fixture
-def runs(here):
+def runs():
     """A frozen run from a state dict, and a LoRA run of transformers on the rows in reverse."""
     pictures.write_images(Path(), 24, 16, size=(32, 32), gap=60)
     for path in Path("images").iterdir():

@@ -36,7 +36,7 @@ from rarescore_baseline.stills.finetune.classifier import Classifier  # noqa: E4
 
 
 @pytest.fixture
-def task(here):
+def task():
     pictures.write_images(Path(), 24, 24, size=(32, 32), gap=60)
     tiny_timm("model")
     write_recipe()

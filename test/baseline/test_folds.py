@@ -101,7 +101,7 @@ def test_a_drawn_lesion_does_not_make_one_group_of_all_positives():
 
 
 @pytest.fixture
-def table(here):
+def table():
     """Images n and n + 16 are near-duplicates for n under 4, though their patients differ."""
     needs_extra()
     tiny_timm("model")

@@ -65,7 +65,7 @@ def test_novelty_equals_scikit_learns_neighbours_and_skips_a_patients_own_images
 
 
 @pytest.fixture
-def features(here):
+def features():
     truth, _ = simulate.event_pair(videos=6, frames=1200)
     simulate.write(Path("truth.json"), truth)
     tracks.write_features(Path(), truth)

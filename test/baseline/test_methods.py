@@ -38,7 +38,7 @@ CPU = torch.device("cpu")
 
 
 @pytest.fixture
-def task(here):
+def task():
     pictures.write_images(Path(), 24, 24, size=(32, 32), gap=60)
     tiny_timm("model")
 

@@ -57,7 +57,7 @@ def test_measures_against_scikit_learn_and_a_loop(seed):
 
 @pytest.mark.parametrize("method", ["platt", "temperature"])
 @pytest.mark.parametrize("scores", [SCORES, logit(SCORES)], ids=["probabilities", "logits"])
-def test_the_fit_minimises_the_weighted_log_loss(here, method, scores):
+def test_the_fit_minimises_the_weighted_log_loss(method, scores):
     def loss(values):
         z = values[0] * logit(SCORES) + values[1] * (method == "platt")
         return np.average(np.logaddexp(0, np.where(LABELS, -z, z)), weights=WEIGHTS)
@@ -68,7 +68,7 @@ def test_the_fit_minimises_the_weighted_log_loss(here, method, scores):
     assert [found["slope"], found["intercept"]] == pytest.approx(best, abs=1e-4)
 
 
-def test_prior_shift_is_bayes_rule(here):
+def test_prior_shift_is_bayes_rule():
     save(SCORES)
     assert fit("--method", "prior-shift").json["intercept"] == pytest.approx(np.log(5 / 100))
     assert fit("--method", "prior-shift", "--source-prevalence", 0.5).json[
@@ -77,7 +77,7 @@ def test_prior_shift_is_bayes_rule(here):
     fit("--source-prevalence", 0.5).refused(2, "prior-shift")
 
 
-def test_applying_keeps_ids_order_score_and_recall_with_exact_0_and_1(here):
+def test_applying_keeps_ids_order_score_and_recall_with_exact_0_and_1():
     scores = np.where(SCORES < 0.01, 0, np.where(SCORES > 0.9, 1, SCORES))
     save(scores)
     fitted = fit().json
@@ -96,7 +96,7 @@ def test_applying_keeps_ids_order_score_and_recall_with_exact_0_and_1(here):
     assert (np.diff([row["logit"] for row in json.loads(Path("new.json").read_text())]) > 0).all()
 
 
-def test_jobs_keep_their_score(here):
+def test_jobs_keep_their_score():
     truth = ["--labels", ROOT / "ground-truth"]
     assert run("calibrate", ROOT / "test/input", *truth, "--out", "fit.json").code == 0
     assert apply(ROOT / "test/input").code == 0
@@ -106,7 +106,7 @@ def test_jobs_keep_their_score(here):
     assert before["AUPRC"] == after["AUPRC"]
 
 
-def test_separated_classes_get_a_finite_slope(here):
+def test_separated_classes_get_a_finite_slope():
     save([0.1, 0.2, 0.8, 0.9], [0, 0, 1, 1])
     outcome = fit()
     assert 0 < outcome.json["slope"] < 5
@@ -117,13 +117,13 @@ def test_separated_classes_get_a_finite_slope(here):
 
 @pytest.mark.parametrize("method", ["platt", "temperature", "prior-shift"])
 @pytest.mark.parametrize(("scores", "word"), [(1 - SCORES, "reverse"), (0 * SCORES, "constant")])
-def test_a_useless_fit_is_refused(here, method, scores, word):
+def test_a_useless_fit_is_refused(method, scores, word):
     save(scores)
     fit("--method", method).refused(1, word)
     assert not Path("fit.json").exists()
 
 
-def test_format_version_1_opens_and_others_are_refused(here):
+def test_format_version_1_opens_and_others_are_refused():
     stored = ROOT / "test/stored/calibration-1.json"
     assert apply(write(Path("p.json"), [0.5]), file=stored).code == 0
     assert pd.read_csv("new.csv").logit[0] == -2

@@ -57,7 +57,7 @@ class Phase:
 
 
 @pytest.fixture
-def phase(here):
+def phase():
     return Phase()
 
 

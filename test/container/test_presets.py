@@ -19,7 +19,7 @@ CLASSES += ["Lymphangiectasia", "Normal", "Polyp", "Ulcer", "Worms"]
 
 
 @pytest.fixture
-def rng(here):
+def rng():
     Path("input").mkdir()
     return np.random.RandomState(0)
 

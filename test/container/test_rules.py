@@ -30,7 +30,7 @@ LOCATIONS += [f"{side} {name} Artery" for name in PAIRED_ARTERIES for side in ("
 
 
 @pytest.fixture
-def rng(here):
+def rng():
     Path("input").mkdir()
     return np.random.RandomState(0)
 

@@ -97,7 +97,7 @@ def with_one_value_changed(node, rng):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("kind", SEEDS)
-def test_damage_never_gives_a_traceback(kind, here, monkeypatch):
+def test_damage_never_gives_a_traceback(kind, monkeypatch):
     rng, codes = random.Random(kind), set()
     for number in range(ROUNDS):
         monkeypatch.setattr(delimited, "LARGE", rng.choice([0, 10**9]))
@@ -112,7 +112,7 @@ def test_damage_never_gives_a_traceback(kind, here, monkeypatch):
     assert {0, 1, 3} <= codes <= {0, 1, 2, 3}
 
 
-def test_damage_to_the_job_list_is_never_unexpected(here):
+def test_damage_to_the_job_list_is_never_unexpected():
     rng = random.Random(0)
     jobs = simulate.write_input(Path("in"), STACKS, S)
     write(Path("labels.json"), STACKS)

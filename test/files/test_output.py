@@ -24,7 +24,7 @@ def test_of_two_runs_on_one_folder_the_first_to_finish_keeps_it(here):
     assert [path.name for path in here.rglob("*")] == ["out", "earlier"]
 
 
-def test_terminal_escapes_are_spelt_out_and_such_ids_still_join(here):
+def test_terminal_escapes_are_spelt_out_and_such_ids_still_join():
     ids = ["a\x1b[2J", "b\x9b1m\r", "\u202ec"]
     text = csv_text([("id", "score"), *zip(ids, [0.1, 0.9, 0.2], strict=True)])
     assert text.replace("\n", "").isprintable()

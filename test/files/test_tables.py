@@ -37,7 +37,7 @@ del EXPECTED["signature"], EXPECTED["warnings"], EXPECTED["protocol"], EXPECTED[
 
 
 @pytest.fixture(params=["lists", "arrow"])
-def either_reader(request, monkeypatch, here):
+def either_reader(request, monkeypatch):
     monkeypatch.setattr(delimited, "LARGE", 0 if request.param == "arrow" else 10**9)
 
 
@@ -191,7 +191,7 @@ def test_ids_are_text(either_reader):
     score("id,score\n7,.1\n8,.2", labels="id,label\n07,0\n08,1").refused(1, "leading zeros")
 
 
-def test_one_name_in_two_folders_is_two_cases(here):
+def test_one_name_in_two_folders_is_two_cases():
     labels = "path,label\na/x.png,0\nb/x.png,1\n"
     outcome = score("path,score\nD:\\b\\x.jpg,.9\nD:\\a\\x.jpg,.1\n", labels=labels)
     assert outcome.json["AUROC"] == 1
@@ -200,7 +200,7 @@ def test_one_name_in_two_folders_is_two_cases(here):
 
 
 @pytest.mark.parametrize("form", ["folder", "object", "columns"])
-def test_scores_per_stack(form, here):
+def test_scores_per_stack(form):
     stacks = simulate.stack_labels(Y, frames=100)
     simulate.write_input(Path("jobs"), stacks, S)
     lists = {
@@ -221,7 +221,7 @@ def test_scores_per_stack(form, here):
     run("score", "data", *flags).refused(1, "100 scores but the stack has 99 frames")
 
 
-def test_flags_settle_questions(here):
+def test_flags_settle_questions():
     table = T.set_axis(["key_a", "grade", "resnet"], axis=1).assign(vit=1 - S, flip=1 - Y)
     score(csv(table)).refused(1, "'grade', 'flip'", "--label-column")
     score(csv(table), "--label-column", "grade").refused(1, "'resnet', 'vit'", "--score-column")
@@ -236,7 +236,7 @@ def test_flags_settle_questions(here):
     assert_holds(score(book, "--sheet", "B").json, EXPECTED)
 
 
-def test_one_class_against_the_others(here):
+def test_one_class_against_the_others():
     classes = np.where(Y, "Foreign Body", np.where(np.arange(len(Y)) % 2, "Ulcer", "Normal"))
     table = L.assign(label=classes, Ulcer=1 - S, Normal=0.5, predicted_class="Ulcer")
     table["Foreign Body"] = S
@@ -302,7 +302,7 @@ def test_refusals(kind, either_reader):
 
 
 @pytest.mark.parametrize("kind", [kind for kind, case in REFUSED.items() if case[2] == 1])
-def test_the_container_names_no_flag(kind, here):
+def test_the_container_names_no_flag(kind):
     content, labels, _, _ = REFUSED[kind]
     write(Path("in/predictions.csv"), content)
     write(Path("labels"), labels or csv(L))
@@ -310,7 +310,7 @@ def test_the_container_names_no_flag(kind, here):
     assert "--" not in outcome.refused(1)
 
 
-def test_limits(here, monkeypatch):
+def test_limits(monkeypatch):
     nested = zipped({"a.zip": zipped({"a.csv.gz": gzip.compress(CSV.encode())})})
     assert_holds(score(nested).json, EXPECTED)
     score(zipped({"a.zip": nested})).refused(1, "nested")

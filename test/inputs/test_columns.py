@@ -23,11 +23,6 @@ CLASSES = ID.assign(label=np.where(Y, "polyp", np.where(OTHER, "ulcer", "clean")
 AUROC, HARD = roc_auc_score(Y, S), roc_auc_score(Y, DECIDED)
 
 
-@pytest.fixture(autouse=True)
-def _in_a_new_folder(here):
-    pass
-
-
 def save(name, table):
     return write(Path(name), table.to_csv(index=False) if hasattr(table, "to_csv") else table)
 

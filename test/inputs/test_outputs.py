@@ -27,11 +27,6 @@ GRADABLE = Output(None, "gradable", "decisions")
 EDEMA, EFFUSION = Output("Edema", "risk"), Output("Pleural Effusion", "risk")
 
 
-@pytest.fixture(autouse=True)
-def _in_a_new_folder(here):
-    pass
-
-
 def read(*wanted, labels=LABELS, **keys):
     """The label sheet, and what the folder `in` holds for these outputs."""
 

@@ -22,20 +22,20 @@ def read(text, **keys):
     return cases, SCHEMA.require(SIZE, table, settings, messages).numbers().tolist()
 
 
-def test_a_row_for_each_case_gives_ids_patients_and_cohorts(here):
+def test_a_row_for_each_case_gives_ids_patients_and_cohorts():
     cases, sizes = read(LABELS, cohort_column="centre")
     assert (list(cases.ids), sizes) == (["b", "a", "c"], [4.5, 7, 2])
     assert cases.patient_numbers.tolist() == [0, 0, 1]
     assert cases.cohorts.text() == ["North", "North", "South"]
 
 
-def test_one_blank_patient_keeps_the_others(here):
+def test_one_blank_patient_keeps_the_others():
     cases, _ = read(LABELS.replace("p2", ""))
     assert cases.patients.codes().codes.tolist() == [0, 0, 1]
 
 
 @pytest.mark.parametrize(("name", "keys"), [("StudyUID", {}), ("scan", {"id_column": "scan"})])
-def test_the_ids_may_have_a_like_name_or_a_chosen_one(here, name, keys):
+def test_the_ids_may_have_a_like_name_or_a_chosen_one(name, keys):
     cases, _ = read(LABELS.replace("id,", f"{name},"), **keys)
     assert list(cases.ids) == ["b", "a", "c"]
 
@@ -52,6 +52,6 @@ def test_the_ids_may_have_a_like_name_or_a_chosen_one(here, name, keys):
         ("South", "", "row 4: 'centre' is blank"),
     ],
 )
-def test_a_faulty_table_is_refused(here, old, new, fault):
+def test_a_faulty_table_is_refused(old, new, fault):
     with pytest.raises(RarescoreError, match=fault):
         read(LABELS.replace(old, new), cohort_column="centre")

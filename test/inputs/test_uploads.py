@@ -25,7 +25,7 @@ IDS = [f"case{n}" for n in range(len(Y))]
 
 
 @pytest.fixture(autouse=True)
-def _in_a_new_folder(here):
+def _labels_file(here):
     write_labels(Y)
 
 

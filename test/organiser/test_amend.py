@@ -44,7 +44,7 @@ ALLOW = "--allow", "names", "--allow", "order"
 
 
 @pytest.fixture
-def frames(here):
+def frames():
     """A hand-made ground truth of stacks, and one team's jobs."""
     stacks = simulate.stack_labels(LABELS, 128)
     simulate.write_labels(Path("truth"), stacks)

@@ -55,7 +55,7 @@ def test_the_phases_are_those_of_the_rule_in_fractions(seed):
 
 
 @pytest.mark.parametrize("processor", PROCESSORS)
-def test_a_seed_gives_the_pinned_phases_and_order_on_any_processor(here, processor):
+def test_a_seed_gives_the_pinned_phases_and_order_on_any_processor(processor):
     """All patients of a class and centre are alike, so ties abound."""
     rows = (f"{n}.png,{int(n // 3 % 10 == 0)},p{n // 3},{n // 3 % 3}\n" for n in range(900))
     simulate.write(Path("labels.csv"), "filename,class,patient_id,centre\n" + "".join(rows))

@@ -17,7 +17,7 @@ LIST = Path("downloads/predictions (1).json")
 
 
 @pytest.fixture
-def platform(here, monkeypatch):
+def platform(monkeypatch):
     stacks = simulate.stack_labels(LABELS, 80)
     simulate.write_labels(Path("truth"), stacks)
     simulate.write_input(Path("input"), stacks, SCORES)

@@ -30,7 +30,7 @@ COPY = "shutil.copy(scan, folder)"
 
 
 @pytest.fixture
-def scans(here):
+def scans():
     pictures.write_images(Path(), 3, 2)
     flags = "--images", "images", "--frames", 3, "--format", "mha"
     assert run("pack", "labels.csv", *flags, "--out", "out").code == 0
@@ -106,7 +106,7 @@ WRITERS = {
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_a_damaged_tiff_header_gets_a_message_or_passes(here):
+def test_a_damaged_tiff_header_gets_a_message_or_passes():
     Image.fromarray(MAP).save("map.tif", dpi=(72, 72))
     whole, refused = Path("map.tif").read_bytes(), 0
     for place in range(200):
@@ -118,7 +118,7 @@ def test_a_damaged_tiff_header_gets_a_message_or_passes(here):
     assert 0 < refused < 200
 
 
-def test_a_map_passes_just_where_the_platforms_importer_takes_it(here):
+def test_a_map_passes_just_where_the_platforms_importer_takes_it():
     write_image(Path("masks/a.mha"), np.uint8(2 * MAP))
     write_image(Path("scans/a.mha"), np.ones((10, 10), np.int16))
     assert run("pack", "masks", "--images", "scans", "--allow=grid", "--out", "phase").code == 0

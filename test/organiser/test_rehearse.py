@@ -36,7 +36,7 @@ output.write_text(json.dumps(scores))
 
 
 @pytest.fixture
-def pixels(here):
+def pixels():
     found = pictures.write_images(Path())
     flags = "--frames", 24, "--format", "mha"
     assert run("pack", "labels.csv", "--images", "images", "--out", "out", *flags).code == 0

@@ -36,7 +36,7 @@ def python(tmp_path_factory):
 
 
 @pytest.fixture
-def archive(here):
+def archive():
     simulate.write(Path("upload.py"), SCRIPT)
     for name, content in {**STACKS, ".DS_Store": b"clutter", "Thumbs.db": b"clutter"}.items():
         simulate.write(Path("stacks", name), content)

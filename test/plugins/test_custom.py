@@ -41,7 +41,7 @@ FLAGS = "--labels", "truth", *PLUGIN
 
 
 @pytest.fixture
-def sizing(here):
+def sizing():
     """Each lesion's size and each team's error, beside the files of that challenge."""
     number = np.arange(60)
     labels = pd.DataFrame({"id": [f"scan{n}" for n in number], "size": 5.0 + number % 17})
@@ -192,7 +192,7 @@ def test_the_audit_says_what_it_left_out_and_whether_the_hour_would_do(sizing, m
 CASES = {"id": list("abcdefghijkl"), "value": range(12)}
 
 
-def test_a_sample_has_its_own_ids_patients_and_copies(here):
+def test_a_sample_has_its_own_ids_patients_and_copies():
     labels = pd.DataFrame({"id": [*"aab", "a#2", "c"], "patient_id": list("ppppq")})
     predictions = {"id": [*"ccab", "a#2"], "box": [[1], [2], [3], None, None]}
     source = """
@@ -211,7 +211,7 @@ def test_a_sample_has_its_own_ids_patients_and_copies(here):
 
 
 @pytest.mark.parametrize("form", ["csv", "json", "parquet", "xlsx"])
-def test_columns_keep_their_types_also_once_packed(here, form):
+def test_columns_keep_their_types_also_once_packed(form):
     table = pd.DataFrame({"id": ["007", "7"], "n": [1, 2], "x": [0.5, 2], "yes": [True, False]})
     table["word"] = ["NA", "1b"]
     if form == "parquet":
@@ -252,7 +252,7 @@ COUNT = """
 """
 
 
-def test_every_case_needs_a_row_unless_the_settings_say_otherwise(here):
+def test_every_case_needs_a_row_unless_the_settings_say_otherwise():
     some = {"id": list("ab"), "value": [1, 2]}
     with pytest.raises(rarescore.SubmissionError, match=r"10 missing ids.*empty_cases"):
         score(COUNT, CASES, some)
@@ -277,14 +277,14 @@ def test_a_team_cannot_blank_its_hard_cases(sizing, cell, other, words):
 
 
 @pytest.mark.parametrize(("usual", "gap"), [(0.5, np.nan), ("a", None), ([[1.0]], [[1, np.nan]])])
-def test_only_the_listed_columns_may_have_gaps(here, usual, gap):
+def test_only_the_listed_columns_may_have_gaps(usual, gap):
     gapped = CASES | {"more": [usual] * 11 + [gap]}
     with pytest.raises(rarescore.SubmissionError, match=r"'more' is blank.*blank_columns"):
         score(COUNT, CASES, gapped, settings={"empty_cases": True})
     assert score(COUNT, CASES, gapped, settings={"blank_columns": ["more"]}).score == 12
 
 
-def test_an_excluded_column_leaves_cases_out(here):
+def test_an_excluded_column_leaves_cases_out():
     labels = CASES | {"gone": ["yes"] * 3 + [""] * 9}
     assert score(COUNT, labels, CASES, settings={"excluded_column": "gone"}).score == 9
     twice = {"id": list("aa"), "patient": [1, 2]}
@@ -307,14 +307,14 @@ def test_an_excluded_column_leaves_cases_out(here):
         ("metric = sum\ndef per_case(a, b): return None", "per_case must.*'a'"),
     ],
 )
-def test_a_function_that_gives_no_number_is_named(here, source, words):
+def test_a_function_that_gives_no_number_is_named(source, words):
     with pytest.raises(rarescore.LabelsError, match=f"(?s)plugin.py: .*{words}"):
         score(source, CASES, CASES)
 
 
 @pytest.mark.usefixtures("svg_only")
 @pytest.mark.parametrize(("needed", "has_interval"), [(4, True), (1, False)])
-def test_samples_with_no_value_are_left_out(here, needed, has_interval):
+def test_samples_with_no_value_are_left_out(needed, has_interval):
     source = f"""
     def per_case(labels, predictions):
         return predictions.value[0], labels.value[0] < {needed}
@@ -338,7 +338,7 @@ def test_samples_with_no_value_are_left_out(here, needed, has_interval):
     assert has_interval or "no value" in ranking["winner"]["reason"]
 
 
-def test_a_team_on_which_a_function_fails_is_listed_and_the_others_are_ranked(here):
+def test_a_team_on_which_a_function_fails_is_listed_and_the_others_are_ranked():
     plugin("def metric(labels, predictions): return predictions['value'].mean()")
     whole = pd.DataFrame(CASES)
     teams = {"whole": whole, "odd": whole.rename(columns={"value": "other"})}
@@ -349,7 +349,7 @@ def test_a_team_on_which_a_function_fails_is_listed_and_the_others_are_ranked(he
     assert "\n  KeyError: 'value'\n" in str(ranking)
 
 
-def test_a_cohort_with_no_value_gets_a_reason(here):
+def test_a_cohort_with_no_value_gets_a_reason():
     source = "def metric(a, b): return a.value.max() if a.value.max() > 5 else float('nan')"
     labels = CASES | {"site": ["low"] * 6 + ["high"] * 6}
     cohorts = score(source, labels, CASES, settings={"cohort_column": "site"}).to_dict()["cohorts"]
@@ -357,7 +357,7 @@ def test_a_cohort_with_no_value_gets_a_reason(here):
     assert "no value" in cohorts["low"]["reason"]
 
 
-def test_a_plain_function_gets_a_bar_that_moves_with_each_sample(here, monkeypatch):
+def test_a_plain_function_gets_a_bar_that_moves_with_each_sample(monkeypatch):
     from rich import progress
 
     bars = []
@@ -372,14 +372,14 @@ def test_a_plain_function_gets_a_bar_that_moves_with_each_sample(here, monkeypat
     assert bars == [("Bootstrap", 40, 40)]
 
 
-def test_a_stored_phase_opens_with_its_figures(here):
+def test_a_stored_phase_opens_with_its_figures():
     zipfile.ZipFile(ROOT / "test/stored/custom-1.zip").extractall()
     metrics, stored = evaluated(*PLUGIN, truth="ground-truth.tar.gz"), Path("metrics.json")
     unsigned = {"signature": ""}
     assert metrics | unsigned == json.loads(stored.read_text()) | unsigned
 
 
-def test_samples_that_all_agree_give_no_interval(here):
+def test_samples_that_all_agree_give_no_interval():
     result = score("def metric(labels, predictions): return 1", CASES, CASES)
     assert (result.score, result.ranked.interval) == (1, None)
     assert "the same in nearly every bootstrap sample" in result.warnings[0]
@@ -389,7 +389,7 @@ def test_samples_that_all_agree_give_no_interval(here):
     ("cell", "refusal"),
     [("[[1, 0], [n, 1]]", ""), ("{str(n): 1}", "keys and values"), ("np.ones((2, 2))", "tolist")],
 )
-def test_a_cell_reaches_the_metric_as_the_reader_gave_it_or_is_refused(here, cell, refusal):
+def test_a_cell_reaches_the_metric_as_the_reader_gave_it_or_is_refused(cell, refusal):
     flags = plugin(f"""
     import numpy as np
 

@@ -57,7 +57,7 @@ AS_PUBLISHED = {
 
 
 @pytest.mark.parametrize("name", AS_PUBLISHED)
-def test_an_example_gives_what_the_challenges_own_evaluator_gives(here, name):
+def test_an_example_gives_what_the_challenges_own_evaluator_gives(name):
     folder = shared(f"inputs/challenges/{name}")
     shutil.copytree(folder / "truth", "truth", copy_function=shutil.copyfile)
     Path("truth").chmod(0o755)
@@ -75,7 +75,7 @@ def nearest_within(place, others, radius):
     )
 
 
-def test_ocelot(here):
+def test_ocelot():
     random = np.random.RandomState(0)
 
     def cells(images, count):
@@ -106,7 +106,7 @@ def test_ocelot(here):
     evaluate(*flags_of("ocelot")).refused(1, "its class, 1 or 2")
 
 
-def test_dentex(here):
+def test_dentex():
     from pycocotools.coco import COCO
     from pycocotools.cocoeval import COCOeval
 
@@ -153,7 +153,7 @@ def test_dentex(here):
             assert_holds(metrics["targets"][str(own)], {f"{scheme} AP": precision}, 1e-9)
 
 
-def test_tiger(here):
+def test_tiger():
     random, slides, marks = np.random.RandomState(0), {}, {}
     for number, (points, marked) in enumerate([(15, 25), (20, 20), (0, 5), (6, 0)]):
         true = random.uniform(0, 50, (points, 2)).tolist()
@@ -189,7 +189,7 @@ def test_tiger(here):
         evaluate(*flags_of("tiger")).refused(1, "a probability")
 
 
-def test_odelia(here):
+def test_odelia():
     random, classes = np.random.RandomState(0), ["normal", "benign", "malignant"]
     labels = random.randint(0, 3, (23, 2))
     is_class = np.eye(3, dtype=bool)[labels]

@@ -45,7 +45,7 @@ PLUGIN = "--plugin", "plugin.py"
 
 
 @pytest.fixture
-def cases(here):
+def cases():
     """A detection challenge in shapes of its own, and the same as an ordinary table."""
     stream = np.random.default_rng(0)
     table = pd.DataFrame({"id": [f"S{n:02}" for n in range(40)]})
@@ -209,7 +209,7 @@ AREAS = """
 """
 
 
-def test_a_job_has_values_files_and_images_and_needs_no_row_if_it_ran(here):
+def test_a_job_has_values_files_and_images_and_needs_no_row_if_it_ran():
     write(Path("truth/labels.csv"), "id,area\nslide1,1\nslide2,2\nslide3,0\n")
     write(Path("truth/challenge.toml"), '[metrics]\nSum = { kind = "plugin", function = "total" }')
     jobs = []
@@ -232,7 +232,7 @@ def test_a_job_has_values_files_and_images_and_needs_no_row_if_it_ran(here):
         assert "slide" not in evaluate(*PLUGIN).refused(3, "archive")
 
 
-def test_lesions_and_events_take_readers_and_a_submission_with_nothing(here):
+def test_lesions_and_events_take_readers_and_a_submission_with_nothing():
     write(Path("truth/labels.csv"), "id,x,y,diameter\na,5,5,4\nb,9,9,4\n")
     write(Path("truth/challenge.toml"), 'task = "lesions"\n[metrics]\nF1 = { kind = "lesion_f1" }')
     plugin("""
@@ -309,7 +309,7 @@ def test_rehearse_and_evaluate_blame_a_reader_that_gives_no_id(cases, task, colu
         ('task = "detection"', '"score": "high", "x": 1', 1),
     ],
 )
-def test_rehearse_has_the_task_check_the_table_of_read_job(here, settings, row, code):
+def test_rehearse_has_the_task_check_the_table_of_read_job(settings, row, code):
     write(Path("own.toml"), settings)
     plugin("def read_job(job): return [{'id': 'a', **job.outputs['answer']}]")
     outcome = rehearse(f"{{{row}}}", "--settings", "own.toml", *PLUGIN)
@@ -355,7 +355,7 @@ def marked(task, column="id"):
 @pytest.mark.parametrize(
     ("task", "column"), [("lesions", "id"), ("lesions", "seriesuid"), ("custom", "id")]
 )
-def test_a_missing_job_is_refused_though_no_job_is_named_after_a_case(here, task, column):
+def test_a_missing_job_is_refused_though_no_job_is_named_after_a_case(task, column):
     write_marks = marked(task, column)
     write_marks("a", "b", "c", "")
     assert evaluated(*PLUGIN)["Score"] == 0.8571
@@ -368,7 +368,7 @@ def test_a_missing_job_is_refused_though_no_job_is_named_after_a_case(here, task
 
 
 @pytest.mark.parametrize(("task", "code"), [("lesions", 3), ("custom", 1)])
-def test_jobs_of_several_cases_must_name_all_between_them(here, task, code):
+def test_jobs_of_several_cases_must_name_all_between_them(task, code):
     write_marks = marked(task)
     write_marks("ab", "cD")  # a capital is a row with only an id
     assert evaluated(*PLUGIN)["Score"] == 0.8571
@@ -376,7 +376,7 @@ def test_jobs_of_several_cases_must_name_all_between_them(here, task, code):
     evaluate(*PLUGIN).refused(code, "read_job")
 
 
-def test_a_job_that_is_listed_twice_is_refused(here):
+def test_a_job_that_is_listed_twice_is_refused():
     marked("lesions")("a", "b", "c", "d")
     jobs = json.loads(Path("input/predictions.json").read_text())
     write(Path("input/job4/output/answer.json"), Path("input/job0/output/answer.json").read_text())
@@ -384,14 +384,14 @@ def test_a_job_that_is_listed_twice_is_refused(here):
     evaluate(*PLUGIN).refused(3, "job0", "job4", "duplicates")
 
 
-def test_rows_with_no_id_are_the_organisers_fault(here):
+def test_rows_with_no_id_are_the_organisers_fault():
     marked("custom")("a", "b", "c", "d")
     plugin(MARKS.replace('[COLUMN, "x", "y", "score"])', '["id", "x", "y", "score"])[["x"]]'))
     evaluate(*PLUGIN).refused(3, "'read_job'")
     run("score", "input", "--labels", "truth", *PLUGIN).refused(3, 'no "id"')
 
 
-def test_text_among_a_readers_numbers_is_shown_with_its_row(here):
+def test_text_among_a_readers_numbers_is_shown_with_its_row():
     marked("custom")("a", "b", "c", "d")
     write(Path("input/job2/output/answer.json"), '[["c", "5", 5, 1]]')
     run("score", "input", "--labels", "truth", *PLUGIN).refused(3, "'id': 'c', 'x': '5'")

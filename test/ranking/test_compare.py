@@ -89,7 +89,7 @@ def test_events(videos, verdict):
 
 
 @pytest.mark.parametrize("jobs", [False, True])
-def test_downloads_of_one_name_are_each_ranked(here, jobs):
+def test_downloads_of_one_name_are_each_ranked(jobs):
     labels, scores = simulate.scored_cases(60, 20)
     stacks = simulate.stack_labels(labels, 80)
     simulate.write_labels(Path("truth"), stacks)

@@ -202,7 +202,7 @@ def test_the_command_equals_python_and_needs_its_reference(here):
     run(*words).refused(1, "The reference 'old' cannot be scored", "missing")
 
 
-def test_the_command_that_a_reader_is_given_compares_decisions(here):
+def test_the_command_that_a_reader_is_given_compares_decisions():
     labels, scores = models({"model": 0.9})
     scores["a reader"] = np.r_[np.arange(600) < 12, np.arange(120) < 102] * 1
     pd.DataFrame({"id": range(720), "label": labels}).to_csv("labels.csv", index=False)

@@ -31,14 +31,14 @@ def has_colour(pixels, colour):
     return (np.abs(pixels - ImageColor.getrgb(colour)).max(axis=-1) < 70).any()
 
 
-def test_more_teams_than_a_figure_holds(here):
+def test_more_teams_than_a_figure_holds():
     write_teams(31)
     report = write_report("r", "compare", "teams", *QUICK)
     assert {row["team"] for row in report.data("froc", kind="band")} == set(range(30))
     assert len(report.table("counts")) == 31
 
 
-def test_labels_stand_under_their_ticks_and_scores_within_their_table(here, in_each_browser):
+def test_labels_stand_under_their_ticks_and_scores_within_their_table(in_each_browser):
     write_teams(7)
     page = in_each_browser(write_report("r", "compare", "teams", *QUICK).folder / "index.html")
     (chart,) = page.eval_on_selector_all("#figure-froc svg", CHARTS)
@@ -56,7 +56,7 @@ def test_labels_stand_under_their_ticks_and_scores_within_their_table(here, in_e
     assert not re.search(r"\.3333333", page.inner_text("#table-false-positives"))
 
 
-def test_the_captions_say_how_many_and_whose(here):
+def test_the_captions_say_how_many_and_whose():
     write_teams(2)
     write_plain_images({row[0] for row in LESIONS})
     report = write_report("r", "compare", "teams", *QUICK, "--images", "images")

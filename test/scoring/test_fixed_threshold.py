@@ -28,7 +28,7 @@ def score(*flags, name="test"):
     return run("score", f"{name}.csv", "--iterations", 20, *flags)
 
 
-def test_a_threshold_from_validation_is_not_chosen_again(here):
+def test_a_threshold_from_validation_is_not_chosen_again():
     study("validation", 0)
     test = study("test", 1, shift=-0.8)
     write(Path("validation.json"), score("--json", name="validation").out)
@@ -52,7 +52,7 @@ def test_a_threshold_from_validation_is_not_chosen_again(here):
     assert "PPV and NPV are given for a prevalence of 1%" in text
 
 
-def test_the_flag_fills_in_only_the_metrics_that_lack_an_operating_point(here):
+def test_the_flag_fills_in_only_the_metrics_that_lack_an_operating_point():
     test = study("test", 1)
     texts = ["f1", "sensitivity:specificity=0.5", "ppv", "npv:threshold=1", "ppv:recall=1"]
     found = score("--threshold", 0, *(f"--metric={text}" for text in texts), "--json").json
@@ -81,18 +81,18 @@ def test_the_flag_fills_in_only_the_metrics_that_lack_an_operating_point(here):
         (["--metric", "kappa:grades=0+1", "--estimate", "draws"], ["full-set"]),
     ],
 )
-def test_flags_that_contradict_each_other_are_refused(here, flags, words):
+def test_flags_that_contradict_each_other_are_refused(flags, words):
     study("test", 1)
     score(*flags).refused(2, *words)
 
 
-def test_a_score_outside_the_range_is_refused(here):
+def test_a_score_outside_the_range_is_refused():
     study("test", 1)
     write(Path("own.toml"), "score_range = [0, 1]")
     score("--settings", "own.toml").refused(1, "test.csv", "a number from 0 to 1")
 
 
-def test_a_word_that_names_no_class_is_no_decision(here):
+def test_a_word_that_names_no_class_is_no_decision():
     classes = ["benign", "malignant"] * 20
     table = pd.DataFrame({"id": range(40), "label": classes, "prediction": classes})
     table.to_csv("test.csv", index=False)
@@ -103,7 +103,7 @@ def test_a_word_that_names_no_class_is_no_decision(here):
     score(*flags).refused(1, "'malignent'")
 
 
-def test_where_the_classes_are_1_and_2_a_decision_of_1_is_still_an_alarm(here):
+def test_where_the_classes_are_1_and_2_a_decision_of_1_is_still_an_alarm():
     flags = ["--positive", 2, "--metric", "f1", "--estimate", "full-set"]
     table = pd.DataFrame({"id": list("abcdefgh"), "label": [1, 2] * 4, "prediction": [0, 1] * 4})
     table.to_csv("test.csv", index=False)
@@ -112,7 +112,7 @@ def test_where_the_classes_are_1_and_2_a_decision_of_1_is_still_an_alarm(here):
     score(*flags).refused(1, "true or false")
 
 
-def test_audit_says_what_each_constant_earns(here):
+def test_audit_says_what_each_constant_earns():
     study("test", 1).drop(columns="score").to_csv("labels.csv", index=False)
     texts = ["sensitivity", "specificity", "f1", "brier"]
     flags = ["--threshold", 3, *(f"--metric={text}" for text in texts), "--iterations", 20]
@@ -125,7 +125,7 @@ def test_audit_says_what_each_constant_earns(here):
     assert any("gets no better" in finding["message"] for finding in audit["findings"])
 
 
-def test_the_counts_are_at_a_fixed_threshold_even_if_another_metric_ranks(here):
+def test_the_counts_are_at_a_fixed_threshold_even_if_another_metric_ranks():
     table = pd.DataFrame({"id": list("abcdef"), "label": [0, 0, 0, 1, 1, 1]})
     table.assign(score=[0.1, 0.5, 0.7, 0.2, 0.5, 0.9]).to_csv("test.csv", index=False)
     texts = ["--metric=auroc", "--metric=f1:threshold=0.5,strict=true", "--estimate=full-set"]
@@ -133,7 +133,7 @@ def test_the_counts_are_at_a_fixed_threshold_even_if_another_metric_ranks(here):
     assert (counts["true_positives"], counts["false_positives"]) == (1, 1)
 
 
-def test_decisions_lend_no_threshold(here):
+def test_decisions_lend_no_threshold():
     test = study("test", 1)
     test.assign(score=test.score > 0).to_csv("reader.csv", index=False)
     write(Path("reader.json"), score("--threshold", 0.5, "--json", name="reader").out)
@@ -141,7 +141,7 @@ def test_decisions_lend_no_threshold(here):
 
 
 @pytest.mark.parametrize(("label", "kept"), [(0, "Specificity"), (1, "Sensitivity")])
-def test_a_group_of_one_class_keeps_the_rate_of_that_class(here, label, kept):
+def test_a_group_of_one_class_keeps_the_rate_of_that_class(label, kept):
     table = study("test", 1).assign(centre="mixed")
     own = (table.label == label) & (table.index < 120)
     table.loc[own, "centre"] = "alike"
@@ -161,13 +161,13 @@ def test_a_group_of_one_class_keeps_the_rate_of_that_class(here, label, kept):
     assert score("--settings", "cohorts.toml", "--json").json["cohorts"]["alike"][kept] is None
 
 
-def test_check_takes_a_readers_decisions_beside_a_threshold(here):
+def test_check_takes_a_readers_decisions_beside_a_threshold():
     write(Path("reader.csv"), "id,decision\na,yes\nb,no\n")
     assert run("check", "reader.csv").code == 1
     assert run("check", "reader.csv", "--threshold", 0.5).code == 0
 
 
-def test_audit_gives_the_centre_its_whole_worth_under_a_loss_and_beside_a_threshold(here):
+def test_audit_gives_the_centre_its_whole_worth_under_a_loss_and_beside_a_threshold():
     labels = pd.DataFrame({"id": range(400), "centre": ["a"] * 100 + ["b"] * 300})
     labels["label"] = [0, 1] * 50 + [0, 0, 0, 0, 0, 1] * 50
     labels.sample(frac=1, random_state=0).assign(id=range(400)).to_csv("labels.csv", index=False)
@@ -187,7 +187,7 @@ def test_audit_gives_the_centre_its_whole_worth_under_a_loss_and_beside_a_thresh
     assert beside["baselines"]["centre"]["auroc"] == alone["baselines"]["centre"]["auroc"]
 
 
-def test_amend_takes_a_listed_grade_that_no_case_has_yet(here):
+def test_amend_takes_a_listed_grade_that_no_case_has_yet():
     write(Path("labels.csv"), "id,label\n" + "".join(f"c{n},{n % 2}\n" for n in range(20)))
     flags = ["--metric=kappa:grades=0+1+2", "--keep-ids", "--allow=order"]
     assert run("pack", "labels.csv", *flags, "--out", "phase").code == 0
@@ -199,7 +199,7 @@ def test_amend_takes_a_listed_grade_that_no_case_has_yet(here):
     assert '"2"' in Path("amended/ground-truth/labels.json").read_text()
 
 
-def test_a_metrics_own_label_column_can_be_the_usual_one_too(here):
+def test_a_metrics_own_label_column_can_be_the_usual_one_too():
     table = pd.DataFrame({"id": list("abcd"), "class": [0, 0, 1, 1], "grade": [1, 0, 1, 0]})
     table.assign(score=[0.1, 0.3, 0.2, 0.4]).to_csv("test.csv", index=False)
     texts = ["--metric=auroc", "--metric=auroc:label_column=class", "--estimate=full-set"]

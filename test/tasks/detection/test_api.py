@@ -60,7 +60,7 @@ def test_bad_arguments_are_refused(arguments, kind, words):
         rarescore.score(*arguments)
 
 
-def test_result_is_frozen_readable_and_the_commands_document(here):
+def test_result_is_frozen_readable_and_the_commands_document():
     ids = [f"img{n}" for n in range(len(LABELS))]
     result = rarescore.score(LABELS, SCORES, ids, seed=np.int64(3))
     pd.DataFrame({"id": ids, "label": LABELS, "score": SCORES}).to_csv("a.csv", index=False)

@@ -14,7 +14,7 @@ Y, S = simulate.scored_cases(2937, 158)
 TABLE = pd.DataFrame({"id": [f"i{n}" for n in range(len(Y))], "label": Y, "score": S})
 
 
-def test_check_lists_every_problem_of_a_table(here):
+def test_check_lists_every_problem_of_a_table():
     write(Path("a.csv"), "id,score\na,0.1\nb,\nc,high\na,0.4\nx,0.5\nf,0,6\n")
     write(Path("cases.json"), {"format_version": 1, "task": "detection", "ids": list("abcde")})
     outcome = run("check", "a.csv", "--cases", "cases.json")
@@ -24,7 +24,7 @@ def test_check_lists_every_problem_of_a_table(here):
     assert len(json.loads(run("check", "a.csv", "--json").out)["problems"]) == 4
 
 
-def test_check_lists_every_problem_of_every_job(here):
+def test_check_lists_every_problem_of_every_job():
     stacks = simulate.stack_labels(Y[:40], frames=10)
     jobs = simulate.write_input(Path("in"), stacks, S)
     paths = [simulate.output_path(Path("in"), job["pk"]) for job in jobs]
@@ -49,7 +49,7 @@ def test_check_lists_every_problem_of_every_job(here):
         (S, None),
     ],
 )
-def test_check_warns_without_labels(scores, word, here):
+def test_check_warns_without_labels(scores, word):
     TABLE[["id"]].assign(score=scores).to_csv("a.csv", index=False)
     warnings = run(
         "check", "a.csv", "--cases", write(Path("ids.txt"), "\n".join(TABLE.id)), "--json"
@@ -57,7 +57,7 @@ def test_check_warns_without_labels(scores, word, here):
     assert [word in warning for warning in warnings] == ([True] if word else [])
 
 
-def test_check_names_a_stack_on_another_scale(here):
+def test_check_names_a_stack_on_another_scale():
     for name, scores in {"a": S[:50], "b": S[50:100], "c": 20 * S[:50] - 9}.items():
         write(Path(f"in/{name}.json"), scores.tolist())
     outcome = run("check", "in")
@@ -66,7 +66,7 @@ def test_check_names_a_stack_on_another_scale(here):
     assert "c.json" in outcome.out
 
 
-def test_each_group_is_scored_as_if_alone(here):
+def test_each_group_is_scored_as_if_alone():
     centre = np.where(np.arange(len(Y)) % 3, "st. mary", "b")
     centre[np.flatnonzero(Y == 0)[:50]] = "clean"
     TABLE.assign(Center=centre).to_csv("a.csv", index=False)
@@ -85,7 +85,7 @@ def test_each_group_is_scored_as_if_alone(here):
     run("score", "a.csv", "--by", "centr").refused(2, "Did you mean 'Center'?")
 
 
-def test_a_predictions_column_follows_its_ids_and_centres_follow_patients(here):
+def test_a_predictions_column_follows_its_ids_and_centres_follow_patients():
     TABLE[["id", "label"]].to_csv("labels.csv")
     TABLE[["id", "score"]].assign(kind=Y).iloc[::-1].to_csv("a.csv")
     groups = run("score", "a.csv", "--labels", "labels.csv", "--by", "kind", "--json").json[
@@ -98,7 +98,7 @@ def test_a_predictions_column_follows_its_ids_and_centres_follow_patients(here):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_pooling_warns_only_when_folds_differ_in_scale(seed, here):
+def test_pooling_warns_only_when_folds_differ_in_scale(seed):
     labels, scores = simulate.scored_cases(2937, 158, seed=seed)
     fold = np.arange(len(labels)) % 5
     for power, warned in ((1, False), (3.0 ** (fold - 2), True)):

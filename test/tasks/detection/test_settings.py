@@ -18,7 +18,7 @@ AUROC = 'estimate = "full-set"\niterations = 30\nmetrics.AUROC.kind = "auroc"\n'
 
 
 @pytest.fixture
-def table(here):
+def table():
     rng = np.random.RandomState(0)
     eye = np.arange(240) // 2
     frame = pd.DataFrame(

@@ -211,7 +211,7 @@ def test_the_guide_runs_as_written():
     assert f"Score {(14 + 1 + 1 / 3) / 17:.4f}" in blocks("text")[0]
 
 
-def test_videos_that_do_not_count_do_not_hide_a_cohort_for_each_video(here):
+def test_videos_that_do_not_count_do_not_hide_a_cohort_for_each_video():
     event = {"start": 0, "end": 9, "label": ["polyp"]}
     videos = [{"video_id": name, "events": [event] * (name in "abc")} for name in "abcdef"]
     Path("truth.json").write_text(json.dumps({"videos": videos}))

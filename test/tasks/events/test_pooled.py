@@ -95,7 +95,7 @@ def test_an_event_without_a_score_among_scored_ones_is_refused():
 
 
 @pytest.fixture
-def polyps(here):
+def polyps():
     put("polyp.toml", 'task = "events"\nlabels = ["polyp"]')
     put("truth.json", json.dumps(document([(500, 599, "polyp")], [], [(0, 9, "polyp")])))
     rows = "0,0,9,polyp,0.01\n0,500,599,polyp,0.9\n1,5,9,polyp,0.7\n2,0,9,polyp,0.5\n"
@@ -139,7 +139,7 @@ def test_a_packed_phase_keeps_its_rule_and_an_excluded_video_is_no_healthy_one(p
 
 
 @pytest.mark.parametrize(("rule", "expected"), [("rare-vision", 0.5833), ("pooled", 0.75)])
-def test_a_stored_bundle_keeps_its_rule(rule, expected, here):
+def test_a_stored_bundle_keeps_its_rule(rule, expected):
     """0.1.0 packed the first, with no `event_rule`. Both have labels of their own."""
     rows = "v0,50,59,polyp,0.1\nv0,0,9,polyp,0.9\nv1,5,24,polyp,0.8\nv2,50,59,ulcer,0.7\n"
     predicted = put("p.csv", f"video_id,start,end,label,score\n{rows}v2,0,9,polyp,0.2\n")

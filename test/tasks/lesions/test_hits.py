@@ -63,9 +63,7 @@ def test_many_boxes_in_one_image_take_little_memory_at_a_low_iou():
     assert peak < 100e6
 
 
-def test_a_submission_past_the_limit_of_hits_is_refused_and_the_others_are_ranked(
-    here, monkeypatch
-):
+def test_a_submission_past_the_limit_of_hits_is_refused_and_the_others_are_ranked(monkeypatch):
     monkeypatch.setattr(limits, "HITS", 2)
     labels = "--labels", put("labels.csv", "id,x1,y1,x2,y2\na,0,0,9,9")
     for count in 2, 3:

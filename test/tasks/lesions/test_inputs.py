@@ -49,14 +49,14 @@ def score(marks=MARKS, lesions=LESIONS, settings="", *flags):
         .to_json(orient="records"),
     ],
 )
-def test_a_table_scores_the_same_however_it_was_saved(here, marks):
+def test_a_table_scores_the_same_however_it_was_saved(marks):
     result = score(marks).json
     assert result["counts"] == COUNTS
     assert (result["AP"], result["F1"]) == pytest.approx((1 / 3 + 2 / 9, 2 / 3))
     assert result["CPM"] == pytest.approx((2 * 1 / 3 + 5 * 2 / 3) / 7)
 
 
-def test_the_names_that_detection_takes_are_taken_too(here):
+def test_the_names_that_detection_takes_are_taken_too():
     usual = score().json
     lesions = LESIONS.replace("id,", "StudyUID,")
     marks = MARKS.replace("id,", "StudyUID,").replace("score", "y_pred")
@@ -68,7 +68,7 @@ def test_the_names_that_detection_takes_are_taken_too(here):
     assert json.loads(Path("out/metrics.json").read_text())["AP"] == round(usual["AP"], 4)
 
 
-def test_a_usual_name_goes_before_one_that_only_resembles_it(here):
+def test_a_usual_name_goes_before_one_that_only_resembles_it():
     header, *rows = MARKS.split()
     rows = [f"other{n},0.{n + 1},{row}" for n, row in enumerate(rows)]
     marks = "\n".join([f"StudyUID,y_pred,{header}", *rows])
@@ -84,11 +84,11 @@ def test_a_usual_name_goes_before_one_that_only_resembles_it(here):
         ("score", "patient_prob", "no column holds the marks' scores"),
     ],
 )
-def test_the_id_or_score_of_something_else_is_not_taken(here, usual, other, fault):
+def test_the_id_or_score_of_something_else_is_not_taken(usual, other, fault):
     score(MARKS.replace(usual, other)).refused(1, fault)
 
 
-def test_predicted_coordinates_are_no_scores(here):
+def test_predicted_coordinates_are_no_scores():
     score("id,x,y,x_pred,y_pred\nhidden1,11,71,12,72\n").refused(1, "could each hold the score")
 
 
@@ -106,7 +106,7 @@ def test_predicted_coordinates_are_no_scores(here):
         ("hidden1.png,1,1,0.5", "would be the case 'hidden1'", "folder or extension"),
     ],
 )
-def test_a_bad_mark_is_refused_without_a_hidden_name(here, row, local, public):
+def test_a_bad_mark_is_refused_without_a_hidden_name(row, local, public):
     score(f"{MARKS}{row}\n").refused(1, local)
     assert "hidden" not in evaluate().refused(1, public)
     assert not Path("out/metrics.json").exists()
@@ -136,23 +136,23 @@ def test_a_bad_mark_is_refused_without_a_hidden_name(here, row, local, public):
         ("id,x,y,diameter\na,5,6,2\n", '[metrics]\nA = { kind = "auroc" }', "every case has"),
     ],
 )
-def test_bad_labels_and_settings_are_the_organisers_fault(here, lesions, settings, words):
+def test_bad_labels_and_settings_are_the_organisers_fault(lesions, settings, words):
     score(MARKS, lesions, settings).refused(3, words)
     evaluate().refused(3, "tell the organisers")
 
 
 @pytest.mark.parametrize(("rates", "expected"), [("1", 2 / 3), ("0.25+1", 1 / 2)])
-def test_the_metric_flag_takes_one_rate_or_several(here, rates, expected):
+def test_the_metric_flag_takes_one_rate_or_several(rates, expected):
     outcome = score(MARKS, LESIONS, "", "--metric", f"froc:false_positives={rates}")
     assert outcome.json["Score"] == pytest.approx(expected)
 
 
-def test_too_many_marks_are_refused(here, monkeypatch):
+def test_too_many_marks_are_refused(monkeypatch):
     monkeypatch.setattr(limits, "MARKS", 2)
     score().refused(1, "limit of 2 marks")
 
 
-def test_check_lists_every_problem_and_needs_no_labels(here):
+def test_check_lists_every_problem_and_needs_no_labels():
     outcome = run(
         "check", put("a.csv", f"{BOX_HEADER},score\na,5,5,1,9,1\nb,1,1,2,2,x\n"), "--json"
     )
@@ -164,12 +164,12 @@ def test_check_lists_every_problem_and_needs_no_labels(here):
     assert "'hidden3'" in run("check", "b.csv", "--cases", "c.csv").out
 
 
-def test_marks_on_several_frames_of_a_case_are_refused(here):
+def test_marks_on_several_frames_of_a_case_are_refused():
     marks = "id,frame,x,y,score\nhidden1,5,11,71,0.9\nhidden1,900,50,90,0.8\n"
     score(marks).refused(1, "row 3", "'frame' part of the id")
 
 
-def test_a_point_needs_no_probability_where_none_counts(here):
+def test_a_point_needs_no_probability_where_none_counts():
     put("gt/truth.json", json.dumps({"a": {"annotations": [[1, 2, 0]]}}))
     names = "mitotic figure", "non-mitotic figure"
     points = [{"name": name, "point": [1, 2, 0], "probability": None} for name in names]
@@ -180,14 +180,14 @@ def test_a_point_needs_no_probability_where_none_counts(here):
     )
 
 
-def test_swapped_axes_get_a_warning_but_only_locally(here):
+def test_swapped_axes_get_a_warning_but_only_locally():
     assert "x and y swapped they would hit 2" in score(MARKS.replace("x,y", "y,x")).out
     assert "x and y swapped" in run("check", "in/predictions.csv", "--cases", "gt").out
     assert evaluate().code == 0
     assert "swapped" not in Path("out/metrics.json").read_text() + score().out
 
 
-def test_a_case_has_its_own_score_or_its_highest_marks(here):
+def test_a_case_has_its_own_score_or_its_highest_marks():
     lesions, auroc = LESIONS + "hidden4,,,\n", '[metrics]\nA = { kind = "auroc" }'
     negative = MARKS.replace("0.", "-0.")
     assert score(negative, lesions, auroc).json["A"] == roc_auc_score([1, 0, 1, 0], [1, 2, 3, 0])
@@ -220,7 +220,7 @@ def test_a_kind_for_cases_gives_what_it_gives_without_places(definition):
     assert ours.score == pytest.approx(plain.score, abs=1e-12)
 
 
-def test_a_case_with_no_mark_is_under_every_threshold(here):
+def test_a_case_with_no_mark_is_under_every_threshold():
     settings = '[metrics]\nS = { kind = "specificity", threshold = -5.0 }'
     assert score(MARKS, LESIONS + "hidden4,,,\n", settings).json["S"] == 0.5
 
@@ -251,7 +251,7 @@ def test_boxes_score_the_same_from_a_table_from_jobs_and_from_python(here):
     assert "img" not in evaluate().refused(1, "box 0 (counted from 0)", "upright")
 
 
-def test_python_compares_marks_in_any_form(here):
+def test_python_compares_marks_in_any_form():
     table = pd.read_csv(put("marks.csv", MARKS))
     given = {"path": "marks.csv", "frame": table, "rows": table.to_dict("records"), "bad": [1, 2]}
     ranking = rarescore.compare(pd.read_csv(put("lesions.csv", LESIONS)), given)
@@ -259,7 +259,7 @@ def test_python_compares_marks_in_any_form(here):
     assert [name for name, _ in ranking.rejected] == ["bad"]
 
 
-def test_samples_draw_whole_patients(here):
+def test_samples_draw_whole_patients():
     """Copies of a patient's image add no information, so they leave the interval as it is."""
     lesions = [[f"{n}", 0, 0, 9, 9, f"p{n}"] for n in range(10, 40)]
     marks = [[f"{n}", 0, 0, 9, 9, 1] for n in range(10, 30)]
@@ -280,7 +280,7 @@ def test_samples_draw_whole_patients(here):
     assert np.ptp(interval(5, resample="image")) < 0.6 * np.ptp(interval(5))
 
 
-def test_a_cohort_scores_as_its_cases_alone(here):
+def test_a_cohort_scores_as_its_cases_alone():
     lesions = pd.DataFrame(simulated_boxes(), None, [*BOX_HEADER.split(","), "patient", "centre"])
     lesions = lesions.replace("", np.nan)
     marks = pd.DataFrame(simulated_box_marks(simulated_boxes(), 0.7, 1))
@@ -304,7 +304,7 @@ def test_a_cohort_for_the_score_needs_its_column(cohort):
         rarescore.score_lesions(lesions, marks, settings={"score_cohort": cohort})
 
 
-def test_a_positive_case_without_a_place_is_not_taken_for_a_healthy_one(here):
+def test_a_positive_case_without_a_place_is_not_taken_for_a_healthy_one():
     put("gt/challenge.toml", 'task = "lesions"')
     put("marks.csv", "id,x1,y1,x2,y2,score\na,1,1,5,5,0.5\n")
     sheet = "id,x1,y1,x2,y2,label\na,1,1,5,5,1\na,,,,,1\nb,,,,,{}\n"
@@ -314,7 +314,7 @@ def test_a_positive_case_without_a_place_is_not_taken_for_a_healthy_one(here):
     run("score", "marks.csv", "--labels", "gt").refused(3, "row 4", "positive", "no lesion")
 
 
-def test_an_id_matches_in_either_unicode_form(here):
+def test_an_id_matches_in_either_unicode_form():
     Path("lesions.csv").write_text("id,x1,y1,x2,y2\nl\u00e9sion,1,1,5,5\n", encoding="utf-8")
     Path("marks.csv").write_text("id,x1,y1,x2,y2,score\nle\u0301sion,1,1,5,5,1\n", encoding="utf-8")
     assert run("score", "marks.csv", "--labels", "lesions.csv", "--json").json["Score"] == 1
@@ -324,25 +324,25 @@ def scored(marks, labels, *flags):
     return run("score", put("m.csv", marks), "--labels", put("l.csv", labels), *flags, "--json")
 
 
-def test_a_mark_on_an_excluded_finding_does_not_raise_its_cases_score(here):
+def test_a_mark_on_an_excluded_finding_does_not_raise_its_cases_score():
     labels = "id,x,y,diameter,excluded\na,5,5,4,0\nb,5,5,4,1\n"
     marks = "id,x,y,score\na,5,5,0.6\nb,{},5,0.9\n"
     assert scored(marks.format(5), labels, "--metric", "auroc").json["Score"] == 1
     assert scored(marks.format(9), labels, "--metric", "auroc").json["Score"] == 0
 
 
-def test_a_column_of_ids_is_not_taken_in_silence(here):
+def test_a_column_of_ids_is_not_taken_in_silence():
     numbered = "id,name,x,y,diameter\n1,a.png,5,5,4\n2,b.png,9,9,4\n"
     scored(MARKS, numbered).refused(3, "both 'id' and 'name'")
     assert "no column 'scna'" in scored(MARKS, LESIONS, "--id-column", "scna").err
 
 
-def test_marks_with_no_class_are_refused_where_only_one_class_counts(here):
+def test_marks_with_no_class_are_refused_where_only_one_class_counts():
     settings = put("s.toml", 'task = "lesions"\nmark_name = "polyp"')
     scored(MARKS, LESIONS, "--settings", settings).refused(1, "row 2", "Write 'polyp'")
 
 
-def test_a_second_table_gives_case_scores_only_if_it_holds_nothing_else(here):
+def test_a_second_table_gives_case_scores_only_if_it_holds_nothing_else():
     put("l.csv", LESIONS)
     put("in/marks.csv", MARKS.replace("score", "conf2"))
     put("in/more.csv", "id,score\nhidden1,0.1\nhidden2,0.9\nhidden3,0.1\n")
@@ -352,18 +352,18 @@ def test_a_second_table_gives_case_scores_only_if_it_holds_nothing_else(here):
     run("score", "in", *flags).refused(1, "more.csv", "no column 'x'")
 
 
-def test_check_needs_no_patients(here):
+def test_check_needs_no_patients():
     settings = put("s.toml", 'task = "lesions"\nresample = "patient"')
     assert "Well formed" in run("check", put("m.csv", MARKS), "--settings", settings).out
 
 
-def test_a_column_of_exclusions_is_not_taken_for_the_cases_class(here):
+def test_a_column_of_exclusions_is_not_taken_for_the_cases_class():
     labels = "id,x1,y1,x2,y2,excluded\na,1,1,5,5,0\nb,1,1,5,5,1\nc,,,,,0\n"
     marks = "id,x1,y1,x2,y2,score\na,1,1,5,5,0.5\nb,1,1,5,5,0.9\nc,1,1,5,5,0.1\n"
     assert scored(marks, labels).json["counts"]["lesions"] == 1
 
 
-def test_a_warning_names_the_slip_that_explains_the_most(here):
+def test_a_warning_names_the_slip_that_explains_the_most():
     """Negated, the first mark also hits with x and y swapped."""
     places = [(20, -20), *((10 * n, 7) for n in range(1, 6))]
     labels = "id,x,y,z,diameter\n" + "".join(f"a,{x},{y},0,2\n" for x, y in places)
@@ -373,7 +373,7 @@ def test_a_warning_names_the_slip_that_explains_the_most(here):
 
 
 @pytest.mark.parametrize("name", ["z_world", "Z (px)", "pos_z", "posZ", "zcoord", "cz", "depth"])
-def test_a_third_coordinate_under_another_name_is_not_dropped(here, name):
+def test_a_third_coordinate_under_another_name_is_not_dropped(name):
     labels, marks = f"id,x,y,{name},diameter\na,5,5,7,4\n", f"id,x,y,{name},score\na,5,5,99,1\n"
     scored(marks, labels).refused(3, "third coordinate", "axes = 2")
     flat = put("s.toml", 'task = "lesions"\naxes = 2')
@@ -381,19 +381,19 @@ def test_a_third_coordinate_under_another_name_is_not_dropped(here, name):
 
 
 @pytest.mark.parametrize(("name", "cell"), [("zone", 2), ("layer", 7), ("invasion_depth", "sm1")])
-def test_other_columns_beside_2d_points_are_taken_and_numbers_get_a_note(here, name, cell):
+def test_other_columns_beside_2d_points_are_taken_and_numbers_get_a_note(name, cell):
     outcome = scored("id,x,y,score\na,5,5,1\n", f"id,x,y,{name},diameter\na,5,5,{cell},4\n")
     assert outcome.json["Score"] == 1
     assert (f"no account of '{name}'" in outcome.err) == isinstance(cell, int)
 
 
-def test_a_failed_lookup_is_not_taken_for_a_case_without_a_lesion(here):
+def test_a_failed_lookup_is_not_taken_for_a_case_without_a_lesion():
     labels = "id,x,y,diameter\na,5,5,4\nb,#N/A,#N/A,#N/A\n"
     scored("id,x,y,score\na,5,5,1\n", labels).refused(3, "row 3", "give no coordinates")
 
 
 @pytest.mark.parametrize("name", ["frame_no", "Video frame", "SliceNumber"])
-def test_frames_under_any_name_are_not_matched_as_one(here, name):
+def test_frames_under_any_name_are_not_matched_as_one(name):
     scored(MARKS, f"id,{name},x,y,diameter\na,7,5,6,2\na,90,5,6,2\n").refused(3, "part of the id")
 
 
@@ -404,13 +404,13 @@ def test_frames_under_any_name_are_not_matched_as_one(here, name):
         ("a,1,1,5,5,1,0\nb,1,1,5,5,1,1\n", "row 3: 'target' says that the case is positive"),
     ],
 )
-def test_a_label_may_not_contradict_the_lesions(here, rows, words):
+def test_a_label_may_not_contradict_the_lesions(rows, words):
     marks, header = f"{BOX_HEADER},score\na,1,1,5,5,1\n", f"{BOX_HEADER},target,excluded\n"
     score(marks, header + rows, 'task = "lesions"').refused(3, words)
     assert score(marks, header + "a,1,1,5,5,0,0\n", 'task = "lesions"').json["Score"] == 1
 
 
-def test_only_entries_of_the_wanted_class_need_a_score(here):
+def test_only_entries_of_the_wanted_class_need_a_score():
     flags = "--settings", put("s.toml", 'task = "lesions"\nmark_name = "polyp"')
     marks = "id,x,y,score,name\nhidden1,11,71,0.9,polyp\nhidden2,5,5,,bubble\n"
     assert scored(marks, LESIONS, *flags).json["F1"] == 0.5
@@ -418,24 +418,24 @@ def test_only_entries_of_the_wanted_class_need_a_score(here):
     scored(two, LESIONS, *flags).refused(1, "could each hold the class")
 
 
-def test_marks_that_hit_but_are_cut_get_no_advice_on_axes(here):
+def test_marks_that_hit_but_are_cut_get_no_advice_on_axes():
     tied = "id,x,y,score\nhidden1,11,71,0.9\nhidden1,50,90,0.9\n"
     outcome = score(tied, LESIONS, "most_marks = 1")
     assert outcome.json["counts"]["true_positives"] == 0 and "No mark hits" not in outcome.out
 
 
-def test_python_keeps_the_notes_on_both_sides(here):
+def test_python_keeps_the_notes_on_both_sides():
     lesions = put("l.csv", LESIONS.replace("id,", "StudyUID,"))
     result = rarescore.score_lesions(lesions, put("m.csv", MARKS.replace("n1", "n1.png")))
     ids, loose = result.notes
     assert "'StudyUID'" in ids and "'hidden1.png' with 'hidden1'" in loose
 
 
-def test_columns_that_play_no_part_get_a_note(here):
+def test_columns_that_play_no_part_get_a_note():
     assert "no account of 'model'" in score("id,x,y,score,model\nhidden1,11,71,0.9,a\n").err
 
 
-def test_swapped_axes_get_a_warning_even_if_some_marks_hit_by_luck(here):
+def test_swapped_axes_get_a_warning_even_if_some_marks_hit_by_luck():
     places = [(5, 5), *((10 * n, 99) for n in range(1, 5))]
     labels = "id,x,y,diameter\n" + "".join(f"a,{x},{y},2\n" for x, y in places)
     marks = "id,y,x,score\n" + "".join(f"a,{x},{y},{x}\n" for x, y in places)

@@ -345,7 +345,7 @@ def test_a_picture_labelled_in_millimetres_keeps_its_spacing(here):
 
 @pytest.mark.parametrize("shape", ["boxes", "maps"])
 @pytest.mark.parametrize("version", [1, 2])
-def test_stored_ground_truths_score_as_when_they_were_packed(here, shape, version):
+def test_stored_ground_truths_score_as_when_they_were_packed(shape, version):
     zipfile.ZipFile(ROOT / f"test/stored/lesions-{version}.zip").extractall()
     assert evaluate(f"{shape}/input", f"{shape}/ground-truth.tar.gz").code == 0
     now, then = (json.loads(Path(f, "metrics.json").read_text()) for f in ("out", shape))
@@ -353,7 +353,7 @@ def test_stored_ground_truths_score_as_when_they_were_packed(here, shape, versio
     assert_holds(now, {key: value for key, value in flat(then).items() if "Bound" not in key})
 
 
-def test_an_image_labelled_in_pixels_gets_a_spacing_of_one(here):
+def test_an_image_labelled_in_pixels_gets_a_spacing_of_one():
     image = SimpleITK.Image(40, 30, SimpleITK.sitkUInt8)
     image.SetSpacing((0.5, 0.5))
     image.SetOrigin((7, 7))
@@ -374,7 +374,7 @@ def test_an_image_labelled_in_pixels_gets_a_spacing_of_one(here):
     assert (packed.GetSpacing(), packed.GetOrigin()) == ((1, 1), (0, 0))
 
 
-def test_the_log_of_changes_shows_a_new_diameter(here):
+def test_the_log_of_changes_shows_a_new_diameter():
     Path("lesions.csv").write_text("id,x,y,diameter\na,5,6,2\n")
     Path("new.csv").write_text("id,x,y,diameter\na,5,6,9\n")
     done(*PACK_ONE_PLACE, "lesions.csv", "--out", "old")
@@ -434,7 +434,7 @@ def test_pack_warns_of_lesions_that_do_not_fit_their_image(boxes, box, words):
 
 
 @pytest.mark.parametrize(("sign", "warned"), [(1, False), (-1, True)])
-def test_pack_holds_points_against_the_scans_direction(here, sign, warned):
+def test_pack_holds_points_against_the_scans_direction(sign, warned):
     Path("points.csv").write_text("id,x,y,z,diameter\na,7,5,1,2\n")
     scan = SimpleITK.Image(10, 10, 3, SimpleITK.sitkInt16)
     scan.SetDirection(np.diag([sign, sign, 1.0]).ravel())

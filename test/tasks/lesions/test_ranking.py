@@ -53,7 +53,7 @@ def test_copies_of_a_patients_images_add_no_evidence(here):
 
 
 @pytest.mark.usefixtures("svg_only")
-def test_each_group_scores_as_its_own_cases_and_numbers_come_in_order(here):
+def test_each_group_scores_as_its_own_cases_and_numbers_come_in_order():
     lesions = pd.DataFrame(LESIONS, columns=["id", "x1", "y1", "x2", "y2", "patient_id", "centre"])
     lesions["scope"] = [[2, 10][int(patient[1:]) // 2 % 2] for patient in lesions.patient_id]
     marks = pd.DataFrame(simulated_box_marks(LESIONS, 0.7, 1), columns=MARKS.split(","))

@@ -25,7 +25,7 @@ def test_lesion_files_given_to_another_task_name_this_one(here):
     run("score", "marks.csv", "--labels", "boxes.csv").refused(1, "These boxes need")
 
 
-def test_labelled_cases_with_coordinates_stay_cases(here):
+def test_labelled_cases_with_coordinates_stay_cases():
     put("labels.csv", "id,x,y,label\nhidden1,5,6,1\nhidden2,7,8,0\nhidden3,9,9,1\n")
     put("scores.csv", "id,score\nhidden1,0.9\nhidden2,0.1\nhidden3,0.8\n")
     put("named.csv", "id,x,y\nhidden1,5,1\nhidden2,7,0\nhidden3,9,1\n")
@@ -35,7 +35,7 @@ def test_labelled_cases_with_coordinates_stay_cases(here):
 
 @pytest.mark.parametrize("header", ["id,x,y", BOX_HEADER])
 @pytest.mark.parametrize("blank", [False, True])
-def test_a_score_for_each_case_stays_one_beside_coordinates(here, header, blank):
+def test_a_score_for_each_case_stays_one_beside_coordinates(header, blank):
     place = "5,6" if header == "id,x,y" else "5,6,8,9"
     second = "," * place.count(",") if blank else place
     put("scores.csv", f"{header},score\na,{place},0.9\nb,{second},0.1\n")
@@ -48,13 +48,13 @@ def test_a_score_for_each_case_stays_one_beside_coordinates(here, header, blank)
     assert run("score", "scores.csv", "--labels", "labels.csv", "--json").json["AUROC"] == 1
 
 
-def test_a_sheet_of_lesions_makes_check_read_marks(here):
+def test_a_sheet_of_lesions_makes_check_read_marks():
     put("marks.csv", MARKS.replace("hidden2,5,5,0.8\n", ""))
     outcome = run("check", "marks.csv", "--cases", put("lesions.csv", LESIONS))
     assert outcome.code == 0 and "2 marks in 2 cases and none in 1" in outcome.out
 
 
-def test_flags_that_choose_classes_mean_cases(here):
+def test_flags_that_choose_classes_mean_cases():
     put("both.csv", f"{BOX_HEADER},histology,score\na,1,1,5,5,adenoma,0.9\nb,,,,,lipoma,0.1\n")
     flags = "--label-column", "histology", "--positive"
     assert run("score", "both.csv", *flags, "adenoma", "--json").json["AUROC"] == 1
